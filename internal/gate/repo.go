@@ -1,0 +1,89 @@
+package gate
+
+import "io"
+
+// Repo is the store of fetched git objects. It supplies facts; which trees are
+// acceptable is the gate's to say. Every read checks the object's type and
+// hash, and a missing or wrong object is an error that wraps ErrDamaged, never
+// a shorter answer.
+type Repo interface {
+	// Fetch returns the tip of the branch. On return the tip's history and
+	// its whole tree are on disk. If the store is damaged, Fetch repairs it
+	// first, and saves what it can of the commits in keep.
+	Fetch(keep Pins) (SHA, error)
+	// Pin makes the refs say what the state says. It writes nothing when they
+	// already do.
+	Pin(Pins) error
+	// Pinned is what refs/pullgate/applied names, if anything.
+	Pinned() (SHA, error)
+
+	// IsAncestor reports whether commit is of, or lies in its history.
+	IsAncestor(commit, of SHA) (bool, error)
+	// Range lists the commits that tip reaches and base does not, tip first
+	// and nearer commits before farther ones. A zero base excludes nothing.
+	// With limit > 0 it stops after that many.
+	Range(base, tip SHA, limit int) ([]SHA, error)
+	// Commit reads one commit.
+	Commit(SHA) (Commit, error)
+	// Dir lists one tree object as it is stored: unchecked and unsorted.
+	Dir(SHA) ([]DirEntry, error)
+	// Size is the length of a blob.
+	Size(SHA) (int64, error)
+	// Blob streams a blob. Wrong bytes end in an error instead of io.EOF.
+	Blob(SHA) (io.ReadCloser, error)
+}
+
+// Pins are the commits that the store must keep whole, with their history and
+// their trees, even after the server has dropped them.
+type Pins struct {
+	Applied SHA   // refs/pullgate/applied
+	Others  []SHA // refs/pullgate/keep/SHA
+}
+
+// Commit is what a question tells of one commit. The texts are raw.
+type Commit struct {
+	Tree    SHA
+	Author  string // the name alone
+	Subject string
+}
+
+// DirEntry is one entry of a tree object.
+type DirEntry struct {
+	Name string
+	Mode uint32 // as stored, not made canonical
+	ID   SHA
+}
+
+// FileMode is one of git's canonical modes.
+type FileMode uint32
+
+const (
+	ModeDir       FileMode = 0o040000
+	ModeFile      FileMode = 0o100644
+	ModeExec      FileMode = 0o100755
+	ModeSymlink   FileMode = 0o120000
+	ModeSubmodule FileMode = 0o160000
+)
+
+// Entry is a file, a symlink or a submodule of a tree. Directories follow from
+// the paths.
+type Entry struct {
+	Path   string
+	Mode   FileMode
+	ID     SHA
+	Size   int64
+	Target string // of a symlink
+}
+
+// Signatures checks commits against the keys on the host.
+type Signatures interface {
+	// Verify judges one commit by the host's clock. An error is a fault, such
+	// as an unreadable object; a bad signature is not an error.
+	Verify(SHA) (Signature, error)
+}
+
+// Signature is what is known of a commit's signature. Exactly one field is set.
+type Signature struct {
+	Signer string // who signed, by the host's key file, and with which key
+	Flaw   string // why it does not count, to follow "the commit": "is not signed"
+}

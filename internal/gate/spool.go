@@ -1,0 +1,170 @@
+package gate
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The largest files of the spool.
+const (
+	MaxMessageBytes  = 2 << 20
+	MaxApprovalBytes = 1 << 10 // a request's limit too
+)
+
+// Seq orders the files of one spool directory.
+type Seq uint64
+
+// Next is the larger of s + 1 and the clock. The counter keeps the order when
+// the clock steps back; the clock keeps names fresh when the counter was lost.
+func (s Seq) Next(now time.Time) Seq { return max(s+1, Seq(max(now.UnixNano(), 0))) }
+
+// File is the name of a waiting spool file.
+func (s Seq) File() string { return fmt.Sprintf("%020d.json", uint64(s)) }
+
+// RefusedFile is the name that the listener gives an ask which Telegram
+// refused for good. It tells root that the owner never saw the question.
+func (s Seq) RefusedFile() string { return fmt.Sprintf("%020d.refused", uint64(s)) }
+
+// ParseSeq reads a name made by File or RefusedFile.
+func ParseSeq(name string) (seq Seq, refused, ok bool) {
+	digits, _, _ := strings.Cut(name, ".")
+	n, err := strconv.ParseUint(digits, 10, 64)
+	seq = Seq(n)
+	refused = name == seq.RefusedFile()
+	return seq, refused, err == nil && (refused || name == seq.File())
+}
+
+// QuestionID names a question within its instance.
+type QuestionID uint64
+
+// Kind says what the listener does with a message.
+type Kind string
+
+const (
+	// Ask posts Text with two buttons that carry Code.
+	Ask Kind = "ask"
+	// Edit closes a question: Text replaces it, and its code is forgotten.
+	Edit Kind = "edit"
+	// Notice posts Text.
+	Notice Kind = "notice"
+	// Reply posts Text under a question, or alone if that is unknown.
+	Reply Kind = "reply"
+)
+
+// Message is a file of the outbox, from root to the listener.
+type Message struct {
+	Kind     Kind       `json:"kind"`
+	Question QuestionID `json:"question,omitempty"`
+	Code     Code       `json:"code,omitzero"`
+	Expires  time.Time  `json:"expires,omitzero"`
+	Text     HTML       `json:"text"`
+
+	// Title names the host, the instance and, if there is one, the commit.
+	// The listener puts it above whatever it says itself about the message.
+	Title HTML `json:"title,omitempty"`
+	// Window makes an ask offer Keep and Revert instead of Apply and Skip.
+	Window bool `json:"window,omitempty"`
+	// Link is an https address for one more button on an ask.
+	Link string `json:"link,omitempty"`
+	// Attachment follows an ask as a document that replies to it.
+	Attachment *Attachment `json:"attachment,omitempty"`
+}
+
+// Attachment is a file for the chat.
+type Attachment struct {
+	Name string `json:"name"`
+	Data []byte `json:"data"`
+}
+
+// ParseMessage reads an outbox file. Unknown fields pass, since root is
+// upgraded a moment before the listener restarts.
+func ParseMessage(data []byte) (Message, error) {
+	var m Message
+	if json.Unmarshal(data, &m) != nil {
+		return Message{}, errors.New("not a message in JSON") // the cause could quote a code
+	}
+	switch {
+	case !slices.Contains([]Kind{Ask, Edit, Notice, Reply}, m.Kind):
+		return Message{}, fmt.Errorf("unknown kind %.20q", m.Kind)
+	case m.Text == "":
+		return Message{}, errors.New("no text")
+	case m.Kind != Notice && m.Question == 0:
+		return Message{}, errors.New("no question")
+	case m.Kind == Ask && (m.Code.IsZero() || m.Expires.IsZero()):
+		return Message{}, errors.New("no code or no expiry")
+	}
+	return m, nil
+}
+
+// Action is a button.
+type Action string
+
+const (
+	ActionApply  Action = "apply"
+	ActionSkip   Action = "skip"
+	ActionKeep   Action = "keep"
+	ActionRevert Action = "revert"
+)
+
+// Approval is a file of the inbox, from the listener to root. It names no
+// commit: root finds that in its own state.
+type Approval struct {
+	Code   Code   `json:"code"`
+	Action Action `json:"action"`
+}
+
+// ParseApproval reads an inbox file.
+func ParseApproval(data []byte) (Approval, error) {
+	var a Approval
+	if decodeStrict(data, &a) != nil || a.Code.IsZero() ||
+		!slices.Contains([]Action{ActionApply, ActionSkip, ActionKeep, ActionRevert}, a.Action) {
+		return Approval{}, errors.New("not an approval: it must hold a code, an action and nothing else")
+	}
+	return a, nil
+}
+
+// Word is a chat command, without its slash.
+type Word string
+
+const (
+	WordStatus   Word = "status"
+	WordFetch    Word = "fetch"
+	WordPause    Word = "pause"
+	WordResume   Word = "resume"
+	WordAskAgain Word = "ask_again"
+	WordRollback Word = "rollback"
+)
+
+// Words lists all that the listener may pass on. It answers /help itself.
+func Words() []Word {
+	return []Word{WordStatus, WordFetch, WordPause, WordResume, WordAskAgain, WordRollback}
+}
+
+// Request is a file of the requests directory, from the listener to root.
+type Request struct {
+	Command Word `json:"command"`
+}
+
+// ParseRequest reads a request file.
+func ParseRequest(data []byte) (Request, error) {
+	var r Request
+	if decodeStrict(data, &r) != nil || !slices.Contains(Words(), r.Command) {
+		return Request{}, errors.New("not a request: it must hold a known command and nothing else")
+	}
+	return r, nil
+}
+
+func decodeStrict[T any](data []byte, into *T) error {
+	if !json.Valid(data) { // also refuses a second value after the first
+		return errors.New("not valid JSON")
+	}
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.DisallowUnknownFields()
+	return dec.Decode(into)
+}
