@@ -1,6 +1,9 @@
 package gate
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Runner writes trees and runs commands.
 type Runner interface {
@@ -120,6 +123,9 @@ type Found struct {
 // later set has a larger ID.
 type SaveID uint64
 
+// String is the name of the set's directory.
+func (id SaveID) String() string { return fmt.Sprintf("%020d", uint64(id)) }
+
 // SyncPlan is the work that brings a directory to a commit.
 type SyncPlan struct {
 	Dir string
@@ -134,3 +140,6 @@ type SyncPlan struct {
 	Restore     []string
 	RestoreFrom SaveID
 }
+
+// SavesDir holds the sets, each under its ID, in the state directory.
+const SavesDir = "edited"

@@ -1,0 +1,186 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// applyWait outlasts any run that systemd lets live.
+const applyWait = day
+
+// Apply is "pullgate apply": take the taps, then do at most one apply, or go on
+// with one that has a step due.
+func Apply(w World) error {
+	err := locked(w, applyWait, func(p *process) error {
+		unread := p.takeTaps()
+		if _, unknown := errors.AsType[stateError](unread); unknown {
+			return unread
+		}
+		// An inbox that cannot be read must not cancel a deadline.
+		p.st.lapse(p.now())
+		if err := p.commit(); err != nil {
+			return err
+		}
+		var err error
+		switch {
+		case p.st.InProgress != nil:
+			err = p.resume()
+		case p.refusal != nil:
+			err = p.refusal
+		case p.st.Approved != nil:
+			err = p.begin()
+		}
+		return errors.Join(unread, err, p.Runner.Clear())
+	})
+	if errors.Is(err, ErrBusy) && w.Clock.Stopping() {
+		return nil
+	}
+	return err
+}
+
+// ApplyAndWait is Apply for the unit: it stays through a keep-or-revert window,
+// without the lock, so that the revert starts on time.
+func ApplyAndWait(w World) error {
+	for {
+		err := Apply(w)
+		if !awaitWindow(w) {
+			return err
+		}
+		if err != nil {
+			w.Log(Clean(err.Error()))
+		}
+	}
+}
+
+// awaitWindow reports whether a window was open, once there is news of it.
+func awaitWindow(w World) bool {
+	for waited := false; !w.Clock.Stopping(); waited = true {
+		p := &process{World: w}
+		if p.load() != nil || p.st.window() == nil {
+			return waited
+		}
+		inbox, _ := w.Spool.Inbox() // Apply reports an inbox that cannot be read
+		if waited && (len(inbox) > 0 || !p.st.window().live(w.Clock.Now())) {
+			return true
+		}
+		w.Clock.Sleep(time.Second / 2)
+	}
+	return false
+}
+
+// takeTaps empties the inbox. Each tap is in the state before its file goes.
+func (p *process) takeTaps() error {
+	inbox, err := p.Spool.Inbox()
+	if err != nil {
+		return err
+	}
+	for _, file := range inbox {
+		waiting := p.st.Approved
+		if a, err := ParseApproval(file.Data); err != nil {
+			p.Log(fmt.Sprintf("removing %s from the inbox: %v", Clean(file.Name), err))
+		} else if !p.st.answer(a, Answerer{file.From, ViaTelegram}, p.idle(), p.now()) {
+			p.Log("ignoring a tap that matches no question")
+		}
+		if p.refusal != nil && p.st.Approved != waiting && waiting == nil {
+			p.st.tellPutOff(p.refusal, p.now())
+		}
+		if err := p.commit(); err != nil {
+			return err
+		}
+		if err := p.Spool.Remove(file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// begin starts the approved apply. All that can fail without touching the host
+// comes before the write that says the apply is in progress.
+func (p *process) begin() error {
+	st, a := p.st, p.st.Approved
+	var j *job
+	var err error
+	if p.idle() == "" {
+		if j, err = p.prepareApproved(a); err == nil {
+			p.paused, err = p.Store.Paused() // the export took a while
+		}
+	}
+	v, refused := errors.AsType[*verdict](err)
+	switch now := p.now(); {
+	case p.Clock.Stopping():
+		return nil // the approval keeps for the next start
+	case refused:
+		st.dropApproval("it was refused when the host looked again", lines(v.detail, v.way), now)
+		return p.commit()
+	case errors.Is(err, errDrift):
+		st.Drift = j.drift
+		st.dropApproval("files were edited on the host that the question did not show", j.drift.examples(), now)
+		return p.commit()
+	case err != nil:
+		st.Approved = nil
+		st.couldNotStart(&a.Question, err, now)
+		return errors.Join(err, p.finish())
+	case p.idle() != "":
+		st.dropApproval(p.idle(), "", now)
+		return p.commit()
+	case !a.live(now):
+		st.dropApproval("the approval expired before the host could apply it", "", now)
+		return p.commit()
+	}
+
+	st.begin(p.rules.Recipe, j.saved(), p.now())
+	st.InProgress.Notes = lines(st.InProgress.Notes, j.note(p.Store.Path()))
+	if err := p.commit(); err != nil {
+		return err
+	}
+	// Without the witness, a backup could bring this approval back unnoticed.
+	if err := p.attest(); err != nil {
+		st.abandon(err, p.now())
+		return errors.Join(err, p.finish())
+	}
+	return p.proceed(j)
+}
+
+var errDrift = errors.New("drift that the question did not show")
+
+func (p *process) prepareApproved(a *Approved) (*job, error) {
+	var c *candidate
+	var err error
+	if a.Return {
+		c, err = p.compareBack(a.Release)
+	} else {
+		c, err = p.judge(a.Release)
+	}
+	if err != nil {
+		return nil, err
+	}
+	j := &job{sha: c.SHA, old: p.st.Applied.SHA, rollback: a.Return}
+	if j.syncing, err = p.planSync(c, c.Sync.To); err != nil {
+		return nil, err
+	}
+	if !a.Drift.covers(j.drift) {
+		return j, errDrift
+	}
+	return j, p.lay(j, c, c.old(p.st))
+}
+
+// resume goes on with the step that is due.
+func (p *process) resume() error {
+	if p.st.window() != nil || !p.wantsApply() {
+		return p.refusal
+	}
+	return p.proceed(nil)
+}
+
+// finish commits the end of a step. If the disk is full, the trees make room.
+func (p *process) finish() error {
+	if p.commit() == nil {
+		return nil
+	}
+	if err := errors.Join(p.Runner.Clear(), p.write(false)); err != nil {
+		return err
+	}
+	p.flush()
+	return nil
+}

@@ -1,0 +1,103 @@
+package gate
+
+import (
+	"errors"
+	"time"
+)
+
+// FaultKind is what a run failed at.
+type FaultKind string
+
+const (
+	FaultConfig FaultKind = "config"
+	FaultPolicy FaultKind = "policy"
+	FaultFetch  FaultKind = "fetch"
+	FaultOther  FaultKind = "other"
+)
+
+// Fault is an unbroken series of failed runs.
+type Fault struct {
+	Kind  FaultKind `json:"kind"`
+	Cause string    `json:"cause"` // of the latest
+	Since time.Time `json:"since"`
+	Told  time.Time `json:"told,omitzero"`
+}
+
+// fetchError tells a failed fetch from other faults.
+type fetchError struct{ error }
+
+func (e fetchError) Unwrap() error { return e.error }
+
+func kindOf(err error) FaultKind {
+	if r, ok := errors.AsType[*Refusal](err); ok && r.Policy {
+		return FaultPolicy
+	} else if ok {
+		return FaultConfig
+	}
+	if _, ok := errors.AsType[fetchError](err); ok {
+		return FaultFetch
+	}
+	return FaultOther
+}
+
+// causeOf is an error as the state keeps it.
+func causeOf(err error) string { return CleanLines(shorten(err.Error(), 2000)) }
+
+// fault records a failed run. The owner hears of it once it has lasted, and
+// then daily; of a policy's refusal, at once.
+func (st *State) fault(err error, now time.Time) {
+	f, kind := &st.Fault, kindOf(err)
+	if f.Kind == "" {
+		f.Since = now
+	}
+	refused := kind == FaultPolicy && f.Kind != FaultPolicy
+	f.Kind, f.Cause = kind, causeOf(err)
+	if refused || now.Sub(f.Told) >= day && now.Sub(f.Since) >= st.AlertAfter {
+		f.Told = now
+		st.tellFault(now)
+	}
+}
+
+// healthy records a good run. One that did not fetch proves only the config.
+func (st *State) healthy(fetched bool, now time.Time) {
+	f := st.Fault
+	if !fetched && f.Kind != FaultConfig && f.Kind != FaultPolicy {
+		return
+	}
+	if st.Fault = (Fault{}); !f.Told.IsZero() {
+		st.tellRecovered(now)
+	}
+}
+
+// remind tells the owner daily that the instance is paused or a commit held.
+func (st *State) remind(paused Pause, now time.Time) {
+	switch {
+	case paused == "" && st.Held.IsZero():
+		st.Reminded = time.Time{}
+	case st.Reminded.IsZero():
+		st.Reminded = now
+	case now.Sub(st.Reminded) >= day:
+		st.Reminded = now
+		st.tellReminder(paused, now)
+	}
+}
+
+// Retry paces the attempts after a fault at apply.
+type Retry struct {
+	Count int       `json:"count"`
+	Since time.Time `json:"since"`
+	Cause string    `json:"cause"`
+}
+
+func (st *State) backOff(cause error, now time.Time) {
+	st.Retry = Retry{Count: st.Retry.Count + 1, Since: now, Cause: causeOf(cause)}
+}
+
+// at is when to try again: at once the first time, then after 2, 4 and up to
+// 64 minutes.
+func (r Retry) at() time.Time {
+	if r.Count < 2 {
+		return time.Time{}
+	}
+	return r.Since.Add(time.Minute << min(r.Count-1, 6))
+}

@@ -1,0 +1,66 @@
+package gate
+
+import "time"
+
+// EventKind is what happened.
+type EventKind string
+
+const (
+	EventAsked          EventKind = "asked"
+	EventApproved       EventKind = "approved"
+	EventSkipped        EventKind = "skipped"
+	EventExpired        EventKind = "expired"
+	EventSuperseded     EventKind = "superseded"
+	EventVoid           EventKind = "void"
+	EventIgnored        EventKind = "ignored"
+	EventRefused        EventKind = "refused"
+	EventStarted        EventKind = "started"
+	EventApplied        EventKind = "applied"
+	EventFailed         EventKind = "failed"
+	EventRolledBack     EventKind = "rolled_back"
+	EventRollbackFailed EventKind = "rollback_failed"
+	EventCutOff         EventKind = "cut_off"
+	EventKept           EventKind = "kept"
+	EventReverted       EventKind = "reverted"
+	EventAdopted        EventKind = "adopted"
+	EventAskAgain       EventKind = "ask_again"
+	EventRestored       EventKind = "restored"
+)
+
+// Event is one line of the history. Events are numbered in the state, in the
+// write that causes them, so appending them twice is harmless.
+type Event struct {
+	N        uint64     `json:"n"`
+	Time     time.Time  `json:"time"`
+	Event    EventKind  `json:"event"`
+	SHA      SHA        `json:"sha"`
+	Question QuestionID `json:"question,omitempty"`
+	Answerer
+	Policy  Digest  `json:"policy,omitzero"`
+	Seconds float64 `json:"duration_seconds,omitempty"`
+	Detail  string  `json:"detail,omitempty"`
+}
+
+func (st *State) record(e Event, now time.Time) {
+	st.LastEvent++
+	e.N, e.Time = st.LastEvent, now.UTC().Truncate(time.Second)
+	st.Events = append(st.Events, e)
+}
+
+// String is the event without its time, as one line.
+func (e Event) String() string {
+	s := string(e.Event) + " " + e.SHA.String()
+	if e.By != "" && e.By != string(e.Via) {
+		s += " by " + e.By
+	}
+	if e.Via != "" {
+		s += " via " + string(e.Via)
+	}
+	if e.Seconds > 0 {
+		s += " after " + time.Duration(e.Seconds*float64(time.Second)).Round(time.Millisecond).String()
+	}
+	if e.Detail != "" {
+		s += " (" + e.Detail + ")"
+	}
+	return Clean(s)
+}

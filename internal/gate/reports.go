@@ -1,0 +1,251 @@
+package gate
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// In every message the first line says what happened on which host, the second
+// names the commit, and the last says what to do.
+
+func (st *State) heading(what HTML, sha SHA) HTML {
+	h := format("pullgate on <b>%s</b>, instance <b>%s</b>", Escape(shorten(st.Host, 64)), Escape(string(st.Instance)))
+	if what != "" {
+		h += ": " + what
+	}
+	if !sha.IsZero() {
+		h += "\n" + mono(sha)
+	}
+	return h
+}
+
+func (st *State) title(sha SHA) HTML { return st.heading("", sha) }
+
+func (st *State) command(verb string, args ...string) HTML {
+	return Mono(strings.Join(append([]string{"pullgate", verb, string(st.Instance)}, args...), " "))
+}
+
+func (st *State) message(kind Kind, id QuestionID, what HTML, sha SHA, body ...HTML) Message {
+	return Message{Kind: kind, Question: id, Title: st.title(sha), Text: lines(st.heading(what, sha), lines(body...))}
+}
+
+// maxPending bounds what the state holds while the outbox takes nothing.
+const maxPending = 100
+
+// owe queues a message under the name that it will have in the outbox.
+func (st *State) owe(m Message, now time.Time) Seq {
+	if len(st.Pending) >= maxPending {
+		i := slices.IndexFunc(st.Pending, func(o Owed) bool { return o.Message.Kind == Notice })
+		st.Pending = slices.Delete(st.Pending, max(i, 0), max(i, 0)+1)
+	}
+	if m.Kind == Edit { // an ask that is closed before it was sent is never sent
+		st.Pending = slices.DeleteFunc(st.Pending, func(o Owed) bool { return o.Message.Kind == Ask && o.Message.Question == m.Question })
+	}
+	st.LastSeq = st.LastSeq.Next(now)
+	st.Pending = append(st.Pending, Owed{st.LastSeq, m})
+	return st.LastSeq
+}
+
+func (st *State) notice(now time.Time, what HTML, sha SHA, body ...HTML) {
+	st.owe(st.message(Notice, 0, what, sha, body...), now)
+}
+
+func (st *State) reply(id QuestionID, now time.Time, what HTML, sha SHA, body ...HTML) {
+	st.owe(st.message(Reply, id, what, sha, body...), now)
+}
+
+func (st *State) edit(q *Question, now time.Time, what HTML, body ...HTML) {
+	st.owe(st.message(Edit, q.ID, what, q.SHA, body...), now)
+}
+
+const nothingToDo = "There is nothing to do."
+
+func (st *State) toAskAgain() HTML {
+	return format("To be asked about it again, run %s.", st.command("status", "--ask-again"))
+}
+
+func (st *State) toResume() HTML {
+	return format("Check the host, then run %s.", st.command("status", "--resume"))
+}
+
+func (st *State) toFixForward() HTML {
+	if st.Applied.SHA.IsZero() {
+		return format("Push a fix, or try again with %s.", st.command("status", "--ask-again"))
+	}
+	return format("Push a fix, go back with %s, or try again with %s.", st.command("rollback"), st.command("status", "--ask-again"))
+}
+
+// afresh says what follows a question that came to nothing.
+func (st *State) afresh(q *Question) HTML {
+	if q.Return {
+		return format("To roll back, run %s again.", st.command("rollback"))
+	}
+	return "If the branch still has something to apply, a fresh question follows once the instance can go on."
+}
+
+func (st *State) heldLine() HTML {
+	if st.Held.IsZero() {
+		return ""
+	}
+	return format("⚠ The last apply (%s) failed.", mono(st.Held))
+}
+
+// noWindow says why keep_within does not hold for q, if it does not.
+func (st *State) noWindow(q *Question) HTML {
+	switch {
+	case st.Applied.SHA.IsZero():
+		return "A first apply has no keep-or-revert window: there is nothing to go back to."
+	case q.Return || q.same(st.Applied):
+		return "A rollback has no keep-or-revert window."
+	}
+	return ""
+}
+
+func resultText(role Role, res Result, withOutput bool) HTML {
+	text := HTML(role) + ": " + brief(res.Detail)
+	if withOutput {
+		text = lines(text, quoteEnd(res.Output))
+	}
+	return text
+}
+
+// report answers the question of an apply. The notes can be long; they give way
+// to what failed.
+func (st *State) report(pr *Progress, now time.Time, what HTML, body ...HTML) {
+	last := len(body) - 1
+	notes := pr.Notes
+	for room := maxMessage - lines(st.heading(what, pr.SHA), lines(body...)).size() - 1; notes.size() > room; {
+		notes = notes[:max(strings.LastIndexByte(string(notes), '\n'), 0)]
+		if notes == "" {
+			break
+		}
+	}
+	st.reply(pr.Question, now, what, pr.SHA, lines(body[:last]...), notes, body[last])
+}
+
+func (st *State) tellApplied(pr *Progress, now time.Time) {
+	if pr.Return {
+		st.report(pr, now, "rolled back: this commit is applied again",
+			format("Push a fix on top of %s. To be offered the tip as it is, run %s.", mono(st.Newest), st.command("status", "--ask-again")))
+		return
+	}
+	st.report(pr, now, "applied", nothingToDo)
+}
+
+func (st *State) windowText(pr *Progress) HTML {
+	return lines(st.heading("applied. Keep it?", pr.SHA), pr.Notes,
+		format("Without Keep, the host goes back to %s at %s.", mono(st.Applied.SHA), pr.Window.Expires.Format("15:04:05 MST")),
+		format("See that you can still reach the host, then tap Keep or run %s within %s.", st.command("keep"), span(pr.Recipe.KeepWithin)))
+}
+
+func (st *State) tellHeld(pr *Progress, cause HTML, now time.Time) {
+	st.report(pr, now, "the apply failed, and the commit is held", cause,
+		"Nothing was rolled back, so the host may be part way to it.", st.toFixForward())
+}
+
+func (st *State) tellRolledBack(pr *Progress, now time.Time) {
+	what := HTML("the apply failed, rolled back")
+	if pr.Reverted {
+		what = "reverted, rolled back"
+	}
+	way := "Push a fix. " + st.toAskAgain()
+	if pr.Return {
+		way = st.afresh(&Question{Return: true})
+	}
+	st.report(pr, now, what, pr.Cause, format("The host is back at %s.", mono(st.Applied.SHA)), way)
+}
+
+func (st *State) tellRollbackFailed(pr *Progress, cause HTML, now time.Time) {
+	what := HTML("the apply failed, the rollback failed too, the instance is paused")
+	if pr.Reverted {
+		what = "the revert failed, the instance is paused"
+	}
+	st.report(pr, now, what, pr.Cause, format("Going back to %s:", mono(st.Applied.SHA)), cause, st.toResume())
+}
+
+func (st *State) tellCutOff(pr *Progress, now time.Time) {
+	st.report(pr, now, format("the %s was cut off, the instance is paused", pr.Phase),
+		"pullgate cannot know how far it got.", st.toResume())
+}
+
+func (st *State) tellStuck(pr *Progress, cause error, now time.Time) {
+	st.reply(pr.Question, now, format("the %s cannot go on", pr.Phase), pr.SHA, pr.Cause, quote(cause.Error()),
+		"Mend that on the host. pullgate keeps trying.")
+}
+
+func (st *State) tellPutOff(refusal error, now time.Time) {
+	st.reply(st.Approved.ID, now, "your approval waits, as the config is refused", st.Approved.SHA, quote(refusal.Error()),
+		"Put the config back as it was and the apply starts; change it and you are asked afresh.")
+}
+
+func (st *State) tellRestored(now time.Time) {
+	st.notice(now, "the state is older than it was, the instance is paused", st.Applied.SHA,
+		"It seems to be restored from a backup. Its questions are void, and the host may be past the commit above.", st.toResume())
+}
+
+func (st *State) tellMoved(r *Rules, now time.Time) {
+	st.notice(now, "now following another repo or branch", st.Applied.SHA, Mono(r.URL)+" "+Mono(r.Branch),
+		"A new tip must still descend from the applied commit. If you did not change the config, look at the host.")
+}
+
+func (st *State) tellLimit(r *Rules, next, now time.Time) {
+	if now.Sub(st.LimitTold) < day {
+		return
+	}
+	st.LimitTold = now
+	then := "asked about"
+	if r.Mode == ModeAuto {
+		then = "applied"
+	}
+	st.notice(now, format("the limit of %d questions per day is reached", r.QuestionsPerDay), st.Tip, st.heldLine(),
+		format("The tip will be %s after %s. To go on sooner, raise <code>limits.questions_per_day</code>.", then, clockTime(next)))
+}
+
+func (st *State) tellFault(now time.Time) {
+	what := map[FaultKind]HTML{
+		FaultConfig: "stopped, as its config is refused",
+		FaultPolicy: "stopped, as the managed policy refuses it",
+		FaultFetch:  "the fetch is failing",
+		FaultOther:  "its runs are failing",
+	}[st.Fault.Kind]
+	st.notice(now, what, st.Applied.SHA, format("Since %s:", clockTime(st.Fault.Since)), quote(st.Fault.Cause), st.heldLine(),
+		format("New commits wait until this is mended. Run %s.", st.command("doctor")))
+}
+
+func (st *State) tellRecovered(now time.Time) {
+	st.notice(now, "recovered, and working again", st.Applied.SHA, st.heldLine(), nothingToDo)
+}
+
+func (st *State) tellReminder(paused Pause, now time.Time) {
+	if paused != "" {
+		st.notice(now, "still paused", st.Applied.SHA, st.heldLine(), "Nothing is fetched or applied.", st.toResume())
+	} else {
+		st.notice(now, "the failed commit is still held", st.Held, "The host may be part way to it.", st.toFixForward())
+	}
+}
+
+func (st *State) alarmNotice(cause error) Message {
+	return st.message(Notice, 0, "stopped, as its state cannot be read or written", st.Applied.SHA, quote(cause.Error()),
+		format("Nothing is asked or applied until this is mended. Run %s.", st.command("doctor")))
+}
+
+// describe completes "the tip".
+func (w Why) describe() string {
+	return map[Why]string{
+		MarkSkipped:     "was skipped",
+		MarkExpired:     "was asked about, and the question expired",
+		MarkNotForward:  "was refused, as it is not a descendant of the applied commit",
+		MarkBadTree:     "was refused for its tree",
+		MarkEmpty:       "was refused, as the scope matches nothing in it",
+		MarkUnsigned:    "was refused for want of a good signature",
+		MarkCheckFailed: "failed its check",
+		MarkUnfinished:  "failed its check, which did not finish",
+		MarkFailed:      "failed to apply",
+		MarkHeld:        "failed to apply and is held",
+		MarkReverted:    "was reverted",
+		MarkLeft:        "was left by a rollback",
+		MarkUnchanged:   "changes nothing in this host's scope",
+		MarkAlike:       "is the same in this host's scope as a commit that was skipped or undone",
+	}[w]
+}

@@ -1,0 +1,209 @@
+package gate
+
+import (
+	"fmt"
+	"time"
+)
+
+// Status is what "pullgate status" shows. Its JSON is an interface: absent
+// values are null, and keys are only ever added.
+type Status struct {
+	Instance   Name            `json:"instance"`
+	Mode       *Mode           `json:"mode"`
+	Applied    *SHA            `json:"applied"`
+	Tip        *SHA            `json:"tip"`
+	Held       *SHA            `json:"held"`
+	Paused     bool            `json:"paused"`
+	InProgress *ProgressStatus `json:"in_progress"`
+	Question   *QuestionStatus `json:"question"`
+	WaitingFor string          `json:"waiting_for"`
+	LastFetch  *time.Time      `json:"last_fetch"`
+	FetchError *string         `json:"fetch_error"`
+
+	// Behind says that the tip has something which the host lacks.
+	Behind      bool         `json:"behind"`
+	KeepBy      *time.Time   `json:"keep_by"`
+	LastRun     *time.Time   `json:"last_run"`
+	Fault       *FaultStatus `json:"fault"`
+	ConfigError *string      `json:"config_error"`
+	Policy      *Digest      `json:"policy"`
+	// Outbox counts the messages that the listener has not delivered.
+	Outbox      int        `json:"outbox"`
+	OutboxSince *time.Time `json:"outbox_since"`
+	// Drift is the first hundred of DriftCount files edited on the host.
+	Drift          []string `json:"drift"`
+	DriftCount     int      `json:"drift_count"`
+	DriftUnchecked *string  `json:"drift_unchecked"`
+
+	// Refusal is ConfigError as an error.
+	Refusal error `json:"-"`
+}
+
+// ProgressStatus is an apply that has not ended.
+type ProgressStatus struct {
+	Phase Phase `json:"phase"`
+	SHA   SHA   `json:"sha"`
+}
+
+// QuestionStatus is the open question.
+type QuestionStatus struct {
+	SHA     SHA       `json:"sha"`
+	Expires time.Time `json:"expires"`
+}
+
+// FaultStatus is why the runs fail.
+type FaultStatus struct {
+	Kind  FaultKind `json:"kind"`
+	Cause string    `json:"cause"`
+	Since time.Time `json:"since"`
+}
+
+func orNull[T comparable](v T) *T {
+	if v == *new(T) {
+		return nil
+	}
+	return &v
+}
+
+func stamp(t time.Time) *time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return new(t.UTC().Truncate(time.Second))
+}
+
+// ReadStatus takes no lock and writes nothing. Looking for drift reads the
+// whole synced directory, so it is a choice.
+func ReadStatus(w World, withDrift bool) (s Status, err error) {
+	p := &process{World: w}
+	if err := p.load(); err != nil {
+		return s, err
+	}
+	st, now := p.st, p.now()
+	if p.paused, err = p.Store.Paused(); err != nil {
+		return s, err
+	}
+	outbox, err := p.Spool.Outbox()
+	if err != nil {
+		return s, err
+	}
+	busy := false
+	if st.InProgress != nil && st.InProgress.Running {
+		if busy, err = p.Store.Locked(); err != nil {
+			return s, err
+		}
+	}
+	p.configure() // in memory: what the next run will void shows as gone
+
+	s = Status{Instance: p.Name, Applied: orNull(st.Applied.SHA), Tip: orNull(st.Tip), Held: orNull(st.Held),
+		Paused: p.paused != "", LastFetch: stamp(st.LastFetch), LastRun: stamp(st.LastRun), Policy: orNull(st.Policy),
+		Outbox: len(outbox), Drift: []string{}, Refusal: p.refusal}
+	if p.rules != nil {
+		s.Mode = &p.rules.Mode
+	} else {
+		s.ConfigError = new(causeOf(p.refusal))
+	}
+	if w := st.window(); w != nil {
+		s.Applied, s.Held, s.KeepBy = &w.SHA, nil, stamp(w.Expires)
+	} else if pr := st.InProgress; pr != nil {
+		s.InProgress = &ProgressStatus{pr.Phase, pr.SHA}
+	}
+	if q := st.open(); q != nil && q.live(now) {
+		s.Question = &QuestionStatus{q.SHA, *stamp(q.Expires)}
+	}
+	if f := st.Fault; f.Kind != "" {
+		s.Fault = &FaultStatus{f.Kind, f.Cause, *stamp(f.Since)}
+		if f.Kind == FaultFetch {
+			s.FetchError = &f.Cause
+		}
+	}
+	if len(outbox) > 0 {
+		s.OutboxSince = stamp(outbox[0].Since)
+	}
+	s.Behind = s.Tip != nil && (s.Applied == nil || *s.Applied != st.Tip) && st.tries(st.Tip, MarkUnchanged) == 0
+	s.WaitingFor = p.waitingFor(busy, outbox, now)
+	if withDrift && st.InProgress == nil && st.Applied.Sync.To != "" {
+		p.showDrift(&s)
+	}
+	return s, nil
+}
+
+func (p *process) showDrift(s *Status) {
+	var found syncing
+	c, err := p.compare(p.st.Applied, true)
+	if err == nil {
+		found, err = p.planSync(c, c.Sync.To)
+	}
+	for _, at := range found.drift.Paths {
+		s.Drift = append(s.Drift, Clean(at))
+	}
+	if s.DriftCount = found.drift.Count; err != nil {
+		s.DriftUnchecked = new(causeOf(err))
+	} else if found.unchecked > 0 {
+		s.DriftUnchecked = new(fmt.Sprintf("%d paths cannot be read", found.unchecked))
+	}
+}
+
+// waitingFor is one sentence on what has to happen next.
+func (p *process) waitingFor(busy bool, outbox []Waiting, now time.Time) string {
+	st, r, pr, q := p.st, p.rules, p.st.InProgress, p.st.open()
+	say := func(text string, args ...any) string { return "Waiting for " + fmt.Sprintf(text, args...) + "." }
+	resume := st.command("status", "--resume").Plain()
+	switch {
+	case p.saved != nil && st.Serial < p.witness:
+		return say("you to check the host, as the state was restored from a backup, and run: %s", resume)
+	case busy:
+		return say("the running %s of %s to end", pr.Phase, pr.SHA.Short())
+	case pr != nil && pr.Running:
+		return say("you to check the host, as the %s of %s was cut off, and run: %s", pr.Phase, pr.SHA.Short(), resume)
+	case st.window() != nil:
+		return say("Keep, without which %s is reverted at %s: %s", pr.SHA.Short(), clockTime(pr.Window.Expires), st.command("keep").Plain())
+	case p.paused == PausedByFailure && !pr.urgent():
+		return say("you to check the host, as a failure paused the instance, and run: %s", resume)
+	case p.paused != "" && !pr.urgent():
+		return say("you to resume the paused instance: %s", resume)
+	case pr != nil && pr.Stuck:
+		return say("the %s of %s to become possible: %s", pr.Phase, pr.SHA.Short(), firstLine(st.Retry.Cause))
+	case pr != nil:
+		return say("pullgate apply to go on with the %s of %s", pr.Phase, pr.SHA.Short())
+	case r == nil:
+		return say("you to mend the config, which is refused")
+	case r.Mode == ModeOff:
+		return say("you to change the mode, which is off")
+	case st.Approved != nil:
+		return say("pullgate apply to apply %s, which is approved", st.Approved.SHA.Short())
+	case q != nil && q.live(now):
+		for _, w := range outbox {
+			if w.Seq == q.File {
+				return say("the question about %s to reach the chat, or for: %s", q.SHA.Short(), st.command("approve", q.SHA.Short()).Plain())
+			}
+		}
+		return say("your answer about %s, in the chat or by: %s", q.SHA.Short(), st.command("approve", q.SHA.Short()).Plain())
+	case st.Fault.Kind != "":
+		return say("a fault to pass: %s", firstLine(st.Fault.Cause))
+	case st.Tip.IsZero():
+		return say("the first fetch")
+	}
+	return say("%s", st.waitingForTip(r, now))
+}
+
+func (st *State) waitingForTip(r *Rules, now time.Time) string {
+	mark, blocked := st.blocked(st.Tip, r)
+	failed := ""
+	if !st.Held.IsZero() {
+		failed = fmt.Sprintf(" (the last apply, of %s, failed)", st.Held.Short())
+	}
+	switch next := st.nextAsk(r, now); {
+	case st.Applied.same(r.release(st.Tip)) && !st.unclean():
+		return "a new commit; the host is up to date"
+	case blocked && mark.Why == MarkUnchanged:
+		return "a new commit; the tip " + mark.Why.describe()
+	case blocked:
+		return fmt.Sprintf("a new commit%s, as the tip %s, or for: %s", failed, mark.Why.describe(), st.command("status", "--ask-again").Plain())
+	case now.Before(st.Retry.at()):
+		return fmt.Sprintf("%s, to try again after a fault: %s", clockTime(st.Retry.at()), firstLine(st.Retry.Cause))
+	case !next.IsZero():
+		return fmt.Sprintf("%s, when the daily limit allows another question%s", clockTime(next), failed)
+	}
+	return "the next run to look at the tip" + failed
+}

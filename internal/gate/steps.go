@@ -1,0 +1,196 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// healthEvery is the pause between two runs of health.
+const healthEvery = 2 * time.Second
+
+// job is one phase, ready to run.
+type job struct {
+	sha, old SHA
+	rollback bool
+	ws       Workspace
+	syncing
+}
+
+// lay puts on disk what a phase needs, and changes nothing else.
+func (p *process) lay(j *job, c *candidate, old *Tree) (err error) {
+	if j.plan.Dir != "" {
+		if j.unchecked > 0 {
+			return &Problem{"sync.to", fmt.Sprintf("%d paths in %s cannot be read", j.unchecked, j.plan.Dir), "let the apply unit read that directory"}
+		}
+		var keep []SaveID
+		for _, r := range p.st.releases() {
+			keep = append(keep, r.Edits)
+		}
+		if err := p.Files.Prune(keep); err != nil {
+			return err
+		}
+		if err := p.Files.Prepare(j.plan); err != nil {
+			return err
+		}
+	}
+	j.ws, err = p.Runner.Export(c.tree, old, paths(c.changes))
+	return err
+}
+
+// prepareDue makes the job of a step that was not begun by this approval's own
+// write: a rollback, or what SIGTERM put off.
+func (p *process) prepareDue(pr *Progress) (*job, error) {
+	st, target := p.st, pr.Release
+	j := &job{sha: pr.SHA, old: st.Applied.SHA, rollback: pr.Return}
+	if pr.Phase == PhaseRollback {
+		target = st.Applied
+		j.sha, j.old, j.rollback = j.old, j.sha, true
+	}
+	c, err := p.compare(target, true)
+	if err != nil {
+		return nil, err
+	}
+	old := c.old(st)
+	if pr.Phase == PhaseRollback {
+		c.back = true
+		old = c.bases[slices.IndexFunc(c.bases, func(b base) bool { return b.same(pr.Release) })].tree
+	}
+	if pr.Step == StepApply {
+		if j.syncing, err = p.planSync(c, pr.Sync.To); err != nil {
+			return nil, err
+		}
+	}
+	return j, p.lay(j, c, old)
+}
+
+// proceed runs phases until the apply is over, waits for Keep, or must stop.
+// j is the job of the phase that is already marked as running, if one is.
+func (p *process) proceed(j *job) error {
+	st := p.st
+	var failed error
+	for pr := st.InProgress; pr != nil && pr.Step != StepWindow; pr, j = st.InProgress, nil {
+		if j == nil {
+			var err error
+			if j, err = p.startDue(pr); j == nil {
+				return errors.Join(failed, err)
+			}
+		}
+		f, done := p.perform(pr, j)
+		if f != nil {
+			failed = errors.Join(failed, fmt.Errorf("the %s of %s failed: %s\n  fix: see its output above, or in: journalctl -u pullgate-apply@%s",
+				pr.Phase, j.sha, firstLine(f.text.Plain()), p.Name))
+		}
+		switch now := p.now(); {
+		case !done && pr.Running:
+			return failed // unknown stays unknown: the next start finds it cut off
+		case !done:
+		case f == nil:
+			st.passed(p.Clock.NewCode(), now)
+		case pr.Phase == PhaseRollback:
+			if err := p.Store.Pause(PausedByFailure); err != nil {
+				return errors.Join(failed, err)
+			}
+			p.paused = PausedByFailure
+			st.tellRollbackFailed(st.stranded(EventRollbackFailed, now), f.text, now)
+		case f.untouched:
+			st.abandon(f.fault, now)
+		default:
+			st.failed(f, now)
+		}
+		if err := p.finish(); err != nil {
+			return errors.Join(failed, err)
+		}
+	}
+	return failed
+}
+
+// startDue prepares the due step and marks it as running. It returns no job if
+// the step must wait.
+func (p *process) startDue(pr *Progress) (*job, error) {
+	if p.Clock.Stopping() {
+		return nil, nil
+	}
+	j, err := p.prepareDue(pr)
+	if err != nil {
+		if p.st.backOff(err, p.now()); !pr.Stuck {
+			pr.Stuck = true
+			p.st.tellStuck(pr, err, p.now())
+		}
+		return nil, errors.Join(err, p.finish())
+	}
+	if p.Clock.Stopping() {
+		return nil, nil
+	}
+	pr.Running, pr.Stuck, pr.Notes = true, false, lines(pr.Notes, j.note(p.Store.Path()))
+	if err := p.commit(); err != nil {
+		return nil, err
+	}
+	return j, nil
+}
+
+// perform runs one phase. If it is not done, SIGTERM came: pr then names the
+// step that is due, or is still running if nobody can know what happened.
+func (p *process) perform(pr *Progress, j *job) (f *failure, done bool) {
+	recipe := pr.Recipe
+	run := func(role Role, argv []string) Result {
+		env := withEnv(p.environment(j.sha, j.old, j.ws, j.rollback), recipe.Env)
+		return p.Runner.Run(Command{role, argv, env, j.ws.Tree, recipe.Timeout})
+	}
+	fail := func(role Role, res Result) *failure {
+		f := &failure{text: resultText(role, res, recipe.ReportOutput)}
+		if res.Outcome == NotStarted {
+			f.fault = errors.New(string(role) + ": " + res.Detail)
+			f.untouched = role == RoleApply && j.plan.empty()
+		}
+		return f
+	}
+
+	if pr.Step == StepApply {
+		if j.plan.Dir != "" {
+			if err := p.Files.Sync(j.plan); err != nil {
+				return &failure{text: "The sync failed:\n" + quote(err.Error()), fault: err}, true
+			}
+		}
+		if recipe.Apply != nil {
+			res := run(RoleApply, recipe.Apply)
+			if res.Outcome != Passed {
+				return fail(RoleApply, res), res.Outcome != Killed || !p.Clock.Stopping()
+			}
+		}
+	}
+	if recipe.Health == nil {
+		return nil, true
+	}
+	res, done := p.watchHealth(recipe, func() Result { return run(RoleHealth, recipe.Health) })
+	switch {
+	case !done:
+		pr.Step, pr.Running = StepHealth, false
+		return nil, false
+	case res.Outcome != Passed:
+		return fail(RoleHealth, res), true
+	}
+	return nil, true
+}
+
+// watchHealth retries health until it passes, then holds it to passing. It
+// adds up the spans between looks at the clock, so that a step back cannot
+// stretch either wait.
+func (p *process) watchHealth(recipe Recipe, health func() Result) (res Result, done bool) {
+	left, soaking, last := recipe.HealthWait, false, p.now()
+	for slept := time.Duration(0); !p.Clock.Stopping(); p.Clock.Sleep(slept) {
+		res = health()
+		now := p.now()
+		left, last = left-max(now.Sub(last), slept), now
+		passed := res.Outcome == Passed
+		if passed && !soaking {
+			left, soaking = recipe.HealthSoak, true
+		}
+		if left <= 0 || soaking && !passed {
+			return res, res.Outcome != Killed || !p.Clock.Stopping()
+		}
+		slept = min(healthEvery, left, recipe.HealthWait/4+recipe.HealthSoak/4+time.Millisecond)
+	}
+	return res, false
+}

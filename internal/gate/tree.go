@@ -1,0 +1,281 @@
+package gate
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"math"
+	"path"
+	"slices"
+	"strings"
+)
+
+// The fixed limits of a tree, beside maxPath.
+const (
+	maxName  = 255
+	maxDepth = 256
+	// For each entry that max_files allows: bytes of paths, and entries that
+	// may be passed over as out of scope. A few small objects that name each
+	// other can otherwise make a tree of any size.
+	pathBytesPerFile = 400
+	visitsPerFile    = 50
+)
+
+type treeLimits struct {
+	files          int
+	bytes          int64
+	refuseSymlinks bool
+}
+
+func noLimits() treeLimits { return treeLimits{files: math.MaxInt32, bytes: math.MaxInt64} }
+
+func (r *Rules) treeLimits() treeLimits {
+	return treeLimits{r.MaxFiles, r.MaxTreeBytes, r.RefuseSymlinks}
+}
+
+// walker reads trees. A directory that the first tree has too is not read again.
+type walker struct {
+	repo  Repo
+	first *Tree
+	scope Patterns       // of first
+	dirs  map[string]SHA // of first
+
+	// Of the walk in progress.
+	tree          *Tree
+	in            Patterns
+	limits        treeLimits
+	files         int
+	bytes         int64
+	names, visits int64
+}
+
+func newWalker(repo Repo) *walker { return &walker{repo: repo, dirs: map[string]SHA{}} }
+
+// read lists a release's files, or gives the verdict on its tree.
+func (w *walker) read(r Release, limits treeLimits) (*Tree, error) {
+	commit, err := w.repo.Commit(r.SHA)
+	if err != nil {
+		return nil, err
+	}
+	budget := int64(max(limits.files, 100_000))
+	w.tree, w.in, w.limits = &Tree{SHA: r.SHA}, r.Scope, limits
+	w.files, w.bytes, w.names, w.visits = 0, 0, budget*pathBytesPerFile, budget*visitsPerFile
+	if w.first != nil {
+		w.tree.Entries = make([]Entry, 0, len(w.first.Entries))
+	}
+	if err := w.dir("", commit.Tree, 0); err != nil {
+		return nil, err
+	}
+	if w.first == nil {
+		w.first, w.scope = w.tree, r.Scope
+	}
+	return w.tree, nil
+}
+
+func badTree(at, cause string) error {
+	return &verdict{why: MarkBadTree, what: "refused a commit with a bad path",
+		detail: format("%s %s.", Mono(at), Escape(cause)), way: "Push a commit without it."}
+}
+
+func tooBig(what HTML, key string) error {
+	return &verdict{why: MarkBadTree, what: "refused a commit that is too large", detail: format("Its tree has %s.", what),
+		way: format("Push a smaller one, narrow <code>repo.paths</code>, or raise <code>limits.%s</code>.", key)}
+}
+
+func (w *walker) dir(at string, id SHA, depth int) error {
+	if w.first == nil {
+		w.dirs[at] = id
+	} else if w.dirs[at] == id && slices.Equal(w.scope, w.in) {
+		w.tree.Entries = append(w.tree.Entries, w.first.under(at)...)
+		return nil
+	}
+	entries, err := w.repo.Dir(id)
+	if err != nil {
+		return err
+	}
+	if w.visits -= int64(len(entries)); w.visits < 0 {
+		return tooBig("too many entries outside the scope", "max_files")
+	}
+	if name, ok := inOrder(entries); !ok {
+		return badTree(join(at, name), "is repeated or out of order")
+	}
+	for _, e := range entries {
+		p, mode := join(at, e.Name), canonical(e.Mode)
+		if len(w.in) > 0 && (mode == ModeDir && !w.in.Below(p) || mode != ModeDir && !w.in.Match(p)) {
+			continue
+		}
+		if err := w.count(p, e.Name, depth); err != nil {
+			return err
+		}
+		if mode == ModeDir {
+			err = w.dir(p, e.ID, depth+1)
+		} else {
+			err = w.leaf(Entry{Path: p, Mode: mode, ID: e.ID})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walker) count(p, name string, depth int) error {
+	w.files++
+	w.names -= int64(len(p))
+	switch {
+	case name == "" || name == "." || name == ".." || strings.EqualFold(name, ".git") || strings.ContainsAny(name, "/\x00"):
+		return badTree(p, "has a name that no file may have")
+	case len(name) > maxName || len(p) > maxPath || depth >= maxDepth:
+		return badTree(p, fmt.Sprintf("is past a limit: %d bytes for a name, %d for a path, %d levels", maxName, maxPath, maxDepth))
+	case w.files > w.limits.files:
+		return tooBig(format("more than %d files and directories", w.limits.files), "max_files")
+	case w.names < 0:
+		return tooBig("too many long paths", "max_files")
+	}
+	return nil
+}
+
+func (w *walker) leaf(e Entry) (err error) {
+	switch e.Mode {
+	case ModeSubmodule:
+		w.tree.Entries = append(w.tree.Entries, e)
+		return nil
+	case ModeFile, ModeExec, ModeSymlink:
+	default:
+		return badTree(e.Path, "is neither a file, a directory, a symlink nor a submodule")
+	}
+	if e.Size, err = w.size(e); err != nil {
+		return err
+	}
+	if e.Size > w.limits.bytes-w.bytes {
+		return tooBig(format("more than %d bytes", w.limits.bytes), "max_tree_bytes")
+	}
+	w.bytes += e.Size
+	if e.Mode == ModeSymlink {
+		if e.Target, err = w.target(e); err != nil {
+			return err
+		}
+	}
+	w.tree.Entries = append(w.tree.Entries, e)
+	return nil
+}
+
+func (w *walker) size(e Entry) (int64, error) {
+	if known := w.first.find(e.Path); known != nil && known.ID == e.ID && known.Mode == e.Mode {
+		return known.Size, nil
+	}
+	return w.repo.Size(e.ID)
+}
+
+func (w *walker) target(e Entry) (string, error) {
+	if e.Size == 0 || e.Size > maxPath {
+		return "", badTree(e.Path, "is a symlink whose target is empty or too long")
+	}
+	data, err := readBlob(w.repo, &e)
+	if err != nil {
+		return "", err
+	}
+	w.names -= e.Size
+	switch e.Target = string(data); {
+	case strings.Contains(e.Target, "\x00"):
+		return "", badTree(e.Path, "is a symlink with a NUL in its target")
+	case w.limits.refuseSymlinks && e.escapes():
+		return "", badTree(e.Path, "is a symlink that may point out of the tree, and refuse_symlinks is set")
+	}
+	return e.Target, nil
+}
+
+// readBlob reads an entry whose size the caller has bounded.
+func readBlob(repo Repo, e *Entry) ([]byte, error) {
+	r, err := repo.Blob(e.ID)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	data := make([]byte, e.Size)
+	if _, err := io.ReadFull(r, data); err != nil {
+		return nil, err
+	}
+	_, err = io.Copy(io.Discard, r) // the hash is checked at the end
+	return data, err
+}
+
+// canonical reads a mode as git does: of a file's, only the owner's x counts.
+func canonical(mode uint32) FileMode {
+	const regular = 0o100000
+	switch kind := mode &^ 0o7777; {
+	case kind != regular:
+		return FileMode(kind)
+	case mode&0o100 != 0:
+		return ModeExec
+	}
+	return ModeFile
+}
+
+// inOrder checks git's order, in which a directory sorts as if it ended in a
+// slash. It makes the flat list sorted by path, with no path below a file.
+func inOrder(entries []DirEntry) (name string, ok bool) {
+	keys := make([]string, len(entries))
+	for i, e := range entries {
+		if keys[i] = e.Name; canonical(e.Mode) == ModeDir {
+			keys[i] += "/"
+			if _, twice := slices.BinarySearch(keys[:i], e.Name); twice {
+				return e.Name, false
+			}
+		}
+		if i > 0 && keys[i-1] >= keys[i] {
+			return e.Name, false
+		}
+	}
+	return "", true
+}
+
+func join(dir, name string) string {
+	if dir == "" {
+		return name
+	}
+	return dir + "/" + name
+}
+
+// escapes reports a symlink that may leave the tree. The test is blunt on
+// purpose: with links in a chain, a target that cleans to a path inside the
+// tree can still lead out of it.
+func (e *Entry) escapes() bool {
+	return e.Mode == ModeSymlink && (path.IsAbs(e.Target) || slices.Contains(strings.Split(e.Target, "/"), ".."))
+}
+
+func (t *Tree) search(p string) (int, bool) {
+	return slices.BinarySearchFunc(t.Entries, p, func(e Entry, p string) int { return strings.Compare(e.Path, p) })
+}
+
+// find returns the entry at p, or nil. A nil tree is empty.
+func (t *Tree) find(p string) *Entry {
+	if t != nil {
+		if i, ok := t.search(p); ok {
+			return &t.Entries[i]
+		}
+	}
+	return nil
+}
+
+// under returns the entries below dir; "" is the top.
+func (t *Tree) under(dir string) []Entry {
+	if t == nil {
+		return nil
+	}
+	if dir == "" {
+		return t.Entries
+	}
+	from, _ := t.search(dir + "/")
+	to, _ := t.search(dir + string(rune('/'+1)))
+	return t.Entries[from:to]
+}
+
+// digest is the same for trees with the same files.
+func (t *Tree) digest() Digest {
+	h := sha256.New()
+	for _, e := range t.Entries {
+		fmt.Fprintf(h, "%o %s\x00%s", e.Mode, e.Path, e.ID[:])
+	}
+	return Digest(h.Sum(nil))
+}

@@ -1,0 +1,123 @@
+package gate
+
+import "time"
+
+// World is everything outside the gate, for one process of one instance. Each
+// method that changes something is one atomic step, durable on return. After
+// an error the step may or may not have happened.
+type World struct {
+	Name Name
+	// Config reads the config afresh. A refused one gives a *Refusal. The rest
+	// of the World must work without it, as far as a rollback needs.
+	Config func() (Rules, error)
+	// Log takes one line of clean text.
+	Log func(string)
+
+	Clock      Clock
+	Store      Store
+	Spool      Spool
+	Repo       Repo
+	Signatures Signatures
+	Runner     Runner
+	Files      Files
+}
+
+// Clock is time and chance.
+type Clock interface {
+	Now() time.Time
+	// Sleep returns early once the process is stopping.
+	Sleep(time.Duration)
+	// Stopping reports whether the process was told to end.
+	Stopping() bool
+	NewCode() Code
+}
+
+// Store is the instance's state directory.
+type Store interface {
+	// Lock waits up to wait for the instance's lock, then gives ErrBusy.
+	Lock(wait time.Duration) (unlock func(), err error)
+	// Locked reports whether a process holds the lock.
+	Locked() (bool, error)
+
+	// Load returns the saved state, or nil if there is none.
+	Load() ([]byte, error)
+	Save([]byte) error
+	// Path names the state file, for messages.
+	Path() string
+
+	// Paused reads the pause file. None of the three needs the lock.
+	Paused() (Pause, error)
+	// Pause writes the file. PausedByChat leaves an existing one as it is.
+	Pause(Pause) error
+	// Unpause removes the file; with only set, only if that is what it says.
+	Unpause(only Pause) error
+
+	// Wake makes the file that starts "pullgate apply" exist, or not.
+	Wake(bool) error
+	// Nudge starts "pullgate run".
+	Nudge() error
+
+	// Record appends to the history the events that it does not hold yet.
+	Record([]Event) error
+	// Recorded is the number of the history's last event.
+	Recorded() (uint64, error)
+
+	// Served and SetServed keep the times of the latest chat commands, apart
+	// from the state, as they are served without the lock.
+	Served() ([]time.Time, error)
+	SetServed([]time.Time) error
+}
+
+// Pause is why an instance is paused. Empty means that it is not.
+type Pause string
+
+const (
+	PausedByHand    Pause = "terminal"
+	PausedByChat    Pause = "chat"
+	PausedByFailure Pause = "failure"
+)
+
+// Spool is the instance's spool directory.
+type Spool interface {
+	// Put writes a message to the outbox; the same seq gives the same file.
+	Put(Seq, Message) error
+	// Outbox lists the messages that the listener has not taken, in order.
+	Outbox() ([]Waiting, error)
+	// Withdraw removes a message, waiting or refused, if it is still there.
+	Withdraw(Seq) error
+
+	// Inbox and Requests list the listener's files, in order.
+	Inbox() ([]Received, error)
+	Requests() ([]Received, error)
+	// Remove unlinks one of them.
+	Remove(Received) error
+
+	// Witness is the serial of the newest state that was acted on, or 0. It is
+	// kept apart from the state, so as to notice one that is lost or restored.
+	Witness() (uint64, error)
+	SetWitness(uint64) error
+
+	// Alarm is Put for when the state cannot be read or written; it works once
+	// even on a full disk. Alarmed is the time of the last one, until Calm.
+	Alarm(now time.Time, m Message) error
+	Alarmed() (time.Time, error)
+	Calm() error
+}
+
+// Waiting is a file of the outbox.
+type Waiting struct {
+	Seq     Seq
+	Since   time.Time
+	Refused bool
+}
+
+// Received is an entry of the inbox or of the requests directory.
+type Received struct {
+	Name    string
+	Request bool
+	Since   time.Time // the listener can set this, so it decides no approval
+	// Data is nil for what is not a small regular file of the listener's.
+	Data []byte
+	// From is who the listener takes taps from, for the history.
+	From string
+}
