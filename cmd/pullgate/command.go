@@ -1,0 +1,87 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// command is one verb of the command line.
+type command struct {
+	name string
+	args string // as in "NAME [SHA]"; it also gives the number of arguments
+	what string // one line, for the list of commands
+	help string // a few more, for "pullgate help COMMAND"
+	// bind declares the flags, and returns the work to do once they are parsed.
+	bind func(*flag.FlagSet) action
+}
+
+type action func(c *console, args []string) error
+
+func commands() []command {
+	return []command{
+		initCommand(), doctorCommand(), removeCommand(), managedCommand(), listenCommand(),
+	}
+}
+
+func find(name string) (command, error) {
+	all := commands()
+	if i := slices.IndexFunc(all, func(c command) bool { return c.name == name }); i >= 0 {
+		return all[i], nil
+	}
+	return command{}, usageError(fmt.Sprintf("unknown command %q\n  fix: see the list with: pullgate help", name))
+}
+
+func (cmd command) flags() (*flag.FlagSet, action) {
+	flags := flag.NewFlagSet(cmd.name, flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	return flags, cmd.bind(flags)
+}
+
+func dispatch(c *console, args []string) error {
+	if len(args) == 0 {
+		return usageError("no command")
+	}
+	cmd, err := find(args[0])
+	if err != nil {
+		return err
+	}
+	flags, do := cmd.flags()
+	words, err := parse(flags, args[1:])
+	if errors.Is(err, flag.ErrHelp) {
+		flags.SetOutput(c.stdout)
+		flags.PrintDefaults()
+		return nil
+	}
+	if err == nil {
+		err = cmd.checkCount(words)
+	}
+	if err != nil {
+		return usageError(fmt.Sprintf("%s: %v\n  usage: pullgate %s %s\n  more: pullgate help %[1]s", cmd.name, err, cmd.name, cmd.args))
+	}
+	return do(c, words)
+}
+
+// parse lets flags stand before, between or after the arguments.
+func parse(flags *flag.FlagSet, args []string) (words []string, err error) {
+	for {
+		if err := flags.Parse(args); err != nil || flags.NArg() == 0 {
+			return words, err
+		}
+		words, args = append(words, flags.Arg(0)), flags.Args()[1:]
+	}
+}
+
+func (cmd command) checkCount(words []string) error {
+	want := strings.Fields(cmd.args)
+	switch {
+	case len(words) > len(want):
+		return fmt.Errorf("unexpected argument %q", words[len(want)])
+	case len(words) < len(want) && want[len(words)][0] != '[':
+		return fmt.Errorf("%s is missing", want[len(words)])
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+// Command pullgate lets a host change only by its own pull: it fetches a git
+// branch, asks the owner about one exact commit, and applies it after the tap.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"pullgate/internal/gate"
+)
+
+// Exit statuses.
+const (
+	exitFault = 1 // also a failed apply, or a request that the state does not allow
+	exitUsage = 2 // also a refused config
+)
+
+// console is what a command has of the process around it.
+type console struct {
+	ctx    context.Context // ends at SIGTERM, SIGINT or SIGHUP
+	stdin  *os.File
+	stdout *os.File
+	stderr io.Writer
+	log    *slog.Logger
+}
+
+func (c *console) printf(format string, args ...any) { fmt.Fprintf(c.stdout, format, args...) }
+
+// usageError is a wrong command line.
+type usageError string
+
+func (e usageError) Error() string { return string(e) }
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	syscall.Umask(0o022) // for the commands; pullgate's own files get explicit modes
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	defer stop()
+	c := &console{ctx, os.Stdin, os.Stdout, os.Stderr, slog.New(slog.NewTextHandler(os.Stderr, nil))}
+
+	err := dispatch(c, args)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(c.stderr, "pullgate:", gate.CleanLines(err.Error()))
+	_, usage := errors.AsType[usageError](err)
+	if _, refused := errors.AsType[*gate.Refusal](err); usage || refused {
+		return exitUsage
+	}
+	return exitFault
+}
