@@ -1,0 +1,5 @@
+//go:build !e2e
+
+package tools
+
+const e2e = false
