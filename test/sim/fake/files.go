@@ -1,0 +1,157 @@
+package fake
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"pullgate/internal/gate"
+)
+
+// Files is the part of the host's disk that a sync may touch.
+type Files struct {
+	// At are the files, by absolute path. Setting one is an edit by hand.
+	At    map[string]File
+	Saves map[gate.SaveID]Tree
+	// Unreadable hides everything from Inspect, as the run unit's sandbox may.
+	Unreadable bool
+
+	dirs map[string]bool // those that a sync made; they outlive their files
+}
+
+// KeptSaves is how many sets of copies Prune leaves, beside those it must keep.
+const KeptSaves = 20
+
+// In lists the files below dir, by their path there.
+func (f *Files) In(dir string) Tree {
+	files := Tree{}
+	for at, file := range f.At {
+		if rest, ok := strings.CutPrefix(at, dir+"/"); ok {
+			files[rest] = file
+		}
+	}
+	return files
+}
+
+func (f *Files) look(at string) gate.Found {
+	file, ok := f.At[at]
+	switch {
+	case f.Unreadable:
+		return gate.Found{Presence: gate.Unchecked}
+	case ok:
+		return gate.Found{Presence: gate.Present, Mode: file.Mode, ID: file.ID()}
+	case f.dirs[at] || len(f.In(at)) > 0:
+		return gate.Found{Presence: gate.Directory}
+	}
+	return gate.Found{}
+}
+
+// obstacle finds a file that the plan leaves in the way of one that it writes.
+func (f *Files) obstacle(plan gate.SyncPlan) error {
+	targets := slices.Clone(plan.Restore)
+	for _, e := range plan.Write {
+		targets = append(targets, e.Path)
+	}
+	for _, at := range slices.Sorted(maps.Keys(f.In(plan.Dir))) {
+		for _, target := range targets {
+			if (strings.HasPrefix(at, target+"/") || strings.HasPrefix(target, at+"/")) && !slices.Contains(plan.Remove, at) {
+				return fmt.Errorf("%s/%s is in the way of %s", plan.Dir, at, target)
+			}
+		}
+	}
+	return nil
+}
+
+func (f *Files) place(at string, file File) {
+	maps.DeleteFunc(f.dirs, func(dir string, _ bool) bool { return strings.HasPrefix(dir+"/", at+"/") })
+	for dir := path.Dir(at); dir != "/"; dir = path.Dir(dir) {
+		f.dirs[dir] = true
+	}
+	f.At[at] = file
+}
+
+type files struct {
+	p    *Process
+	disk *Files
+}
+
+func (f files) Inspect(dir string, paths []string) ([]gate.Found, error) {
+	return read(f.p, "Files.Inspect", func() (found []gate.Found, _ error) {
+		for _, at := range paths {
+			found = append(found, f.disk.look(dir+"/"+at))
+		}
+		return found, nil
+	})
+}
+
+func (f files) Prepare(plan gate.SyncPlan) error {
+	return f.p.Do("Files.Prepare", true, func() error {
+		if err := f.disk.obstacle(plan); err != nil || len(plan.Save) == 0 {
+			return err
+		}
+		set := Tree{}
+		for _, at := range plan.Save {
+			if file, ok := f.disk.At[plan.Dir+"/"+at]; ok {
+				set[at] = file
+			}
+		}
+		f.disk.Saves[plan.SaveAs] = set
+		return nil
+	})
+}
+
+// Sync makes one call for each file, so that it can be cut off between them.
+func (f files) Sync(plan gate.SyncPlan) error {
+	err := f.p.Do("Files.Sync", true, func() error { return f.disk.obstacle(plan) })
+	step := func(effect func() error) {
+		if err == nil {
+			err = f.p.Do("Files.Sync", true, effect)
+		}
+	}
+	for _, at := range plan.Remove {
+		step(func() error { delete(f.disk.At, plan.Dir+"/"+at); return nil })
+	}
+	for _, e := range plan.Write {
+		step(func() error {
+			data, err := object(f.p.host.Repo, f.p.host.Repo.blobs, e.ID)
+			if err == nil {
+				f.disk.place(plan.Dir+"/"+e.Path, File{e.Mode, data})
+			}
+			return err
+		})
+	}
+	for _, at := range plan.Restore {
+		step(func() error {
+			file, ok := f.disk.Saves[plan.RestoreFrom][at]
+			if !ok {
+				return fmt.Errorf("there is no copy of %s", at)
+			}
+			f.disk.place(plan.Dir+"/"+at, file)
+			return nil
+		})
+	}
+	return err
+}
+
+func (f files) Saved(id gate.SaveID) ([]gate.Entry, error) {
+	return read(f.p, "Files.Saved", func() (entries []gate.Entry, _ error) {
+		set := f.disk.Saves[id]
+		for _, at := range slices.Sorted(maps.Keys(set)) {
+			entries = append(entries, gate.Entry{Path: at, Mode: set[at].Mode, ID: set[at].ID(), Size: int64(len(set[at].Data))})
+		}
+		return entries, nil
+	})
+}
+
+func (f files) Prune(keep []gate.SaveID) error {
+	return f.p.write("Files.Prune", func() {
+		ids := slices.Sorted(maps.Keys(f.disk.Saves))
+		for _, id := range ids[:max(0, len(ids)-KeptSaves)] {
+			if !slices.Contains(keep, id) {
+				delete(f.disk.Saves, id)
+			}
+		}
+	})
+}

@@ -1,0 +1,140 @@
+package fake
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"pullgate/internal/gate"
+)
+
+// Spool is the instance's spool directory.
+type Spool struct {
+	Outbox          []Letter        // in order
+	Inbox, Requests []gate.Received // in order
+	Witness         uint64
+	Alarmed         time.Time
+
+	last gate.Seq // of the files that Tap and Request made
+}
+
+// Letter is a file of the outbox.
+type Letter struct {
+	gate.Waiting
+	Message gate.Message
+}
+
+// Owner is who the listener takes taps from.
+const Owner = "5000000042"
+
+// Take empties the outbox, as a listener that delivers everything.
+func (s *Spool) Take() (messages []gate.Message) {
+	for _, l := range s.Outbox {
+		messages = append(messages, l.Message)
+	}
+	s.Outbox = nil
+	return messages
+}
+
+// Drop removes a file of the outbox, if it is there.
+func (s *Spool) Drop(seq gate.Seq) {
+	s.Outbox = slices.DeleteFunc(s.Outbox, func(l Letter) bool { return l.Seq == seq })
+}
+
+func (s *Spool) put(seq gate.Seq, m gate.Message, now time.Time) {
+	s.Drop(seq)
+	s.Outbox = append(s.Outbox, Letter{gate.Waiting{Seq: seq, Since: now}, m})
+	slices.SortFunc(s.Outbox, func(a, b Letter) int { return cmp.Compare(a.Seq, b.Seq) })
+}
+
+func (s *Spool) queueOf(file gate.Received) *[]gate.Received {
+	if file.Request {
+		return &s.Requests
+	}
+	return &s.Inbox
+}
+
+func (s *Spool) remove(file gate.Received) {
+	queue := s.queueOf(file)
+	*queue = slices.DeleteFunc(*queue, func(r gate.Received) bool { return r.Name == file.Name })
+}
+
+// Receive puts any file of the listener's into the inbox or the requests. It
+// fills in the name if that is empty, the time and the sender.
+func (h *Host) Receive(file gate.Received) {
+	s := &h.Spool
+	if file.Since, file.From = h.Time(), Owner; file.Name == "" {
+		s.last = s.last.Next(h.Now)
+		file.Name = s.last.File()
+	}
+	s.remove(file)
+	queue := s.queueOf(file)
+	*queue = append(*queue, file)
+	slices.SortFunc(*queue, func(a, b gate.Received) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// Tap writes an approval, as the listener does.
+func (h *Host) Tap(code gate.Code, action gate.Action) {
+	h.Receive(gate.Received{Data: encode(gate.Approval{Code: code, Action: action})})
+}
+
+// Request writes a chat command, as the listener does.
+func (h *Host) Request(word gate.Word) {
+	h.Receive(gate.Received{Request: true, Data: encode(gate.Request{Command: word})})
+}
+
+type spool struct {
+	p    *Process
+	disk *Spool
+}
+
+func (s spool) Put(seq gate.Seq, m gate.Message) error {
+	return s.p.write("Spool.Put", func() { s.disk.put(seq, m, s.p.host.Now) })
+}
+
+func (s spool) Outbox() ([]gate.Waiting, error) {
+	return read(s.p, "Spool.Outbox", func() (files []gate.Waiting, _ error) {
+		for _, l := range s.disk.Outbox {
+			files = append(files, l.Waiting)
+		}
+		return files, nil
+	})
+}
+
+func (s spool) Withdraw(seq gate.Seq) error {
+	return s.p.write("Spool.Withdraw", func() { s.disk.Drop(seq) })
+}
+
+func (s spool) Inbox() ([]gate.Received, error) {
+	files, err := value(s.p, "Spool.Inbox", &s.disk.Inbox)
+	return slices.Clone(files), err
+}
+
+func (s spool) Requests() ([]gate.Received, error) {
+	files, err := value(s.p, "Spool.Requests", &s.disk.Requests)
+	return slices.Clone(files), err
+}
+
+func (s spool) Remove(file gate.Received) error {
+	return s.p.write("Spool.Remove", func() { s.disk.remove(file) })
+}
+
+func (s spool) Witness() (uint64, error) { return value(s.p, "Spool.Witness", &s.disk.Witness) }
+
+func (s spool) SetWitness(serial uint64) error {
+	return s.p.write("Spool.SetWitness", func() { s.disk.Witness = serial })
+}
+
+func (s spool) Alarm(now time.Time, m gate.Message) error {
+	return s.p.write("Spool.Alarm", func() {
+		s.disk.put(gate.Seq(0).Next(now), m, now)
+		s.disk.Alarmed = now
+	})
+}
+
+func (s spool) Alarmed() (time.Time, error) { return value(s.p, "Spool.Alarmed", &s.disk.Alarmed) }
+
+func (s spool) Calm() error {
+	return s.p.write("Spool.Calm", func() { s.disk.Alarmed = time.Time{} })
+}
