@@ -1,0 +1,35 @@
+// Package systemd holds the units and the list of users, so that "pullgate
+// init" and the packages install the very same files. The units name the
+// program without a path: systemd looks in /usr/local/bin, then in /usr/bin.
+package systemd
+
+import "embed"
+
+// Units has one file per unit.
+//
+//go:embed *.service *.timer *.path
+var Units embed.FS
+
+// Users is the input of systemd-sysusers.
+//
+//go:embed sysusers.conf
+var Users string
+
+// Listener is the one unit that all instances share.
+const Listener = "pullgate-listen.service"
+
+// Run, Apply and Requests are the services of an instance.
+func Run(instance string) string      { return "pullgate-run@" + instance + ".service" }
+func Apply(instance string) string    { return "pullgate-apply@" + instance + ".service" }
+func Requests(instance string) string { return "pullgate-requests@" + instance + ".service" }
+
+// Triggers lists the units that start those services. These get enabled.
+func Triggers(instance string) []string {
+	return []string{
+		"pullgate-run@" + instance + ".timer",
+		"pullgate-run@" + instance + ".path",
+		"pullgate-apply@" + instance + ".path",
+		"pullgate-apply@" + instance + ".timer",
+		"pullgate-requests@" + instance + ".path",
+	}
+}
