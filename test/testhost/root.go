@@ -1,0 +1,74 @@
+package testhost
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"pullgate/internal/safefs"
+)
+
+// A root has these on top of Debian's essential packages and apt: no git, no ssh.
+const basePackages = "systemd,systemd-sysv,dbus,procps"
+
+// buildRoot returns a Debian root with the extra packages. It is built once,
+// from this machine's own Debian sources, and kept in the user's cache.
+func buildRoot(extra []string) (string, error) {
+	sources, suite, err := debianSources()
+	if err != nil {
+		return "", err
+	}
+	args := []string{"--mode=root", "--variant=apt",
+		"--include=" + strings.Join(append([]string{basePackages}, slices.Sorted(slices.Values(extra))...), ","),
+		"--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/locale/*", "--dpkgopt=path-exclude=/usr/share/doc/*",
+		suite}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = os.TempDir()
+	}
+	sum := sha256.Sum256([]byte(strings.Join(args, " ")))
+	root := filepath.Join(cache, "pullgate", fmt.Sprintf("root-%s-%x", suite, sum[:6]))
+	if err := os.MkdirAll(filepath.Dir(root), 0o700); err != nil {
+		return "", err
+	}
+	lock, err := safefs.Acquire(context.Background(), root+".lock", 15*time.Minute)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Release()
+	if _, err := os.Stat(root); err == nil {
+		return root, nil
+	}
+
+	// The mounts of the build live in a namespace that ends with it, so what an
+	// interrupted build left is plain files.
+	partial := root + ".partial"
+	if err := os.RemoveAll(partial); err != nil {
+		return "", err
+	}
+	build := exec.Command("unshare", slices.Concat([]string{"--mount", "mmdebstrap"}, args, []string{partial, "-"})...)
+	build.Stdin = strings.NewReader(sources)
+	if out, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("mmdebstrap: %w\n%s", err, out)
+	}
+	return root, os.Rename(partial, root)
+}
+
+// debianSources gives apt's Debian sources, and the release that they are for.
+func debianSources() (sources, suite string, err error) {
+	out, err := exec.Command("apt-get", "indextargets", "--format", "deb $(REPO_URI) $(RELEASE) $(COMPONENT)",
+		"Created-By: Packages", "Origin: Debian").Output()
+	if err != nil || len(bytes.TrimSpace(out)) == 0 {
+		return "", "", fmt.Errorf("apt knows no Debian source (%v); run apt-get update, on Debian", err)
+	}
+	lines := slices.Compact(slices.Sorted(strings.Lines(string(out))))
+	suite, _, _ = strings.Cut(strings.Fields(lines[0])[2], "-")
+	return strings.Join(lines, ""), suite, nil
+}
