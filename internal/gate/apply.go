@@ -14,7 +14,7 @@ const applyWait = day
 func Apply(w World) error {
 	err := locked(w, applyWait, func(p *process) error {
 		unread := p.takeTaps()
-		if _, unknown := errors.AsType[stateError](unread); unknown {
+		if unsaved(unread) {
 			return unread
 		}
 		// An inbox that cannot be read must not cancel a deadline.
@@ -131,15 +131,21 @@ func (p *process) begin() error {
 
 	st.begin(p.rules.Recipe, j.saved(), p.now())
 	st.InProgress.Notes = lines(st.InProgress.Notes, j.note(p.Store.Path()))
-	if err := p.commit(); err != nil {
-		return err
-	}
-	// Without the witness, a backup could bring this approval back unnoticed.
-	if err := p.attest(); err != nil {
+	if err := p.commitRunning(); err != nil {
 		st.abandon(err, p.now())
 		return errors.Join(err, p.finish())
 	}
 	return p.proceed(j)
+}
+
+// commitRunning is the write that lets a command start. It needs the witness
+// too, or a backup could bring the same step back unnoticed. After an error
+// nothing has run, and the caller saves that over whichever state the disk has.
+func (p *process) commitRunning() error {
+	if err := p.commit(); err != nil {
+		return err
+	}
+	return p.attest()
 }
 
 var errDrift = errors.New("drift that the question did not show")

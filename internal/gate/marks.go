@@ -122,14 +122,12 @@ func (st *State) refuse(sha SHA, v *verdict, now time.Time) {
 	st.notice(now, v.what, sha, v.detail, last, v.way)
 }
 
-// askAgain clears whatever keeps the tip from being asked about. The warning
-// that the last apply failed stays.
-func (st *State) askAgain(who Answerer, now time.Time) {
-	for _, m := range st.Marks {
-		for i, other := range st.Marks {
-			if m.SHA == st.Tip && other.Content == m.Content {
-				st.Marks[i].Content = Digest{}
-			}
+// askAgain clears whatever keeps the tip, whose files in scope have the digest
+// content, from being asked about. The warning that the last apply failed stays.
+func (st *State) askAgain(content Digest, who Answerer, now time.Time) {
+	for i, m := range st.Marks {
+		if m.Content == content {
+			st.Marks[i].Content = Digest{}
 		}
 	}
 	st.unmark(func(m Mark) bool { return m.SHA == st.Tip })

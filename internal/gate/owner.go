@@ -105,15 +105,28 @@ func AskAgain(w World, who Answerer) error {
 		if p.st.Tip.IsZero() {
 			return p.deny("nothing has been fetched yet", "pullgate run %s", p.Name)
 		}
-		p.st.askAgain(who, p.now())
+		var content Digest
+		if r := p.rules; r != nil && len(r.Scope) > 0 {
+			tree, err := newWalker(p.Repo).read(r.release(p.st.Tip), r.treeLimits())
+			if err == nil {
+				content = tree.digest()
+			} else if _, refused := errors.AsType[*verdict](err); !refused {
+				return err
+			}
+		}
+		p.st.askAgain(content, who, p.now())
 		return nil
 	})
 }
 
 // Resume lifts any pause. A cut-off apply has been recorded by then, so its
-// warning stays.
+// warning stays. With no pause to lift, it gives up a step that cannot go on:
+// nothing is fetched while one is due, so it may never become possible.
 func Resume(w World) error {
 	return asOwner(w, func(p *process) error {
+		if pr := p.st.InProgress; pr != nil && pr.Stuck && p.paused == "" {
+			p.st.giveUp(p.now())
+		}
 		if err := p.Store.Unpause(""); err != nil {
 			return err
 		}

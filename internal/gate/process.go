@@ -32,6 +32,11 @@ type stateError struct{ error }
 
 func (e stateError) Unwrap() error { return e.error }
 
+func unsaved(err error) bool {
+	_, ok := errors.AsType[stateError](err)
+	return ok
+}
+
 // locked runs work under the lock, after the recovery that every process owes.
 func locked(w World, wait time.Duration, work func(*process) error) error {
 	unlock, err := w.Store.Lock(wait)
@@ -52,6 +57,9 @@ func locked(w World, wait time.Duration, work func(*process) error) error {
 func (p *process) now() time.Time { return p.Clock.Now() }
 
 func (p *process) start() error {
+	// Trees that a crash left may be what fills the disk, so they go before any
+	// write. If they cannot, the Clear at the end of the work says so.
+	_ = p.Runner.Clear()
 	if err := p.load(); err != nil {
 		return err
 	}

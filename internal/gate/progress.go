@@ -65,7 +65,7 @@ func (st *State) begin(recipe Recipe, saved SaveID, now time.Time) {
 	st.Approved, st.Drift = nil, Drift{}
 	st.voidAll("an apply has started since", now)
 	st.unmark(func(m Mark) bool { return m.Why == MarkUnchanged })
-	if saved != 0 || !st.unclean() {
+	if st.reserve(saved); saved != 0 || !st.unclean() {
 		st.Applied.Edits = saved
 	}
 	pr := &Progress{Phase: PhaseApply, Step: StepApply, Running: true, Release: a.Release, Question: a.ID,
@@ -77,6 +77,10 @@ func (st *State) begin(recipe Recipe, saved SaveID, now time.Time) {
 	st.InProgress = pr
 	st.record(Event{Event: EventStarted, SHA: pr.SHA, Question: pr.Question}, now)
 }
+
+// reserve keeps a later set of copies from getting the same ID, which comes
+// from the counter of messages while the clock is behind that.
+func (st *State) reserve(id SaveID) { st.LastSeq = max(st.LastSeq, Seq(id)) }
 
 // abandon takes back a begin after which nothing ran.
 func (st *State) abandon(cause error, now time.Time) {
@@ -115,7 +119,13 @@ func (st *State) passed(code Code, now time.Time) {
 // settle makes the release in progress the applied one.
 func (st *State) settle() {
 	pr, old := st.InProgress, st.Applied
-	st.unmark(func(m Mark) bool { return m.SHA == pr.SHA || !m.Why.byOwner() })
+	// Going back lifts no verdict, or the commit that failed would return at once.
+	st.unmark(func(m Mark) bool { return m.SHA == pr.SHA || !pr.Return && !m.Why.byOwner() })
+	for _, r := range st.Dirty {
+		if pr.Return && r.SHA != pr.SHA && st.tries(r.SHA, MarkHeld) == 0 {
+			st.mark(Mark{SHA: r.SHA, Why: MarkLeft})
+		}
+	}
 	switch {
 	case pr.SHA == old.SHA:
 	case pr.Return:
@@ -182,6 +192,12 @@ func (st *State) stranded(kind EventKind, now time.Time) *Progress {
 	st.mark(Mark{SHA: pr.SHA, Why: MarkHeld})
 	st.record(pr.event(kind, now), now)
 	return pr
+}
+
+// giveUp ends, on the owner's word, an apply whose due step cannot be prepared.
+func (st *State) giveUp(now time.Time) {
+	pr := st.stranded(EventCutOff, now)
+	st.report(pr, now, format("the %s was given up, and the commit is held", pr.Phase), "The host may be part way to it.", st.toFixForward())
 }
 
 // window is the open keep-or-revert question, if any.

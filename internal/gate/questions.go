@@ -221,6 +221,7 @@ func (st *State) skip(q *Question, who Answerer, now time.Time) {
 	}
 	st.mark(Mark{SHA: q.SHA, Why: MarkSkipped, Content: q.Content})
 	st.voidIf("its commit was skipped", now, func(o Question) bool { return o.SHA == q.SHA && !o.Return })
+	st.voidIf("it does not say that an earlier commit was skipped", now, func(o Question) bool { return o.ID > q.ID && !o.Return })
 	st.reply(q.ID, now, "skipped", q.SHA, "Nothing was changed. A newer commit will be asked about.", st.toAskAgain())
 }
 

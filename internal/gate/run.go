@@ -23,18 +23,17 @@ func Run(w World) error {
 		w.Log("busy: another pullgate process is at work on this instance")
 		return nil
 	} else if err != nil {
-		return errors.Join(err, alarm(w, nil, err))
+		return errors.Join(err, alarm(w, err))
 	}
 	defer unlock()
 
 	p := &process{World: w}
 	if err = p.start(); err == nil {
-		err = p.conclude(p.poll())
+		if err = p.conclude(p.poll()); !unsaved(err) {
+			return err
+		}
 	}
-	if _, stuck := errors.AsType[stateError](err); stuck {
-		return errors.Join(err, alarm(w, p.saved, err))
-	}
-	return err
+	return errors.Join(err, alarm(w, err))
 }
 
 // poll is one round, and reports whether it fetched.
@@ -48,12 +47,12 @@ func (p *process) poll() (fetched bool, err error) {
 		return false, err
 	case p.refusal != nil:
 		return false, p.refusal
-	case p.idle() != "":
+	case p.idle() != "" && !p.st.InProgress.urgent():
 		p.Log(p.idle().Plain())
 		return false, nil
 	case p.st.InProgress != nil:
 		p.Log("an apply is under way")
-		return false, nil
+		return false, p.overdue()
 	case len(p.st.Events) > 0: // the history cannot be written, and must have no gaps
 		return false, p.lagging
 	}
@@ -73,6 +72,27 @@ func (p *process) poll() (fetched bool, err error) {
 		p.flush()
 	}
 	return fetched, errors.Join(err, stall.apply, p.Runner.Clear())
+}
+
+// overdue is the fault of an apply that does not get to its end. No commit is
+// asked about until it does, so the owner must hear of it.
+func (p *process) overdue() error {
+	pr := p.st.InProgress
+	place, since := fmt.Sprintf("the %s of %s", pr.Phase, pr.SHA.Short()), pr.Started
+	if pr.Window != nil {
+		since = pr.Window.Expires
+	}
+	switch {
+	case pr.Stuck:
+		return &Problem{place, "it cannot go on: " + firstLine(p.st.Retry.Cause), "mend that; or give it up: " + p.st.command("status", "--resume").Plain()}
+	case p.now().Sub(since) >= stallAfter:
+		return p.notTaken(place)
+	}
+	return nil
+}
+
+func (p *process) notTaken(what string) error {
+	return &Problem{what, "it waits, but pullgate apply does not take it", fmt.Sprintf("systemctl status pullgate-apply@%s", p.Name)}
 }
 
 // mending runs work, which starts with a fetch, a second time if it met a
@@ -116,7 +136,7 @@ func (p *process) expire() (s stall, err error) {
 		s.outbox = &Problem{"the outbox", "the listener is not sending, so no new question is asked", "systemctl status pullgate-listen"}
 	}
 	if a := p.st.Approved; a != nil && old(a.At) || slices.ContainsFunc(inbox, func(r Received) bool { return old(r.Since) }) {
-		s.apply = &Problem{"an approval", "it waits, but pullgate apply does not take it", fmt.Sprintf("systemctl status pullgate-apply@%s", p.Name)}
+		s.apply = p.notTaken("an approval")
 	}
 	return s, p.commit()
 }
@@ -254,7 +274,7 @@ func (st *State) tries(sha SHA, why Why) int {
 
 // conclude records how the round went, and passes its error on.
 func (p *process) conclude(fetched bool, err error) error {
-	if _, unknown := errors.AsType[stateError](err); unknown {
+	if unsaved(err) {
 		return err
 	}
 	alarmed, alarmErr := p.Spool.Alarmed()
@@ -294,8 +314,9 @@ func (p *process) conclude(fetched bool, err error) error {
 
 // alarm tells the owner, daily, of a fault that the state cannot record. If
 // the state can at least be read, it waits for alert_after as any fault does.
-func alarm(w World, saved []byte, cause error) error {
+func alarm(w World, cause error) error {
 	now := w.Clock.Now()
+	saved, _ := w.Store.Load() // nothing, if it cannot be read
 	st, err := ParseState(saved)
 	if err != nil {
 		rules, err := w.Config()
@@ -304,7 +325,7 @@ func alarm(w World, saved []byte, cause error) error {
 		}
 		st = &State{Instance: w.Name, Host: rules.Host, Chat: rules.Chat}
 	}
-	if !st.Chat || now.Sub(st.LastRun) < st.AlertAfter {
+	if !st.Chat || now.Sub(st.LastRun).Abs() < st.AlertAfter {
 		return nil
 	}
 	last, err := w.Spool.Alarmed()

@@ -182,7 +182,13 @@ func (st *State) configure(r *Rules, now time.Time) {
 // restored follows the finding that the state is older than the last one that
 // was acted on: its codes may be spent, and the host may be anywhere.
 func (st *State) restored(serial, lastEvent uint64, now time.Time) {
-	st.Serial, st.Pending = serial, nil
+	st.Serial, st.Pending, st.Approved = serial, nil, nil
+	// The listener remembers the names that the lost states gave out, and while
+	// the clock is behind the counters, only a leap gets past them.
+	const leap = 1000 // for each transition
+	st.LastSeq += Seq(serial * leap)
+	st.LastQuestion += QuestionID(serial)
+	st.unmark(func(m Mark) bool { return m.Why == MarkUnchanged })
 	st.Events = slices.DeleteFunc(st.Events, func(e Event) bool { return e.N <= lastEvent })
 	st.LastEvent = max(st.LastEvent, lastEvent)
 	const why = "the state was restored from a backup"

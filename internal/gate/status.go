@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"bytes"
 	"fmt"
 	"time"
 )
@@ -91,6 +92,10 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 	if st.InProgress != nil && st.InProgress.Running {
 		if busy, err = p.Store.Locked(); err != nil {
 			return s, err
+		}
+		// An apply that ended between the two looks was not cut off.
+		if data, err := p.Store.Load(); !busy && err == nil && !bytes.Equal(data, p.saved) {
+			return ReadStatus(w, withDrift)
 		}
 	}
 	p.configure() // in memory: what the next run will void shows as gone

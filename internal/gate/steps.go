@@ -112,22 +112,24 @@ func (p *process) startDue(pr *Progress) (*job, error) {
 	if p.Clock.Stopping() {
 		return nil, nil
 	}
+	due := *pr
 	j, err := p.prepareDue(pr)
-	if err != nil {
-		if p.st.backOff(err, p.now()); !pr.Stuck {
-			pr.Stuck = true
-			p.st.tellStuck(pr, err, p.now())
+	if err == nil {
+		if p.Clock.Stopping() {
+			return nil, nil
 		}
-		return nil, errors.Join(err, p.finish())
+		p.st.reserve(j.saved())
+		pr.Running, pr.Stuck, pr.Notes = true, false, lines(pr.Notes, j.note(p.Store.Path()))
+		if err = p.commitRunning(); err == nil {
+			return j, nil
+		}
 	}
-	if p.Clock.Stopping() {
-		return nil, nil
+	*pr = due
+	if p.st.backOff(err, p.now()); !pr.Stuck {
+		pr.Stuck = true
+		p.st.tellStuck(pr, err, p.now())
 	}
-	pr.Running, pr.Stuck, pr.Notes = true, false, lines(pr.Notes, j.note(p.Store.Path()))
-	if err := p.commit(); err != nil {
-		return nil, err
-	}
-	return j, nil
+	return nil, errors.Join(err, p.finish())
 }
 
 // perform runs one phase. If it is not done, SIGTERM came: pr then names the
@@ -188,7 +190,7 @@ func (p *process) watchHealth(recipe Recipe, health func() Result) (res Result, 
 			left, soaking = recipe.HealthSoak, true
 		}
 		if left <= 0 || soaking && !passed {
-			return res, res.Outcome != Killed || !p.Clock.Stopping()
+			return res, passed || !p.Clock.Stopping() // a shutdown fails any health check
 		}
 		slept = min(healthEvery, left, recipe.HealthWait/4+recipe.HealthSoak/4+time.Millisecond)
 	}
