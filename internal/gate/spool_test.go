@@ -1,0 +1,106 @@
+package gate_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"pullgate/internal/gate"
+	"pullgate/test/fakebot"
+)
+
+const sampleCode = "AQIDBAUGBwgJCgsMDQ4PEA"
+
+func TestAnApprovalHoldsACodeAnActionAndNothingElse(t *testing.T) {
+	good := `{"code":"` + sampleCode + `","action":"apply"}`
+	if a, err := gate.ParseApproval([]byte(good + "\n")); err != nil || a.Code.Reveal() != sampleCode || a.Action != gate.ActionApply {
+		t.Fatalf("got %v, %v", a, err)
+	}
+	for _, bad := range []string{
+		"", "null", "[]", good + good, good[:20], `{"action":"apply"}`, `{"code":"` + sampleCode + `"}`,
+		strings.Replace(good, "apply", "force", 1), strings.Replace(good, "}", `,"sha":"abc"}`, 1),
+		strings.Replace(good, "EA", "EB", 1), strings.Replace(good, sampleCode, strings.Repeat("A", 22), 1),
+	} {
+		if _, err := gate.ParseApproval([]byte(bad)); err == nil || strings.Contains(err.Error(), sampleCode[:8]) {
+			t.Errorf("%s gave %v", bad, err)
+		}
+	}
+}
+
+func TestARequestHoldsOnlyAKnownWord(t *testing.T) {
+	if r, err := gate.ParseRequest([]byte(`{"command":"pause"}`)); err != nil || r.Command != gate.WordPause {
+		t.Fatalf("got %v, %v", r, err)
+	}
+	for _, bad := range []string{`{}`, `{"command":"approve"}`, `{"command":"rollback","sha":"abc"}`, `{"command":"rollback abc"}`} {
+		if _, err := gate.ParseRequest([]byte(bad)); err == nil {
+			t.Errorf("%s passed", bad)
+		}
+	}
+}
+
+func TestACodePrintsRedacted(t *testing.T) {
+	code, _ := gate.ParseCode(sampleCode)
+	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%x", "%d"} {
+		if s := fmt.Sprintf(verb, gate.Approval{Code: code}); !strings.Contains(s, "[code]") {
+			t.Errorf("%s gives %s", verb, s)
+		}
+	}
+}
+
+func TestSpoolNamesKeepTheirOrderWhenTheClockStepsBack(t *testing.T) {
+	now := time.Unix(1_800_000_000, 0)
+	first := gate.Seq(0).Next(now)
+	for _, then := range []time.Time{now, now.Add(-time.Hour), {}} {
+		if next := first.Next(then); next.File() <= first.File() || len(next.File()) != len("12345678901234567890.json") {
+			t.Errorf("at %v, %s follows %s", then, next.File(), first.File())
+		}
+	}
+}
+
+// Whatever a parser accepts, it accepts again as pullgate writes it.
+func FuzzSpoolFiles(f *testing.F) {
+	f.Add(`{"code":"` + sampleCode + `","action":"skip"}`)
+	f.Add(`{"command":"status"}`)
+	f.Add(`{"kind":"ask","question":1,"code":"` + sampleCode + `","expires":"2030-01-01T00:00:00Z","text":"t","attachment":{"name":"n","data":"AA=="}}`)
+	f.Add(`{"version":1,"instance":"web","in_progress":{"phase":"apply","step":"health"}}`)
+	f.Fuzz(func(t *testing.T, data string) {
+		roundTrip(t, gate.ParseApproval, data)
+		roundTrip(t, gate.ParseRequest, data)
+		roundTrip(t, gate.ParseMessage, data)
+		roundTrip(t, gate.ParseState, data)
+	})
+}
+
+func roundTrip[T any](t *testing.T, parse func([]byte) (T, error), data string) {
+	value, err := parse([]byte(data))
+	if err != nil {
+		return
+	}
+	written, err := json.Marshal(value)
+	if err != nil {
+		return // a time that RFC 3339 cannot hold
+	}
+	if _, err := parse(written); err != nil {
+		t.Fatalf("%s became %s: %v", data, written, err)
+	}
+}
+
+func FuzzForeignTextStaysText(f *testing.F) {
+	for _, s := range []string{"a", "</code><b>", "&amp;", "\x1b]0;x\a", "\u009b2J", "a\u202eb\r\n", "\xff\xfe", "/start @x deploy.sh", strings.Repeat("😀&", 999)} {
+		f.Add(s)
+	}
+	f.Fuzz(func(t *testing.T, s string) {
+		odd := func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp) }
+		if clean := gate.Clean(s); !utf8.ValidString(clean) || strings.ContainsFunc(clean, odd) {
+			t.Fatalf("Clean gives %q", clean)
+		}
+		p, err := fakebot.ParseHTML("[" + string(gate.Mono(s)) + "]")
+		if err != nil || len(p.Entities) > 1 || len(p.AutoLinks()) > 0 || utf8.RuneCountInString(p.Text) > 202 {
+			t.Fatalf("Mono gives %s: %v", gate.Mono(s), err)
+		}
+	})
+}
