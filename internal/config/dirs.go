@@ -1,7 +1,12 @@
 package config
 
 import (
+	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"pullgate/internal/gate"
 )
@@ -22,3 +27,23 @@ func (d Dirs) StateOf(name gate.Name) string { return filepath.Join(d.State, str
 
 // SpoolOf is the spool directory of an instance.
 func (d Dirs) SpoolOf(name gate.Name) string { return filepath.Join(d.Spool, string(name)) }
+
+// Listener is the listener's config file.
+func (d Dirs) Listener() string { return filepath.Join(d.Config, "listener.toml") }
+
+// Instances lists, in order, the instances that have a config file.
+func Instances(dirs Dirs) ([]gate.Name, error) {
+	files, err := os.ReadDir(dirs.Config)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var names []gate.Name
+	for _, f := range files {
+		base, isConfig := strings.CutSuffix(f.Name(), ".toml")
+		if name, err := gate.ParseName(base); isConfig && err == nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
+}

@@ -1,0 +1,70 @@
+package config
+
+import (
+	"math"
+
+	"pullgate/internal/gate"
+)
+
+// Listener is the effective config of the listener.
+type Listener struct {
+	Path    string
+	Profile string
+	// TokenFile is empty when the token is the systemd credential.
+	TokenFile                string
+	OwnerID, ChatID, TopicID int64
+	Instances                []gate.Name
+	SpoolDir, StateFile      string
+	APIURL                   string
+	ChatCommands             bool
+	Secrets                  Sources
+
+	settled
+}
+
+func (c *Listener) keys() []key {
+	const maxID = 1<<53 - 1 // Telegram's IDs have at most 52 significant bits
+	return []key{
+		profileKey(&c.Profile),
+		{"token_file", patterns, text(&c.TokenFile, "", botTokenFile), "The file with the bot token. Unset: the systemd credential `bot-token`."},
+		{"owner_id", allowed, number(&c.OwnerID, 0, 1, maxID).must(), "The Telegram user ID of the one person whose taps count."},
+		{"chat_id", allowed, number(&c.ChatID, 0, -maxID, maxID).must(), "The chat: the owner's ID for a private chat, a negative ID for a group."},
+		{"topic_id", allowed, number(&c.TopicID, 0, 0, math.MaxInt32), "The topic in a group that has topics. 0: none."},
+		{"instances", entries, list(&c.Instances, instanceName).must(), "The names of the instances that this listener serves."},
+		{"chat_commands", ceiling, flag(&c.ChatCommands, false), "Take commands such as `/status` from the owner."},
+		{"spool_dir", patterns, text(&c.SpoolDir, DefaultDirs().Spool, absolutePath), "The directory that holds each instance's spool."},
+		{"state_file", patterns, text(&c.StateFile, "/var/lib/pullgate-listener/state.json", absolutePath), "Where the listener keeps its open questions."},
+		{"api_url", patterns, text(&c.APIURL, "https://api.telegram.org", apiURL), "The Bot API server: https, or http on loopback."},
+	}
+}
+
+// ReadListener is ParseListener for the file at path, which must be root's.
+func ReadListener(path string, policy *Policy) (*Listener, error) {
+	data, err := readConfig(path, "set up an instance with Telegram: pullgate init NAME")
+	if err != nil {
+		return nil, err
+	}
+	return ParseListener(path, data, policy)
+}
+
+// ParseListener reads the text of listener.toml under a policy, which may be
+// nil. The error is a *gate.Refusal.
+func ParseListener(path string, data []byte, policy *Policy) (*Listener, error) {
+	r := newReader(path)
+	top, ok := r.decode(data)
+	if !ok {
+		return nil, r.err()
+	}
+	if policy == nil {
+		policy = noPolicy()
+	}
+	c := &Listener{Path: path, Secrets: policy.Secrets}
+	c.settled = r.settle(top, c.keys(), policy.listener)
+	if c.TokenFile == "" && !c.Secrets.Systemd {
+		c.refuseByPolicy("token_file", "is missing, and the managed bound "+credentialsKey+" allows no systemd credential", "name the token's file")
+	}
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
