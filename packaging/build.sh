@@ -1,0 +1,70 @@
+#!/bin/sh
+# Builds an archive and a .deb for each architecture, and SHA256SUMS.
+#
+#   packaging/build.sh [amd64] [arm64] [armv7]      (default: all three)
+#
+# The same source, version, time and Go release give the same bytes.
+#   VERSION            default: from the last v* tag, or else from the commit
+#   SOURCE_DATE_EPOCH  default: the time of the commit
+#   OUT                default: dist, in the source tree
+set -eu
+umask 022
+export LC_ALL=C TZ=UTC
+
+nfpm_version=v2.48.0
+
+src=$(cd "$(dirname "$0")/.." && pwd)
+[ $# -gt 0 ] || set -- amd64 arm64 armv7
+for arch; do
+	case $arch in
+	amd64 | arm64 | armv7) ;;
+	*) echo "build.sh: unknown architecture $arch; choose from amd64, arm64 and armv7" >&2 && exit 2 ;;
+	esac
+done
+
+if [ -z "${VERSION:-}" ]; then
+	described=$(git -C "$src" describe --tags --match 'v[0-9]*' --always --dirty)
+	case $described in
+	v*) VERSION=$(echo "${described#v}" | tr - +) ;;
+	*) VERSION=0.0.0+$(git -C "$src" rev-list --count HEAD)+g$(echo "$described" | tr - +) ;;
+	esac
+fi
+if ! echo "$VERSION" | grep -Eqx '[0-9][0-9A-Za-z.+~]*'; then
+	echo "build.sh: VERSION=$VERSION must start with a digit and hold only letters, digits and . + ~" >&2
+	exit 2
+fi
+SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git -C "$src" log -1 --format=%ct)}
+export VERSION SOURCE_DATE_EPOCH
+
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/pullgate/nfpm-$nfpm_version
+[ -x "$tools/nfpm" ] || CGO_ENABLED=0 GOBIN=$tools go install "github.com/goreleaser/nfpm/v2/cmd/nfpm@$nfpm_version"
+
+mkdir -p "${OUT:=$src/dist}"
+out=$(cd "$OUT" && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+for arch; do
+	goarch=$arch debarch=$arch
+	[ "$arch" != armv7 ] || goarch=arm debarch=armhf
+	name=pullgate_${VERSION}_linux_$arch
+	stage=$work/$name
+	mkdir -p "$stage/systemd"
+
+	CGO_ENABLED=0 GOOS=linux GOARCH=$goarch GOARM=7 GOAMD64=v1 GOARM64=v8.0 GOFLAGS='' \
+		go -C "$src" build -trimpath -buildvcs=false -ldflags "-s -w -X main.version=$VERSION" -o "$stage/pullgate" ./cmd/pullgate
+	install -m 644 "$src"/systemd/pullgate-* "$src/systemd/sysusers.conf" "$stage/systemd"
+	install -m 644 "$src/packaging/pullgate.8" "$stage"
+	tar -C "$work" -cf "$work/archive" --format=ustar --sort=name --mtime="@$SOURCE_DATE_EPOCH" \
+		--owner=0 --group=0 --numeric-owner "$name"
+	gzip -n <"$work/archive" >"$out/$name.tar.gz"
+
+	gzip -9n "$stage/pullgate.8"
+	cp -R "$src/packaging/debian" "$stage"
+	(cd "$stage" && ARCH=$debarch "$tools/nfpm" package --config "$src/packaging/nfpm.yaml" --packager deb \
+		--target "$out/pullgate_${VERSION}_$debarch.deb" >/dev/null)
+done
+
+cd "$out"
+sha256sum "pullgate_${VERSION}_"* >SHA256SUMS
+cat SHA256SUMS
