@@ -118,7 +118,6 @@ func watching(patterns ...gate.Pattern) func(*gate.Rules) {
 
 func withPatch(r *gate.Rules) { r.Show = gate.ShowPatch }
 
-
 // The property tests are seeded; -rapid.seed=0 draws a fresh seed.
 func TestMain(m *testing.M) {
 	if err := flag.Set("rapid.seed", "1"); err != nil {
