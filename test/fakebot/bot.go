@@ -140,7 +140,7 @@ func (b *Bot) Calls() []Call {
 }
 
 // Call runs one method, as whoever holds the token may, and never waits. The
-// result is a User, Chat, Webhook, Message, []Update or true.
+// result is a User, Chat, Webhook, Unhooked, Message, []Update or true.
 func (b *Bot) Call(method string, p Params) (any, *Error) {
 	defer b.change()()
 	return b.call(method, p)
@@ -191,8 +191,9 @@ func (b *Bot) dispatch(method string, p Params) (any, *Error) {
 		b.setWebhook(p.URL, p.DropPending)
 		return true, nil
 	case "deleteWebhook":
+		existed := b.webhook != ""
 		b.setWebhook("", p.DropPending)
-		return true, nil
+		return Unhooked(existed), nil
 	case "getUpdates":
 		return b.getUpdates(p)
 	case "answerCallbackQuery":

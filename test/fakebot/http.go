@@ -133,7 +133,11 @@ func (b *Bot) longPoll(ctx context.Context, p Params) (any, *Error) {
 func reply(w http.ResponseWriter, r *http.Request, result any, err *Error) {
 	w.Header().Set("Content-Type", "application/json")
 	body := map[string]any{"ok": true, "result": result}
-	switch {
+	switch existed, unhooked := result.(Unhooked); {
+	case unhooked:
+		if body["result"], body["description"] = true, "Webhook is already deleted"; existed {
+			body["description"] = "Webhook was deleted"
+		}
 	case err == nil:
 	case err.Code == 0:
 		if err.Description == timedOut {

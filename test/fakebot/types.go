@@ -117,6 +117,10 @@ type Webhook struct {
 	Pending int    `json:"pending_update_count"`
 }
 
+// Unhooked is the result of deleteWebhook: whether there was one. Over HTTP
+// only the description tells.
+type Unhooked bool
+
 // Params are the parameters of every method.
 type Params struct {
 	ChatID    int64  `json:"chat_id"`

@@ -1,0 +1,112 @@
+package tg
+
+import (
+	"context"
+	"time"
+
+	"pullgate/internal/gate"
+)
+
+// Bot is what the listener needs of the Bot API. A refusal is an *Error; after
+// any other error the call may or may not have taken effect.
+type Bot interface {
+	// ID is the bot's user ID, which its token starts with.
+	ID() int64
+	Me(context.Context) (User, error)
+	DeleteWebhook(context.Context) (existed bool, err error)
+	Updates(context.Context, Poll) ([]Update, error)
+	Answer(ctx context.Context, tap, text string, alert bool) error
+	Send(context.Context, Post) (Message, error)
+	// Edit replaces a message's text and removes its buttons.
+	Edit(ctx context.Context, chat, message int64, text gate.HTML) error
+	SetMenu(ctx context.Context, chat int64, menu []Command) error
+}
+
+// Poll asks for the updates from Offset on, and confirms those before it.
+type Poll struct {
+	Offset   int64
+	Wait     time.Duration
+	Messages bool // besides taps
+}
+
+// Kinds is the allowed_updates of the poll. Every poll names them, since
+// whoever holds the token can change them.
+func (p Poll) Kinds() []string {
+	if p.Messages {
+		return []string{"callback_query", "message"}
+	}
+	return []string{"callback_query"}
+}
+
+// Post is a new message. With a File, Text is its caption, and it is silent.
+type Post struct {
+	Chat, Topic, ReplyTo int64
+	Text                 gate.HTML
+	Buttons              [][]Button
+	File                 *gate.Attachment
+}
+
+// The objects of the Bot API, as far as pullgate reads them.
+type (
+	User struct {
+		ID        int64  `json:"id"`
+		IsBot     bool   `json:"is_bot"`
+		FirstName string `json:"first_name"`
+		LastName  string `json:"last_name"`
+		Username  string `json:"username"`
+	}
+	Chat struct {
+		ID      int64  `json:"id"`
+		Type    string `json:"type"`
+		IsForum bool   `json:"is_forum"`
+	}
+	Button struct {
+		Text  string `json:"text"`
+		Data  string `json:"callback_data,omitempty"`
+		URL   string `json:"url,omitempty"`
+		Style string `json:"style,omitempty"`
+	}
+	Keyboard struct {
+		Rows [][]Button `json:"inline_keyboard"`
+	}
+	Message struct {
+		ID       int64     `json:"message_id"`
+		From     User      `json:"from"`
+		Chat     Chat      `json:"chat"`
+		Date     int64     `json:"date"` // 0: Telegram could not load the message
+		EditDate int64     `json:"edit_date"`
+		Thread   int64     `json:"message_thread_id"`
+		InTopic  bool      `json:"is_topic_message"`
+		Forward  *struct{} `json:"forward_origin"`
+		ViaBot   *struct{} `json:"via_bot"`
+		Text     string    `json:"text"`
+		Keyboard Keyboard  `json:"reply_markup"`
+	}
+	Tap struct {
+		ID      string  `json:"id"`
+		From    User    `json:"from"`
+		Message Message `json:"message"`
+		Data    string  `json:"data"`
+	}
+	Update struct {
+		ID      int64    `json:"update_id"`
+		Tap     *Tap     `json:"callback_query"`
+		Message *Message `json:"message"`
+	}
+	Command struct {
+		Command     string `json:"command"`
+		Description string `json:"description"`
+	}
+)
+
+// typed reports whether the sender wrote the message, rather than passed on
+// another's words.
+func (m *Message) typed() bool { return !m.From.IsBot && m.Forward == nil && m.ViaBot == nil }
+
+// topic is 0 outside a topic, where Thread may still number a chain of replies.
+func (m *Message) topic() int64 {
+	if m.InTopic {
+		return m.Thread
+	}
+	return 0
+}

@@ -1,0 +1,58 @@
+package tg
+
+import (
+	"context"
+	"net/http"
+
+	"pullgate/internal/gate"
+)
+
+// Check finds what is wrong with the token and the chat; a chat of 0 leaves
+// that half out. It sends nothing and never polls, so a running listener does
+// not notice it. Each Place is a key of the listener's config.
+func (c *Client) Check(ctx context.Context, chat, topic int64) (problems []*gate.Problem) {
+	if _, err := c.Me(ctx); err != nil {
+		return []*gate.Problem{diagnose(err)}
+	}
+	var webhook struct {
+		URL string `json:"url"`
+	}
+	if err := c.call(ctx, callTimeout, "getWebhookInfo", params{}, &webhook); err != nil {
+		problems = append(problems, diagnose(err))
+	} else if webhook.URL != "" {
+		problems = append(problems, webhookProblem())
+	}
+	if chat == 0 {
+		return problems
+	}
+	var found Chat
+	switch err := c.call(ctx, callTimeout, "getChat", params{"chat_id": chat}, &found); {
+	case err != nil:
+		problems = append(problems, diagnose(err))
+	case found.Type == "channel":
+		problems = append(problems, &gate.Problem{Place: "chat_id", Cause: "is a channel", Fix: "use the owner's private chat, or a group"})
+	case topic != 0 && !found.IsForum && found.Type != "private":
+		problems = append(problems, &gate.Problem{Place: "topic_id", Cause: "is set, but the group has no topics", Fix: "remove topic_id, or turn topics on in the group"})
+	}
+	return problems
+}
+
+func webhookProblem() *gate.Problem {
+	return &gate.Problem{Place: "token_file", Cause: "the bot has a webhook: another program uses it, or its token is stolen",
+		Fix: "make a bot for this host alone at @BotFather, or revoke the token there; a listener removes a webhook when it starts"}
+}
+
+// diagnose turns a failed call into advice for a person at a terminal.
+func diagnose(err error) *gate.Problem {
+	if p := needsOwner(err); p != nil {
+		return p
+	}
+	switch e := refusal(err); {
+	case e.is(http.StatusConflict, "webhook"):
+		return webhookProblem()
+	case e.is(http.StatusConflict):
+		return &gate.Problem{Place: "token_file", Cause: "something else polls this bot: a listener here or on another host",
+			Fix: "give each host a bot of its own; on this host, run: systemctl stop pullgate-listen"}
+	}
+	return &gate.Problem{Place: "api_url", Cause: err.Error(), Fix: "check the host's network and clock, and try again; behind a proxy, set HTTPS_PROXY"}
+}

@@ -1,0 +1,222 @@
+package tg
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime/multipart"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"pullgate/internal/gate"
+)
+
+const (
+	// maxUpdates of the largest messages fit in maxReplyBytes, so a stranger
+	// cannot write the bot a reply that it will never read.
+	maxUpdates    = 20
+	maxReplyBytes = 4 << 20
+
+	callTimeout   = 15 * time.Second // on top of a poll's own wait
+	answerTimeout = 5 * time.Second  // the next poll waits for it
+	uploadTimeout = time.Minute
+	// sendGrace lets a message in flight end when the process stops, so that a
+	// restart does not repeat it.
+	sendGrace = 2 * time.Second
+)
+
+// Client is the Bot API over HTTP. It is safe for concurrent use.
+type Client struct {
+	api   string
+	token Token
+	http  *http.Client
+}
+
+// NewClient makes a client for the server at apiURL. It calls nothing yet.
+func NewClient(apiURL string, token Token) *Client {
+	return &Client{strings.TrimRight(apiURL, "/"), token, newHTTP(strings.HasPrefix(strings.ToLower(apiURL), "https:"))}
+}
+
+// Close ends the idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+func (c *Client) ID() int64 { return c.token.bot }
+
+// params is the body of a call.
+type params map[string]any
+
+func (c *Client) Me(ctx context.Context) (me User, err error) {
+	err = c.call(ctx, callTimeout, "getMe", params{}, &me)
+	return me, err
+}
+
+func (c *Client) DeleteWebhook(ctx context.Context) (existed bool, err error) {
+	reply, err := c.post(ctx, callTimeout, "deleteWebhook", "application/json", []byte("{}"))
+	return strings.Contains(reply.Description, "was deleted"), err
+}
+
+func (c *Client) Updates(ctx context.Context, p Poll) ([]Update, error) {
+	var raw []json.RawMessage
+	err := c.call(ctx, p.Wait+callTimeout, "getUpdates",
+		params{"offset": p.Offset, "limit": maxUpdates, "timeout": int(p.Wait.Seconds()), "allowed_updates": p.Kinds()}, &raw)
+	updates := make([]Update, len(raw))
+	for i, data := range raw {
+		if json.Unmarshal(data, &updates[i]) != nil {
+			updates[i] = Update{ID: updates[i].ID} // passed over, or it would come again for ever
+		}
+	}
+	return updates, err
+}
+
+func (c *Client) Answer(ctx context.Context, tap, text string, alert bool) error {
+	return c.call(ctx, answerTimeout, "answerCallbackQuery", params{"callback_query_id": tap, "text": text, "show_alert": alert}, nil)
+}
+
+func textParams(chat int64, text gate.HTML) params {
+	return params{"chat_id": chat, "text": text, "parse_mode": "HTML", "link_preview_options": params{"is_disabled": true}}
+}
+
+func (c *Client) Send(ctx context.Context, post Post) (m Message, err error) {
+	if ctx.Err() != nil {
+		return m, ctx.Err()
+	}
+	graced, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(sendGrace, cancel) })()
+
+	p := textParams(post.Chat, post.Text)
+	if post.File != nil {
+		p = params{"chat_id": post.Chat, "caption": string(post.Text), "parse_mode": "HTML", "disable_notification": true}
+	}
+	if post.Topic != 0 {
+		p["message_thread_id"] = post.Topic
+	}
+	if post.ReplyTo != 0 {
+		p["reply_parameters"] = params{"message_id": post.ReplyTo, "allow_sending_without_reply": true}
+	}
+	if post.Buttons != nil {
+		p["reply_markup"] = Keyboard{post.Buttons}
+	}
+	if post.File != nil {
+		err = c.upload(graced, p, post.File, &m)
+	} else {
+		err = c.call(graced, callTimeout, "sendMessage", p, &m)
+	}
+	if err == nil && m.ID == 0 {
+		err = errors.New("Telegram's reply names no message")
+	}
+	return m, err
+}
+
+func (c *Client) Edit(ctx context.Context, chat, message int64, text gate.HTML) error {
+	p := textParams(chat, text)
+	p["message_id"] = message
+	return c.call(ctx, callTimeout, "editMessageText", p, nil)
+}
+
+func (c *Client) SetMenu(ctx context.Context, chat int64, menu []Command) error {
+	return c.call(ctx, callTimeout, "setMyCommands",
+		params{"commands": append([]Command{}, menu...), "scope": params{"type": "chat", "chat_id": chat}}, nil)
+}
+
+func (c *Client) call(ctx context.Context, limit time.Duration, method string, p params, result any) error {
+	body, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
+	reply, err := c.post(ctx, limit, method, "application/json", body)
+	if err != nil || result == nil {
+		return err
+	}
+	return reply.decode(result)
+}
+
+func (c *Client) upload(ctx context.Context, p params, file *gate.Attachment, sent *Message) error {
+	var body bytes.Buffer // writes to it cannot fail
+	form := multipart.NewWriter(&body)
+	for name, value := range p {
+		text, isText := value.(string)
+		if !isText {
+			data, _ := json.Marshal(value)
+			text = string(data)
+		}
+		_ = form.WriteField(name, text)
+	}
+	part, _ := form.CreateFormFile("document", file.Name)
+	_, _ = part.Write(file.Data)
+	_ = form.Close()
+	reply, err := c.post(ctx, uploadTimeout, "sendDocument", form.FormDataContentType(), body.Bytes())
+	if err != nil {
+		return err
+	}
+	return reply.decode(sent)
+}
+
+// reply is the envelope of every answer.
+type reply struct {
+	OK          bool            `json:"ok"`
+	Result      json.RawMessage `json:"result"`
+	Code        int             `json:"error_code"`
+	Description string          `json:"description"`
+	Parameters  struct {
+		RetryAfter int32 `json:"retry_after"`
+		MigrateTo  int64 `json:"migrate_to_chat_id"`
+	} `json:"parameters"`
+}
+
+func (r reply) decode(result any) error {
+	if json.Unmarshal(r.Result, result) != nil {
+		return errors.New("Telegram's reply has an unknown form") // the cause could quote it
+	}
+	return nil
+}
+
+// post makes one request. Its error is built afresh, as those of net/http
+// hold the URL, and so the token.
+func (c *Client) post(ctx context.Context, limit time.Duration, method, contentType string, body []byte) (reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	status, data, err := c.exchange(ctx, method, contentType, body)
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	if err != nil {
+		return reply{}, fmt.Errorf("no answer from Telegram: %s", c.token.scrub(err.Error()))
+	}
+	return c.parseReply(status, data)
+}
+
+func (c *Client) exchange(ctx context.Context, method, contentType string, body []byte) (status int, data []byte, err error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.api+"/bot"+c.token.Reveal()+"/"+method, bytes.NewReader(body))
+	if err != nil {
+		return 0, nil, err
+	}
+	req.Header.Set("Content-Type", contentType)
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer resp.Body.Close()
+	if data, err = io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes+1)); len(data) > maxReplyBytes {
+		err = fmt.Errorf("the reply is larger than the limit of %d bytes", maxReplyBytes)
+	}
+	return resp.StatusCode, data, err
+}
+
+func (c *Client) parseReply(status int, data []byte) (r reply, err error) {
+	switch err := json.Unmarshal(data, &r); {
+	case err == nil && r.OK && status == http.StatusOK:
+		return r, nil
+	case err != nil || r.OK || r.Description == "":
+		// A proxy's page, whatever its status, is no verdict on the message.
+		return reply{}, fmt.Errorf("no answer from Telegram: HTTP status %d, and not a reply of the Bot API", status)
+	}
+	return reply{}, &Error{Code: cmp.Or(r.Code, status), Description: c.token.scrub(r.Description),
+		RetryAfter: time.Duration(r.Parameters.RetryAfter) * time.Second, MigrateTo: r.Parameters.MigrateTo}
+}

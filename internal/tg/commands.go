@@ -1,0 +1,108 @@
+package tg
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"pullgate/internal/gate"
+)
+
+// commandLife keeps a command that waited out an outage from surprising the
+// owner: Telegram holds a message for a day.
+const commandLife = 10 * time.Minute
+
+func menu() []Command {
+	return []Command{
+		{string(gate.WordStatus), "what is applied, and what is awaited"},
+		{string(gate.WordFetch), "look for a new commit now"},
+		{string(gate.WordPause), "stop fetching and applying"},
+		{string(gate.WordResume), "lift a pause that was made here"},
+		{string(gate.WordAskAgain), "ask again about a skipped or failed commit"},
+		{string(gate.WordRollback), "ask to go back to the previous commit"},
+		{"help", "list these commands"},
+	}
+}
+
+// order is a text of the form "/word@bot instance".
+type order struct {
+	word gate.Word
+	bot  string
+	args []string
+}
+
+func parseOrder(text string) (order, bool) {
+	fields := strings.Fields(strings.ToLower(text))
+	if len(fields) == 0 || fields[0][0] != '/' {
+		return order{}, false
+	}
+	word, bot, _ := strings.Cut(fields[0][1:], "@")
+	return order{gate.Word(word), bot, fields[1:]}, true
+}
+
+// command passes the owner's word on to root. Nothing else of the text leaves
+// the listener: a name only picks one of the configured instances.
+func (l *Listener) command(m *Message) {
+	set := l.set
+	o, ok := parseOrder(m.Text)
+	if !ok || !set.Commands || m.From.ID != set.Owner || m.Chat.ID != set.Chat || m.topic() != set.Topic || !m.typed() ||
+		o.bot != "" && !strings.EqualFold(o.bot, l.username) {
+		return
+	}
+	names := set.Instances
+	if len(o.args) > 0 {
+		names = []gate.Name{gate.Name(o.args[0])}
+	}
+	switch {
+	case !slices.Contains(gate.Words(), o.word):
+		if o.word == "help" || o.bot != "" || m.Chat.ID == set.Owner { // else it may be for another bot of the group
+			l.tellHelp()
+		}
+	case l.w.Now().Sub(time.Unix(m.Date, 0)) >= commandLife:
+		l.tellNotPassed(o.word, "It is older than ten minutes by the host's clock. Send it again if you still want it.")
+	case l.refused:
+		l.tellNotPassed(o.word, "The listener's config or the managed policy is refused. Mend that on the host.")
+	case len(o.args) > 1, len(o.args) == 1 && !slices.Contains(set.Instances, names[0]),
+		len(names) > 1 && (o.word == gate.WordAskAgain || o.word == gate.WordRollback):
+		l.tellNotPassed(o.word, "Follow it with one of these names, and nothing else: "+l.instanceList())
+	default:
+		for _, name := range names {
+			if err := l.request(name, o.word); err != nil {
+				l.logf("%s: the %s command could not be passed on: %v", name, o.word, err)
+				l.tellRequestLost(name, o.word, err)
+			}
+		}
+	}
+}
+
+// request saves the offset first: a command that is lost can be sent again,
+// but one that is done twice cannot be undone.
+func (l *Listener) request(name gate.Name, word gate.Word) error {
+	seq := l.nextSeq()
+	if !l.save() {
+		return errors.New("the listener cannot write " + l.w.Store.Path())
+	}
+	return l.w.Spool.Request(name, seq, gate.Request{Command: word})
+}
+
+// sendMenu gives the chat its menu at each start, or takes it away.
+func (l *Listener) sendMenu(ctx context.Context) (bool, error) {
+	want := l.set.Commands
+	if l.menuSet || !want && !l.st.Menu {
+		return false, nil
+	}
+	var commands []Command
+	if want {
+		commands = menu()
+	}
+	err := l.call(func(set Settings) error { return set.Bot.SetMenu(ctx, set.Chat, commands) })
+	if permanent(err) {
+		l.logf("the command menu is left as it is: %v", err)
+	} else if err != nil {
+		return false, err
+	}
+	l.st.Menu, l.menuSet, l.dirty = want, want == l.set.Commands, true
+	return true, nil
+}

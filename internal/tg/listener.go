@@ -1,0 +1,155 @@
+package tg
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"pullgate/internal/gate"
+	"pullgate/internal/safefs"
+)
+
+// remindAfter is how long the listener keeps quiet about a trouble it has told.
+const remindAfter = 24 * time.Hour
+
+// Listener serves the instances of one bot. One Poll and one Send may run at
+// the same time.
+type Listener struct {
+	// mu guards all below. It is let go for every call to the bot, so neither
+	// round ever waits for the other's network.
+	mu sync.Mutex
+	w  World
+	st state
+	// dirty says that st is ahead of the disk.
+	dirty bool
+
+	set     Settings // the last good ones
+	refused bool
+
+	poller
+	sender
+	// troubles holds the last error of each activity, to log only changes.
+	troubles map[string]string
+}
+
+// Open reads the config and the state, and writes nothing.
+func Open(w World) (*Listener, error) {
+	set, err := w.Config()
+	if err != nil {
+		return nil, err
+	}
+	data, err := w.Store.Load()
+	if err != nil {
+		return nil, err
+	}
+	l := &Listener{w: w, st: state{Version: stateVersion}, troubles: map[string]string{}}
+	if data != nil {
+		if l.st, err = parseState(data); err != nil {
+			path := w.Store.Path()
+			return nil, &gate.Problem{Place: path, Cause: err.Error(),
+				Fix: "run the pullgate that wrote it; or start afresh, and answer open questions at the terminal: rm " + safefs.Quote(path)}
+		}
+	}
+	l.adopt(set)
+	return l, nil
+}
+
+// reload takes a changed config, or keeps the last good one for sending.
+func (l *Listener) reload() {
+	set, err := l.w.Config()
+	l.refused = l.trouble("reading the config", err)
+	switch now := l.w.Now(); {
+	case err == nil:
+		l.adopt(set)
+	case !recent(l.st.Refusal, remindAfter, now):
+		l.st.Refusal = now
+		l.tellRefusal(err)
+	}
+}
+
+func (l *Listener) adopt(set Settings) {
+	moved := set.Bot.ID() != l.st.Bot || set.Chat != l.st.Chat
+	if moved {
+		l.st.move(set.Bot.ID(), set.Chat)
+		l.dirty, l.started = true, false
+	}
+	if moved || set.Commands != l.set.Commands {
+		l.menuSet = false
+	}
+	l.set = set
+	// An instance that left the config may be back before its question expires.
+	l.st.Instances = slices.DeleteFunc(l.st.Instances, func(in *instance) bool {
+		return !slices.Contains(set.Instances, in.Name) &&
+			!slices.ContainsFunc(in.Questions, func(q *question) bool { return q.live(l.w.Now()) })
+	})
+	if !l.st.Refusal.IsZero() {
+		l.st.Refusal = time.Time{}
+		l.tellRecovered()
+	}
+}
+
+// save reports whether the disk is up to date. If not, the listener goes on
+// from memory: on a full disk the owner needs its messages most.
+func (l *Listener) save() bool {
+	if l.dirty {
+		data, err := json.Marshal(&l.st)
+		if err == nil {
+			err = l.w.Store.Save(data)
+		}
+		l.dirty = l.trouble("saving the state", err)
+	}
+	return !l.dirty
+}
+
+// owe queues a message of the listener's own.
+func (l *Listener) owe(n note) {
+	if !slices.Contains(l.st.Notes, n) {
+		l.st.Notes = newest(append(l.st.Notes, n), maxNotes)
+	}
+	l.dirty = true
+}
+
+func (l *Listener) nextSeq() gate.Seq {
+	l.st.LastSeq, l.dirty = l.st.LastSeq.Next(l.w.Now()), true
+	return l.st.LastSeq
+}
+
+var errMoved = errors.New("the bot or the chat was changed during the call")
+
+// call runs f without the lock, so any of the state may have changed after it.
+func (l *Listener) call(f func(Settings) error) (err error) {
+	set := l.set
+	l.mu.Unlock()
+	defer func() {
+		if l.mu.Lock(); set.Bot.ID() != l.st.Bot || set.Chat != l.st.Chat {
+			err = errMoved
+		}
+	}()
+	return f(set)
+}
+
+func (l *Listener) logf(format string, args ...any) {
+	l.w.Log(gate.Clean(strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", " ")))
+}
+
+// trouble reports whether err is set. It logs when an activity starts to fail,
+// fails differently, or works again.
+func (l *Listener) trouble(activity string, err error) bool {
+	last, failed := l.troubles[activity]
+	if err == nil {
+		if failed {
+			delete(l.troubles, activity)
+			l.logf("%s works again", activity)
+		}
+		return false
+	}
+	if cause := explain(err).Error(); cause != last {
+		l.troubles[activity] = cause
+		l.logf("%s failed: %s", activity, cause)
+	}
+	return true
+}

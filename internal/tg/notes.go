@@ -1,0 +1,149 @@
+package tg
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"pullgate/internal/gate"
+)
+
+// As in root's messages, the first line says what happened on which host, and
+// the last what to do.
+
+func (l *Listener) heading() gate.HTML { return "pullgate on <b>" + gate.Escape(l.w.Host) + "</b>" }
+
+// title stands in where root gave none.
+func (l *Listener) title(name gate.Name) gate.HTML {
+	return l.heading() + ", instance <b>" + gate.Escape(string(name)) + "</b>"
+}
+
+func (l *Listener) tell(title, what gate.HTML, body ...gate.HTML) {
+	first, commit, _ := strings.Cut(string(title), "\n")
+	text := gate.HTML(first) + ": " + what
+	for _, line := range append([]gate.HTML{gate.HTML(commit)}, body...) {
+		if line != "" {
+			text += "\n" + line
+		}
+	}
+	l.owe(note{Text: text})
+}
+
+// retire owes the edit that takes the buttons off a message of a question.
+func (l *Listener) retire(q *question, message int64, why gate.HTML) {
+	if message != 0 {
+		l.owe(note{Text: q.Title + "\n" + why, Edit: message})
+	}
+}
+
+// quote shows the start of a foreign text, with long lines wrapped.
+func quote(text string) gate.HTML {
+	var rows []string
+	for line := range strings.Lines(fmt.Sprintf("%.1000s", text)) {
+		for part := range slices.Chunk([]rune(strings.TrimSuffix(line, "\n")), 200) {
+			rows = append(rows, string(gate.Escape(string(part))))
+		}
+	}
+	return gate.HTML("<pre>" + strings.Join(rows, "\n") + "</pre>")
+}
+
+func command(verb string, name gate.Name) gate.HTML {
+	return gate.Mono("pullgate " + verb + " " + string(name))
+}
+
+const toDoctor = "Run <code>pullgate doctor</code> on the host."
+
+func (l *Listener) tellRefusal(cause error) {
+	what := gate.HTML("the listener takes no taps, as its config is refused")
+	if r, ok := errors.AsType[*gate.Refusal](cause); ok && r.Policy {
+		what = "the listener takes no taps, as the managed policy refuses it"
+	}
+	l.tell(l.heading(), what, quote(cause.Error()), "Mend that on the host; the listener then recovers by itself.")
+}
+
+func (l *Listener) tellRecovered() {
+	l.tell(l.heading(), "the listener has recovered, and takes taps again", "If you tapped meanwhile, tap again.")
+}
+
+func (l *Listener) tellRival() {
+	l.tellIntruder(&l.st.Rival, "a second poller is using this bot's token",
+		"That is another host on the same bot, or a stolen token. It can swallow your taps.",
+		"Give each host a bot of its own. If no other host has this one, revoke the token at @BotFather.")
+}
+
+func (l *Listener) tellWebhook() {
+	l.tellIntruder(&l.st.Webhook, "a webhook was set on this bot's token",
+		"That is another host or program on the same bot, or a stolen token. The listener removes it; taps made meanwhile are lost.",
+		"If you did not set it, revoke the token at @BotFather.")
+}
+
+func (l *Listener) tellIntruder(told *time.Time, what gate.HTML, body ...gate.HTML) {
+	if now := l.w.Now(); !recent(*told, remindAfter, now) {
+		*told = now
+		l.logf("%s", what)
+		l.tell(l.heading(), what, body...)
+	}
+}
+
+func (l *Listener) tellDoubt(q *question, why string) {
+	l.tell(q.Title, "your tap did not count", "The question could not be verified: "+gate.Escape(why)+".",
+		"A fresh copy follows within a minute. Read it, and tap there.")
+}
+
+func (l *Listener) tellTapLost(name gate.Name, q *question, cause error) {
+	l.tell(q.Title, "your tap may not have reached the host", quote(cause.Error()),
+		"If no report follows, tap again, or run "+command("doctor", name)+".")
+}
+
+// tellUnsent stands in for a message that will never be sent.
+func (l *Listener) tellUnsent(name gate.Name, m gate.Message, cause error) {
+	title, why := cmp.Or(m.Title, l.title(name)), quote(cause.Error())
+	switch {
+	case errors.Is(cause, errExpired):
+		l.tell(title, "a question expired before it could be sent", "See what is awaited now with "+command("status", name)+".")
+	case m.Kind == gate.Ask && m.Window:
+		l.tell(title, "applied, but the keep-or-revert question could not be sent", why,
+			"Run "+command("keep", name)+" now, or the commit is reverted.")
+	case m.Kind == gate.Ask:
+		l.tell(title, "a question could not be sent", why,
+			"Read it with "+command("plan", name)+"; "+command("status", name)+" shows how to answer at the terminal.")
+	default:
+		if first, _, _ := strings.Cut(m.Text.Plain(), "\n"); first != "" {
+			why += "\nIt began: " + gate.Mono(first)
+		}
+		l.tell(title, "a message could not be sent", why, "See "+command("status", name)+" and "+command("history", name)+".")
+	}
+}
+
+func (l *Listener) tellNoDiff(name gate.Name, q *question, cause error) {
+	l.tell(q.Title, "the diff could not be sent", quote(cause.Error()), "Read it with "+command("plan", name)+" before you answer.")
+}
+
+func (l *Listener) tellNoLink(q *question, link string, cause error) {
+	l.tell(q.Title, "the question went out without its link button", quote(cause.Error()), quote(link),
+		"Open the link by hand. A button needs a <code>diff.url</code> that Telegram accepts.")
+}
+
+func (l *Listener) instanceList() gate.HTML {
+	return quote(strings.Trim(fmt.Sprint(l.set.Instances), "[]"))
+}
+
+func (l *Listener) tellHelp() {
+	var body []gate.HTML
+	for _, c := range menu() {
+		body = append(body, gate.Escape("/"+c.Command+": "+c.Description))
+	}
+	l.tell(l.heading(), "commands", append(body, "Each instance honours those in its <code>listener.chat_commands</code>.",
+		"A command goes to every instance, unless one of these names follows it: "+l.instanceList())...)
+}
+
+func (l *Listener) tellNotPassed(word gate.Word, why gate.HTML) {
+	l.tell(l.heading(), "ignored the "+gate.HTML(word)+" command", why)
+}
+
+func (l *Listener) tellRequestLost(name gate.Name, word gate.Word, cause error) {
+	l.tell(l.title(name), "the "+gate.HTML(word)+" command may not have reached it", quote(cause.Error()), toDoctor)
+}

@@ -1,0 +1,165 @@
+package tg
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"pullgate/internal/gate"
+	"pullgate/internal/safefs"
+)
+
+// file is what the listener remembers of an outbox file. The text is read
+// again when its turn comes, so a long queue takes little memory.
+type file struct {
+	done
+	seq      gate.Seq
+	kind     gate.Kind // empty for what cannot be read as a message
+	question gate.QuestionID
+	// handled says that only the unlink or the rename is left to do.
+	handled bool
+	uploads int
+}
+
+// scan looks at the files that are new, and forgets the code of every question
+// that an edit closes, wherever in the queue that edit stands.
+func (l *Listener) scan(in *instance) error {
+	seqs, err := l.w.Spool.Outbox(in.Name)
+	if err != nil {
+		return err
+	}
+	files := make([]*file, 0, len(seqs))
+	for _, seq := range seqs {
+		var f *file
+		if i, known := slices.BinarySearchFunc(in.outbox, seq, func(f *file, seq gate.Seq) int { return cmp.Compare(f.seq, seq) }); known {
+			f = in.outbox[i]
+		} else if f, err = l.look(in, seq); errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		if q := in.question(f.question); f.kind == gate.Edit && !f.handled && q != nil && q.Open != nil {
+			q.Open, l.dirty = nil, true
+		}
+		files = append(files, f)
+	}
+	in.outbox = files
+	return nil
+}
+
+func (l *Listener) look(in *instance, seq gate.Seq) (*file, error) {
+	data, err := l.w.Spool.Read(in.Name, seq)
+	if err != nil && !unreadable(err) {
+		return nil, err
+	}
+	m, _ := gate.ParseMessage(data) // its error is reported at the file's turn
+	f := &file{done: done{File: identify(seq, data)}, seq: seq, kind: m.Kind, question: m.Question}
+	if i := slices.IndexFunc(in.Done, func(d done) bool { return d.File == f.File }); i >= 0 {
+		f.done, f.handled = in.Done[i], true
+	}
+	return f, nil
+}
+
+func unreadable(err error) bool {
+	_, ok := errors.AsType[*safefs.Error](err)
+	return ok
+}
+
+// tidy takes the handled files away, but only once the state knows of them.
+func (l *Listener) tidy(in *instance) {
+	if l.dirty {
+		return
+	}
+	in.outbox = slices.DeleteFunc(in.outbox, func(f *file) bool {
+		away := l.w.Spool.Remove
+		if f.Refused {
+			away = l.w.Spool.Refuse
+		}
+		return f.handled && !l.trouble(string(in.Name)+": clearing the outbox", away(in.Name, f.seq))
+	})
+}
+
+// sendNext takes one step for an instance. Its error asks for another try.
+func (l *Listener) sendNext(ctx context.Context, in *instance) (moved bool, err error) {
+	if q := l.copyDue(in); q != nil {
+		return true, l.sendCopy(ctx, in, q)
+	}
+	i := slices.IndexFunc(in.outbox, func(f *file) bool { return !f.handled })
+	if i < 0 {
+		return false, nil
+	}
+	f := in.outbox[i]
+	if q := in.question(f.question); f.kind == gate.Edit && q != nil && l.unanswered(q.Message) {
+		return false, nil
+	}
+	switch data, err := l.w.Spool.Read(in.Name, f.seq); {
+	case errors.Is(err, fs.ErrNotExist):
+		in.outbox = slices.Delete(in.outbox, i, i+1)
+		return true, nil
+	case unreadable(err):
+		f.Refused = true // it may be an ask
+		l.unsent(in, f, gate.Message{}, err)
+	case err != nil:
+		return false, err
+	default:
+		if err := l.deliver(ctx, in, f, data); err != nil {
+			return false, err
+		}
+	}
+	f.handled, l.dirty = true, true
+	in.Done = newest(append(in.Done, f.done), maxDone)
+	return true, nil
+}
+
+// deliver sends a message, or tells the owner that it never will.
+func (l *Listener) deliver(ctx context.Context, in *instance, f *file, data []byte) error {
+	m, err := gate.ParseMessage(data)
+	if err != nil {
+		l.unsent(in, f, m, err)
+		return nil
+	}
+	m.Title = cmp.Or(m.Title, l.title(in.Name))
+	switch q := in.question(m.Question); {
+	case m.Kind == gate.Ask:
+		err = l.sendAsk(ctx, in, f, m)
+	case m.Kind == gate.Notice || q == nil:
+		_, err = l.post(ctx, Post{Text: m.Text})
+	case m.Kind == gate.Edit:
+		err = l.sendEdit(ctx, q, m)
+	default:
+		if q.Open != nil && q.Open.unsure { // the reply shows that root did get a tap
+			q.Open, l.dirty = nil, true
+			l.retire(q, q.Message, closed)
+		}
+		_, err = l.post(ctx, Post{Text: m.Text, ReplyTo: q.Message})
+	}
+	if !permanent(err) && !errors.Is(err, errExpired) {
+		return err
+	}
+	f.Refused = m.Kind == gate.Ask
+	l.unsent(in, f, m, err)
+	return nil
+}
+
+func (l *Listener) unsent(in *instance, f *file, m gate.Message, cause error) {
+	l.logf("%s: giving up on %s: %v", in.Name, f.seq.File(), cause)
+	l.tellUnsent(in.Name, m, cause)
+}
+
+// sendEdit closes a question in the chat, by a new message if the old one
+// cannot be changed.
+func (l *Listener) sendEdit(ctx context.Context, q *question, m gate.Message) (err error) {
+	if message := q.Message; message != 0 {
+		// Root's word is the later one.
+		l.st.Notes = slices.DeleteFunc(l.st.Notes, func(n note) bool { return n.Edit == message })
+		if err := l.edit(ctx, message, m.Text); !permanent(err) {
+			return err
+		}
+	}
+	if _, err = l.post(ctx, Post{Text: m.Text, ReplyTo: q.Message}); permanent(err) {
+		l.retire(q, q.Message, closed) // the text is to blame, and the buttons can still go
+	}
+	return err
+}

@@ -1,0 +1,147 @@
+package tg
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+const (
+	pollWait = 25 * time.Second
+	// maxBackoff stays well under the 150 s for which Telegram keeps a tap.
+	maxBackoff = 30 * time.Second
+	// minPoll keeps a server that does not wait from making the listener spin.
+	minPoll = 100 * time.Millisecond
+	// rivalRepeat is how soon a second conflict must follow to be reported.
+	rivalRepeat = time.Hour
+)
+
+// poller is what Poll keeps between rounds.
+type poller struct {
+	started  bool   // no webhook is in the way
+	username string // the bot's own, once commands need it
+	failures int
+	conflict time.Time
+	// answering lists the messages with a tap that is not answered yet.
+	answering []int64
+}
+
+// backoff doubles from a second with each failure in a row.
+func backoff(failures int) time.Duration { return min(time.Second<<min(failures-1, 10), maxBackoff) }
+
+// Poll is one round of polling: it waits for taps and commands, and handles
+// them. It returns how long to pause before the next. A Send should follow it.
+func (l *Listener) Poll(ctx context.Context) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.reload()
+	l.save()
+	began := l.w.Now()
+	updates, err := l.updates(ctx)
+	if ctx.Err() != nil {
+		return 0 // nothing is confirmed, so it all comes again
+	}
+	if l.trouble("polling", err) {
+		l.noteConflict(refusal(err))
+		l.save()
+		l.failures++
+		return min(max(backoff(l.failures), refusal(err).RetryAfter), maxBackoff)
+	}
+	if l.failures = 0; len(updates) > 0 {
+		l.handle(ctx, updates)
+	} else if recent(began, minPoll, l.w.Now()) {
+		return minPoll
+	}
+	return 0
+}
+
+func (l *Listener) updates(ctx context.Context) (updates []Update, err error) {
+	if err := l.start(ctx); err != nil {
+		return nil, err
+	}
+	offset := l.st.Offset
+	err = l.call(func(set Settings) (err error) {
+		updates, err = set.Bot.Updates(ctx, Poll{Offset: offset, Wait: pollWait, Messages: set.Commands})
+		return err
+	})
+	if err != nil || len(updates) == 0 {
+		return nil, err
+	}
+	// The wait may have been long, and a tap is judged by the files of now.
+	bot := l.st.Bot
+	if l.reload(); l.st.Bot != bot {
+		return nil, nil
+	}
+	return updates, nil
+}
+
+// start does what must be done once for a bot before it is polled.
+func (l *Listener) start(ctx context.Context) error {
+	if !l.started {
+		var existed bool
+		err := l.call(func(set Settings) (err error) {
+			existed, err = set.Bot.DeleteWebhook(ctx)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if l.started, l.username = true, ""; existed {
+			l.tellWebhook()
+			l.save()
+		}
+	}
+	if !l.set.Commands || l.username != "" {
+		return nil
+	}
+	var me User
+	err := l.call(func(set Settings) (err error) {
+		me, err = set.Bot.Me(ctx)
+		return err
+	})
+	l.username = me.Username
+	return err
+}
+
+// noteConflict tells the owner when something else uses the token.
+func (l *Listener) noteConflict(e *Error) {
+	switch now := l.w.Now(); {
+	case e.is(http.StatusConflict, "webhook"):
+		l.started = false
+		l.tellWebhook()
+	case e.is(http.StatusConflict):
+		if recent(l.conflict, rivalRepeat, now) {
+			l.tellRival()
+		}
+		l.conflict = now
+	}
+}
+
+// handle writes all approvals before it answers any tap.
+func (l *Listener) handle(ctx context.Context, updates []Update) {
+	var owners, others []answer
+	for _, u := range updates {
+		// Not a maximum: after a quiet week the IDs may start lower. The offset
+		// reaches the disk only with a save, which for a tap follows its approval.
+		l.st.Offset = u.ID + 1
+		switch {
+		case u.Tap != nil && u.Tap.From.ID == l.set.Owner && !u.Tap.From.IsBot && u.Tap.Message.Chat.ID == l.set.Chat:
+			l.answering = append(l.answering, u.Tap.Message.ID)
+			owners = append(owners, l.judge(u.Tap))
+		case u.Tap != nil:
+			l.logf("ignoring a tap by user %d in chat %d: not the owner, or not the chat", u.Tap.From.ID, u.Tap.Message.Chat.ID)
+			others = append(others, answer{tap: u.Tap.ID, text: closed})
+		case u.Message != nil:
+			l.command(u.Message)
+		}
+		l.save()
+	}
+	for _, a := range append(owners, others...) {
+		// An answer is a courtesy: a tap counts without it, and polling must go on.
+		err := l.call(func(set Settings) error { return set.Bot.Answer(ctx, a.tap, a.text, a.alert) })
+		if !permanent(err) && l.trouble("answering a tap", err) {
+			break
+		}
+	}
+	l.answering = nil
+}

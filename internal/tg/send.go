@@ -1,0 +1,140 @@
+package tg
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"pullgate/internal/gate"
+)
+
+const (
+	// idleRound is how soon Send wants to run again when nothing is due, to
+	// see a changed config or a disk that works again.
+	idleRound = 10 * time.Second
+	// slowRetry is for a refusal that only the owner can mend.
+	slowRetry     = time.Minute
+	maxRetryAfter = time.Hour
+)
+
+// sender is what Send keeps between rounds.
+type sender struct {
+	notes, menu lane
+	flood       lane // holds all the others, after a 429
+	menuSet     bool
+	due         time.Duration // what the running round will return
+}
+
+// lane is a queue that keeps its order: after a failure, all of it waits.
+type lane struct {
+	failures int
+	since    time.Time
+	pause    time.Duration
+}
+
+// Send is one round of sending: it delivers all that can be delivered now. It
+// returns how soon it should run again, even if no outbox changes.
+func (l *Listener) Send(ctx context.Context) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.reload()
+	l.due = idleRound
+	for ctx.Err() == nil && l.pass(ctx) {
+	}
+	return l.due
+}
+
+// pass reads every outbox before it calls the network, and then gives each
+// instance one turn. It reports whether anything moved.
+func (l *Listener) pass(ctx context.Context) (moved bool) {
+	var readable []*instance
+	for _, name := range l.set.Instances {
+		if in := l.st.instance(name); !l.trouble(string(name)+": reading the outbox", l.scan(in)) {
+			readable = append(readable, in)
+		}
+	}
+	l.save()
+	for l.turn(ctx, &l.notes, "sending", l.sendNote) {
+		moved = true
+	}
+	for _, in := range readable {
+		l.tidy(in)
+		if l.turn(ctx, &in.lane, string(in.Name)+": sending", func(ctx context.Context) (bool, error) { return l.sendNext(ctx, in) }) {
+			l.tidy(in)
+			moved = true
+		}
+	}
+	return moved || l.turn(ctx, &l.menu, "setting the command menu", l.sendMenu)
+}
+
+// turn lets a lane take one step unless it has to wait, and saves the result.
+func (l *Listener) turn(ctx context.Context, ln *lane, activity string, step func(context.Context) (bool, error)) bool {
+	if l.waits(l.flood.since, l.flood.pause) || l.waits(ln.since, ln.pause) || ctx.Err() != nil {
+		return false
+	}
+	moved, err := step(ctx)
+	l.save()
+	if err == nil && !moved || err != nil && ctx.Err() != nil {
+		return false
+	}
+	if !l.trouble(activity, err) {
+		*ln = lane{}
+		return true
+	}
+	ln.failures++
+	pause := backoff(ln.failures)
+	if e := refusal(err); e.is(http.StatusTooManyRequests) && e.RetryAfter > 0 {
+		ln, pause = &l.flood, min(e.RetryAfter, maxRetryAfter)
+	} else if needsOwner(err) != nil {
+		pause = min(5*pause, slowRetry)
+	}
+	ln.since, ln.pause, l.due = l.w.Now(), pause, min(l.due, pause)
+	return false
+}
+
+// waits reports whether a pause is still on, and asks for a round at its end.
+func (l *Listener) waits(since time.Time, pause time.Duration) bool {
+	now := l.w.Now()
+	if !recent(since, pause, now) {
+		return false
+	}
+	l.due = min(l.due, pause-now.Sub(since))
+	return true
+}
+
+func (l *Listener) sendNote(ctx context.Context) (moved bool, err error) {
+	if len(l.st.Notes) == 0 || l.unanswered(l.st.Notes[0].Edit) {
+		return false, nil
+	}
+	n := l.st.Notes[0]
+	if n.Edit != 0 {
+		err = l.edit(ctx, n.Edit, n.Text)
+	} else if _, err = l.post(ctx, Post{Text: n.Text}); permanent(err) { // root's title may be the cause
+		_, err = l.post(ctx, Post{Text: quote(n.Text.Plain())})
+	}
+	if permanent(err) {
+		l.logf("dropping a message of the listener's own: %v", err)
+	} else if err != nil {
+		return false, err
+	}
+	l.st.Notes, l.dirty = slices.DeleteFunc(l.st.Notes, func(o note) bool { return o == n }), true
+	return true, nil
+}
+
+func (l *Listener) post(ctx context.Context, p Post) (m Message, err error) {
+	err = l.call(func(set Settings) (err error) {
+		p.Chat, p.Topic = set.Chat, set.Topic
+		m, err = set.Bot.Send(ctx, p)
+		return err
+	})
+	return m, err
+}
+
+func (l *Listener) edit(ctx context.Context, message int64, text gate.HTML) error {
+	err := l.call(func(set Settings) error { return set.Bot.Edit(ctx, set.Chat, message, text) })
+	if refusal(err).is(http.StatusBadRequest, "not modified") {
+		return nil
+	}
+	return err
+}

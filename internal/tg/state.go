@@ -1,0 +1,178 @@
+package tg
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"pullgate/internal/gate"
+)
+
+const stateVersion = 1
+
+// The bounds of the state. maxDone is well above the messages that root may
+// write a second time.
+const (
+	maxQuestions = 16  // of one instance
+	maxDone      = 256 // of one instance
+	maxNotes     = 100
+)
+
+// state is what the listener must know after a restart.
+type state struct {
+	Version int `json:"version"`
+	// Bot and Chat are where the offset and all message IDs belong.
+	Bot    int64 `json:"bot"`
+	Chat   int64 `json:"chat"`
+	Offset int64 `json:"offset"`
+	// LastSeq names the files of the inboxes and the requests.
+	LastSeq   gate.Seq    `json:"last_seq"`
+	Instances []*instance `json:"instances,omitempty"`
+	Notes     []note      `json:"notes,omitempty"`
+	// Menu says that the chat has a command menu.
+	Menu bool `json:"menu,omitempty"`
+
+	// When the owner was last told of these.
+	Refusal time.Time `json:"told_refusal,omitzero"`
+	Rival   time.Time `json:"told_rival,omitzero"`
+	Webhook time.Time `json:"told_webhook,omitzero"`
+}
+
+type instance struct {
+	Name      gate.Name   `json:"name"`
+	Questions []*question `json:"questions,omitempty"`
+	// Done holds the latest outbox files, in case root writes one again.
+	Done []done `json:"done,omitempty"`
+
+	outbox []*file
+	lane   lane
+}
+
+// fileID is a digest of an outbox file's name and content.
+type fileID string
+
+func identify(seq gate.Seq, data []byte) fileID {
+	return fileID(gate.DigestOf(fmt.Append(nil, seq, gate.DigestOf(data))).String()[:16])
+}
+
+type done struct {
+	File    fileID `json:"file"`
+	Refused bool   `json:"refused,omitempty"`
+}
+
+// question is an ask that reached the chat. Closed, it stays for its replies.
+type question struct {
+	ID   gate.QuestionID `json:"id"`
+	File fileID          `json:"file"`
+	// Message is 0 once the bot or the chat has changed.
+	Message int64     `json:"message"`
+	Title   gate.HTML `json:"title"`
+	Open    *offer    `json:"open,omitempty"`
+}
+
+// offer is all that it takes to judge a tap, and to post a fresh copy.
+type offer struct {
+	Code    gate.Code `json:"code"`
+	Expires time.Time `json:"expires"`
+	Text    gate.HTML `json:"text"`
+	Window  bool      `json:"window,omitempty"`
+	Link    string    `json:"link,omitempty"`
+	// Seen is the fingerprint of the message as Telegram gave it back.
+	Seen gate.Digest `json:"seen"`
+	// Stale says that a fresh copy is owed; Copied is the time of the last.
+	Stale  bool      `json:"stale,omitempty"`
+	Copied time.Time `json:"copied,omitzero"`
+
+	// unsure says that an approval may have been written without the code being
+	// forgotten: before a crash, or by a write that reported an error.
+	unsure bool
+}
+
+// note is a message that the listener itself owes: an edit, or else a new one.
+type note struct {
+	Text gate.HTML `json:"text"`
+	Edit int64     `json:"edit,omitempty"`
+}
+
+func parseState(data []byte) (st state, err error) {
+	var head struct{ Version int }
+	switch {
+	case json.Unmarshal(data, &head) != nil || head.Version < 1:
+		return st, errors.New("is not a listener's state")
+	case head.Version > stateVersion:
+		return st, fmt.Errorf("has version %d, from a newer pullgate; this one reads version %d", head.Version, stateVersion)
+	case json.Unmarshal(data, &st) != nil || slices.ContainsFunc(st.Instances, (*instance).damaged):
+		return st, errors.New("is damaged") // the cause could quote a code
+	}
+	for _, in := range st.Instances {
+		for _, q := range in.Questions {
+			if q.Open != nil {
+				q.Open.unsure = true
+			}
+		}
+	}
+	return st, nil
+}
+
+func (in *instance) damaged() bool {
+	return in == nil || slices.ContainsFunc(in.Questions, func(q *question) bool { return q == nil || q.Open != nil && q.Open.Code.IsZero() })
+}
+
+// instance finds an instance's part of the state, or starts it.
+func (st *state) instance(name gate.Name) *instance {
+	i := slices.IndexFunc(st.Instances, func(in *instance) bool { return in.Name == name })
+	if i < 0 {
+		i, st.Instances = len(st.Instances), append(st.Instances, &instance{Name: name})
+	}
+	return st.Instances[i]
+}
+
+// move forgets what means nothing to another bot or in another chat. The open
+// questions are then posted again.
+func (st *state) move(bot, chat int64) {
+	if bot != st.Bot {
+		st.Offset = 0
+	}
+	st.Bot, st.Chat, st.Menu = bot, chat, false
+	st.Notes = slices.DeleteFunc(st.Notes, func(n note) bool { return n.Edit != 0 })
+	for _, in := range st.Instances {
+		for _, q := range in.Questions {
+			if q.Message = 0; q.Open != nil {
+				q.Open.Stale = true
+			}
+		}
+	}
+}
+
+func (in *instance) question(id gate.QuestionID) *question {
+	for _, q := range in.Questions {
+		if q.ID == id {
+			return q
+		}
+	}
+	return nil
+}
+
+// add makes room by dropping the oldest question, a closed one if there is one.
+func (in *instance) add(q *question) {
+	in.Questions = slices.DeleteFunc(in.Questions, func(old *question) bool { return old.ID == q.ID })
+	if len(in.Questions) >= maxQuestions {
+		i := max(slices.IndexFunc(in.Questions, func(old *question) bool { return old.Open == nil }), 0)
+		in.Questions = slices.Delete(in.Questions, i, i+1)
+	}
+	in.Questions = append(in.Questions, q)
+}
+
+// live reports whether the question takes a tap.
+func (q *question) live(now time.Time) bool { return q.Open != nil && now.Before(q.Open.Expires) }
+
+// newest keeps the last limit elements.
+func newest[T any](list []T, limit int) []T { return list[max(0, len(list)-limit):] }
+
+// recent reports whether t lies less than d back. A time in the future does
+// not, so a clock that is set back holds nothing up.
+func recent(t time.Time, d time.Duration, now time.Time) bool {
+	return !now.Before(t) && now.Sub(t) < d
+}

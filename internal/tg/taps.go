@@ -1,0 +1,155 @@
+package tg
+
+import (
+	"crypto/subtle"
+	"fmt"
+	"slices"
+
+	"pullgate/internal/gate"
+)
+
+const closed = "This question is closed."
+
+// answer is what the person who tapped is shown.
+type answer struct {
+	tap, text string
+	alert     bool
+}
+
+// choice is a button of a question.
+type choice struct {
+	action       gate.Action
+	label, style string
+	taken        gate.HTML
+}
+
+func (o *offer) choices() []choice {
+	if o.Window {
+		return []choice{
+			{gate.ActionKeep, "Keep", "success", "Keep tapped. Waiting for the host."},
+			{gate.ActionRevert, "Revert", "danger", "Revert tapped. Waiting for the host."},
+		}
+	}
+	return []choice{
+		{gate.ActionApply, "Apply", "success", "Apply tapped. Waiting for the host."},
+		{gate.ActionSkip, "Skip", "", "Skipped."},
+	}
+}
+
+// data is what a button carries: the action's first letter, and the code.
+func (o *offer) data(c choice) string { return string(c.action[:1]) + ":" + o.Code.Reveal() }
+
+func (o *offer) chosen(data string) (choice, bool) {
+	for _, c := range o.choices() {
+		if subtle.ConstantTimeCompare([]byte(data), []byte(o.data(c))) == 1 {
+			return c, true
+		}
+	}
+	return choice{}, false
+}
+
+func (o *offer) buttons() [][]Button {
+	rows := [][]Button{nil}
+	for _, c := range o.choices() {
+		rows[0] = append(rows[0], Button{Text: c.label, Data: o.data(c), Style: c.style})
+	}
+	if o.Link != "" {
+		rows = append(rows, []Button{{Text: "See the diff", URL: o.Link}})
+	}
+	return rows
+}
+
+// fingerprint covers what the owner reads and what each button does. It is
+// stored, so its form must never change.
+func fingerprint(m *Message) gate.Digest {
+	seen := fmt.Appendf(nil, "%d:%s", len(m.Text), m.Text)
+	for _, row := range m.Keyboard.Rows {
+		seen = append(seen, '\n')
+		for _, b := range row {
+			seen = fmt.Appendf(seen, "%d:%s%d:%s%d:%s", len(b.Text), b.Text, len(b.Data), b.Data, len(b.URL), b.URL)
+		}
+	}
+	return gate.DigestOf(seen)
+}
+
+// doubt says why a tapped message may not be what was sent, if so.
+func (o *offer) doubt(m *Message) string {
+	switch {
+	case m.Date == 0:
+		return "Telegram could not show the message to the host; it may be old or deleted"
+	case fingerprint(m) != o.Seen:
+		return "the message or its buttons were edited, which takes the bot token"
+	case m.EditDate != 0:
+		return "the message is marked as edited; a reaction can do that"
+	}
+	return ""
+}
+
+// judge decides about a tap by the owner in the chat.
+func (l *Listener) judge(tap *Tap) answer {
+	now := l.w.Now()
+	if l.refused {
+		return answer{tap.ID, "Not counted: the listener's config or the managed policy is refused. Mend that on the host, then tap again.", true}
+	}
+	text := closed
+	for _, name := range l.set.Instances {
+		in := l.st.instance(name)
+		for _, q := range in.Questions {
+			if !q.live(now) {
+				continue
+			}
+			if q.Message != 0 && q.Message == tap.Message.ID {
+				return l.take(in, q, tap)
+			}
+			if _, ok := q.Open.chosen(tap.Data); ok {
+				text = closed + " Look for a newer copy of it."
+			}
+		}
+	}
+	l.logf("ignoring a tap on message %d, which is not an open question", tap.Message.ID)
+	return answer{tap: tap.ID, text: text}
+}
+
+// take writes the approval for a tap on the message of a live question.
+func (l *Listener) take(in *instance, q *question, tap *Tap) answer {
+	lost := func(err error) answer {
+		l.logf("%s: a tap on question %d could not be passed on: %v", in.Name, q.ID, err)
+		l.tellTapLost(in.Name, q, err)
+		return answer{tap.ID, "The tap may not have reached the host. Tap again.", true}
+	}
+	// Root may have closed the question while Send is stuck in the network.
+	if err := l.scan(in); err != nil {
+		return lost(err)
+	}
+	o := q.Open
+	if o == nil {
+		return answer{tap: tap.ID, text: closed}
+	}
+	if why := o.doubt(&tap.Message); why != "" {
+		l.logf("%s: a tap on question %d does not count: %s", in.Name, q.ID, why)
+		if !o.Stale {
+			o.Stale = true
+			l.tellDoubt(q, why)
+		}
+		return answer{tap.ID, "Not counted: " + why + ". A fresh copy of the question follows.", true}
+	}
+	c, ok := o.chosen(tap.Data)
+	if !ok {
+		l.logf("%s: ignoring a tap on question %d that names none of its buttons", in.Name, q.ID)
+		return answer{tap: tap.ID, text: closed}
+	}
+	if err := l.w.Spool.Approve(in.Name, l.nextSeq(), gate.Approval{Code: o.Code, Action: c.action}); err != nil {
+		o.unsure = true
+		return lost(err)
+	}
+	l.logf("%s: the owner tapped %s on question %d", in.Name, c.label, q.ID)
+	q.Open = nil
+	l.retire(q, q.Message, c.taken)
+	return answer{tap: tap.ID, text: string(c.taken)}
+}
+
+// unanswered reports whether an edit of the message has to wait, so that the
+// tap on it is answered first.
+func (l *Listener) unanswered(message int64) bool {
+	return message != 0 && slices.Contains(l.answering, message)
+}

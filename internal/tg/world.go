@@ -1,0 +1,55 @@
+package tg
+
+import (
+	"time"
+
+	"pullgate/internal/gate"
+)
+
+// World is everything outside the listener. Each method that changes something
+// is one atomic step, durable on return. After an error the step may or may
+// not have happened. No two calls overlap, but for those to the Bot.
+type World struct {
+	// Host heads what the listener says about itself.
+	Host string
+	// Config reads the config and the managed policy afresh.
+	Config func() (Settings, error)
+	Now    func() time.Time
+	// Log takes one line of clean text.
+	Log   func(string)
+	Spool Spool
+	Store Store
+}
+
+// Settings is a config that was accepted.
+type Settings struct {
+	Bot                Bot
+	Owner, Chat, Topic int64
+	Instances          []gate.Name
+	Commands           bool
+}
+
+// Spool is the listener's side of every instance's spool.
+type Spool interface {
+	// Outbox lists the waiting messages in order, without the refused ones.
+	Outbox(gate.Name) ([]gate.Seq, error)
+	// Read gives fs.ErrNotExist for a message that root has withdrawn, and a
+	// *safefs.Error for one that can never be read.
+	Read(gate.Name, gate.Seq) ([]byte, error)
+	// Remove unlinks a message, and Refuse renames it to Seq.RefusedFile. That
+	// it is gone already is no error.
+	Remove(gate.Name, gate.Seq) error
+	Refuse(gate.Name, gate.Seq) error
+
+	Approve(gate.Name, gate.Seq, gate.Approval) error
+	Request(gate.Name, gate.Seq, gate.Request) error
+}
+
+// Store keeps the listener's state.
+type Store interface {
+	// Load returns the saved state, or nil if there is none.
+	Load() ([]byte, error)
+	Save([]byte) error
+	// Path names the state file, for messages.
+	Path() string
+}
