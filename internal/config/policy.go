@@ -20,9 +20,9 @@ type Policy struct {
 	RequireSignature bool
 	ConfinedChecks   bool
 	Secrets          Sources
+	Credentials      []string // Secrets, in words
 
 	version            int64
-	credentials        []string
 	instance, listener section
 }
 
@@ -48,7 +48,7 @@ func (p *Policy) keys() []key {
 		{name: "serial", field: number(&p.Serial, 0, 0, math.MaxInt64), doc: "A number that may never go down."},
 		{name: "require.signature", field: flag(&p.RequireSignature, false), doc: "Refuse this policy unless it is signed."},
 		{name: "require.confined_checks", field: flag(&p.ConfinedChecks, false), doc: "Run no `check` or `summary` without the full sandbox."},
-		{name: credentialsKey, field: list(&p.credentials, nil, "file", "systemd").of("file", "systemd").must(), doc: "Where secrets may come from."},
+		{name: credentialsKey, field: list(&p.Credentials, nil, "file", "systemd").of("file", "systemd").must(), doc: "Where secrets may come from."},
 	}
 }
 
@@ -67,7 +67,7 @@ func ParsePolicy(path string, data []byte) (*Policy, error) {
 	p := &Policy{Path: path, Digest: gate.DigestOf(data)}
 	instance, listener := r.take("", top, "instance"), r.take("", top, "listener")
 	r.settle(top, p.keys(), section{})
-	p.Secrets = Sources{File: slices.Contains(p.credentials, "file"), Systemd: slices.Contains(p.credentials, "systemd")}
+	p.Secrets = Sources{File: slices.Contains(p.Credentials, "file"), Systemd: slices.Contains(p.Credentials, "systemd")}
 	p.instance = r.section("instance.", instance, new(Instance).keys(), p.implyInstanceBounds)
 	p.listener = r.section("listener.", listener, new(Listener).keys(), func(b map[string]bound) { p.forbidFiles(b, "token_file") })
 	if err := r.err(); err != nil {

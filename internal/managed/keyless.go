@@ -101,7 +101,20 @@ func (f *files) runCosign(b bundle) (lastLine string, err error) {
 		}
 		cmd.ExtraFiles = append(cmd.ExtraFiles, file)
 	}
-	output, err := cmd.CombinedOutput()
-	output = bytes.TrimSpace(output)
-	return string(output[bytes.LastIndexByte(output, '\n')+1:]), err
+	var output bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &output, &output
+	if err := cmd.Start(); err != nil {
+		return "", err
+	}
+	// The units lack the right to kill another user's process, so waiting must
+	// not depend on that. systemd ends what is left when the unit stops.
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	select {
+	case <-ctx.Done():
+		return "", fmt.Errorf("it took more than %s", cosignTimeout)
+	case err = <-ended:
+	}
+	text := bytes.TrimSpace(output.Bytes())
+	return string(text[bytes.LastIndexByte(text, '\n')+1:]), err
 }

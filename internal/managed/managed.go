@@ -150,8 +150,8 @@ func refuse(place, cause, fix string) error {
 }
 
 func refuseFile(err error) error {
-	if _, ok := errors.AsType[*gate.Refusal](err); ok {
-		return err
+	if r, ok := errors.AsType[*gate.Refusal](err); ok {
+		return r
 	}
 	return &gate.Refusal{Policy: true, Problems: []*gate.Problem{config.FileProblem(err)}}
 }
