@@ -1,9 +1,84 @@
 package main
 
-import "flag"
+import (
+	"errors"
+	"flag"
+	"os"
+	"time"
+
+	"pullgate/internal/config"
+	"pullgate/internal/gate"
+	"pullgate/internal/managed"
+	"pullgate/internal/tg"
+)
 
 func listenCommand() command {
-	return command{name: "listen", bind: func(*flag.FlagSet) action {
-		return func(*console, []string) error { return usageError("not written yet") }
-	}}
+	return command{
+		name: "listen",
+		what: "carry questions to Telegram and taps back (systemd runs this)",
+		help: `One listener serves every instance that shares a bot, as an unprivileged user.
+It only connects out. It follows changes to its config and to the managed
+policy while it runs, and takes no taps while they are refused.`,
+		bind: func(flags *flag.FlagSet) action {
+			path := flags.String("config", config.DefaultDirs().Listener(), "read the listener's config from `FILE`")
+			return func(c *console, _ []string) error { return listen(c, *path) }
+		},
+	}
+}
+
+func listen(c *console, path string) error {
+	source := listenerSource{files: managed.NewListenerSource(path)}
+	if _, err := source.settings(); err != nil {
+		return err
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	log := func(line string) { c.log.Info(line) }
+	state, spool := tg.StateFile(source.last.StateFile), tg.SpoolDir{Path: source.last.SpoolDir, Log: log}
+	lock, err := state.Claim(c.ctx)
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	l, err := tg.Open(tg.World{Host: host, Config: source.settings, Now: time.Now, Log: log, Spool: spool, Store: state})
+	if err != nil {
+		return err
+	}
+	c.log.Info("listening", "instances", l.Instances())
+	l.Run(c.ctx, spool)
+	return nil
+}
+
+// listenerSource turns the listener's files into its settings. It keeps the
+// client, and so the connections, while the server and the token stay the same.
+type listenerSource struct {
+	files  *managed.ListenerSource
+	last   *config.Listener
+	token  tg.Token
+	client *tg.Client
+}
+
+func (s *listenerSource) settings() (tg.Settings, error) {
+	cfg, err := s.files.Load()
+	if err != nil {
+		return tg.Settings{}, err
+	}
+	token, err := tg.ReadToken(cfg.TokenFile)
+	if s.last != nil && (cfg.SpoolDir != s.last.SpoolDir || cfg.StateFile != s.last.StateFile) {
+		err = &gate.Problem{Place: "spool_dir, state_file", Cause: "cannot change while the listener runs", Fix: "systemctl restart pullgate-listen"}
+	}
+	if problem, ok := errors.AsType[*gate.Problem](err); ok {
+		problem.Place = cfg.Path + ": " + problem.Place
+		return tg.Settings{}, &gate.Refusal{Problems: []*gate.Problem{problem}}
+	} else if err != nil {
+		return tg.Settings{}, err
+	}
+	if s.last == nil || token != s.token || cfg.APIURL != s.last.APIURL {
+		s.client = tg.NewClient(cfg.APIURL, token)
+	}
+	s.last, s.token = cfg, token
+	return tg.Settings{Bot: s.client, Owner: cfg.OwnerID, Chat: cfg.ChatID, Topic: cfg.TopicID,
+		Instances: cfg.Instances, Commands: cfg.ChatCommands}, nil
 }

@@ -43,9 +43,6 @@ func NewClient(apiURL string, token Token) *Client {
 	return &Client{strings.TrimRight(apiURL, "/"), token, newHTTP(strings.HasPrefix(strings.ToLower(apiURL), "https:"))}
 }
 
-// Close ends the idle connections.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
-
 func (c *Client) ID() int64 { return c.token.bot }
 
 // params is the body of a call.
