@@ -41,6 +41,9 @@ func (f *files) verifyKeyless(known verdicts) error {
 	if err != nil {
 		return err
 	}
+	if b.Legacy != nil { // cosign would not hold it to the pinned root
+		return refuse(f.bundle.Path, "is in cosign's legacy format, which serves only with public_keys", "sign again with cosign 3 or later")
+	}
 	const orStamp = "; or verify on another machine with: pullgate managed stamp"
 	if err := safefs.CheckProgram(program); err != nil {
 		p := config.FileProblem(err)

@@ -1,0 +1,144 @@
+package managed
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"strings"
+
+	"pullgate/internal/config"
+	"pullgate/internal/gate"
+)
+
+// WithCredentials is for a terminal command that is about to fetch. If the
+// secret for that can come only from systemd, it returns pullgate with args as
+// a transient unit that has the credentials of the instance's run unit. The
+// caller connects its streams, runs it, and takes its exit status for its own.
+//
+// It returns nil when this process should go on by itself: it needs no
+// credential, has them already, or can get none.
+func WithCredentials(ctx context.Context, cfg *config.Instance, args []string) (*exec.Cmd, error) {
+	needed := cfg.Credential()
+	inUnit := os.Getppid() == 1 && os.Getenv("INVOCATION_ID") != ""
+	// A trial config of the same name must not send the real secret to its own server.
+	installed := cfg.Path == config.DefaultDirs().ConfigOf(cfg.Name)
+	if needed == "" || os.Getenv("CREDENTIALS_DIRECTORY") != "" || inUnit || !installed || os.Geteuid() != 0 || !exists("/run/systemd/system") {
+		return nil, nil
+	}
+	unit := "pullgate-run@" + string(cfg.Name) + ".service"
+	cmd, err := Transient(ctx, unit, needed, args)
+	if err != nil && needed == config.HTTPSToken { // the repo may need none
+		return nil, nil
+	}
+	return cmd, err
+}
+
+// Transient is pullgate with args as a transient unit that has the user, the
+// environment and the credentials of a service. It is nil if the service has
+// no credential of the needed name.
+func Transient(ctx context.Context, unit, needed string, args []string) (*exec.Cmd, error) {
+	svc, err := askSystemd(ctx, unit)
+	if err != nil {
+		return nil, &gate.Problem{Place: unit, Cause: "its credentials cannot be asked for: " + err.Error(),
+			Fix: "install and start dbus, which a transient unit needs"}
+	}
+	properties, supplied := svc.credentials(needed)
+	if !supplied {
+		return nil, nil
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	// Given both --pty and --pipe, it takes the one that suits the streams.
+	line := []string{"--quiet", "--collect", "--wait", "--pty", "--pipe", "--service-type=exec"}
+	if svc.User.Data != "" {
+		line = append(line, "--uid="+svc.User.Data)
+	} else {
+		line = append(line, "--same-dir")
+	}
+	for _, p := range properties {
+		line = append(line, "--property="+p)
+	}
+	for _, variable := range svc.Environment.Data { // a proxy, say
+		line = append(line, "--setenv="+variable)
+	}
+	for _, file := range svc.EnvironmentFiles.Data {
+		line = append(line, "--property=EnvironmentFile=-"+file.name)
+	}
+	line = append(line, "--", self)
+	for _, arg := range args {
+		line = append(line, strings.ReplaceAll(arg, "$", "$$")) // systemd expands variables
+	}
+	return exec.CommandContext(ctx, "systemd-run", line...), nil
+}
+
+// service has a unit's settings as systemd resolved them, drop-ins and
+// specifiers included. An older systemd lacks some.
+type service struct {
+	User                                    struct{ Data string }
+	LoadCredential, LoadCredentialEncrypted struct{ Data []named[string] }
+	SetCredential, SetCredentialEncrypted   struct{ Data []named[[]byte] }
+	ImportCredential, Environment           struct{ Data []string }
+	EnvironmentFiles                        struct{ Data []named[bool] }
+}
+
+// named is a pair as busctl prints it.
+type named[T any] struct {
+	name  string
+	value T
+}
+
+func (n *named[T]) UnmarshalJSON(data []byte) error {
+	return json.Unmarshal(data, &[]any{&n.name, &n.value})
+}
+
+// askSystemd uses the bus because systemctl show cannot print these settings.
+func askSystemd(ctx context.Context, unit string) (service, error) {
+	object := "/org/freedesktop/systemd1/unit/" + strings.NewReplacer("-", "_2d", "@", "_40", ".", "_2e").Replace(unit)
+	cmd := exec.CommandContext(ctx, "busctl", "--json=short", "call", "org.freedesktop.systemd1", object,
+		"org.freedesktop.DBus.Properties", "GetAll", "s", "org.freedesktop.systemd1.Service")
+	var complaint strings.Builder
+	cmd.Stderr = &complaint
+	out, err := cmd.Output()
+	if err != nil {
+		return service{}, fmt.Errorf("busctl: %w: %s", err, strings.TrimSpace(complaint.String()))
+	}
+	var reply struct{ Data [1]service }
+	err = json.Unmarshal(out, &reply)
+	return reply.Data[0], err
+}
+
+// credentials restates them as properties for systemd-run, and reports whether the
+// needed one can be among them.
+func (s service) credentials(needed string) (all []string, supplied bool) {
+	add := func(setting, name, value string) {
+		matched, _ := path.Match(name, needed) // only ImportCredential has patterns
+		all, supplied = append(all, setting+"="+name+value), supplied || matched
+	}
+	for _, c := range s.LoadCredential.Data {
+		add("LoadCredential", c.name, ":"+c.value)
+	}
+	for _, c := range s.LoadCredentialEncrypted.Data {
+		add("LoadCredentialEncrypted", c.name, ":"+c.value)
+	}
+	// A command line is public, but so is this value: anyone may ask the bus for it.
+	for _, c := range s.SetCredential.Data {
+		var escaped strings.Builder
+		for _, b := range c.value {
+			fmt.Fprintf(&escaped, `\x%02x`, b)
+		}
+		add("SetCredential", c.name, ":"+escaped.String())
+	}
+	for _, c := range s.SetCredentialEncrypted.Data {
+		add("SetCredentialEncrypted", c.name, ":"+base64.StdEncoding.EncodeToString(c.value))
+	}
+	for _, pattern := range s.ImportCredential.Data {
+		add("ImportCredential", pattern, "")
+	}
+	return all, supplied
+}
