@@ -100,7 +100,7 @@ func split(commit []byte) (payload []byte, armored string, err error) {
 	return append(payload, commit[read:]...), string(signature), nil
 }
 
-var privateKey = regexp.MustCompile(`(?m)^\s*-----BEGIN [A-Z ]*PRIVATE KEY`)
+var privateKey = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY`)
 
 // keyLines returns the trimmed lines of a key file, however it was saved.
 func keyLines(data []byte) ([]string, error) {

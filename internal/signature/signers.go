@@ -69,8 +69,8 @@ func parseLine(line string) (a allowed, err error) {
 	if a.key, err = parseKey(words[at], words[at+1]); err != nil {
 		return a, err
 	}
-	if a.principals = patterns(strings.Trim(words[0], `"`)); a.principals == "" || isOption(words[0]) {
-		return a, errors.New("has no name before its options and key")
+	if a.principals = patterns(strings.Trim(words[0], `"`)); a.principals == "" || misplaced.MatchString(words[0]) {
+		return a, errors.New("has no name, and a space, before its options")
 	}
 	if at == 2 {
 		err = a.setOptions(words[1])
@@ -78,13 +78,8 @@ func parseLine(line string) (a allowed, err error) {
 	return a, err
 }
 
-// isOption finds options where the names belong. Read as a name, valid-before
-// would silently set no limit.
-func isOption(word string) bool {
-	name, _, _ := strings.Cut(strings.ToLower(word), "=")
-	name, _, _ = strings.Cut(name, ",")
-	return slices.Contains([]string{"cert-authority", "namespaces", "valid-after", "valid-before"}, name)
-}
+// misplaced finds options among the names, where they would silently set no limit.
+var misplaced = regexp.MustCompile(`(?i)(^|,)(cert-authority(,|$)|(namespaces|valid-after|valid-before)=)`)
 
 func parseKey(kind, encoded string) (ssh.PublicKey, error) {
 	blob, decodeErr := base64.StdEncoding.DecodeString(encoded)
