@@ -1,0 +1,102 @@
+package gitstore
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"pullgate/internal/gate"
+)
+
+// A compaction is due when there are more than maxPacks packs, or when the
+// others together outgrow the largest by maxGrowth.
+const (
+	maxPacks  = 16
+	maxGrowth = 64 << 20
+)
+
+// toMerge picks, from packs that are sorted largest first, the tail to merge.
+// A pack is left alone while it is twice the size of all smaller ones together,
+// so each byte is copied only a few times in the life of a store.
+func toMerge(packs []*pack) (merge []*pack) {
+	var smaller, count int64
+	due := len(packs) > maxPacks
+	for i, p := range slices.Backward(packs) {
+		if count += p.count(); count > maxObjects {
+			break
+		}
+		if p.size < 2*smaller {
+			merge = packs[i:]
+		}
+		due = due || i == 0 && smaller > p.size+maxGrowth
+		smaller += p.size
+	}
+	if !due {
+		return nil
+	}
+	return merge
+}
+
+// compact merges packs if that is due. When it merges them all, it also leaves
+// out what no commit in keep reaches.
+func (s *Store) compact(keep []gate.SHA) error {
+	packs, err := s.objects.all()
+	merge := toMerge(packs)
+	if err != nil || merge == nil {
+		return err
+	}
+	var ids []gate.SHA
+	for _, p := range merge {
+		// A wrong name in an index would pass for an object that nothing needs.
+		if err := p.checkIndex(); err != nil {
+			return err
+		}
+		if ids, err = p.appendIDs(ids); err != nil {
+			return err
+		}
+	}
+	if len(merge) == len(packs) {
+		if needed, _, err := s.objects.reach(s.ctx, keep, nil); err == nil {
+			ids = needed
+		} else if !errors.Is(err, errTooMany) {
+			return err
+		}
+	}
+	defer s.objects.reset()
+	return s.replace(&s.objects, ids, merge)
+}
+
+// replace publishes a pack of the given objects, and only then removes the old
+// packs. A crash on the way leaves some objects twice.
+func (s *Store) replace(from *objects, ids []gate.SHA, old []*pack) (err error) {
+	var path string
+	if len(ids) > 0 {
+		if path, err = s.copyIn(from, ids); err != nil {
+			return err
+		}
+	}
+	for _, p := range old {
+		if p.path != path {
+			err = errors.Join(err, removePack(p.path))
+		}
+	}
+	return err
+}
+
+func (s *Store) copyIn(from *objects, ids []gate.SHA) (path string, err error) {
+	stream := from.packOf(ids)
+	defer stream.Close()
+	q, err := receive(s.packDir(), stream, &indexer{ctx: s.ctx, scratch: s.packDir()})
+	if err != nil {
+		return "", err
+	}
+	defer q.discard()
+	for _, id := range ids {
+		if at, err := q.find(id); err != nil {
+			return "", err
+		} else if at == 0 {
+			return "", fmt.Errorf("object %s does not match its name", id)
+		}
+	}
+	return q.publish()
+}

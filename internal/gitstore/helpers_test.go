@@ -1,0 +1,229 @@
+package gitstore
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"pullgate/internal/gate"
+	"pullgate/test/sshd"
+	"pullgate/test/tools"
+)
+
+func TestMain(m *testing.M) {
+	syscall.Umask(0o022) // or git makes repos that the ownership check refuses
+	os.Exit(m.Run())
+}
+
+// must is for set-up that cannot go wrong in a sound test.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// wantError requires one harmless, short message with these words and a fix.
+func wantError(t testing.TB, err error, words ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("no error; want one with %q", words)
+	}
+	text := err.Error()
+	for _, word := range append(words, "\n  fix: ") {
+		if !strings.Contains(text, word) {
+			t.Fatalf("the error lacks %q: %s", word, text)
+		}
+	}
+	if len(text) > 1500 || gate.CleanLines(text) != text || strings.Count(text, "\n") != 1 {
+		t.Fatalf("the error is long or not clean: %q", text)
+	}
+}
+
+// repo is a repo that real git works on.
+type repo struct {
+	t   testing.TB
+	dir string
+	env []string
+}
+
+func newRepo(t testing.TB, initArgs ...string) *repo {
+	t.Helper()
+	r := &repo{t: t, dir: t.TempDir()}
+	r.git(append([]string{"init", "-q", "--template=", "-b", "main"}, initArgs...)...)
+	return r
+}
+
+func (r *repo) run(stdin string, args ...string) (string, error) {
+	r.t.Helper()
+	cmd := exec.Command(tools.Need(r.t, "git"), args...)
+	var stderr bytes.Buffer
+	cmd.Dir, cmd.Stdin, cmd.Stderr = r.dir, strings.NewReader(stdin), &stderr
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null",
+		"GIT_AUTHOR_NAME=Test Author", "GIT_AUTHOR_EMAIL=ops@example.com",
+		"GIT_COMMITTER_NAME=Test Author", "GIT_COMMITTER_EMAIL=ops@example.com"}, r.env...)
+	out, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("git %v: %w: %s%s", args, err, out, &stderr)
+	}
+	return string(out), err
+}
+
+func (r *repo) feed(stdin string, args ...string) string {
+	r.t.Helper()
+	out, err := r.run(stdin, args...)
+	check(r.t, err)
+	return strings.TrimSuffix(out, "\n")
+}
+
+func (r *repo) git(args ...string) string {
+	r.t.Helper()
+	return r.feed("", args...)
+}
+
+func (r *repo) sha(rev string) gate.SHA {
+	r.t.Helper()
+	return must(gate.ParseSHA(r.git("rev-parse", rev)))
+}
+
+type files = map[string]string
+
+func (r *repo) commit(changed files) gate.SHA {
+	r.t.Helper()
+	for name, content := range changed {
+		path := filepath.Join(r.dir, name)
+		check(r.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)))
+	}
+	r.git("add", "-A")
+	r.git("commit", "-q", "--allow-empty", "-m", "change")
+	return r.sha("HEAD")
+}
+
+// forget makes the repo drop all that its branches no longer reach.
+func (r *repo) forget() {
+	r.git("reflog", "expire", "--expire=now", "--all")
+	r.git("gc", "-q", "--prune=now")
+}
+
+func localRemote(dir string) Remote { return Remote{URL: dir, Branch: "main"} }
+
+func sshRemote(server *sshd.Server, dir string) Remote {
+	return Remote{URL: server.URL(dir), Branch: "main", DeployKey: Secret{Path: server.Key}, KnownHosts: server.KnownHosts}
+}
+
+func newStore(t testing.TB, remote Remote) *Store {
+	return openStore(t, filepath.Join(t.TempDir(), "repo.git"), remote)
+}
+
+func openStore(t testing.TB, dir string, remote Remote) *Store {
+	t.Helper()
+	s, err := Open(t.Context(), dir)
+	check(t, err)
+	s.SetRemote(remote)
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+// later is the store as the next process sees it.
+func later(t testing.TB, s *Store) *Store { return openStore(t, s.dir, s.remote) }
+
+func wantFetch(t testing.TB, s *Store, keep gate.Pins, want gate.SHA) {
+	t.Helper()
+	if tip, err := s.Fetch(keep); err != nil || tip != want {
+		t.Fatalf("Fetch = %s, %v; want %s", tip, err, want)
+	}
+	wantNoLitter(t, s.dir)
+}
+
+func wantNoLitter(t testing.TB, dir string) {
+	t.Helper()
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		if filepath.Base(path)[0] == '.' {
+			t.Errorf("left behind: %s", path)
+		}
+		return nil
+	})
+}
+
+// contents reads every blob of a commit, by path.
+func contents(s *Store, id gate.SHA) (files, error) {
+	c, err := s.Commit(id)
+	if err != nil {
+		return nil, err
+	}
+	found := files{}
+	return found, readTree(s, c.Tree, "", found)
+}
+
+func readTree(s *Store, tree gate.SHA, prefix string, into files) error {
+	entries, err := s.Dir(tree)
+	for _, e := range entries {
+		if gate.FileMode(e.Mode) == gate.ModeDir {
+			err = readTree(s, e.ID, prefix+e.Name+"/", into)
+		} else if gate.FileMode(e.Mode) != gate.ModeSubmodule {
+			into[prefix+e.Name], err = readBlob(s, e.ID)
+		}
+		if err != nil {
+			break
+		}
+	}
+	return err
+}
+
+func readBlob(s *Store, id gate.SHA) (string, error) {
+	size, err := s.Size(id)
+	if err != nil {
+		return "", err
+	}
+	r, err := s.Blob(id)
+	if err != nil {
+		return "", err
+	}
+	defer r.Close()
+	data, err := io.ReadAll(r)
+	if err == nil && int64(len(data)) != size {
+		err = fmt.Errorf("blob %s has %d bytes, and Size says %d", id, len(data), size)
+	}
+	return string(data), err
+}
+
+func wantFiles(t testing.TB, s *Store, id gate.SHA, want files) {
+	t.Helper()
+	if got, err := contents(s, id); err != nil || !maps.Equal(got, want) {
+		t.Fatalf("commit %s holds %.60q, %v; want %.60q", id, got, err, want)
+	}
+}
+
+// wantFsck has real git verify the store.
+func wantFsck(t testing.TB, s *Store) {
+	t.Helper()
+	(&repo{t: t, dir: s.dir}).git("fsck", "--full", "--no-dangling")
+}
+
+func packFiles(s *Store, ext string) []string { return must(filepath.Glob(s.packDir() + "/*" + ext)) }
+
+// prose is a text that git will store as a delta of its other versions.
+func prose(version int) string {
+	var b strings.Builder
+	for i := range 200 {
+		// The lines rotate, so that a delta also copies backwards.
+		fmt.Fprintf(&b, "line %d of the file says %x\n", (i+37*version)%200, (i+37*version)%200*2654435)
+	}
+	return b.String() + fmt.Sprint("version ", version)
+}

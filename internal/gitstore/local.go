@@ -1,0 +1,112 @@
+package gitstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"pullgate/internal/gate"
+	"pullgate/internal/safefs"
+)
+
+// local is a repo on this host, read in process. go-git would start
+// git-upload-pack for it.
+type local struct {
+	ctx     context.Context
+	dir     string // the git directory
+	objects objects
+}
+
+func openLocal(ctx context.Context, path string, anyOwner bool, scratch string) (source, error) {
+	exists := func(name string) bool {
+		_, err := os.Lstat(filepath.Join(path, name))
+		return err == nil
+	}
+	absent := func(name string) bool { // unlike unreadable
+		_, err := os.Lstat(filepath.Join(path, name))
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	if exists(".git") {
+		path = filepath.Join(path, ".git")
+	}
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fail(ErrNoRepo, keyURL, path+" does not exist", "correct the path, or make the repo")
+	case err == nil && !info.IsDir() && filepath.Base(path) == ".git":
+		return nil, fail(ErrNoRepo, keyURL, filepath.Dir(path)+" is a linked work tree or a submodule", "name the main repo instead")
+	case err == nil && !info.IsDir(), err == nil && absent("objects"), err == nil && absent("HEAD"):
+		return nil, fail(ErrNoRepo, keyURL, path+" is not a git repo", "name a bare repo, or the top of a work tree")
+	}
+	if !anyOwner {
+		if err := safefs.CheckTree(path); err != nil {
+			return nil, asProblem(keyURL, err)
+		}
+	}
+	switch {
+	case exists("objects/info/alternates"):
+		return nil, problem(keyURL, path+" borrows objects from another repo, whose owner pullgate cannot vouch for",
+			"in it, run: git repack -a -d && rm objects/info/alternates")
+	case exists("reftable"):
+		return nil, problem(keyURL, path+" keeps its refs in a reftable, which pullgate cannot read",
+			"in it, run: git refs migrate --ref-format=files")
+	}
+	l := &local{ctx: ctx, dir: path}
+	l.objects.dir, l.objects.scratch = filepath.Join(path, "objects"), scratch
+	return l, nil
+}
+
+// value follows symbolic refs as far as git does.
+func (l *local) value(ref string) (value string, found bool, err error) {
+	for range 5 {
+		value, found, err = readRef(l.dir, ref)
+		target, symbolic := strings.CutPrefix(value, "ref: ")
+		if ref = target; !symbolic || !filepath.IsLocal(target) {
+			break
+		}
+	}
+	return value, found, err
+}
+
+func (l *local) list(branch string) (*listing, error) {
+	found := &listing{branch: branch}
+	if value, ok, err := l.value(refsHeads + branch); err != nil {
+		return nil, err
+	} else if ok {
+		return found, found.add(refsHeads+branch, value)
+	}
+	head, _, err := readRef(l.dir, "HEAD")
+	add := func(ref, value string) {
+		if head == "ref: "+ref {
+			found.head = strings.TrimPrefix(ref, refsHeads)
+		}
+		err = cmp.Or(err, found.add(ref, value))
+	}
+	walkErr := fs.WalkDir(os.DirFS(l.dir), "refs/heads", func(ref string, d fs.DirEntry, err error) error {
+		if err == nil && d.Type().IsRegular() && d.Name()[0] != '.' && ref != refsHeads+branch {
+			value, _, _ := l.value(ref) // only its name is needed
+			add(ref, value)
+		}
+		return nil
+	})
+	packedErr := packedRefs(l.dir, add)
+	return found, cmp.Or(err, walkErr, packedErr)
+}
+
+func (l *local) pack(tip gate.SHA, have holdings) (io.ReadCloser, error) {
+	// What is missing shows when the pack is checked, and only if the tip needs it.
+	ids, _, err := l.objects.reach(l.ctx, []gate.SHA{tip}, have.has)
+	if err != nil {
+		return nil, err
+	}
+	return l.objects.packOf(ids), nil
+}
+
+func (l *local) close(err error) error {
+	l.objects.reset()
+	return err
+}

@@ -1,0 +1,162 @@
+package gitstore
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"pullgate/internal/gate"
+	"pullgate/internal/safefs"
+)
+
+// Refs are written here because go-git overwrites them in place and syncs
+// nothing, so that a crash leaves an empty one.
+const (
+	refTip     = "refs/pullgate/tip"
+	refApplied = "refs/pullgate/applied"
+	refsKeep   = "refs/pullgate/keep"
+	refsHeads  = "refs/heads/"
+)
+
+// readRef returns the text of a ref in the git directory dir, loose or packed.
+func readRef(dir, name string) (text string, found bool, err error) {
+	data, err := os.ReadFile(filepath.Join(dir, name))
+	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EISDIR) && !errors.Is(err, syscall.ENOTDIR) {
+		return strings.TrimSpace(string(data)), err == nil, err
+	}
+	err = packedRefs(dir, func(ref, value string) {
+		if ref == name {
+			text, found = value, true
+		}
+	})
+	return text, found, err
+}
+
+func packedRefs(dir string, visit func(name, value string)) error {
+	f, err := os.Open(filepath.Join(dir, "packed-refs"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer f.Close()
+	lines := bufio.NewScanner(f)
+	for lines.Scan() {
+		if value, name, ok := strings.Cut(lines.Text(), " "); ok && value != "#" {
+			visit(name, value)
+		}
+	}
+	return lines.Err()
+}
+
+// ref is zero where the ref does not exist.
+func (s *Store) ref(name string) (gate.SHA, error) {
+	text, found, err := readRef(s.dir, name)
+	if !found {
+		return gate.SHA{}, err
+	}
+	id, err := gate.ParseSHA(text)
+	if err != nil {
+		return gate.SHA{}, fmt.Errorf("%w: %s holds no SHA", gate.ErrDamaged, filepath.Join(s.dir, name))
+	}
+	return id, nil
+}
+
+// setRef writes a ref unless it is right already. Zero removes it.
+func (s *Store) setRef(name string, id gate.SHA) error {
+	if now, err := s.ref(name); err == nil && now == id {
+		return nil
+	}
+	if err := s.prepare(); err != nil {
+		return err
+	}
+	if id.IsZero() {
+		return remove(filepath.Join(s.dir, name))
+	}
+	return safefs.WriteFile(filepath.Join(s.dir, name), []byte(id.String()+"\n"), 0o600, safefs.Self())
+}
+
+// Pinned is what refs/pullgate/applied names, if anything.
+func (s *Store) Pinned() (gate.SHA, error) { return s.ref(refApplied) }
+
+// Pin makes the refs say what the state says. It looks at no object, so a lost
+// one cannot make it fail.
+func (s *Store) Pin(pins gate.Pins) error {
+	kept := map[string]bool{}
+	for _, id := range pins.Others {
+		if kept[id.String()] = true; id.IsZero() {
+			continue
+		}
+		if err := s.setRef(refsKeep+"/"+id.String(), id); err != nil {
+			return err
+		}
+	}
+	if err := s.setRef(refApplied, pins.Applied); err != nil {
+		return err
+	}
+	files, err := os.ReadDir(filepath.Join(s.dir, refsKeep))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, file := range files {
+		if !kept[file.Name()] {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, refsKeep, file.Name())))
+		}
+	}
+	return err
+}
+
+func (s *Store) prepare() error { return makeRepo(s.dir, "main", "refs/pullgate", refsKeep) }
+
+// makeRepo brings about whatever a bare repo at dir lacks.
+func makeRepo(dir, head string, more ...string) error {
+	for _, sub := range append([]string{".", "objects", "objects/pack", "refs"}, more...) {
+		if err := safefs.EnsureDir(filepath.Join(dir, sub), 0o700); err != nil {
+			return err
+		}
+	}
+	for _, file := range [][2]string{
+		{"config", "[core]\n\trepositoryformatversion = 0\n\tbare = true\n[gc]\n\tauto = 0\n[pullgate]\n\tversion = 1\n"},
+		{"HEAD", "ref: " + refsHeads + head + "\n"},
+	} {
+		path := filepath.Join(dir, file[0])
+		if info, err := os.Stat(path); err == nil && info.Size() > 0 {
+			continue
+		}
+		if err := safefs.WriteFile(path, []byte(file[1]), 0o600, safefs.Self()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inDir runs work on an open directory.
+func inDir(path string, work func(*safefs.Dir) error) error {
+	d, err := safefs.OpenDir(path)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	return work(d)
+}
+
+// remove durably takes a file away.
+func remove(path string) error {
+	return inDir(filepath.Dir(path), func(d *safefs.Dir) error { return d.Remove(filepath.Base(path)) })
+}
+
+// sweep removes the temporary files of killed processes, whatever the clock
+// said when they were written.
+func (s *Store) sweep() (err error) {
+	ever := time.Now().AddDate(1000, 0, 0)
+	for _, sub := range []string{".", "objects/pack", "refs/pullgate"} {
+		err = errors.Join(err, inDir(filepath.Join(s.dir, sub), func(d *safefs.Dir) error { return d.Sweep(ever) }))
+	}
+	return err
+}

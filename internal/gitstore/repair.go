@@ -1,0 +1,133 @@
+package gitstore
+
+import (
+	"bufio"
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"pullgate/internal/gate"
+	"pullgate/internal/safefs"
+)
+
+// suspect reports whether a read has met damage, or a quick look at the packs does.
+func (s *Store) suspect() (bool, error) {
+	packs, err := s.objects.all()
+	if err != nil {
+		return false, err
+	}
+	_, markErr := os.Lstat(filepath.Join(s.dir, damageMark))
+	return s.damaged.Load() || markErr == nil || s.objects.strays > 0 ||
+		slices.ContainsFunc(packs, func(p *pack) bool { return !p.untouched() }), nil
+}
+
+// repair leaves only packs in which every object is sound. Objects may be
+// missing afterwards, so the mark stays until a fetch has made up for them.
+func (s *Store) repair() error {
+	s.damaged.Store(true)
+	if err := safefs.WriteFile(filepath.Join(s.dir, damageMark), nil, 0o600, safefs.Self()); err != nil {
+		return err
+	}
+	s.objects.reset()
+	paths, err := packPaths(s.packDir())
+	for _, path := range paths {
+		err = errors.Join(err, s.repairPack(path))
+	}
+	return err
+}
+
+func (s *Store) repaired() error {
+	s.damaged.Store(false)
+	return remove(filepath.Join(s.dir, damageMark))
+}
+
+// repairPack indexes a pack afresh. If it turns out damaged, what can still be
+// read moves to a new one.
+func (s *Store) repairPack(path string) error {
+	file, size, err := openSized(path + ".pack")
+	if errors.Is(err, fs.ErrNotExist) {
+		return removePack(path)
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	x := &indexer{ctx: s.ctx, scratch: s.packDir(), lenient: true}
+	scanErr := x.scan(bufio.NewReaderSize(&readAhead{file: file, chunk: 64 << 10}, 64<<10))
+	if scanErr != nil && !unsound(scanErr) {
+		return scanErr
+	}
+	scanned := len(x.records)
+	if err := x.resolve(file); err != nil {
+		return err
+	}
+	sound := scanErr == nil && x.end == size && len(x.records) == scanned
+	// A scan stops at the first damage, while the old index also knows the
+	// objects beyond it.
+	if sound || !indexIntact(path) {
+		if err := x.install(path); err != nil || sound {
+			return err
+		}
+	}
+	return s.salvage(path)
+}
+
+func indexIntact(path string) bool {
+	p, err := openPack(path)
+	if err != nil {
+		return false
+	}
+	defer p.close()
+	return p.checkIndex() == nil
+}
+
+// install makes the records the index of the pack at path.
+func (x *indexer) install(path string) error {
+	temp := filepath.Join(filepath.Dir(path), safefs.TempPrefix+rand.Text())
+	defer removeTemp(temp)
+	if err := x.save(temp + ".idx"); err != nil {
+		return err
+	}
+	if err := stamp(path+".pack", temp+".idx"); err != nil {
+		return err
+	}
+	return inDir(filepath.Dir(path), func(d *safefs.Dir) error {
+		return d.Rename(filepath.Base(temp)+".idx", filepath.Base(path)+".idx")
+	})
+}
+
+func (s *Store) salvage(path string) error {
+	p, err := openPack(path)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	ids, err := p.appendIDs(nil)
+	if err != nil {
+		return err
+	}
+	from := over(s.packDir(), p)
+	var good []gate.SHA
+	for _, id := range ids {
+		if err := cmp.Or(s.ctx.Err(), from.verify(id)); err == nil {
+			good = append(good, id)
+		} else if !unsound(err) {
+			return err
+		}
+	}
+	return s.replace(from, good, []*pack{p})
+}
+
+// removePack also takes what git may have put beside a pack. It need not be
+// durable: a pack that comes back is merged or salvaged again.
+func removePack(path string) (err error) {
+	for _, ext := range []string{".bitmap", ".rev", ".mtimes", ".idx", ".pack"} {
+		if removeErr := os.Remove(path + ext); !errors.Is(removeErr, fs.ErrNotExist) {
+			err = errors.Join(err, removeErr)
+		}
+	}
+	return err
+}

@@ -1,0 +1,183 @@
+package gitstore
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+
+	"pullgate/internal/gate"
+	"pullgate/internal/safefs"
+)
+
+// Store is one instance's repo.git. It implements gate.Repo.
+type Store struct {
+	ctx     context.Context
+	dir     string
+	remote  Remote
+	objects objects
+	damaged atomic.Bool
+}
+
+var _ gate.Repo = (*Store)(nil)
+
+// Open checks the ownership of the store at dir, if there is one, and reads
+// and writes nothing yet. When ctx ends, so does a fetch.
+func Open(ctx context.Context, dir string) (*Store, error) {
+	if err := safefs.CheckTree(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	s := &Store{ctx: ctx, dir: dir}
+	s.objects.dir, s.objects.scratch = filepath.Join(dir, "objects"), s.packDir()
+	return s, nil
+}
+
+// SetRemote says where Fetch goes. Nothing else needs it.
+func (s *Store) SetRemote(r Remote) { s.remote = r }
+
+// Close releases the open packs.
+func (s *Store) Close() error {
+	s.objects.reset()
+	return nil
+}
+
+func (s *Store) packDir() string { return filepath.Join(s.dir, "objects", "pack") }
+
+// damageMark is the file by which a reader asks a later fetch for a repair.
+const damageMark = "pullgate-damaged"
+
+// blame turns an error of the data into gate.ErrDamaged, and orders a repair.
+func (s *Store) blame(err error) error {
+	if !unsound(err) {
+		return err
+	}
+	if !s.damaged.Swap(true) {
+		// Without the mark, the next process finds the damage by its own read.
+		_ = safefs.WriteFile(filepath.Join(s.dir, damageMark), nil, 0o600, safefs.Self())
+	}
+	return fmt.Errorf("%w: %s: %w", gate.ErrDamaged, s.dir, err)
+}
+
+// RawCommit returns a commit object as it was signed.
+func (s *Store) RawCommit(id gate.SHA) ([]byte, error) {
+	data, err := s.objects.read(id, kindCommit)
+	return data, s.blame(err)
+}
+
+// Commit reads one commit. An author or a subject is cut at 4 KiB.
+func (s *Store) Commit(id gate.SHA) (gate.Commit, error) {
+	c, err := s.objects.commit(id)
+	if err != nil {
+		return gate.Commit{}, s.blame(err)
+	}
+	return gate.Commit{Tree: c.tree, Author: c.author(), Subject: c.subject()}, nil
+}
+
+// Dir lists one tree object as it is stored.
+func (s *Store) Dir(id gate.SHA) ([]gate.DirEntry, error) {
+	data, err := s.objects.read(id, kindTree)
+	if err != nil {
+		return nil, s.blame(err)
+	}
+	const usualEntry = 36
+	entries := make([]gate.DirEntry, 0, len(data)/usualEntry+1)
+	for e, err := range treeEntries(id, data) {
+		if err != nil {
+			return nil, s.blame(err)
+		}
+		entries = append(entries, gate.DirEntry{Name: string(e.name), Mode: e.mode, ID: e.id})
+	}
+	return entries, nil
+}
+
+// Size is the length of a blob. It reads headers only; Blob checks the hash,
+// which covers the length.
+func (s *Store) Size(id gate.SHA) (int64, error) {
+	size, err := s.objects.stat(id, kindBlob)
+	return size, s.blame(err)
+}
+
+// Blob streams a blob. Wrong bytes end in an error instead of io.EOF.
+func (s *Store) Blob(id gate.SHA) (io.ReadCloser, error) {
+	r, err := s.objects.open(id)
+	if err != nil {
+		return nil, s.blame(err)
+	}
+	if r.kind != kindBlob {
+		r.Close()
+		return nil, s.blame(wrongKind(id, r.kind, kindBlob))
+	}
+	return blob{r, s}, nil
+}
+
+type blob struct {
+	*object
+	store *Store
+}
+
+func (b blob) Read(p []byte) (int, error) {
+	n, err := b.object.Read(p)
+	if err != nil && err != io.EOF && !errors.Is(err, os.ErrClosed) {
+		err = b.store.blame(err)
+	}
+	return n, err
+}
+
+// Resolve finds the one fetched commit whose SHA starts with prefix.
+func (s *Store) Resolve(prefix gate.Prefix) (gate.SHA, error) {
+	ids, err := s.objects.startingWith(prefix)
+	if err != nil {
+		return gate.SHA{}, s.blame(err)
+	}
+	var commits []gate.SHA
+	for _, id := range ids {
+		if _, err := s.objects.stat(id, kindCommit); err != nil && !isFlaw(err) {
+			return gate.SHA{}, s.blame(err)
+		} else if err == nil && !slices.Contains(commits, id) {
+			commits = append(commits, id)
+		}
+	}
+	switch len(commits) {
+	case 0:
+		return gate.SHA{}, problem(string(prefix), "no fetched commit starts with these digits", "name a commit of the branch")
+	case 1:
+		return commits[0], nil
+	}
+	return gate.SHA{}, problem(string(prefix), "several commits start with these digits", "give all 40 digits")
+}
+
+func (o *objects) startingWith(prefix gate.Prefix) (ids []gate.SHA, err error) {
+	first, err := hex.DecodeString(string(prefix[:min(len(prefix), 2)]))
+	if err != nil || len(first) == 0 {
+		return nil, nil
+	}
+	if err := o.list(); err != nil {
+		return nil, err
+	}
+	packs, err := o.all()
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range packs {
+		names, _, err := p.bucket(first[0])
+		if err != nil {
+			return nil, err
+		}
+		for name := range slices.Chunk(names, idSize) {
+			ids = append(ids, gate.SHA(name))
+		}
+	}
+	loose, _ := os.ReadDir(filepath.Join(o.dir, string(prefix[:2]))) // there only if git wrote here
+	for _, file := range loose {
+		if id, err := gate.ParseSHA(string(prefix[:2]) + file.Name()); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return slices.DeleteFunc(ids, func(id gate.SHA) bool { return !prefix.Names(id) }), nil
+}

@@ -1,0 +1,126 @@
+package gitstore
+
+import (
+	"cmp"
+	"net"
+	"net/netip"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"pullgate/internal/gate"
+)
+
+// Scheme is how a repo is reached.
+type Scheme string
+
+const (
+	SSH   Scheme = "ssh"
+	HTTPS Scheme = "https"
+	Local Scheme = "local"
+)
+
+// URL is a repo's address. go-git's parser takes anything that it does not know
+// for a local path, and misreads IPv6 and some short SSH forms.
+type URL struct {
+	Scheme Scheme
+	User   string // for SSH; empty means the running user
+	Host   string // in lower case, without brackets
+	Port   int
+	Path   string // as the server gets it
+}
+
+// Address is the host and port to dial.
+func (u URL) Address() string { return net.JoinHostPort(u.Host, strconv.Itoa(u.Port)) }
+
+var (
+	shortForm = regexp.MustCompile(`^([^@/:]+)@(?:\[([^\]/]+)\]|([^@/:\[\]]+)):(.*)$`)
+	nameForm  = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+@-]*$`)
+)
+
+// badURL never repeats the URL, which may hold a password.
+func badURL(cause string) error {
+	return problem(keyURL, cause, "write it as git@host:owner/repo.git, ssh://git@host:port/path, https://host/path or /absolute/path")
+}
+
+// ParseURL accepts ssh://, user@host:path, https://, file:// and an absolute
+// path. Its error is a *gate.Problem.
+func ParseURL(raw string) (URL, error) {
+	u, err := splitURL(raw)
+	if err != nil {
+		return URL{}, err
+	}
+	if gate.Clean(u.Path) != u.Path {
+		return URL{}, badURL("the URL holds a control or invisible character")
+	}
+	if u.Scheme == Local {
+		return u, nil
+	}
+	_, notIP := netip.ParseAddr(u.Host)
+	switch {
+	case gate.Clean(u.Host) != u.Host || notIP != nil && !nameForm.MatchString(u.Host):
+		return URL{}, badURL("the URL has no valid host")
+	case u.User != "" && !nameForm.MatchString(u.User):
+		return URL{}, badURL("the URL has no valid user name")
+	case u.Port < 1 || u.Port > 65535:
+		return URL{}, badURL("the URL has no valid port")
+	case u.Scheme == SSH && u.Path == "":
+		return URL{}, badURL("the URL names no repo on the host")
+	case strings.HasPrefix(u.Path, "-"):
+		return URL{}, badURL("the repo's path starts with -, which the server would read as an option")
+	}
+	u.Host = strings.ToLower(u.Host)
+	return u, nil
+}
+
+func splitURL(raw string) (URL, error) {
+	const longest = 2048
+	switch short := shortForm.FindStringSubmatch(raw); {
+	case raw == "":
+		return URL{}, badURL("no URL is set")
+	case len(raw) > longest:
+		return URL{}, badURL("the URL is longer than the limit of 2048 bytes")
+	case strings.TrimSpace(raw) != raw:
+		return URL{}, badURL("the URL starts or ends with a space")
+	case raw[0] == '/':
+		return URL{Scheme: Local, Path: filepath.Clean(raw)}, nil
+	case short != nil:
+		return URL{Scheme: SSH, User: short[1], Host: short[2] + short[3], Port: 22, Path: short[4]}, nil
+	case !strings.Contains(raw, "://"):
+		return URL{}, badURL("this is neither a URL nor an absolute path")
+	}
+	p, err := url.Parse(raw)
+	if err != nil {
+		return URL{}, badURL("the URL is malformed")
+	}
+	if _, password := p.User.Password(); password || p.User != nil && p.Scheme != "ssh" {
+		return URL{}, problem(keyURL, "the URL holds credentials", "take them out; use deploy_key, or username and token_file, under [repo]")
+	}
+	if strings.ContainsAny(raw, "?#") {
+		return URL{}, badURL("the URL has a query or a fragment")
+	}
+	u := URL{User: p.User.Username(), Host: p.Hostname(), Path: p.Path}
+	switch p.Scheme {
+	case "ssh":
+		u.Scheme = SSH
+		u.Port, _ = strconv.Atoi(cmp.Or(p.Port(), "22"))
+		if strings.HasPrefix(u.Path, "/~") {
+			u.Path = u.Path[1:]
+		}
+	case "https":
+		u.Scheme, u.Path = HTTPS, strings.TrimRight(u.Path, "/")
+		u.Port, _ = strconv.Atoi(cmp.Or(p.Port(), "443"))
+	case "file":
+		if p.Host != "" && p.Host != "localhost" || !filepath.IsAbs(p.Path) {
+			return URL{}, badURL("a file URL needs an absolute path, as in file:///srv/repo.git")
+		}
+		return URL{Scheme: Local, Path: filepath.Clean(p.Path)}, nil
+	case "http", "git":
+		return URL{}, badURL(p.Scheme + ":// does not prove who the server is")
+	default:
+		return URL{}, badURL("the URL's scheme is none of ssh, https and file")
+	}
+	return u, nil
+}
