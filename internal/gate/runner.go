@@ -79,8 +79,8 @@ type Result struct {
 }
 
 // Files is the directory of a [sync] section. Paths are relative to it. No
-// method follows a symlink there, or goes through a directory that a user
-// other than root could swap.
+// method follows a symlink there, or writes in or below a directory that a user
+// other than root could change.
 type Files interface {
 	// Inspect says what stands at each path, in the same order.
 	Inspect(dir string, paths []string) ([]Found, error)

@@ -1,0 +1,78 @@
+// Package host is the real gate.World: the disk, the clock, the store and the
+// commands of one instance. It decides nothing.
+//
+// Nothing is created for an instance that has neither a state directory nor a
+// good config, and nothing but a pause, a wake-up or an answer to the chat is
+// written without the instance's lock.
+package host
+
+import (
+	"context"
+	"io"
+
+	"pullgate/internal/config"
+	"pullgate/internal/gate"
+)
+
+// Host is one process's view of one instance.
+type Host struct {
+	// Output takes what apply and health print.
+	Output io.Writer
+	// AnyOwner waives the ownership check of a local repo. It is for the demo,
+	// which runs nothing that it fetched.
+	AnyOwner bool
+
+	ctx  context.Context
+	dirs config.Dirs
+	name gate.Name
+	log  func(string)
+
+	locked bool
+	// good is nil until a config was accepted. A rollback works without one.
+	good *checked
+	repo repo
+}
+
+// Open touches nothing yet. The end of ctx tells the gate to stop.
+func Open(ctx context.Context, dirs config.Dirs, name gate.Name, log func(string)) *Host {
+	h := &Host{Output: io.Discard, ctx: ctx, dirs: dirs, name: name, log: log}
+	h.repo.h = h
+	return h
+}
+
+// Close releases the object store.
+func (h *Host) Close() error { return h.repo.close() }
+
+// World is what the gate's drivers take.
+func (h *Host) World() gate.World {
+	return gate.World{
+		Name: h.name, Config: h.configure, Log: h.log,
+		Clock: clock{h.ctx}, Store: store{h}, Spool: spool{h},
+		Repo: &h.repo, Signatures: &h.repo, Runner: runner{h}, Files: h.files(),
+	}
+}
+
+func (h *Host) configure() (gate.Rules, error) {
+	c, err := h.load()
+	if err == nil && h.locked {
+		err = h.prepareSpool(c)
+	}
+	if err != nil {
+		return gate.Rules{}, err
+	}
+	h.good = c
+	return c.Rules, nil
+}
+
+// Prepare makes the state and spool directories of an accepted config.
+func Prepare(dirs config.Dirs, cfg *config.Instance) error {
+	h := Open(context.Background(), dirs, cfg.Name, func(string) {})
+	c, err := h.check(cfg)
+	if err == nil {
+		err = store{h}.create()
+	}
+	if err != nil {
+		return err
+	}
+	return h.prepareSpool(c)
+}
