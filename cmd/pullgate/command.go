@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -23,7 +24,12 @@ type action func(c *console, args []string) error
 
 func commands() []command {
 	return []command{
-		initCommand(), doctorCommand(), removeCommand(), managedCommand(), listenCommand(),
+		demoCommand(), initCommand(), doctorCommand(), removeCommand(), adoptCommand(),
+		statusCommand(), planCommand(), historyCommand(),
+		approveCommand(), skipCommand(), keepCommand(), revertCommand(), rollbackCommand(),
+		managedCommand(),
+		runCommand(), applyCommand(), requestsCommand(), listenCommand(),
+		helpCommand(), versionCommand(),
 	}
 }
 
@@ -43,24 +49,24 @@ func (cmd command) flags() (*flag.FlagSet, action) {
 
 func dispatch(c *console, args []string) error {
 	if len(args) == 0 {
-		return usageError("no command")
+		return usageError("no command given\n\n" + strings.TrimSpace(overview()))
 	}
-	cmd, err := find(args[0])
+	aliases := map[string]string{"-h": "help", "-help": "help", "--help": "help", "-version": "version", "--version": "version"}
+	cmd, err := find(cmp.Or(aliases[args[0]], args[0]))
 	if err != nil {
 		return err
 	}
 	flags, do := cmd.flags()
 	words, err := parse(flags, args[1:])
 	if errors.Is(err, flag.ErrHelp) {
-		flags.SetOutput(c.stdout)
-		flags.PrintDefaults()
+		c.printf("%s", cmd.manual())
 		return nil
 	}
 	if err == nil {
 		err = cmd.checkCount(words)
 	}
 	if err != nil {
-		return usageError(fmt.Sprintf("%s: %v\n  usage: pullgate %s %s\n  more: pullgate help %[1]s", cmd.name, err, cmd.name, cmd.args))
+		return usageError(fmt.Sprintf("%s: %v\n  usage: pullgate %s\n  more: pullgate help %[1]s", cmd.name, err, cmd.usage()))
 	}
 	return do(c, words)
 }

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/sandbox"
 )
 
 // Exit statuses.
@@ -37,9 +38,17 @@ type usageError string
 
 func (e usageError) Error() string { return string(e) }
 
+// exitStatus is the end of another pullgate process, which said why itself.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
+	if status, isInit := sandbox.Main(args); isInit {
+		return status
+	}
 	syscall.Umask(0o022) // for the commands; pullgate's own files get explicit modes
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
@@ -48,6 +57,9 @@ func run(args []string) int {
 	err := dispatch(c, args)
 	if err == nil {
 		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
 	}
 	fmt.Fprintln(c.stderr, "pullgate:", gate.CleanLines(err.Error()))
 	_, usage := errors.AsType[usageError](err)

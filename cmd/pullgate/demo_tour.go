@@ -1,0 +1,121 @@
+package main
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"pullgate/internal/gate"
+	"pullgate/internal/gitstore"
+)
+
+// The health check is the host's, never the repo's.
+const demoCommands = `[commands]
+health = ["/bin/sh", "-c", "read -r key port <site.conf; [ \"$port\" -lt 65536 ] || { echo \"bad port $port\"; exit 1; }"]
+report_output = true
+[watch]
+paths = ["*.conf"]
+`
+
+// tour takes three pushes to a sample repo through the gate.
+func (d *demo) tour() error {
+	push := func(parent gate.SHA, subject, port string) (gate.SHA, error) {
+		return gitstore.WriteCommit(d.path("sample.git"), "main", gitstore.Sample{
+			Parent: parent, Author: "pullgate demo", Message: subject, Time: time.Now(),
+			Files: map[string]gitstore.SampleFile{
+				"site.conf":      {Data: []byte("port " + port + "\n")},
+				"www/index.html": {Data: []byte("<h1>Hello</h1>\n")},
+			}})
+	}
+	if err := d.open(d.path("sample.git"), "main", demoCommands); err != nil {
+		return err
+	}
+	d.printf("This is the real gate, in the scratch folder %s.\nLines that start with | would reach you on Telegram.\n", gate.Clean(d.dir))
+
+	d.step("1. Someone pushes a commit. The host fetches it, and asks you.")
+	good, err := push(gate.SHA{}, "Serve the site on port 8080", "8080")
+	if err != nil {
+		return err
+	}
+	if approved, err := d.ask(); err != nil {
+		return err
+	} else if !approved {
+		d.printf("\nNothing was applied. Answer Apply, or pass --yes, to see a rollback and a force push too.\n")
+		return nil
+	}
+	if err := gate.Apply(d.world); err != nil {
+		return err
+	}
+	if err := d.showSite(); err != nil {
+		return err
+	}
+
+	d.step("2. The next commit is bad: it will fail the host's health check.")
+	if _, err := push(good, "Move the site to port 80800", "80800"); err != nil {
+		return err
+	}
+	if approved, err := d.ask(); err != nil {
+		return err
+	} else if approved {
+		// The failure is the point; anything short of a clean rollback is not.
+		failure := gate.Apply(d.world)
+		if s, err := gate.ReadStatus(d.world, false); err != nil {
+			return err
+		} else if s.InProgress != nil || s.Held != nil {
+			return failure
+		}
+	}
+	if err := d.showSite(); err != nil {
+		return err
+	}
+
+	d.step("3. Someone force-pushes another history. The host does not even ask.")
+	if _, err := push(gate.SHA{}, "Rewrite history", "31337"); err != nil {
+		return err
+	}
+	if err := gate.Run(d.world); err != nil {
+		return err
+	}
+	return d.showSite()
+}
+
+func (d *demo) showSite() error {
+	conf, err := os.ReadFile(d.path("live/site.conf"))
+	if err == nil {
+		d.printf("\nOn the host, live/site.conf says: %s", conf)
+	}
+	return err
+}
+
+// ownRepo asks about the user's repo, and copies its tip to the scratch folder.
+func (d *demo) ownRepo(path, branch string) (err error) {
+	if path, err = filepath.Abs(path); err != nil {
+		return err
+	}
+	if branch == "" {
+		if branch, err = gitstore.DefaultBranch(d.ctx, gitstore.Remote{URL: path, AnyOwner: true}); err != nil {
+			return err
+		}
+	}
+	if err := d.open(path, branch, ""); err != nil {
+		return err
+	}
+	d.printf("This is the real gate on branch %s of %s.\nNothing from it runs; Apply copies its files to %s.\n",
+		gate.Clean(branch), gate.Clean(path), gate.Clean(d.path("live")))
+	if approved, err := d.ask(); err != nil || !approved {
+		return err
+	}
+	if err := gate.Apply(d.world); err != nil {
+		return err
+	}
+	files := 0
+	err = filepath.WalkDir(d.path("live"), func(_ string, e fs.DirEntry, err error) error {
+		if err == nil && !e.IsDir() {
+			files++
+		}
+		return err
+	})
+	d.printf("\nFiles in the scratch folder: %d.\n", files)
+	return err
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/user"
+	"strconv"
+
+	"pullgate/internal/config"
+	"pullgate/internal/gate"
+	"pullgate/internal/host"
+	"pullgate/internal/managed"
+)
+
+// instance is what a command that takes NAME works on.
+type instance struct {
+	gate.World
+	host *host.Host
+	dirs config.Dirs
+}
+
+type instanceAction func(c *console, in instance, args []string) error
+
+// onInstance declares the directory flags, and opens the instance that the
+// first argument names. work gets the other arguments.
+func onInstance(flags *flag.FlagSet, work instanceAction) action {
+	dirs := dirFlags(flags)
+	return func(c *console, args []string) error {
+		return c.withInstance(*dirs, args[0], func(in instance) error { return work(c, in, args[1:]) })
+	}
+}
+
+func (c *console) withInstance(dirs config.Dirs, arg string, work func(instance) error) error {
+	name, err := gate.ParseName(arg)
+	if err != nil {
+		return usageError(err.Error())
+	}
+	if missing(dirs.ConfigOf(name)) && missing(dirs.StateOf(name)) {
+		return usageError(fmt.Sprintf("there is no instance %s: %s does not exist\n  fix: list them with: pullgate status; or make it with: pullgate init %[1]s",
+			name, dirs.ConfigOf(name)))
+	}
+	log := c.log.With("instance", name)
+	h := host.Open(c.ctx, dirs, name, func(line string) { log.Info(line) })
+	h.Output = c.stderr
+	return errors.Join(work(instance{h.World(), h, dirs}), h.Close())
+}
+
+// fetching hands the command to a transient unit if only systemd can supply
+// the secret for its fetch.
+func fetching(work instanceAction) instanceAction {
+	return func(c *console, in instance, args []string) error {
+		cfg, err := managed.LoadInstance(in.dirs, in.Name, false)
+		if err != nil {
+			return work(c, in, args) // which records and reports the refusal
+		}
+		unit, err := managed.WithCredentials(c.ctx, cfg, os.Args[1:])
+		if err != nil {
+			return err
+		} else if unit == nil {
+			return work(c, in, args)
+		}
+		unit.Stdin, unit.Stdout, unit.Stderr = c.stdin, c.stdout, c.stderr
+		err = unit.Run()
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+			return exitStatus(exit.ExitCode())
+		}
+		return err
+	}
+}
+
+func missing(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+func parseSHA(arg string) (gate.Prefix, error) {
+	prefix, err := gate.ParsePrefix(arg)
+	if err != nil {
+		return "", fmt.Errorf("%w\n  fix: copy it from the question, or from: pullgate status", err)
+	}
+	return prefix, nil
+}
+
+// caller names the person at the terminal, for the history.
+func caller() string {
+	name := strconv.Itoa(os.Getuid())
+	if u, err := user.Current(); err == nil {
+		name = u.Username
+	}
+	return gate.Clean(fmt.Sprintf("%.64s", cmp.Or(os.Getenv("SUDO_USER"), name)))
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"flag"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"pullgate/internal/gate"
+)
+
+func planCommand() command {
+	return command{name: "plan", args: "NAME", what: "show the question and the full diff, and ask nothing",
+		help: `It fetches and runs check and summary as "pullgate run" would, but asks and marks
+nothing. What diff.hide names stays hidden here too.`,
+		bind: func(flags *flag.FlagSet) action {
+			return onInstance(flags, fetching(func(c *console, in instance, _ []string) error {
+				preview, err := gate.Plan(in.World)
+				if err != nil {
+					return err
+				}
+				c.printf("%s\n", preview.Text.Plain())
+				if len(preview.Diff) > 0 {
+					colour := term.IsTerminal(int(c.stdout.Fd())) && os.Getenv("NO_COLOR") == ""
+					c.printf("\n%s", showDiff(preview.Diff, colour))
+				}
+				if len(preview.Omitted) > 0 {
+					c.printf("\nLeft out of the diff:\n  %s\n", strings.Join(preview.Omitted, "\n  "))
+				}
+				return nil
+			}))
+		}}
+}
+
+// showDiff makes a patch harmless for a terminal.
+func showDiff(patch []byte, colour bool) string {
+	clean := gate.CleanLines(strings.ReplaceAll(string(patch), "\r\n", "^M\n"))
+	if !colour {
+		return clean
+	}
+	const bold, red, green, cyan = "1", "31", "32", "36"
+	var out strings.Builder
+	inHead := false // where "---" and "+++" are no removed or added lines
+	for line := range strings.Lines(clean) {
+		style := map[byte]string{'-': red, '+': green, '@': cyan}[line[0]]
+		if inHead = line[0] == 'd' || inHead && line[0] != '@'; inHead {
+			style = bold
+		}
+		if style != "" {
+			line = "\x1b[" + style + "m" + strings.TrimSuffix(line, "\n") + "\x1b[m\n"
+		}
+		out.WriteString(line)
+	}
+	return out.String()
+}

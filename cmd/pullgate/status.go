@@ -1,0 +1,168 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"strings"
+	"time"
+
+	"pullgate/internal/config"
+	"pullgate/internal/gate"
+)
+
+func statusCommand() command {
+	return command{name: "status", args: "[NAME]", what: "say what each instance is waiting for; pause, resume or ask again",
+		help: `Without NAME it lists every instance. Reading and --pause never wait for the lock.`,
+		bind: func(flags *flag.FlagSet) action {
+			s := statusFlags{dirs: dirFlags(flags)}
+			flags.BoolVar(&s.json, "json", false, "print one JSON object; without NAME, an array")
+			flags.BoolVar(&s.metrics, "metrics", false, "print the Prometheus text format")
+			flags.BoolVar(&s.pause, "pause", false, "stop fetching and applying")
+			flags.BoolVar(&s.resume, "resume", false, "lift a pause")
+			flags.BoolVar(&s.askAgain, "ask-again", false, "clear what blocks the tip, so that the next run asks about it")
+			return s.run
+		}}
+}
+
+type statusFlags struct {
+	dirs                                   *config.Dirs
+	json, metrics, pause, resume, askAgain bool
+}
+
+func (f *statusFlags) run(c *console, names []string) error {
+	one := len(names) == 1
+	switch {
+	case f.json && f.metrics:
+		return usageError("status: give --json or --metrics, not both")
+	case f.pause && f.resume:
+		return usageError("status: give --pause or --resume, not both")
+	case !one && (f.pause || f.resume || f.askAgain):
+		return usageError("status: --pause, --resume and --ask-again need a NAME")
+	case !one:
+		all, err := config.Instances(*f.dirs)
+		if err != nil {
+			return err
+		}
+		for _, name := range all {
+			names = append(names, string(name))
+		}
+	}
+
+	// One instance that cannot be read hides no other.
+	all, unread, failed := []gate.Status{}, []string{}, error(nil)
+	for _, name := range names {
+		err := c.withInstance(*f.dirs, name, func(in instance) error {
+			if err := f.change(in); err != nil {
+				return err
+			}
+			s, err := gate.ReadStatus(in.World, !f.metrics)
+			if err != nil {
+				unread = append(unread, name)
+				return err
+			}
+			if all = append(all, s); f.metrics || f.pause || f.resume {
+				return nil // the job is done, and the output tells of the config
+			}
+			return s.Refusal
+		})
+		failed = errors.Join(failed, err)
+	}
+
+	switch {
+	case f.metrics && len(all)+len(unread) == len(names):
+		// A failure here would keep a collector's old file, which says that all is well.
+		if c.printf("%s", metrics(all, unread)); failed != nil {
+			c.log.Error(gate.Clean(failed.Error()))
+		}
+		return nil
+	case one && len(all) == 0:
+	case f.json && one:
+		return errors.Join(failed, json.NewEncoder(c.stdout).Encode(all[0]))
+	case f.json:
+		return errors.Join(failed, json.NewEncoder(c.stdout).Encode(all))
+	case len(names) == 0:
+		c.printf("There is no instance in %s. Make one with: pullgate init NAME\n", f.dirs.Config)
+	default:
+		for i, s := range all {
+			c.printf("%s%s", strings.Repeat("\n", min(i, 1)), describe(s, time.Now()))
+		}
+	}
+	return failed
+}
+
+func (f *statusFlags) change(in instance) (err error) {
+	if f.pause {
+		err = in.Store.Pause(gate.PausedByHand)
+	} else if f.resume {
+		err = gate.Resume(in.World)
+	}
+	if err == nil && f.askAgain {
+		err = gate.AskAgain(in.World, gate.Answerer{By: caller(), Via: gate.ViaTerminal})
+	}
+	return err
+}
+
+// describe is one instance for a person. It leaves out the rows that say nothing.
+func describe(s gate.Status, now time.Time) string {
+	var out strings.Builder
+	row := func(label, format string, args ...any) {
+		fmt.Fprintf(&out, "  %-12s %s\n", label, strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "\n"+strings.Repeat(" ", 15)))
+	}
+	at := func(t time.Time) string {
+		if span := now.Sub(t).Round(time.Second); span >= 0 {
+			return fmt.Sprintf("%s (%s ago)", t.Local().Format(time.DateTime), span)
+		}
+		return fmt.Sprintf("%s (in %s)", t.Local().Format(time.DateTime), t.Sub(now).Round(time.Second))
+	}
+	fmt.Fprintf(&out, "%s: %s\n", s.Instance, s.WaitingFor)
+	if s.Mode != nil {
+		row("mode", "%s", *s.Mode)
+	}
+	if s.Paused {
+		row("paused", "yes")
+	}
+	if s.Applied != nil {
+		row("applied", "%s", s.Applied)
+	} else {
+		row("applied", "nothing yet")
+	}
+	if s.Tip != nil {
+		row("tip", "%s", s.Tip)
+	}
+	if s.Held != nil {
+		row("held", "%s: the last apply failed", s.Held)
+	}
+	if s.InProgress != nil {
+		row("in progress", "%s of %s", s.InProgress.Phase, s.InProgress.SHA)
+	}
+	if s.Question != nil {
+		row("question", "%s, open until %s", s.Question.SHA, at(s.Question.Expires))
+	}
+	if s.KeepBy != nil {
+		row("keep by", "%s", at(*s.KeepBy))
+	}
+	if s.LastFetch != nil {
+		row("last fetch", "%s", at(*s.LastFetch))
+	}
+	if s.Fault != nil {
+		row("fault", "since %s:\n%s", at(s.Fault.Since), s.Fault.Cause)
+	}
+	if s.ConfigError != nil {
+		row("config", "refused: %s", *s.ConfigError)
+	}
+	if s.OutboxSince != nil {
+		row("outbox", "%d waiting, the oldest since %s", s.Outbox, at(*s.OutboxSince))
+	}
+	if s.Policy != nil {
+		row("policy", "sha256:%s", s.Policy)
+	}
+	if s.DriftCount > 0 {
+		row("drift", "%d edited on the host:\n%s", s.DriftCount, strings.Join(s.Drift, "\n"))
+	}
+	if s.DriftUnchecked != nil {
+		row("drift", "unchecked: %s", *s.DriftUnchecked)
+	}
+	return out.String()
+}
