@@ -1,0 +1,36 @@
+#!/bin/bash
+# Runs the tests that need real programs and root: OpenSSH, git, gpg, cosign,
+# and systemd in a throw-away Debian root. Arguments go to "go test".
+# With --install it only installs what is missing.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+if [ "$(id -u)" != 0 ]; then
+	echo "test/e2e.sh: these tests change user and boot a container" >&2
+	echo "  fix: run it as root" >&2
+	exit 1
+fi
+
+missing=()
+for package in git openssh-server openssh-client gnupg strace mmdebstrap systemd-container procps; do
+	[ "$(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+done
+if [ ${#missing[@]} -gt 0 ]; then
+	apt-get update -qq
+	DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+fi
+
+# Debian 12 has no cosign.
+cosign=${XDG_CACHE_HOME:-$HOME/.cache}/pullgate/cosign
+PATH=$PATH:$cosign/bin
+if ! command -v cosign >/dev/null; then
+	if ! command -v micromamba >/dev/null; then
+		echo "test/e2e.sh: cosign is missing" >&2
+		echo "  fix: put it on PATH, or install micromamba, which then fetches it" >&2
+		exit 1
+	fi
+	micromamba create -y -q -p "$cosign" -c conda-forge cosign
+fi
+
+[ "${1:-}" = --install ] && exit
+go test -tags e2e -run E2E -timeout 14m "${@:-./...}"
