@@ -202,7 +202,7 @@ func TestClearTouchesNothingThroughALink(t *testing.T) {
 	trees, b := setUp(t)
 	outside := thread.Dir(t)
 	must(t, errors.Join(os.Mkdir(outside+"/d", 0o700), os.WriteFile(outside+"/d/f", []byte("kept"), 0o400), os.Chmod(outside+"/d", 0o500)))
-	defer os.Chmod(outside+"/d", 0o700)
+	defer func() { must(t, os.Chmod(outside+"/d", 0o700)) }()
 	_, err := trees.Export(tree(link("d/dir", outside+"/d"), link("file", outside+"/d/f"), b.file("x", "x")), nil, nil)
 	must(t, errors.Join(err, os.Symlink(outside+"/d", trees.Dir+"/old"), trees.Clear()))
 	wantList(t, trees.Dir, nil)

@@ -203,7 +203,7 @@ func TestInspectNamesFilesAsGitDoes(t *testing.T) {
 func TestWhatCannotBeReadIsUncheckedNotAbsent(t *testing.T) {
 	s := newStack(t, things{"closed/f": "644 x", "locked": "0 x", "open": "644 x"})
 	s.must(os.Chmod(s.dir+"/closed", 0))
-	defer os.Chmod(s.dir+"/closed", 0o700)
+	defer func(dir string) { s.must(os.Chmod(dir, 0o700)) }(s.dir + "/closed")
 	thread.Keep(t)
 	if got := s.presences("closed/f", "locked", "open"); !slices.Equal(got, []gate.Presence{gate.Unchecked, gate.Unchecked, gate.Present}) {
 		t.Errorf("got %v", got)
