@@ -127,9 +127,11 @@ func children(pid int) (pids []int) {
 	return pids
 }
 
-func (h *Host) down() bool {
+func (h *Host) down() bool { return closed(h.ended) }
+
+func closed(c chan struct{}) bool {
 	select {
-	case <-h.ended:
+	case <-c:
 		return true
 	default:
 		return false

@@ -1,0 +1,223 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"pullgate/internal/config"
+	"pullgate/internal/gate"
+	"pullgate/internal/host"
+	"pullgate/internal/managed"
+	"pullgate/systemd"
+)
+
+// Options are the answers that the command line gives ahead of the questions.
+type Options struct {
+	Name gate.Name
+
+	Repo, Branch, HostKey, HTTPSTokenFile string
+	Apply, SyncTo, Diff, Profile          string
+
+	BotTokenFile, APIURL     string
+	OwnerID, ChatID, TopicID int64
+	ChatCommands, NoTelegram bool
+
+	Wait   time.Duration // for the repo to let this host in
+	DryRun bool
+}
+
+// setUp is one run of Init. It first plans, which changes nothing, so that a
+// wrong or missing answer is refused before the first step.
+type setUp struct {
+	Options
+	ctx    context.Context
+	term   *Terminal
+	dirs   config.Dirs
+	policy *managed.Policy
+
+	text []byte // of the instance's config
+	cfg  *config.Instance
+
+	httpsToken string
+	pin        string // the line for a new known hosts file
+
+	steps   []step
+	lacking []string // flags that stand for a question which nobody is there to answer
+}
+
+type step struct {
+	what string
+	do   func() error
+}
+
+// Init does what is missing for an instance to ask its first question.
+func Init(ctx context.Context, term *Terminal, o Options) (err error) {
+	s := &setUp{Options: o, ctx: ctx, term: term, dirs: config.DefaultDirs()}
+	if !o.DryRun {
+		if err := needHost("init"); err != nil {
+			return err
+		}
+	}
+	if err := s.plan(); err != nil {
+		return err
+	}
+	for _, step := range s.steps {
+		if o.DryRun {
+			term.say("would %s", step.what)
+			continue
+		}
+		term.say("* %s", step.what)
+		if err := step.do(); ctx.Err() != nil {
+			return errNoAnswer
+		} else if err != nil {
+			return err
+		}
+	}
+	if !o.DryRun {
+		return s.report()
+	}
+	if path := s.dirs.ConfigOf(o.Name); !exists(path) {
+		term.say("\n%s would be:\n\n%s", path, s.text)
+	}
+	return nil
+}
+
+func (s *setUp) plan() (err error) {
+	if s.policy, err = managed.Load(s.dirs); err != nil {
+		return err
+	}
+	for _, part := range []func() error{s.planProgram, s.planConfig, s.planRepo} {
+		if err := part(); err != nil {
+			return err
+		}
+	}
+	s.add("make the state and spool directories", func() error {
+		cfg, err := host.Load(s.dirs, s.Name)
+		if err != nil {
+			return err
+		}
+		return host.Prepare(s.dirs, cfg)
+	})
+	if s.cfg.Rules.Chat {
+		if err := s.planTelegram(); err != nil {
+			return err
+		}
+	}
+	if err := s.unanswered(); err != nil {
+		return err
+	}
+	// Last of the planning, as it alone uses the network.
+	if err := s.confirmHostKey(); err != nil {
+		return err
+	}
+	s.add("enable the units, and fetch", s.start)
+	return nil
+}
+
+func (s *setUp) add(what string, do func() error) { s.steps = append(s.steps, step{what, do}) }
+
+// lack notes a question that is going to be asked.
+func (s *setUp) lack(flag string) {
+	if !s.term.attended() {
+		s.lacking = append(s.lacking, flag)
+	}
+}
+
+func (s *setUp) unanswered() error {
+	if len(s.lacking) == 0 {
+		return nil
+	}
+	fix := "add that, or run init at a terminal"
+	if slices.Contains(s.lacking, "--owner-id") {
+		fix += "; or do without a bot: --no-telegram"
+	}
+	return refuse("init", "has no terminal to ask at, and lacks "+strings.Join(s.lacking, ", "), fix)
+}
+
+// noteKept says that a flag lost against a file, which the owner may have edited.
+func (s *setUp) noteKept(path, flag, given, kept string) {
+	if given != "" && given != kept {
+		s.term.say("%s differs from %s, which stays as it is. To change it, edit that file.", flag, path)
+	}
+}
+
+func refuse(place, cause, fix string) error {
+	return &gate.Refusal{Problems: []*gate.Problem{{Place: place, Cause: cause, Fix: fix}}}
+}
+
+// keyOf is the config key that a problem is about.
+func keyOf(p *gate.Problem) string { return p.Place[strings.LastIndex(p.Place, " ")+1:] }
+
+// start runs the first fetch ahead of the timers, which could take its lock.
+func (s *setUp) start() error {
+	triggers := systemd.Triggers(string(s.Name))
+	if err := systemctl(s.ctx, append([]string{"enable"}, triggers...)...); err != nil {
+		return err
+	}
+	if s.cfg.Rules.Chat {
+		if err := systemctl(s.ctx, "enable", "--no-reload", systemd.Listener); err != nil {
+			return err
+		}
+		// A restart, since the program or the units may be new.
+		if err := systemctl(s.ctx, "restart", systemd.Listener); err != nil {
+			return err
+		}
+	}
+	failed := systemctl(s.ctx, "start", systemd.Run(string(s.Name)))
+	if failed != nil {
+		cause := "it failed"
+		if status, err := readStatus(s.ctx, s.dirs, s.Name); err == nil && status.Fault != nil {
+			cause = status.Fault.Cause
+		}
+		failed = &gate.Problem{Place: "the first run", Cause: cause,
+			Fix: fmt.Sprintf("it is tried again every minute; see: pullgate doctor %s, and: journalctl -u pullgate-run@%[1]s", s.Name)}
+	}
+	return errors.Join(failed, systemctl(context.WithoutCancel(s.ctx), append([]string{"start"}, triggers...)...))
+}
+
+func readStatus(ctx context.Context, dirs config.Dirs, name gate.Name) (gate.Status, error) {
+	h := host.Open(ctx, dirs, name, func(string) {})
+	defer h.Close()
+	return gate.ReadStatus(h.World(), false)
+}
+
+// delivered gives the listener some time to empty an instance's outbox.
+func delivered(ctx context.Context, dirs config.Dirs, name gate.Name, wait time.Duration) bool {
+	h := host.Open(ctx, dirs, name, func(string) {})
+	defer h.Close()
+	for end := time.Now().Add(wait); ; sleep(ctx, 100*time.Millisecond) {
+		outbox, err := h.World().Spool.Outbox()
+		if empty := err == nil && len(outbox) == 0; empty || ctx.Err() != nil || time.Now().After(end) {
+			return empty
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
+
+// report claims no more than has happened.
+func (s *setUp) report() error {
+	if s.cfg.Rules.Chat && !delivered(s.ctx, s.dirs, s.Name, 30*time.Second) {
+		return &gate.Problem{Place: string(s.Name), Cause: "is set up, but its first message has not reached the chat",
+			Fix: fmt.Sprintf("pullgate doctor %s", s.Name)}
+	}
+	status, err := readStatus(s.ctx, s.dirs, s.Name)
+	if err != nil {
+		return err
+	}
+	s.term.say("\n%s is set up. Its config is %s.", s.Name, s.cfg.Path)
+	if status.Question != nil && s.cfg.Rules.Chat {
+		s.term.say("The question is in your chat.")
+	}
+	s.term.say("%s", status.WaitingFor)
+	return nil
+}

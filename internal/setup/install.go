@@ -1,0 +1,128 @@
+package setup
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"pullgate/internal/gate"
+	"pullgate/internal/safefs"
+	"pullgate/systemd"
+)
+
+const (
+	// localUnits leaves /etc/systemd/system to the owner's overrides and masks.
+	localUnits = "/usr/local/lib/systemd/system"
+	// unitSums, in sha256sum's format, tells the units that init wrote from
+	// those that were edited since.
+	unitSums = localUnits + "/.pullgate.sha256"
+)
+
+// planProgram sees to it that the units start this very program, from a place
+// that only root can change.
+func (s *setUp) planProgram() error {
+	self, err := os.ReadFile("/proc/self/exe")
+	if err != nil {
+		return err
+	}
+	path := localProgram
+	if len(programs()) == 0 {
+		s.add("install this program as "+path, func() error { return create(path, self, 0o755, safefs.Self()) })
+	} else if path, err = installedProgram(); err != nil {
+		return err
+	} else if there, err := os.ReadFile(path); err != nil || !bytes.Equal(there, self) {
+		return &gate.Problem{Place: path, Cause: "is installed, and is not this program",
+			Fix: fmt.Sprintf("run %s init %s; or upgrade it first", path, s.Name)}
+	}
+
+	s.add("make the users pullgate and pullgate-check, if missing", func() error {
+		cmd := exec.CommandContext(s.ctx, "systemd-sysusers", "-")
+		cmd.Stdin = strings.NewReader(systemd.Users)
+		_, err := output(cmd)
+		return err
+	})
+	if path != packagedProgram || !exists("/usr/lib/systemd/system/"+systemd.Listener) {
+		s.add("install the units in "+localUnits, func() error {
+			kept, err := installUnits(localUnits, unitSums)
+			for _, path := range kept {
+				s.term.say("  kept %s, which was edited", path)
+			}
+			return errors.Join(err, systemctl(s.ctx, "daemon-reload"))
+		})
+	}
+	return nil
+}
+
+// installUnits brings the units in dir to this version, but for edited ones.
+func installUnits(dir, sumsPath string) (kept []string, err error) {
+	units, err := systemd.Units.ReadDir(".")
+	if err != nil {
+		return nil, err
+	}
+	ours, err := os.ReadFile(sumsPath)
+	if ifThere(err) != nil {
+		return nil, err
+	}
+	var sums []byte
+	for _, unit := range units {
+		path := filepath.Join(dir, unit.Name())
+		sum := func(data []byte) []byte { return fmt.Appendf(nil, "%s  %s\n", gate.DigestOf(data), unit.Name()) }
+		text, err := systemd.Units.ReadFile(unit.Name())
+		if err != nil {
+			return nil, err
+		}
+		sums = append(sums, sum(text)...)
+		switch old, err := os.ReadFile(path); {
+		case ifThere(err) != nil:
+			return nil, err
+		case bytes.Equal(old, text):
+		case err == nil && !bytes.Contains(ours, sum(old)):
+			kept = append(kept, path)
+		default:
+			if err := create(path, text, 0o644, safefs.Self()); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return kept, create(sumsPath, sums, 0o644, safefs.Self())
+}
+
+// create writes a file in one step, and the directories above it.
+func create(path string, data []byte, perm fs.FileMode, owner safefs.Owner) error {
+	if err := safefs.EnsureDir(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return safefs.WriteFile(path, data, perm, owner)
+}
+
+// rewrite gives one of root's files new content, and keeps its mode and owner.
+func rewrite(path string, data []byte) error {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return err
+	}
+	return safefs.WriteFile(path, data, info.Mode().Perm(), ownerOf(info))
+}
+
+func ifThere(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// needHost refuses a machine on which units cannot be installed or removed.
+func needHost(command string) error {
+	switch {
+	case os.Geteuid() != 0:
+		return &gate.Problem{Place: command, Cause: "needs root", Fix: "run it with sudo; to try pullgate without root: pullgate demo"}
+	case !hasSystemd():
+		return &gate.Problem{Place: command, Cause: "needs systemd, which is not running here", Fix: "run it on the host itself, once that has booted"}
+	}
+	return nil
+}

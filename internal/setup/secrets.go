@@ -1,0 +1,102 @@
+package setup
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"pullgate/internal/config"
+	"pullgate/internal/gate"
+	"pullgate/internal/managed"
+	"pullgate/internal/safefs"
+	"pullgate/systemd"
+)
+
+const credentialStore = "/etc/credstore"
+
+// secret is a place for a key or a token: the file that a config names, or
+// else the source of a systemd credential.
+type secret struct {
+	path string
+	user string // who must own it, if not root
+	// Of a credential.
+	unit, id string
+}
+
+func repoSecret(name gate.Name, file, id string) secret {
+	if file != "" {
+		return secret{path: file}
+	}
+	return secret{path: fmt.Sprintf("%s/pullgate.%s.%s", credentialStore, name, id), unit: systemd.Run(string(name)), id: id}
+}
+
+func botSecret(file, user string) secret {
+	if file != "" {
+		return secret{path: file, user: user}
+	}
+	return secret{path: credentialStore + "/pullgate." + config.BotToken, unit: systemd.Listener, id: config.BotToken}
+}
+
+func (s secret) dropIn() string { return "/etc/systemd/system/" + s.unit + ".d/" + s.id + ".conf" }
+
+func (s secret) dropInText() string { return "[Service]\nLoadCredential=" + s.id + ":" + s.path + "\n" }
+
+// supplied reports a credential that the admin gives the unit in a way of
+// their own, such as from a TPM. Set-up then neither makes nor reads it.
+func (s secret) supplied(ctx context.Context) bool {
+	if s.unit == "" || s.files() != nil {
+		return false
+	}
+	cmd, _ := managed.Transient(ctx, s.unit, s.id, nil) // a unit that is not installed has none
+	return cmd != nil
+}
+
+// files lists what store made for a credential.
+func (s secret) files() []string {
+	if text, _ := os.ReadFile(s.dropIn()); string(text) != s.dropInText() {
+		return nil
+	}
+	return []string{s.path, s.dropIn()}
+}
+
+// store writes the secret. A credential's drop-in comes first, so that a secret
+// which exists is always one that reaches its unit.
+func (s secret) store(ctx context.Context, data []byte) (err error) {
+	owner := safefs.Self()
+	if s.user != "" {
+		if owner, err = lookupUser(s.user); err != nil {
+			return err
+		}
+	}
+	if s.unit != "" && !exists(s.dropIn()) {
+		if err := create(s.dropIn(), []byte(s.dropInText()), 0o644, safefs.Self()); err != nil {
+			return err
+		}
+		if err := systemctl(ctx, "daemon-reload"); err != nil {
+			return err
+		}
+	}
+	if filepath.Dir(s.path) == credentialStore {
+		if err := safefs.EnsureDir(credentialStore, 0o700); err != nil {
+			return err
+		}
+	}
+	return create(s.path, data, 0o600, owner)
+}
+
+// readToken reads a file that the command line names. It may be anyone's, or a pipe.
+func readToken(path string) (string, error) {
+	const limit = 16 << 10
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, limit+1))
+	if len(data) > limit {
+		return "", fmt.Errorf("%s has more than %d bytes, so it is no token", path, limit)
+	}
+	return string(data), err
+}

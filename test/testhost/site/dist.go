@@ -1,0 +1,58 @@
+package site
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"testing"
+)
+
+// Version is that of the pullgate which a site gets.
+const Version = "1.0.0"
+
+// Dist is what the packaging script makes for this architecture, by file name.
+type Dist map[string]string
+
+// built is shared by all the tests of a binary.
+var built = sync.OnceValues(func() (Dist, error) { return Build(Version) })
+
+// Build runs the packaging script.
+func Build(version string) (Dist, error) {
+	out, err := os.MkdirTemp("", "pullgate-dist-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(out)
+	cmd := exec.Command(Source("packaging/build.sh"), runtime.GOARCH)
+	cmd.Env = append(os.Environ(), "VERSION="+version, "SOURCE_DATE_EPOCH=1700000000", "OUT="+out)
+	if text, err := cmd.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%s: %w\n%s", cmd, err, text)
+	}
+	files, err := os.ReadDir(out)
+	dist := Dist{}
+	for _, file := range files {
+		data, err := os.ReadFile(filepath.Join(out, file.Name()))
+		if err != nil {
+			return nil, err
+		}
+		dist[file.Name()] = string(data)
+	}
+	return dist, err
+}
+
+// Source is the place of one of the project's files.
+func Source(path string) string {
+	_, self, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(self), "../../..", path)
+}
+
+// Download puts the files in the host's /root.
+func (s *Site) Download(t testing.TB, dist Dist) {
+	t.Helper()
+	for name, data := range dist {
+		s.Write(t, "/root/"+name, data, 0o644)
+	}
+}
