@@ -176,8 +176,12 @@ func (p *process) resume() error {
 	if p.st.window() != nil || !p.wantsApply() {
 		return p.refusal
 	}
+	p.booting = bootTime - p.Clock.Uptime()
 	return p.proceed(nil)
 }
+
+// bootTime is how long after a boot the host's services may still be starting.
+const bootTime = 2 * time.Minute
 
 // finish commits the end of a step. If the disk is full, the trees make room.
 func (p *process) finish() error {

@@ -25,6 +25,8 @@ type process struct {
 	lagging error
 	// repaired says that the store had its chance to mend itself.
 	repaired bool
+	// booting is the least wait for health, in a step that a reboot put off.
+	booting time.Duration
 }
 
 // stateError is a state that cannot be read or written.

@@ -165,6 +165,7 @@ func (p *process) perform(pr *Progress, j *job) (f *failure, done bool) {
 	if recipe.Health == nil {
 		return nil, true
 	}
+	recipe.HealthWait = max(recipe.HealthWait, p.booting)
 	res, done := p.watchHealth(recipe, func() Result { return run(RoleHealth, recipe.Health) })
 	switch {
 	case !done:

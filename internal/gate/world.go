@@ -29,6 +29,8 @@ type Clock interface {
 	Sleep(time.Duration)
 	// Stopping reports whether the process was told to end.
 	Stopping() bool
+	// Uptime is how long ago the host booted.
+	Uptime() time.Duration
 	NewCode() Code
 }
 

@@ -31,7 +31,9 @@ type Host struct {
 	Refusal error
 	// Now is the host's clock. Each look at it adds a microsecond.
 	Now time.Time
-	Log []string
+	// Uptime is what the clock gives as the time since the boot.
+	Uptime time.Duration
+	Log    []string
 
 	Repo *Repo
 	// Signed are the commits with a good signature, and who made it.
@@ -51,7 +53,8 @@ type Host struct {
 // New makes a host in ask mode with the default limits, an apply command, and
 // an empty repo.
 func New() *Host {
-	h := &Host{Name: "web", Now: time.Date(2026, time.March, 2, 9, 0, 0, 0, time.UTC), Repo: NewRepo(), Signed: map[gate.SHA]string{}}
+	h := &Host{Name: "web", Now: time.Date(2026, time.March, 2, 9, 0, 0, 0, time.UTC), Repo: NewRepo(), Uptime: time.Hour,
+		Signed: map[gate.SHA]string{}}
 	h.Files = Files{At: map[string]File{}, Saves: map[gate.SaveID]Tree{}, dirs: map[string]bool{}}
 	h.Edit(func(r *gate.Rules) {
 		*r = gate.Rules{
@@ -216,8 +219,9 @@ func (p *Process) World() gate.World {
 
 type clock struct{ p *Process }
 
-func (c clock) Now() time.Time { return c.p.host.Time() }
-func (c clock) Stopping() bool { return c.p.Stopping }
+func (c clock) Now() time.Time        { return c.p.host.Time() }
+func (c clock) Uptime() time.Duration { return c.p.host.Uptime }
+func (c clock) Stopping() bool        { return c.p.Stopping }
 
 func (c clock) Sleep(d time.Duration) {
 	_ = c.p.Do("Clock.Sleep", false, func() error { return nil }) // a sleep cannot fail
