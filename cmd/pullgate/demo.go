@@ -17,7 +17,7 @@ import (
 )
 
 func demoCommand() command {
-	return command{name: "demo", what: "try the real gate in a scratch folder, with no root, bot, git or network",
+	return command{name: "demo", what: "try the real gate, with no root, bot, git or network",
 		help: `It makes a sample repo, asks, applies, rolls a bad commit back, refuses a force
 push, and cleans up. Answers come from standard input, whose end means Skip.`,
 		bind: func(flags *flag.FlagSet) action {

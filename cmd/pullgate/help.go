@@ -48,7 +48,11 @@ usage: pullgate COMMAND [ARGUMENTS] [FLAGS]
 `)
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	for _, cmd := range commands() {
-		fmt.Fprintf(table, "  %s\t%s\n", cmd.usage(), cmd.what)
+		usage := cmd.usage()
+		if strings.Contains(usage, "|") { // its verbs would make the column too wide
+			usage = cmd.name + " ..."
+		}
+		fmt.Fprintf(table, "  %s\t%s\n", usage, cmd.what)
 	}
 	table.Flush()
 	out.WriteString(`

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"pullgate/internal/gate"
@@ -49,7 +50,8 @@ func run(args []string) int {
 	if status, isInit := sandbox.Main(args); isInit {
 		return status
 	}
-	syscall.Umask(0o022) // for the commands; pullgate's own files get explicit modes
+	syscall.Umask(0o022)           // for the commands; pullgate's own files get explicit modes
+	debug.SetMemoryLimit(80 << 20) // soft: on a small host, collect early rather than be killed
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 	c := &console{ctx, os.Stdin, os.Stdout, os.Stderr, slog.New(slog.NewTextHandler(os.Stderr, nil))}

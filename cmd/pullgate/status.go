@@ -13,7 +13,7 @@ import (
 )
 
 func statusCommand() command {
-	return command{name: "status", args: "[NAME]", what: "say what each instance is waiting for; pause, resume or ask again",
+	return command{name: "status", args: "[NAME]", what: "say what an instance waits for; pause, resume, ask again",
 		help: `Without NAME it lists every instance. Reading and --pause never wait for the lock.`,
 		bind: func(flags *flag.FlagSet) action {
 			s := statusFlags{dirs: dirFlags(flags)}
