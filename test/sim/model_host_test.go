@@ -1,0 +1,229 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"pullgate/internal/gate"
+	"pullgate/test/sim/fake"
+)
+
+// attempt is an apply, from its first command to its report.
+type attempt struct {
+	*offer
+	// rules are those that it began with, and hold to its end.
+	rules  *gate.Rules
+	window *offer
+
+	rollingBack bool
+	// Of the phase that runs.
+	target             gate.SHA
+	installed, healthy bool
+	failed             bool
+	forgotten          bool // with the state that knew of it
+}
+
+func (a *attempt) passed() bool { return a.installed && (a.healthy || a.rules.Recipe.Health == nil) }
+
+// starting sees a command about to start.
+func (m *model) starting(p *process, c gate.Command) {
+	w := m.w
+	if !w.require(w.Runner.Exported != nil, "%s ran without its tree", c.Role) {
+		return
+	}
+	sha := w.Runner.Exported.Tree.SHA
+	w.require(slices.Contains(c.Env, "PULLGATE_SHA="+sha.String()), "%s was told another commit than that of its tree", c.Role)
+	if c.Role.Confined() {
+		w.require(slices.Equal(c.Argv, p.rules.Check) || slices.Equal(c.Argv, p.rules.Summary), "%s ran another command than the config's", c.Role)
+		m.requireAllowed(sha, p.rules)
+		return
+	}
+	want := func(r gate.Recipe) []string { return r.Apply }
+	if c.Role == gate.RoleApply {
+		m.touching(p)
+	} else {
+		want = func(r gate.Recipe) []string { return r.Health }
+		m.requireRunning(p)
+		w.require(!p.Stopping, "health started after SIGTERM")
+		w.require(m.attempt != nil && m.attempt.installed && m.attempt.target == sha, "health ran for a commit that was not installed")
+	}
+	if a := m.attempt; a != nil {
+		w.require(slices.Equal(c.Argv, want(a.rules.Recipe)), "%s is not the command that the apply began with", c.Role)
+		w.require(slices.Contains(c.Env, "PULLGATE_ROLLBACK=1") == (a.rollingBack || a.back), "PULLGATE_ROLLBACK is wrong")
+	}
+}
+
+func (m *model) requireRunning(p *process) bool {
+	return m.w.require(p.command == "apply" && m.state != nil && m.state.InProgress != nil && m.state.InProgress.Running,
+		"root touched the host while the disk showed no running apply")
+}
+
+// touching sees a sync or an apply command. The first of a phase needs a reason.
+func (m *model) touching(p *process) {
+	if !m.requireRunning(p) || p.inPhase {
+		return
+	}
+	p.inPhase = true
+	w, sha := m.w, m.w.Runner.Exported.Tree.SHA
+	w.require(!p.stopping, "a phase began after SIGTERM")
+	w.require(w.Spool.Witness == m.state.Serial, "a phase began that a restored backup could begin again unnoticed")
+	if m.state.InProgress.Phase == gate.PhaseRollback {
+		m.beginRollback(sha)
+	} else {
+		m.beginApply(p, sha)
+	}
+}
+
+func (m *model) beginApply(p *process, sha gate.SHA) {
+	w, at := m.w, p.exported.time
+	o := m.offer(func(o *offer) bool { return o.id == m.state.InProgress.Question })
+	if !w.require(o != nil && !o.window && o.yes, "%s was applied without an approval", sha.Short()) ||
+		!w.require(p.rules != nil, "an apply began under a refused config") {
+		return
+	}
+	w.require(o.sha == sha, "%s was applied on an approval of %s", sha.Short(), o.sha.Short())
+	w.require(o.void == "", "%s was applied on a void approval: %s", sha.Short(), o.void)
+	w.require(o.rules.Digest == p.rules.Digest, "%s was applied on an approval given under another config", sha.Short())
+	w.require(at.Before(o.expires) && !w.Now.Before(o.made), "%s was applied outside the time of its question", sha.Short())
+	w.require(m.lastUnpaused > p.exported.call && p.rules.Mode != gate.ModeOff, "an apply began while the instance was paused or off")
+	w.require(!m.needsResume, "an apply began before the owner had resumed a stranded instance")
+	w.require(m.attempt == nil, "an apply began before the last had ended")
+	if o.back {
+		w.require(m.past[sha], "the rollback goes to %s, which was never applied", sha.Short())
+	} else {
+		m.requireAllowed(sha, p.rules)
+		w.require(len(w.Runner.Exported.Tree.Entries) == len(m.inScope(sha, p.rules.Scope)) || w.Repo.Files(sha) == nil, "the tree is not the commit's scope")
+	}
+	m.void("an apply has begun since", all)
+	m.attempt = &attempt{offer: o, rules: p.rules, target: sha}
+	m.attempts = append(m.attempts, m.attempt)
+}
+
+func (m *model) beginRollback(sha gate.SHA) {
+	a := m.attempt
+	if !m.w.require(a != nil && !a.rollingBack, "a rollback began with no apply to undo") {
+		return
+	}
+	m.w.require(sha == m.applied, "the rollback goes to %s, not to the applied commit", sha.Short())
+	m.w.require(a.failed && a.rules.Recipe.OnFailure == gate.FailureRollback || m.mayRevert(), "a rollback began without a failure, a Revert or a deadline")
+	a.rollingBack, a.target, a.installed, a.healthy = true, sha, false, false
+}
+
+func (m *model) mayRevert() bool {
+	if m.attempt == nil || m.attempt.window == nil {
+		return false
+	}
+	o := m.attempt.window
+	return o.no || o.deadlineMayHit || !m.w.Now.Add(slack).Before(o.expires)
+}
+
+func (m *model) try() {
+	if a := m.attempt; a != nil && !slices.Contains(m.tried, a.sha) {
+		m.tried = append(m.tried, a.sha)
+	}
+}
+
+// install is what an apply command does: it copies the files that it is told
+// have changed, and if it fails, only the first half of them.
+func (m *model) install(whole bool) {
+	m.try()
+	export := m.w.Runner.Exported
+	want, changed := fake.Tree{}, export.Changed
+	for _, e := range export.Tree.Entries {
+		want[e.Path] = m.w.Repo.Files(export.Tree.SHA)[e.Path]
+	}
+	if !whole {
+		changed = changed[:(len(changed)+1)/2]
+	}
+	m.files = maps.Collect(maps.All(m.files))
+	for _, path := range changed {
+		if m.files[path] = want[path]; want[path] == (fake.File{}) {
+			delete(m.files, path)
+		}
+	}
+	if !whole {
+		return
+	}
+	if m.amnesia {
+		maps.DeleteFunc(m.files, func(path string, _ fake.File) bool { return want[path] == fake.File{} })
+	}
+	m.w.require(maps.Equal(m.files, want), "the changed files %q do not bring the host to %s", changed, export.Tree.SHA.Short())
+}
+
+func (m *model) ended(p *process, c gate.Command, res gate.Result) {
+	if m.w.Runner.Exported == nil {
+		return
+	}
+	sha, a, passed := m.w.Runner.Exported.Tree.SHA, m.attempt, res.Outcome == gate.Passed
+	switch {
+	case c.Role == gate.RoleCheck && passed:
+		p.checked = sha
+	case c.Role == gate.RoleCheck && res.Outcome == gate.Failed && !p.Stopping:
+		m.earned[verdict{sha, gate.MarkCheckFailed}]++
+	case c.Role == gate.RoleCheck && (res.Outcome == gate.TimedOut || res.Outcome == gate.Killed) && !p.Stopping:
+		m.earned[verdict{sha, gate.MarkUnfinished}]++
+	case c.Role.Confined() || a == nil:
+	case c.Role == gate.RoleApply:
+		a.installed = passed
+	default:
+		a.healthy = passed
+	}
+	if !c.Role.Confined() && !passed {
+		m.phaseFailed(res.Outcome != gate.NotStarted)
+	}
+}
+
+func (m *model) phaseFailed(commitToBlame bool) {
+	a := m.attempt
+	if a == nil {
+		return
+	}
+	if a.failed = true; commitToBlame || a.rollingBack {
+		m.earned[verdict{a.sha, gate.MarkHeld}]++
+		m.earned[verdict{a.sha, gate.MarkFailed}]++
+	}
+}
+
+func edited(f fake.File) bool { return strings.HasPrefix(f.Data, byHand) }
+
+// syncing sees a sync about to start.
+func (m *model) syncing(p *process, plan gate.SyncPlan) {
+	m.touching(p)
+	w, a := m.w, m.attempt
+	if a == nil {
+		return
+	}
+	targets := slices.Concat(plan.Remove, plan.Restore)
+	for _, e := range plan.Write {
+		targets = append(targets, e.Path)
+	}
+	for _, path := range targets {
+		m.try()
+		if f := w.Files.At[plan.Dir+"/"+path]; edited(f) {
+			w.require(w.Files.Saves[plan.SaveAs][path] == f, "the edit of %s is overwritten with no copy", path)
+			_, warning, _ := strings.Cut(a.text, "edited on the host")
+			w.require(a.rollingBack || a.text == "" || strings.Contains(warning, ">"+path+"<"), "the question did not show the edit of %s", path)
+		}
+	}
+	w.require(plan.SaveAs != plan.RestoreFrom, "the copies that a sync makes replace those that it restores")
+}
+
+func (m *model) synced(plan gate.SyncPlan, err error) {
+	w, a := m.w, m.attempt
+	if err != nil || a == nil {
+		m.phaseFailed(false)
+		return
+	}
+	have, from := w.Files.In(plan.Dir), a.rules.Sync.From
+	for _, e := range w.Runner.Exported.Tree.Entries {
+		if path, ok := strings.CutPrefix(e.Path, from); ok && e.Mode != gate.ModeSubmodule {
+			f := have[strings.TrimPrefix(path, "/")]
+			w.require(f.ID() == e.ID || plan.RestoreFrom != 0 && f == w.Files.Saves[plan.RestoreFrom][strings.TrimPrefix(path, "/")], "after the sync, %s is not the commit's", e.Path)
+		}
+	}
+	if a.rules.Recipe.Apply == nil {
+		m.install(true)
+		a.installed = true
+	}
+}

@@ -1,0 +1,180 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"pullgate/internal/gate"
+	"pullgate/test/fakebot"
+)
+
+func unclean(st *gate.State) bool { return st != nil && (len(st.Dirty) > 0 || st.Unsure) }
+
+// saved holds each state that reaches the disk to the model.
+func (m *model) saved(p *process) {
+	w, before := m.w, m.state
+	if !m.read() {
+		return
+	}
+	st := m.state
+	if !w.require(st != nil, "a state was saved that cannot be read") {
+		return
+	}
+	if before == nil {
+		w.require(p.command == "adopt" || !m.murky, "a state that was lost started again as new")
+		before = new(gate.State)
+	}
+	m.learn(st)
+	for _, mark := range st.Marks {
+		if !slices.ContainsFunc(before.Marks, func(old gate.Mark) bool { return old.SHA == mark.SHA && old.Why == mark.Why && old.Tries == mark.Tries }) {
+			m.marked(p, mark)
+		}
+	}
+	if p.asksAgain {
+		delete(m.barred, st.Tip)
+	}
+	if p.command == "adopt" && m.applied.IsZero() && !st.Applied.SHA.IsZero() {
+		m.adopted(st.Applied)
+	}
+	if m.attempt != nil && st.InProgress == nil {
+		m.concluded(p)
+	}
+
+	w.require(st.Applied.SHA == m.applied, "the state has %s as applied, not %s", st.Applied.SHA.Short(), m.applied.Short())
+	w.require(st.Unsure || !m.amnesia, "the state is sure of a host that it lost track of")
+	for _, sha := range m.tried {
+		w.require(st.Unsure || st.InProgress != nil && st.InProgress.SHA == sha ||
+			slices.ContainsFunc(st.Dirty, func(r gate.Release) bool { return r.SHA == sha }), "the state forgets that the host may be part way to %s", sha.Short())
+	}
+	open := 0
+	for _, q := range st.Questions {
+		if q.Open {
+			open++
+		}
+	}
+	w.require(open <= 1 && (open == 0 || st.InProgress == nil), "more than one question is open")
+	w.require(len(st.Marks) <= 256 && len(st.Questions) <= 64 && len(st.Pending) <= 100 && len(st.Past) <= 10 && len(st.Dirty) <= 16 &&
+		len(st.Verdicts) <= 20, "a list in the state is past its bound")
+}
+
+// learn takes from the state what only the gate chooses: the ID of a question,
+// and where a rollback goes.
+func (m *model) learn(st *gate.State) {
+	questions := slices.Clip(st.Questions)
+	if st.Approved != nil {
+		questions = append(questions, st.Approved.Question)
+	}
+	if st.InProgress != nil && st.InProgress.Window != nil {
+		questions = append(questions, *st.InProgress.Window)
+	}
+	for _, q := range questions {
+		if o := m.byCode(q.Code); o.id == 0 {
+			m.w.require(m.offer(func(o *offer) bool { return o.id == q.ID }) == nil, "two questions have the ID %d", q.ID)
+			if o.id = q.ID; o.back {
+				o.sha = q.SHA
+				m.void("a rollback was asked for", func(other *offer) bool { return other != o })
+			}
+		}
+	}
+}
+
+func (m *model) adopted(r gate.Release) {
+	m.void("a commit was adopted", all)
+	m.applied, m.newest, m.past[r.SHA] = r.SHA, r.SHA, true
+	m.files, m.amnesia = m.inScope(r.SHA, r.Scope), m.amnesia && m.state.Unsure
+	m.unbar(r.SHA)
+}
+
+// bar keeps a commit out until the next good apply, if nothing does for longer.
+func (m *model) bar(sha gate.SHA) {
+	if !m.barred[sha] {
+		m.barred[sha] = false
+	}
+}
+
+func (m *model) unbar(applied gate.SHA) {
+	maps.DeleteFunc(m.barred, func(sha gate.SHA, byOwner bool) bool { return sha == applied || !byOwner })
+}
+
+// concluded sees the state that ends an apply.
+func (m *model) concluded(p *process) {
+	w, a := m.w, m.attempt
+	m.attempt = nil
+	if !a.passed() || unclean(m.state) {
+		w.require(!a.rollingBack || w.Store.Pause != "" || m.state.Held == a.sha, "a rollback failed, and the instance goes on as if it had not")
+		m.needsResume = m.needsResume || a.rollingBack && p.command == "apply"
+		return
+	}
+	tried := m.tried
+	if m.tried, m.amnesia = nil, false; a.rollingBack {
+		return
+	}
+	if a.rules.Recipe.KeepWithin > 0 && !a.back && !m.applied.IsZero() && a.sha != m.applied {
+		w.require(a.window != nil && a.window.yes && p.began.time.Before(a.window.expires), "%s stays without a Keep in time", a.sha.Short())
+	}
+	if a.back {
+		for _, sha := range tried {
+			m.bar(sha)
+		}
+		m.barred[m.applied] = true
+		delete(m.barred, a.sha)
+	} else if m.unbar(a.sha); a.sha != m.applied {
+		m.newest = a.sha
+	}
+	m.applied, m.past[a.sha] = a.sha, true
+}
+
+// marked wants a verdict behind every mark.
+func (m *model) marked(p *process, mark gate.Mark) {
+	w, sha, r := m.w, mark.SHA, p.rules
+	m.marks[mark.Why] = true
+	var ok bool
+	switch mark.Why {
+	case gate.MarkSkipped:
+		ok = m.offer(func(o *offer) bool { return o.sha == sha && o.no && !o.window }) != nil
+		m.void("its commit was skipped", func(o *offer) bool { return !o.back && o.sha == sha })
+	case gate.MarkExpired:
+		ok = m.offer(func(o *offer) bool {
+			return (o.sha == sha || o.rules != nil && len(o.rules.Scope) > 0) && !o.window && !w.Now.Add(slack).Before(o.expires) &&
+				(o.tapped == 0 || o.tapped > p.began.call) && m.reachedChat(o)
+		}) != nil
+	case gate.MarkNotForward:
+		ok = !r.AllowOlder && !m.descends(sha, m.newest)
+	case gate.MarkBadTree:
+		ok = w.traits[sha] == badPath || w.Repo.Files(sha) == nil || r.MaxFiles < 100 || r.MaxTreeBytes < 1000 || r.RefuseSymlinks
+	case gate.MarkEmpty:
+		ok = len(m.inScope(sha, r.Scope)) == 0 || r.Sync.From != ""
+	case gate.MarkUnsigned:
+		ok = !m.unsigned(sha, r).IsZero()
+	case gate.MarkUnchanged:
+		ok = len(r.Scope) > 0 && maps.Equal(m.inScope(sha, r.Scope), m.files)
+	case gate.MarkAlike:
+		ok = slices.ContainsFunc(m.state.Marks, func(no gate.Mark) bool { return no.SHA != sha && no.Content == mark.Content && !no.Content.IsZero() })
+	case gate.MarkReverted:
+		ok = m.mayRevert() && m.attempt.sha == sha
+		if ok {
+			m.attempt.window.deadlineMayHit = true // whatever the clock does next
+		}
+	case gate.MarkLeft:
+		ok = m.attempt != nil && m.attempt.back
+	case gate.MarkHeld:
+		ok = m.earned[verdict{sha, mark.Why}] > 0 || p.command == "status --resume"
+	default:
+		ok = mark.Tries <= m.earned[verdict{sha, mark.Why}]
+	}
+	w.require(ok, "%s is marked %s without such a verdict", sha.Short(), mark.Why)
+	switch mark.Why {
+	case gate.MarkSkipped, gate.MarkReverted:
+		m.barred[sha] = true
+	case gate.MarkExpired, gate.MarkHeld:
+		m.bar(sha)
+	}
+}
+
+func (m *model) reachedChat(o *offer) bool {
+	return !o.rules.Chat || slices.ContainsFunc(m.w.bot.Calls(), func(c fakebot.Call) bool {
+		rows := c.Params.Keyboard.Rows
+		return c.Err == nil && len(rows) > 0 && strings.HasSuffix(rows[0][0].Data, o.code.Reveal())
+	})
+}

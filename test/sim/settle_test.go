@@ -1,0 +1,260 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"pullgate/internal/gate"
+	"pullgate/test/fakebot"
+)
+
+// settle ends all faults, and wants three things of the instance. Left alone,
+// it comes to rest with nothing waiting that the owner does not know of. An
+// owner who does what it says gets the tip applied. And the record is whole.
+func (w *world) settle() {
+	w.note("--- the faults stop")
+	w.way = nil
+	w.endOutages()
+	if w.Repo.Tip.IsZero() {
+		w.push(good)
+	}
+	if !w.rounds(w.atRest, w.tick) {
+		w.require(false, "something waits, and the owner does not know")
+		return
+	}
+	w.note("--- the owner steps in")
+	if !w.done() && !w.rounds(w.done, w.attend) {
+		w.require(false, "an owner who does as told cannot get the tip applied")
+		return
+	}
+	w.audit()
+}
+
+func (w *world) endOutages() {
+	w.note("every outage ends")
+	w.script, w.diskFull, w.Refusal, w.Repo.Down = nil, false, nil, nil
+	w.listener.down, w.listener.refusal = false, nil
+	w.bot.Heal()
+}
+
+// rounds lets the timer tick until the goal is met. The waits grow, to outlast
+// every backoff.
+func (w *world) rounds(goal func() bool, round func()) bool {
+	for i := 0; i < 14 && w.broken == ""; i++ {
+		w.wait([]time.Duration{time.Second, time.Second, time.Minute, time.Second, 65 * time.Minute}[i%5])
+		if round(); w.drained() && goal() {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *world) drained() bool {
+	for _, l := range w.Spool.Outbox {
+		if !l.Refused {
+			return false
+		}
+	}
+	return w.model.state == nil || len(w.Spool.Inbox)+len(w.Spool.Requests) == 0
+}
+
+// told reports whether the chat, or without one the log, has all the parts in
+// one message.
+func (w *world) told(parts ...string) bool {
+	has := func(text string) bool {
+		return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(text, part) })
+	}
+	if !w.Rules.Chat {
+		return has(strings.Join(w.Log, "\n"))
+	}
+	return slices.ContainsFunc(w.bot.Messages(), func(m fakebot.Message) bool { return has(m.Text) })
+}
+
+// toldOrRefused also counts the listener's word that Telegram refused a message.
+func (w *world) toldOrRefused(parts ...string) bool {
+	return w.told(parts...) || w.told("could not be sent")
+}
+
+// buttons finds the messages that offer q. A crash of the listener can leave
+// several, of which one counts.
+func (w *world) buttons(q *gate.Question) []fakebot.Message {
+	return slices.DeleteFunc(w.bot.Questions(), func(m fakebot.Message) bool { return !strings.HasSuffix(m.Keyboard.Rows[0][0].Data, q.Code.Reveal()) })
+}
+
+// open is the question or the window that waits for the owner.
+func (w *world) open() *gate.Question {
+	st := w.model.state
+	if st.InProgress != nil {
+		return st.InProgress.Window
+	}
+	if i := slices.IndexFunc(st.Questions, func(q gate.Question) bool { return q.Open }); i >= 0 {
+		return &st.Questions[i]
+	}
+	return nil
+}
+
+// done reports that the host has the tip's files, and nothing else is under way.
+func (w *world) done() bool {
+	m := w.model
+	return m.state != nil && m.state.InProgress == nil && m.state.Approved == nil && w.open() == nil && !unclean(m.state) && w.Store.Pause == "" &&
+		m.state.Tip == w.Repo.Tip && (m.applied == w.Repo.Tip || len(w.Rules.Scope) > 0) && maps.Equal(m.files, m.inScope(w.Repo.Tip, w.Rules.Scope))
+}
+
+func (w *world) atRest() bool {
+	st, tip := w.model.state, w.Repo.Tip
+	switch {
+	case st == nil:
+		return !w.Rules.Chat || w.toldOrRefused("its state cannot be read")
+	case st.InProgress != nil && st.InProgress.Stuck:
+		return w.toldOrRefused("cannot go on")
+	case w.Store.Pause == gate.PausedByFailure:
+		return w.toldOrRefused("the instance is paused", "--resume") || w.model.murky
+	case w.Store.Pause != "" || w.Rules.Mode == gate.ModeOff || w.done():
+		return true
+	}
+	if q := w.open(); q != nil && (st.InProgress != nil || q.Return || q.SHA == tip || q.Covers == tip) {
+		return len(w.buttons(q)) > 0 || !w.Rules.Chat || w.told("could not be sent") || w.told("expired before it could be sent")
+	}
+	for _, mark := range st.Marks {
+		if mark.SHA == tip && w.explained(mark) {
+			return true
+		}
+	}
+	return w.limited() && w.toldOrRefused("questions per day is reached")
+}
+
+func (w *world) limited() bool {
+	recent := 0
+	for _, o := range w.model.offers {
+		if !o.back && !o.window && w.Now.Sub(o.made) < 24*time.Hour {
+			recent++
+		}
+	}
+	return recent >= w.Rules.QuestionsPerDay
+}
+
+// explained reports whether a mark holds the tip back, and the owner was told
+// what to do about it.
+func (w *world) explained(mark gate.Mark) bool {
+	switch mark.Why {
+	case gate.MarkFailed:
+		if mark.Tries < w.Rules.MaxFailedTries {
+			return false
+		}
+	case gate.MarkUnfinished:
+		if mark.Tries < 3 {
+			return false
+		}
+	case gate.MarkUnchanged:
+		return false // then the host must have the tip's files
+	case gate.MarkAlike, gate.MarkLeft, gate.MarkExpired:
+		return w.toldOrRefused("--ask-again") || w.model.murky // in a message that may be about another commit
+	}
+	sha := mark.SHA.String()
+	return w.toldOrRefused(sha, "--ask-again") || w.told(sha, "Push a") || w.told(sha, "--resume") || w.told(sha, "signed") || w.model.murky
+}
+
+// attend is a tick with the owner at hand.
+func (w *world) attend() {
+	if w.obey(); w.model.state == nil || w.open() == nil {
+		w.tick()
+	} else {
+		w.units()
+	}
+	for i := 0; i < 2 && w.model.state != nil && w.open() != nil; i++ { // Apply, then Keep
+		w.obey()
+		w.units()
+	}
+	if w.model.state != nil && w.model.state.Tip != w.Repo.Tip {
+		w.tick()
+	}
+}
+
+// obey is one move of an owner who wants the tip applied, and mends what is
+// wrong with it.
+func (w *world) obey() {
+	for sha, t := range w.traits {
+		if w.Signed[sha] = "ops@example.com"; t != badPath {
+			w.traits[sha] = good
+		}
+	}
+	m, tip := w.model, w.Repo.Tip
+	if w.traits[tip] == badPath || !m.descends(tip, m.newest) && tip != m.applied {
+		w.pushOn(m.newest, good)
+		return
+	}
+	if m.state == nil {
+		w.restore(nil)
+		_ = w.adopt(tip)
+		return
+	}
+	q := w.open()
+	switch {
+	case w.Store.Pause != "" || m.state.InProgress != nil && m.state.InProgress.Stuck:
+		_ = w.resume()
+	case w.Rules.Mode == gate.ModeOff:
+		w.configure("mode ask", func(r *gate.Rules) { r.Mode = gate.ModeAsk })
+	case q != nil && !w.Now.Before(q.Expires):
+		w.tick()
+	case q != nil && len(w.buttons(q)) > 0:
+		for _, message := range w.buttons(q) {
+			w.tap(message, !q.Return)
+		}
+	case q != nil && m.state.InProgress != nil:
+		_ = w.answer(gate.ActionKeep, q.SHA)
+	case q != nil:
+		_ = w.answer(gate.ActionApply, q.SHA)
+	case slices.ContainsFunc(m.state.Marks, func(mark gate.Mark) bool { return mark.SHA == tip }):
+		_ = w.askAgain()
+	case w.limited():
+		w.wait(24 * time.Hour)
+	}
+}
+
+// audit checks the record of a settled instance.
+func (w *world) audit() {
+	m := w.model
+	w.require(!w.Store.Woken && w.Runner.Exported == nil, "the wake file or a tree is left over")
+	w.require(w.Repo.Pins.Applied == m.applied, "the applied ref is not at the applied commit")
+	for _, c := range w.bot.Calls() {
+		w.require(c.Err == nil || c.Err.Code != 400 || c.Method != "sendMessage" || strings.Contains(c.Err.Description, refusedForGood),
+			"Telegram refused a message: %v", c.Err)
+	}
+	chat := w.bot.Messages()
+	for _, sent := range m.sent {
+		if sent.Kind == gate.Reply || sent.Kind == gate.Notice {
+			w.require(slices.ContainsFunc(chat, func(m fakebot.Message) bool { return m.Source == string(sent.Text) }) || w.told("could not be sent"),
+				"this never reached the chat: %s", sent.Text)
+		}
+	}
+
+	type about struct {
+		event    gate.EventKind
+		question gate.QuestionID
+	}
+	count := map[about]int{}
+	for i, e := range w.Store.History {
+		count[about{e.Event, e.Question}]++
+		w.require(e.N == uint64(i+1), "the history has a gap before event %d", e.N)
+		w.require(e.Question == 0 || count[about{e.Event, e.Question}] == 1 || m.murky, "the history has %s twice", e)
+	}
+	has := func(id gate.QuestionID, kinds ...gate.EventKind) bool {
+		return slices.ContainsFunc(kinds, func(kind gate.EventKind) bool { return count[about{kind, id}] > 0 })
+	}
+	for _, a := range m.attempts {
+		w.require(a.forgotten || has(a.id, gate.EventApproved) && has(a.id, gate.EventStarted) &&
+			has(a.id, gate.EventApplied, gate.EventFailed, gate.EventCutOff, gate.EventIgnored), "the history lacks a part of the apply of %s", a.sha.Short())
+		w.require(a.forgotten || !w.Rules.Chat || slices.ContainsFunc(m.sent, func(sent gate.Message) bool {
+			return sent.Kind == gate.Reply && sent.Question == a.id && !strings.Contains(string(sent.Text), "cannot go on") && !strings.Contains(string(sent.Text), "approval waits")
+		}), "the apply of %s got no report", a.sha.Short())
+	}
+	for _, o := range m.offers {
+		w.require(o.text == "" || m.murky || has(o.id, gate.EventAsked), "the history lacks the question about %s", o.sha.Short())
+		w.require(o.tapped == 0 || m.murky || has(o.id, gate.EventApproved, gate.EventSkipped, gate.EventIgnored, gate.EventKept, gate.EventReverted,
+			gate.EventExpired, gate.EventSuperseded, gate.EventVoid), "the tap on the question about %s was lost", o.sha.Short())
+	}
+}
+
+const refusedForGood = "refused for the test"

@@ -1,0 +1,148 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"pullgate/internal/gate"
+	"pullgate/test/sim/fake"
+)
+
+// process is what the model has seen of one of root's processes.
+type process struct {
+	*fake.Process
+	m         *model
+	command   string
+	began     moment
+	rules     *gate.Rules // the config that it read
+	tip       gate.SHA    // that it fetched
+	checked   gate.SHA    // the commit whose check passed in it
+	asksAgain bool
+
+	exported moment // when it began its last export
+	stopping bool   // by then
+	inPhase  bool   // it has touched the host since
+}
+
+// moment is a time by the host's clock and by the count of calls.
+type moment struct {
+	time time.Time
+	call int
+}
+
+func (m *model) now() moment { return moment{m.w.Now, m.w.calls} }
+
+// watched is the process's World, with the model looking on.
+func (p *process) watched() gate.World {
+	w := p.World()
+	config, log := w.Config, w.Log
+	w.Config = func() (gate.Rules, error) {
+		rules, err := config()
+		if err == nil {
+			p.rules = &rules
+		}
+		return rules, err
+	}
+	w.Log = func(line string) {
+		log(line)
+		p.m.w.note("%s", line)
+	}
+	w.Clock, w.Store, w.Spool = watchedClock{w.Clock, p}, watchedStore{w.Store, p}, watchedSpool{w.Spool, p}
+	w.Repo, w.Runner, w.Files = watchedRepo{w.Repo, p}, watchedRunner{w.Runner, p}, watchedFiles{w.Files, p}
+	return w
+}
+
+type watchedClock struct {
+	gate.Clock
+	p *process
+}
+
+func (c watchedClock) NewCode() gate.Code {
+	code := c.Clock.NewCode()
+	c.p.m.offered(c.p, code)
+	return code
+}
+
+type watchedStore struct {
+	gate.Store
+	p *process
+}
+
+func (s watchedStore) Save(data []byte) error {
+	defer s.p.m.saved(s.p)
+	return s.Store.Save(data)
+}
+
+func (s watchedStore) Unpause(only gate.Pause) error {
+	if s.p.command == "status --resume" {
+		s.p.m.needsResume = false
+	}
+	return s.Store.Unpause(only)
+}
+
+type watchedSpool struct {
+	gate.Spool
+	p *process
+}
+
+func (s watchedSpool) Put(seq gate.Seq, m gate.Message) error {
+	s.p.m.sending(s.p, seq, m)
+	err := s.Spool.Put(seq, m)
+	if err == nil {
+		s.p.m.sent = append(s.p.m.sent, m)
+	}
+	return err
+}
+
+func (s watchedSpool) Remove(file gate.Received) error {
+	s.p.m.removing(s.p, file)
+	return s.Spool.Remove(file)
+}
+
+type watchedRepo struct {
+	gate.Repo
+	p *process
+}
+
+func (r watchedRepo) Fetch(keep gate.Pins) (tip gate.SHA, err error) {
+	r.p.m.fetching(r.p)
+	r.p.tip, err = r.Repo.Fetch(keep)
+	return r.p.tip, err
+}
+
+type watchedRunner struct {
+	gate.Runner
+	p *process
+}
+
+func (r watchedRunner) Export(tree, old *gate.Tree, changed []string) (gate.Workspace, error) {
+	r.p.exported, r.p.stopping, r.p.inPhase = r.p.m.now(), r.p.Stopping, false
+	return r.Runner.Export(tree, old, changed)
+}
+
+func (r watchedRunner) Run(c gate.Command) gate.Result {
+	r.p.m.starting(r.p, c)
+	res := r.Runner.Run(c)
+	r.p.m.ended(r.p, c, res)
+	return res
+}
+
+type watchedFiles struct {
+	gate.Files
+	p *process
+}
+
+func (f watchedFiles) Inspect(dir string, paths []string) ([]gate.Found, error) {
+	found, err := f.Files.Inspect(dir, paths)
+	if f.p.m.w.blind && f.p.command != "apply" {
+		found = slices.Repeat([]gate.Found{{Presence: gate.Unchecked}}, len(found))
+	}
+	return found, err
+}
+
+func (f watchedFiles) Sync(plan gate.SyncPlan) error {
+	f.p.m.syncing(f.p, plan)
+	err := f.Files.Sync(plan)
+	f.p.m.synced(plan, err)
+	return err
+}
