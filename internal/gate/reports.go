@@ -171,7 +171,7 @@ func (st *State) tellCutOff(pr *Progress, now time.Time) {
 
 func (st *State) tellStuck(pr *Progress, cause error, now time.Time) {
 	st.reply(pr.Question, now, format("the %s cannot go on", pr.Phase), pr.SHA, pr.Cause, quote(cause.Error()),
-		"Mend that on the host. pullgate keeps trying.")
+		format("Mend that on the host; pullgate keeps trying. To give it up instead, run %s.", st.command("status", "--resume")))
 }
 
 func (st *State) tellPutOff(refusal error, now time.Time) {
