@@ -1,9 +1,60 @@
 package main
 
-import "flag"
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+
+	"pullgate/internal/gate"
+	"pullgate/internal/setup"
+)
 
 func doctorCommand() command {
-	return command{name: "doctor", bind: func(*flag.FlagSet) action {
-		return func(*console, []string) error { return usageError("not written yet") }
-	}}
+	return command{
+		name: "doctor", args: "[NAME]",
+		what: "list every problem, each with its fix",
+		help: `It checks configs, users, ownership, units, the sandbox, the clock, the disk, the
+state, the spool, the fetch, the token and the chat. It changes nothing, does
+not disturb the listener, and exits with 1 on any problem.`,
+		bind: func(flags *flag.FlagSet) action {
+			dirs := dirFlags(flags)
+			asJSON := flags.Bool("json", false, "print one JSON object")
+			probe := flags.String("probe", "", "try only `fetch` or telegram, as this user and in this environment")
+			return func(c *console, args []string) (err error) {
+				var name gate.Name
+				if len(args) > 0 {
+					if name, err = gate.ParseName(args[0]); err != nil {
+						return usageError(err.Error())
+					}
+				}
+				var report setup.Report
+				if *probe != "" {
+					report, err = setup.Probe(c.ctx, *dirs, name, setup.Check(*probe))
+				} else {
+					report, err = setup.Doctor(c.ctx, *dirs, name)
+				}
+				if err != nil {
+					return err
+				}
+				return printReport(c, report, *asJSON)
+			}
+		},
+	}
+}
+
+func printReport(c *console, report setup.Report, asJSON bool) (err error) {
+	if asJSON {
+		err = json.NewEncoder(c.stdout).Encode(report)
+	} else if report.OK {
+		c.printf("No problems found.\n")
+	} else {
+		for _, f := range report.Problems {
+			c.printf("[%s] %s\n", f.Check, gate.CleanLines(f.Problem.Error()))
+		}
+	}
+	if !report.OK {
+		err = errors.Join(err, fmt.Errorf("problems found: %d", len(report.Problems)))
+	}
+	return err
 }

@@ -1,9 +1,28 @@
 package main
 
-import "flag"
+import (
+	"flag"
+
+	"pullgate/internal/gate"
+	"pullgate/internal/setup"
+)
 
 func removeCommand() command {
-	return command{name: "remove", bind: func(*flag.FlagSet) action {
-		return func(*console, []string) error { return usageError("not written yet") }
-	}}
+	return command{
+		name: "remove", args: "NAME",
+		what: "undo an instance, and keep its state",
+		help: `It disables the units, closes the open question, takes the instance off the
+listener, and moves its config and keys into its state directory. What the
+instance applied stays. It refuses while an apply has not ended.`,
+		bind: func(flags *flag.FlagSet) action {
+			purge := flags.Bool("purge", false, "delete the state, history, config and keys; with the last instance, the bot token too")
+			return func(c *console, args []string) error {
+				name, err := gate.ParseName(args[0])
+				if err != nil {
+					return usageError(err.Error())
+				}
+				return setup.Remove(c.ctx, setup.NewTerminal(c.stdin, c.stdout), name, *purge)
+			}
+		},
+	}
 }

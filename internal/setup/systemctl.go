@@ -4,14 +4,16 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"os/user"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
+	"pullgate/internal/config"
+	"pullgate/internal/managed"
 	"pullgate/internal/safefs"
 )
 
@@ -29,7 +31,7 @@ func output(cmd *exec.Cmd) (string, error) {
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		err = fmt.Errorf("%s: %w: %s", strings.Join(cmd.Args, " "), err, bytes.TrimSpace(stderr.Bytes()))
+		err = fmt.Errorf("%s: %w: %s", strings.Join(cmd.Args[:min(len(cmd.Args), 3)], " "), err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	return string(out), err
 }
@@ -40,13 +42,14 @@ func systemctl(ctx context.Context, args ...string) error {
 }
 
 // unitState is what systemd says of a unit.
-type unitState struct{ load, file, active, user string }
+type unitState struct{ load, file, active, user, environment string }
 
 func (u unitState) running() bool { return u.active == "active" || u.active == "activating" }
 
 func showUnit(ctx context.Context, unit string) (u unitState, err error) {
-	out, err := output(exec.CommandContext(ctx, "systemctl", "show", "--property=LoadState,UnitFileState,ActiveState,User", unit))
-	fields := map[string]*string{"LoadState": &u.load, "UnitFileState": &u.file, "ActiveState": &u.active, "User": &u.user}
+	out, err := output(exec.CommandContext(ctx, "systemctl", "show", "--property=LoadState,UnitFileState,ActiveState,User,Environment", unit))
+	fields := map[string]*string{"LoadState": &u.load, "UnitFileState": &u.file, "ActiveState": &u.active,
+		"User": &u.user, "Environment": &u.environment}
 	for line := range strings.Lines(out) {
 		if key, value, _ := strings.Cut(strings.TrimSpace(line), "="); fields[key] != nil {
 			*fields[key] = value
@@ -55,33 +58,24 @@ func showUnit(ctx context.Context, unit string) (u unitState, err error) {
 	return u, err
 }
 
-// InUnit is pullgate with the user, environment and credentials of one of its
-// services. Only systemd can give credentials, so a service that has any is
-// imitated by a transient unit. Others are not, as that takes a D-Bus daemon.
-func InUnit(ctx context.Context, unit string, args ...string) (*exec.Cmd, error) {
-	program, err := installedProgram()
+// asService is pullgate with the user, the environment and, if one is named,
+// the credential of a service. Only for a credential does that take a transient
+// unit, and so a D-Bus daemon.
+func asService(ctx context.Context, unit, credential string, args ...string) (cmd *exec.Cmd, err error) {
+	if credential != "" {
+		cmd, err = managed.Transient(ctx, unit, credential, args)
+		if cmd != nil || err != nil && credential != config.HTTPSToken { // a repo may need no token
+			return cmd, err
+		}
+	}
+	u, err := showUnit(ctx, unit)
 	if err != nil {
 		return nil, err
 	}
-	text, err := output(exec.CommandContext(ctx, "systemctl", "cat", unit))
-	if err != nil {
-		return nil, err
-	}
-	username, settings := serviceSettings(unit, text)
-	if len(settings) > 0 {
-		run := []string{"--quiet", "--pipe", "--wait", "--collect"}
-		if username != "" {
-			run = append(run, "--uid="+username)
-		}
-		for _, s := range settings {
-			run = append(run, "--property="+s)
-		}
-		return exec.CommandContext(ctx, "systemd-run", slices.Concat(run, []string{program}, args)...), nil
-	}
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env = "/", []string{}
-	if username != "" {
-		owner, err := lookupUser(username)
+	cmd = exec.CommandContext(ctx, "/proc/self/exe", args...)
+	cmd.Dir, cmd.Env = "/", append([]string{}, strings.Fields(u.environment)...)
+	if u.user != "" {
+		owner, err := lookupUser(u.user)
 		if err != nil {
 			return nil, err
 		}
@@ -90,22 +84,9 @@ func InUnit(ctx context.Context, unit string, args ...string) (*exec.Cmd, error)
 	return cmd, nil
 }
 
-// serviceSettings reads the output of "systemctl cat", since "systemctl show"
-// does not print credentials.
-func serviceSettings(unit, text string) (username string, settings []string) {
-	_, instance, _ := strings.Cut(strings.TrimSuffix(unit, ".service"), "@")
-	specifiers := strings.NewReplacer("%%", "%", "%i", instance)
-	for line := range strings.Lines(strings.NewReplacer("\\\r\n", " ", "\\\n", " ").Replace(text)) {
-		key, value, _ := strings.Cut(line, "=")
-		switch key, value = strings.TrimSpace(key), specifiers.Replace(strings.TrimSpace(value)); key {
-		case "User":
-			username = value
-		case "Environment", "EnvironmentFile", "ImportCredential",
-			"LoadCredential", "LoadCredentialEncrypted", "SetCredential", "SetCredentialEncrypted":
-			settings = append(settings, key+"="+value)
-		}
-	}
-	return username, settings
+func ownerOf(info fs.FileInfo) safefs.Owner {
+	stat := info.Sys().(*syscall.Stat_t)
+	return safefs.Owner{UID: int(stat.Uid), GID: int(stat.Gid)}
 }
 
 func lookupUser(name string) (owner safefs.Owner, err error) {
