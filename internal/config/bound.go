@@ -165,6 +165,9 @@ func (k key) describeBound(b bound) string {
 		return "anything, and adds " + all
 	case k.zeroIsOff && b.values[0].isZero():
 		return "anything"
+	case k.typ == typeFlag && k.allows(b, flagValue(false)) && k.allows(b, flagValue(true)):
+		return "anything"
+	case k.typ == typeFlag:
 	case k.kind == entries && k.zeroIsOff:
 		return "one or more entries within " + all
 	case k.kind == entries:

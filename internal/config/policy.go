@@ -65,6 +65,7 @@ func ParsePolicy(path string, data []byte) (*Policy, error) {
 		return nil, r.err()
 	}
 	p := &Policy{Path: path, Digest: gate.DigestOf(data)}
+	r.misspelt("", top, "instance", "listener")
 	instance, listener := r.take("", top, "instance"), r.take("", top, "listener")
 	r.settle(top, p.keys(), section{})
 	p.Secrets = Sources{File: slices.Contains(p.Credentials, "file"), Systemd: slices.Contains(p.Credentials, "systemd")}
@@ -104,6 +105,16 @@ func (p *Policy) forbidFiles(bounds map[string]bound, secrets ...string) {
 	}
 }
 
+// misspelt refuses and removes the near misses of the sections that t may have.
+func (r *reader) misspelt(prefix string, t table, sections ...string) {
+	for _, name := range slices.Sorted(maps.Keys(t)) {
+		if near := nearest(name, sections); near != "" && near != name {
+			r.add(fmt.Sprintf("%s%.80s", prefix, name), "is an unknown key", "did you mean "+prefix+near+"?")
+			delete(t, name)
+		}
+	}
+}
+
 // take removes the table of that name from t and returns it.
 func (r *reader) take(prefix string, t table, name string) table {
 	raw, present := t[name]
@@ -117,6 +128,7 @@ func (r *reader) take(prefix string, t table, name string) table {
 
 func (r *reader) section(prefix string, t table, keys []key, imply func(map[string]bound)) section {
 	s := section{path: r.path, bounds: map[string]bound{}, profiles: map[string]values{}}
+	r.misspelt(prefix, t, "bounds", "defaults", "profiles")
 	r.walk(prefix+"bounds.", r.take(prefix, t, "bounds"), keys, func(k key, raw any) {
 		name := prefix + "bounds." + k.name
 		if all, bad := k.parseBound(raw); bad != nil {

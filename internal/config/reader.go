@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -78,7 +79,12 @@ func (r *reader) decode(data []byte) (top table, ok bool) {
 		r.add("", fmt.Sprintf("is larger than the limit of %d bytes", MaxSize), "see that it is the right file, and shorten it")
 		return nil, false
 	}
-	err := toml.Unmarshal(data, &top)
+	if nestsDeeply(data) {
+		r.add("", fmt.Sprintf("nests keys or tables more than %d deep", maxDepth), "see that it is the right file")
+		return nil, false
+	}
+	// The decoder would leave CRLF in a string of several lines, such as a script.
+	_, err := toml.Decode(strings.ReplaceAll(string(data), "\r\n", "\n"), &top)
 	if e, ok := errors.AsType[toml.ParseError](err); ok {
 		r.add(strings.TrimSpace(fmt.Sprintf("line %d %.60s", e.Position.Line, e.LastKey)), fmt.Sprintf("is not valid TOML: %.200s", e.Message),
 			`mend that line: it reads key = "value" or [section], with straight quotes, in a UTF-8 file`)
@@ -86,6 +92,30 @@ func (r *reader) decode(data []byte) (top table, ok bool) {
 		r.add("", "is not valid TOML: "+err.Error(), "mend the file")
 	}
 	return top, err == nil
+}
+
+const maxDepth = 8
+
+// nestsDeeply guards the decoder, whose time and memory grow with the square of the depth.
+func nestsDeeply(data []byte) bool {
+	stringsAndComments := regexp.MustCompile(`(?s)"""(?:\\.|.)*?(?:"{3,5}|$)|'''.*?(?:'{3,5}|$)|"(?:\\.|[^"\n])*"?|'[^'\n]*'?|#[^\n]*`)
+	dots, braces := 0, 0
+	for _, c := range stringsAndComments.ReplaceAll(data, nil) {
+		switch c {
+		case '.':
+			dots++
+		case '=', ',', '\n':
+			dots = 0
+		case '{':
+			braces++
+		case '}':
+			braces--
+		}
+		if dots >= maxDepth || braces > maxDepth {
+			return true
+		}
+	}
+	return false
 }
 
 // walk calls visit for each known key in t and refuses all others. Problems

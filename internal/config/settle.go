@@ -116,6 +116,9 @@ func (e *setting) takeBound(b bound) {
 func (s settled) check(e setting) {
 	var err error
 	switch {
+	case e.required && e.value.isZero() && e.origin == FromFile:
+		s.refuse(e.name, "cannot be "+e.format(e.value), "set it. "+e.doc)
+		return
 	case e.required && e.value.isZero():
 		s.missing(e.name, "is missing", "set it. "+e.doc)
 		return
