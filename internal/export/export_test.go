@@ -47,7 +47,7 @@ func tree(entries ...gate.Entry) *gate.Tree { return &gate.Tree{SHA: gate.SHA{1}
 
 func setUp(t *testing.T) (export.Trees, blobs) {
 	b := blobs{}
-	trees := export.Trees{Dir: thread.Dir(t) + "/trees", Group: -1, Blob: b.open}
+	trees := export.Trees{Dir: tools.Dir(t) + "/trees", Group: -1, Blob: b.open}
 	t.Cleanup(func() { must(t, trees.Clear()) })
 	return trees, b
 }
@@ -121,7 +121,7 @@ func TestOnlyTheGivenGroupCanEnter(t *testing.T) {
 
 func TestBadEntriesWriteNothingAnywhere(t *testing.T) {
 	trees, b := setUp(t)
-	outside := thread.Dir(t)
+	outside := tools.Dir(t)
 	cases := [][]gate.Entry{
 		{link("a", outside), b.file("a/x", "x")},
 		{b.file("a/x", "x"), link("a", outside)},
@@ -200,7 +200,7 @@ func TestTheLongestAndDeepestPathsComeAndGo(t *testing.T) {
 
 func TestClearTouchesNothingThroughALink(t *testing.T) {
 	trees, b := setUp(t)
-	outside := thread.Dir(t)
+	outside := tools.Dir(t)
 	must(t, errors.Join(os.Mkdir(outside+"/d", 0o700), os.WriteFile(outside+"/d/f", []byte("kept"), 0o400), os.Chmod(outside+"/d", 0o500)))
 	defer func() { must(t, os.Chmod(outside+"/d", 0o700)) }()
 	_, err := trees.Export(tree(link("d/dir", outside+"/d"), link("file", outside+"/d/f"), b.file("x", "x")), nil, nil)

@@ -38,7 +38,7 @@ type stack struct {
 type things map[string]string
 
 func newStack(t *testing.T, has things) *stack {
-	top := thread.Dir(t)
+	top := tools.Dir(t)
 	s := &stack{T: t, dir: top + "/stack", blobs: map[gate.SHA]string{}}
 	s.Files = filesync.Files{Saves: top + "/edited", Blob: func(id gate.SHA) (io.ReadCloser, error) {
 		if data, ok := s.blobs[id]; ok {

@@ -98,7 +98,7 @@ type fifo struct {
 }
 
 func newFIFO(t *testing.T) *fifo {
-	f := &fifo{path: thread.Dir(t) + "/fifo"}
+	f := &fifo{path: tools.Dir(t) + "/fifo"}
 	must(t, errors.Join(unix.Mkfifo(f.path, 0o600), os.Chmod(f.path, 0o666)))
 	var err error
 	f.r, err = os.OpenFile(f.path, os.O_RDONLY|unix.O_NONBLOCK, 0)
@@ -150,7 +150,7 @@ func TestACommandGetsItsEnvironmentAndNothingElse(t *testing.T) {
 		c.Env = nil
 		wantOutput(t, runner().Run(t.Context(), c), "")
 		c = sh(role, "pwd")
-		c.Dir = thread.Dir(t)
+		c.Dir = tools.Dir(t)
 		wantOutput(t, runner().Run(t.Context(), c), c.Dir+"\n")
 	})
 }
@@ -167,7 +167,7 @@ func TestACheckInheritsNoDescriptorUmaskOrWayToPrivilege(t *testing.T) {
 }
 
 func TestAProgramThatCannotStartIsAFaultThatSaysWhy(t *testing.T) {
-	dir := thread.Dir(t)
+	dir := tools.Dir(t)
 	program := func(name, text string, perm os.FileMode) string {
 		must(t, errors.Join(os.WriteFile(dir+"/"+name, []byte(text), 0o600), os.Chmod(dir+"/"+name, perm)))
 		return dir + "/" + name
@@ -302,7 +302,7 @@ func TestACheckRunsAsItsUserWithNoOtherGroup(t *testing.T) {
 
 func TestACheckSeesOnlyItsOwnTrees(t *testing.T) {
 	likeTheRunUnit(t)
-	dir := thread.Dir(t)
+	dir := tools.Dir(t)
 	defer unix.Umask(unix.Umask(0)) // so that only the sandbox can be in the way
 	for _, path := range []string{"state/web/trees/new/ours", "state/web/state.json", "state/db/trees/new/theirs", "credentials/token", "key"} {
 		must(t, errors.Join(os.MkdirAll(filepath.Dir(dir+"/"+path), 0o777), os.WriteFile(dir+"/"+path, []byte(path+"\n"), 0o666)))

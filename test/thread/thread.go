@@ -53,16 +53,6 @@ func Tmpfs(t testing.TB, dir, size string) {
 	t.Cleanup(func() { must(t, unix.Unmount(dir, unix.MNT_DETACH)) })
 }
 
-// Dir is TempDir for a directory that other users can reach and not write,
-// whatever the umask.
-func Dir(t testing.TB) string {
-	t.Helper()
-	dir := t.TempDir()
-	must(t, os.Chmod(dir+"/..", 0o755))
-	must(t, os.Chmod(dir, 0o755))
-	return dir
-}
-
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {

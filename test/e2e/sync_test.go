@@ -1,0 +1,110 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"slices"
+	"syscall"
+	"testing"
+)
+
+// newStack is a site that syncs hosts/web1 of a repo, with its first commit applied.
+func newStack(t *testing.T) (repo, *site) {
+	r, s := newRepo(t), newSite(t)
+	s.configure(`on_failure = "rollback"
+[repo]
+url = "` + r.bare + `"
+[sync]
+to = "$DIR/stack"
+from = "hosts/web1"
+[commands]
+health = ["/usr/bin/test", "!", "-e", "$DIR/stack/bad"]`)
+	s.listen()
+	s.approve(r.push(t, "mkdir -p hosts/web1; cd hosts/web1; mkdir conf data; echo 1 >conf/app; echo 1 >same; echo 1 >gone; touch data/.gitkeep ../other"))
+	s.do("apply")
+	return r, s
+}
+
+// wantStack compares files by name and content; "" is no file.
+func (s *site) wantStack(want map[string]string) {
+	s.Helper()
+	for name, text := range want {
+		if got := read(s.dir + "/stack/" + name); got != text {
+			s.Errorf("%s holds %q, want %q", name, got, text)
+		}
+	}
+}
+
+func (s *site) stat(name string) (st syscall.Stat_t) {
+	s.must(syscall.Lstat(s.dir+"/stack/"+name, &st))
+	return st
+}
+
+func TestE2EEditsOnTheHostAreShownKeptAndRestored(t *testing.T) {
+	t.Parallel()
+	r, s := newStack(t)
+	conf, same := s.stat("conf"), s.stat("same")
+	write(t, s.dir+"/stack/.env", "secret", 0o600)
+	write(t, s.dir+"/stack/conf/app", "by hand", 0o644)
+	s.must(os.Chown(s.dir+"/stack/conf/app", 4242, 4242), os.Chmod(s.dir+"/stack/conf/app", 0o600))
+	if drift := s.status().Drift; !slices.Equal(drift, []string{"conf/app"}) {
+		t.Errorf("status lists %q", drift)
+	}
+	wantEditBack := func() {
+		t.Helper()
+		s.wantStack(map[string]string{"conf/app": "by hand", "gone": "1\n", "bad": "", ".env": "secret"})
+		if st := s.stat("conf/app"); st.Uid != 4242 || st.Mode&0o777 != 0o600 {
+			t.Errorf("the edit came back with owner %d and mode %o", st.Uid, st.Mode)
+		}
+	}
+
+	s.wantText(s.approve(r.push(t, "cd hosts/web1; echo 2 >conf/app; rm gone; echo x >bad")), "edited on the host")
+	s.exits(1, "apply")
+	s.wantTold("failed, rolled back")
+	wantEditBack()
+
+	// An edit that the question did not show spends the tap.
+	good := r.push(t, "rm hosts/web1/bad")
+	s.approve(good)
+	write(t, s.dir+"/stack/gone", "after the tap", 0o644)
+	s.do("apply")
+	s.wantTold("did not show", "gone")
+	s.wantStack(map[string]string{"conf/app": "by hand", "gone": "after the tap"})
+	write(t, s.dir+"/stack/gone", "1\n", 0o644)
+
+	first := s.status().Applied
+	s.approve(good)
+	s.do("apply")
+	s.wantTold(": applied\n"+good, "/edited/")
+	s.wantStack(map[string]string{"conf/app": "2\n", "gone": "", ".env": "secret"})
+
+	s.do("rollback")
+	s.tap(s.question(first))
+	s.do("apply")
+	wantEditBack()
+	if s.stat("conf").Ino != conf.Ino || s.stat("same").Ctim != same.Ctim {
+		t.Error("a directory, or a file that no commit changed, was touched")
+	}
+}
+
+func TestE2EAContainersDirectoryMattersOnlyIfTheCommitWritesInIt(t *testing.T) {
+	t.Parallel()
+	r, s := newStack(t)
+	write(t, s.dir+"/outside/app", "root's own", 0o644)
+	s.must(os.Chown(s.dir+"/stack/data", 4242, 4242), os.Chmod(s.dir+"/stack/data", 0o700), os.Symlink(s.dir+"/outside", s.dir+"/stack/data/sub"),
+		os.RemoveAll(s.dir+"/stack/conf"), os.Symlink(s.dir+"/outside", s.dir+"/stack/conf"))
+
+	harmless := r.push(t, "echo 2 >hosts/web1/conf/app")
+	s.wantText(s.approve(harmless), "edited on the host")
+	s.do("apply")
+	s.wantStack(map[string]string{"conf/app": "2\n", "../outside/app": "root's own"})
+
+	s.approve(r.push(t, "cd hosts/web1; echo 3 >conf/app; mkdir data/sub; echo 3 >data/sub/app"))
+	s.exits(1, "apply")
+	s.wantTold("/stack/data is owned by another user")
+	s.wantStack(map[string]string{"conf/app": "2\n", "../outside/app": "root's own"})
+	if now := s.status(); now.Applied != harmless || now.Paused {
+		t.Errorf("the status is %+v", now)
+	}
+}

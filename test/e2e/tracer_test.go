@@ -1,0 +1,73 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"os/exec"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// killAt runs cmd, and kills it as it is about to make its nth sync, rename or
+// unlink; with n = 0, never. It returns how many it met. started gets the
+// process ID.
+//
+// strace can inject a signal too, but it counts each thread's calls apart, and
+// Go moves a goroutine between threads.
+func killAt(cmd *exec.Cmd, n int, started func(pid int)) (met int, err error) {
+	runtime.LockOSThread() // a tracer is a thread
+	defer runtime.UnlockOSThread()
+	cmd.SysProcAttr.Ptrace = true
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	pid := cmd.Process.Pid
+	defer func() { _ = cmd.Wait() }() // it is reaped already; this frees the rest
+	var status unix.WaitStatus
+	if _, err := unix.Wait4(pid, &status, 0, nil); err != nil {
+		return 0, err
+	}
+	// Threads are followed, and the programs that it starts are not.
+	if err := errors.Join(unix.PtraceSetOptions(pid, unix.PTRACE_O_TRACECLONE|unix.PTRACE_O_TRACESYSGOOD|unix.PTRACE_O_EXITKILL),
+		unix.PtraceSyscall(pid, 0)); err != nil {
+		return 0, errors.Join(err, cmd.Process.Kill())
+	}
+	started(pid)
+	for {
+		thread, err := unix.Wait4(-pid, &status, unix.WALL, nil)
+		switch {
+		case errors.Is(err, unix.EINTR):
+			continue
+		case err != nil || thread == pid && !status.Stopped():
+			return met, err
+		}
+		signal := status.StopSignal()
+		switch signal {
+		case unix.SIGTRAP | 0x80:
+			if entersWrite(thread) {
+				if met++; met == n {
+					_ = cmd.Process.Kill()
+				}
+			}
+			signal = 0
+		case unix.SIGTRAP, unix.SIGSTOP: // a new thread
+			signal = 0
+		}
+		_ = unix.PtraceSyscall(thread, int(signal)) // fails for a thread that has ended
+	}
+}
+
+func entersWrite(thread int) bool {
+	var info struct { // the start of ptrace_syscall_info
+		op   uint8
+		_    [23]byte
+		call uint64
+	}
+	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GET_SYSCALL_INFO, uintptr(thread), unsafe.Sizeof(info), uintptr(unsafe.Pointer(&info)), 0, 0)
+	return errno == 0 && info.op == unix.PTRACE_SYSCALL_INFO_ENTRY &&
+		slices.Contains([]uint64{unix.SYS_FSYNC, unix.SYS_FDATASYNC, unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2, unix.SYS_UNLINKAT}, info.call)
+}
