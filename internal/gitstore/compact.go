@@ -37,16 +37,24 @@ func toMerge(packs []*pack) (merge []*pack) {
 	return merge
 }
 
-// compact merges packs if that is due. When it merges them all, it also leaves
-// out what no commit in keep reaches.
+// compact merges packs if that is due.
 func (s *Store) compact(keep []gate.SHA) error {
 	packs, err := s.objects.all()
 	merge := toMerge(packs)
 	if err != nil || merge == nil {
 		return err
 	}
+	if len(merge) < len(packs) {
+		keep = nil
+	}
+	return s.merge(merge, keep)
+}
+
+// merge makes one pack of several. If they are all that the store has, keep may
+// name commits, and what none of those reaches is left out.
+func (s *Store) merge(packs []*pack, keep []gate.SHA) (err error) {
 	var ids []gate.SHA
-	for _, p := range merge {
+	for _, p := range packs {
 		// A wrong name in an index would pass for an object that nothing needs.
 		if err := p.checkIndex(); err != nil {
 			return err
@@ -55,7 +63,7 @@ func (s *Store) compact(keep []gate.SHA) error {
 			return err
 		}
 	}
-	if len(merge) == len(packs) {
+	if keep != nil {
 		if needed, _, err := s.objects.reach(s.ctx, keep, nil); err == nil {
 			ids = needed
 		} else if !errors.Is(err, errTooMany) {
@@ -63,7 +71,7 @@ func (s *Store) compact(keep []gate.SHA) error {
 		}
 	}
 	defer s.objects.reset()
-	return s.replace(&s.objects, ids, merge)
+	return s.replace(&s.objects, ids, packs)
 }
 
 // replace publishes a pack of the given objects, and only then removes the old

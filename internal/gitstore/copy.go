@@ -167,19 +167,17 @@ func (o *objects) copyObject(w *packWriter, c *cursor, next copied, before []cop
 	if err != nil {
 		return err
 	}
+	base, found := slices.BinarySearchFunc(before, copied{place: place{next.pack, e.base}}, byPlace)
+	from := c.offset()
+	// Only inflating finds the end. If that fails, the content may still be right.
+	if e.kind.IsDelta() && !found || c.copyTo(io.Discard) != nil {
+		return o.copyWhole(w, next.id)
+	}
 	if e.kind.IsDelta() {
-		i, found := slices.BinarySearchFunc(before, copied{place: place{next.pack, e.base}}, byPlace)
-		if !found {
-			return o.copyWhole(w, next.id)
-		}
 		w.header(kindOfsDelta, e.size)
-		_ = gitbinary.WriteVariableWidthInt(w, next.to-before[i].to)
+		_ = gitbinary.WriteVariableWidthInt(w, next.to-before[base].to)
 	} else {
 		w.header(e.kind, e.size)
-	}
-	from := c.offset()
-	if err := c.copyTo(io.Discard); err != nil { // only inflating finds the end
-		return err
 	}
 	_, err = io.CopyBuffer(w, io.NewSectionReader(next.pack.data, from, c.offset()-from), c.buf)
 	return err

@@ -80,6 +80,14 @@ func (b *body) copyTo(w io.Writer, from, n int64, buf []byte) (err error) {
 	return err
 }
 
+// cutDelta keeps instructions that end early from passing for a lost connection.
+func cutDelta(err error) error {
+	if errors.Is(cutShort(err), io.ErrUnexpectedEOF) {
+		return errBadDelta
+	}
+	return err
+}
+
 // openDelta reads the two sizes that start the delta which seek found.
 func (c *cursor) openDelta() (base, result int64, err error) {
 	if err := c.inflate(); err != nil {
@@ -89,7 +97,7 @@ func (c *cursor) openDelta() (base, result int64, err error) {
 	var sizes [2]uint64
 	for i := range sizes {
 		if sizes[i], err = binary.ReadUvarint(c.ops); err != nil {
-			return 0, 0, cutShort(err)
+			return 0, 0, cutDelta(err)
 		} else if sizes[i] > maxDeltaSize {
 			return 0, 0, errHugeDelta
 		}
@@ -106,7 +114,7 @@ func (c *cursor) patch(w io.Writer, base *body, size int64) error {
 		case err == io.EOF && size == 0:
 			return nil
 		case err != nil:
-			return cutShort(err)
+			return cutDelta(err)
 		case op&0x80 != 0:
 			from, n, err := c.copyOperands(op)
 			if size -= n; err == nil && (size < 0 || from+n > base.size) {
@@ -123,7 +131,7 @@ func (c *cursor) patch(w io.Writer, base *body, size int64) error {
 				return errBadDelta
 			}
 			if _, err := io.ReadFull(c.ops, c.buf[:op]); err != nil {
-				return cutShort(err)
+				return cutDelta(err)
 			}
 			if _, err := w.Write(c.buf[:op]); err != nil {
 				return err
@@ -140,7 +148,7 @@ func (c *cursor) copyOperands(op byte) (from, n int64, err error) {
 		if op&(1<<i) != 0 {
 			b, err := c.ops.ReadByte()
 			if err != nil {
-				return 0, 0, cutShort(err)
+				return 0, 0, cutDelta(err)
 			}
 			both |= int64(b) << (8 * i)
 		}

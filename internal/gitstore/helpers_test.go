@@ -11,18 +11,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"pullgate/internal/gate"
 	"pullgate/test/sshd"
 	"pullgate/test/tools"
 )
-
-func TestMain(m *testing.M) {
-	syscall.Umask(0o022) // or git makes repos that the ownership check refuses
-	os.Exit(m.Run())
-}
 
 // must is for set-up that cannot go wrong in a sound test.
 func must[T any](value T, err error) T {

@@ -116,7 +116,7 @@ func matchHost(field, name string) (match bool) {
 // algorithms puts the pinned types first, or the server would show a key that
 // is not the pinned one. The others follow so that a changed key can be named.
 func (p *pins) algorithms() []string {
-	var certificates, pinned, others []string
+	var certificates, pinned, revoked, others []string
 	for _, algorithm := range ssh.SupportedAlgorithms().HostKeys {
 		keyType := algorithm
 		if strings.HasPrefix(algorithm, "rsa-sha2-") {
@@ -127,6 +127,8 @@ func (p *pins) algorithms() []string {
 			certificates = append(certificates, algorithm)
 		case slices.ContainsFunc(p.keys, func(k ssh.PublicKey) bool { return k.Type() == keyType && !holds(p.revoked, k) }):
 			pinned = append(pinned, algorithm)
+		case slices.ContainsFunc(p.keys, func(k ssh.PublicKey) bool { return k.Type() == keyType }):
+			revoked = append(revoked, algorithm)
 		default:
 			others = append(others, algorithm)
 		}
@@ -134,7 +136,7 @@ func (p *pins) algorithms() []string {
 	if len(p.authorities) == 0 {
 		certificates = nil
 	}
-	return slices.Concat(certificates, pinned, others)
+	return slices.Concat(certificates, pinned, revoked, others)
 }
 
 func holds(keys []ssh.PublicKey, key ssh.PublicKey) bool {

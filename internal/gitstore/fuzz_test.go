@@ -1,0 +1,226 @@
+package gitstore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+
+	"pullgate/internal/gate"
+	"pullgate/test/fakegit"
+	"pullgate/test/sshd"
+)
+
+func seedPack() (pack []byte, tip gate.SHA) {
+	var p fakegit.Pack
+	at := p.Next()
+	file := p.File("a", "the base")
+	p.DeltaAt(at, fakegit.Delta(8, 5, fakegit.Copy(4, 4), fakegit.Insert("!")))
+	p.DeltaOn(file.ID, fakegit.Delta(8, 3, fakegit.Copy(0, 3)))
+	tip = p.Commit(p.Dir("", p.Dir("d", file)).ID, p.Root())
+	return p.Bytes(), tip
+}
+
+// Whatever the indexer accepts, the reader reads back under the same names.
+func FuzzPack(f *testing.F) {
+	pack, _ := seedPack()
+	f.Add(pack[:len(pack)-idSize])
+	for _, attack := range fakegit.Attacks() {
+		if strings.Contains(attack.Name, "delta ") || strings.HasPrefix(attack.Name, "declares") {
+			pack := attack.Script().Pack
+			f.Add(pack[:len(pack)-idSize])
+		}
+	}
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, data []byte) {
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		q, err := receive(dir, bytes.NewReader(fakegit.Seal(data)), &indexer{ctx: ctx, scratch: dir, foreign: true})
+		if err == nil {
+			for _, id := range must(q.appendIDs(nil)) {
+				check(t, over(dir, q.pack).verify(id))
+			}
+			q.discard()
+		}
+		wantNoLitter(t, dir)
+	})
+}
+
+// Damaged files give errors of the data, never a panic or a wrong object.
+func FuzzStoredFiles(f *testing.F) {
+	dir := f.TempDir()
+	pack, tip := seedPack()
+	q := must(receive(dir, bytes.NewReader(pack), &indexer{ctx: f.Context()}))
+	ids, idx := must(q.appendIDs(nil)), must(os.ReadFile(q.path+".idx"))
+	q.discard()
+	f.Add(pack, idx)
+	f.Add(pack[:60], idx)
+	f.Add(pack, idx[:idxHeaderSize+10])
+	f.Fuzz(func(t *testing.T, pack, idx []byte) {
+		check(t, errors.Join(os.WriteFile(dir+"/p.pack", pack, 0o600), os.WriteFile(dir+"/p.idx", idx, 0o600)))
+		p, err := openPack(dir + "/p")
+		if err != nil {
+			return
+		}
+		defer p.close()
+		o := over(dir, p)
+		for _, id := range ids {
+			_, statErr := o.stat(id, kindBlob)
+			for _, err := range []error{statErr, o.verify(id)} {
+				if err != nil && !unsound(err) {
+					t.Fatalf("no repair would follow: %v", err)
+				}
+			}
+		}
+		if data, err := o.read(tip, kindCommit); err == nil && fakegit.Name(fakegit.Commit, data) != tip {
+			t.Fatal("wrong bytes")
+		}
+	})
+}
+
+// go-git's applier, which is right for what fits in memory, is the model.
+func FuzzDelta(f *testing.F) {
+	f.Add([]byte("0123456789"), fakegit.Delta(10, 8, fakegit.Copy(6, 4), fakegit.Insert("x"), fakegit.Copy(0, 3)))
+	f.Add([]byte("0123456789"), fakegit.Delta(10, 2, fakegit.Copy(9, 2)))
+	f.Add([]byte("0"), fakegit.Delta(1, 1, []byte{0}))
+	f.Add([]byte("0"), fakegit.Delta(1, 1, fakegit.Insert("x"), fakegit.Insert("y")))
+	c, p := newCursor(), new(fakegit.Pack)
+	f.Fuzz(func(t *testing.T, base, delta []byte) {
+		var file fakegit.Pack
+		at := file.Stored(fakegit.Blob, int64(len(delta)), p.Deflate(delta, 1))
+		must(c.seek(bytes.NewReader(file.Bytes()), int64(at)))
+		baseSize, size, err := c.openDelta()
+		if err != nil || len(base) == 0 || baseSize != int64(len(base)) || size > 1<<20 {
+			return
+		}
+		var got bytes.Buffer
+		err = c.patch(&got, &body{size: baseSize, data: base}, size)
+		want, wantErr := packfile.PatchDelta(base, delta)
+		if errors.Is(wantErr, packfile.ErrLengthOverflow) { // it takes less padding in a size than git does
+			return
+		}
+		if (err == nil) != (wantErr == nil) || err == nil && !bytes.Equal(got.Bytes(), want) {
+			t.Fatalf("got %q, %v; want %q, %v", &got, err, want, wantErr)
+		}
+	})
+}
+
+// Entries that parse account for every byte of the tree.
+func FuzzTree(f *testing.F) {
+	id := strings.Repeat("i", idSize)
+	for _, seed := range []string{"", "100644 a\x00" + id + "040000 \n \x00" + id, "100644 a\x00short", " a\x00" + id, "7777777777777 a\x00" + id, "1\x00" + id} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		rest := data
+		for e, err := range treeEntries(gate.SHA{}, data) {
+			if err != nil {
+				return
+			}
+			want := bytes.TrimLeft(fmt.Appendf(nil, "%o %s\x00%s", e.mode, e.name, e.id[:]), "0")
+			var ok bool
+			if rest, ok = bytes.CutPrefix(bytes.TrimLeft(rest, "0"), want); !ok {
+				t.Fatalf("%q is not what stands in the tree", want)
+			}
+		}
+		if len(rest) > 0 {
+			t.Fatalf("%q was passed over", rest)
+		}
+	})
+}
+
+func FuzzCommit(f *testing.F) {
+	id := strings.Repeat("a", 40)
+	for _, seed := range []string{"", "tree " + id, "tree " + id + "\nparent x\n",
+		"tree " + id + "\nparent " + id + "\nauthor A <a> 1 +0000\ngpgsig x\n \n y\n\n\nsubject\r\nmore\n\nbody"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		c, err := parseCommit(gate.SHA{}, data)
+		if err != nil {
+			return
+		}
+		head := fmt.Sprintf("tree %x", c.tree[:])
+		for _, parent := range c.parents {
+			head += fmt.Sprintf("\nparent %x", parent[:])
+		}
+		if text := c.author() + c.subject(); !strings.EqualFold(head, string(data[:len(head)])) || strings.Contains(text, "\n") || len(text) > 2*maxShown {
+			t.Fatalf("%q reads as %q and %q", data, head, text)
+		}
+	})
+}
+
+// replay is a server that says the same whatever it is asked.
+type replay struct{ io.Reader }
+
+func (r replay) greeting() (io.Reader, error)   { return r.Reader, nil }
+func (r replay) send([]byte) (io.Reader, error) { return r.Reader, nil }
+func (r replay) close(err error) error          { return err }
+
+// Whatever a server says, the error is short and clean.
+func FuzzProtocol(f *testing.F) {
+	ref := strings.Repeat("a", 40) + " refs/heads/main"
+	f.Add(fakegit.Packets("version 2\n", "fetch\n", flush, ref+"\n", flush, "packfile\n", "\x02hello", "\x01PACK", flush))
+	f.Add(fakegit.Packets("version 2\n", flush, flush, "a HEAD symref-target:refs/heads/x\n", "a refs/heads/\x1b\n", flush))
+	f.Add(append(fakegit.Packets("# service=git-upload-pack\n", flush, "version 1\n", ref+"\x00symref=HEAD:refs/heads/main\n", flush, "NAK\n"), "PACK"...))
+	f.Add(fakegit.Packets(ref+"\x00side-band\n", flush, "ACK a\n", "\x03\x1b[2J\n"))
+	f.Add([]byte("0004ERR \n0001"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		u := &uploadPack{transport: replay{buffered(bytes.NewReader(data))}}
+		tip, err := tipOf(u, "main")
+		var pack io.Reader
+		if err == nil {
+			pack, err = u.pack(tip, holdings{})
+		}
+		if err == nil {
+			_, err = io.Copy(io.Discard, pack)
+		}
+		if err != nil {
+			wantError(t, explain(t.Context(), err))
+		}
+	})
+}
+
+// Nothing in an accepted URL can pass for an option or hide on a screen.
+func FuzzURL(f *testing.F) {
+	for raw := range goodURLs() {
+		f.Add(raw)
+	}
+	for raw := range badURLs() {
+		f.Add(raw)
+	}
+	f.Fuzz(func(t *testing.T, raw string) {
+		u, err := ParseURL(raw)
+		if err != nil {
+			wantError(t, err)
+		}
+		for _, part := range []string{u.User, u.Host, u.Path} {
+			if strings.HasPrefix(part, "-") || gate.Clean(part) != part {
+				t.Fatalf("%q gives %+v", raw, u)
+			}
+		}
+	})
+}
+
+// No file makes a key acceptable that does not stand in it.
+func FuzzKnownHosts(f *testing.F) {
+	pinned, stranger := keyText(sshd.Public(sshd.NewKey("ed25519"))), sshd.Public(sshd.NewKey("ed25519"))
+	for _, seed := range []string{"*,!b ", "@cert-authority [a]:? ", "@revoked * ", "|1|c2FsdA==|c3Vt ", "@", "# ", `[\ `} {
+		f.Add(seed + pinned)
+	}
+	f.Fuzz(func(t *testing.T, content string) {
+		var p pins
+		if err := p.parse(content, "[a]:2"); err != nil {
+			wantError(t, err)
+		} else if p.verify("", nil, stranger) == nil || len(p.algorithms()) == 0 {
+			t.Fatalf("%q lets a stranger in, or nobody", content)
+		}
+	})
+}
