@@ -29,8 +29,16 @@ func (s StateFile) Load() ([]byte, error) {
 	return data, err
 }
 
-func (s StateFile) Save(data []byte) error {
-	return safefs.WriteFile(s.Path(), data, 0o600, safefs.Self())
+func (s StateFile) Save(data []byte) error { return write(s.Path(), data) }
+
+// write keeps the temporary file's random name out of its error, so that a
+// lasting fault reads the same each time and is logged once.
+func write(path string, data []byte) error {
+	err := safefs.WriteFile(path, data, 0o600, safefs.Self())
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("writing in %s: %w", filepath.Dir(path), failed.Err)
+	}
+	return err
 }
 
 // Claim makes the state's directory and keeps a second listener out of it.
@@ -123,5 +131,5 @@ func put[T gate.Approval | gate.Request](path string, content T) error {
 	if err != nil {
 		return err
 	}
-	return safefs.WriteFile(path, data, 0o600, safefs.Self())
+	return write(path, data)
 }

@@ -151,6 +151,7 @@ func (l *Listener) unsent(in *instance, f *file, m gate.Message, cause error) {
 // sendEdit closes a question in the chat, by a new message if the old one
 // cannot be changed.
 func (l *Listener) sendEdit(ctx context.Context, q *question, m gate.Message) (err error) {
+	q.Open, l.dirty = nil, true // in case the scan could not read the file
 	if message := q.Message; message != 0 {
 		// Root's word is the later one.
 		l.st.Notes = slices.DeleteFunc(l.st.Notes, func(n note) bool { return n.Edit == message })

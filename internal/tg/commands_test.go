@@ -1,0 +1,151 @@
+package tg_test
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"pullgate/internal/gate"
+	"pullgate/test/fakebot"
+)
+
+func (r *rig) wantRequests(want ...string) {
+	r.t.Helper()
+	r.check(slices.Equal(r.requests, want), "the requests are %q, want %q", r.requests, want)
+}
+
+func TestOnlyAListedWordIsPassedOn(t *testing.T) {
+	const pick = "one of these names"
+	for text, want := range map[string]struct{ requests, says string }{
+		"/status":                        {requests: "web status,db status"},
+		"/pause":                         {requests: "web pause,db pause"},
+		"/fetch db":                      {requests: "db fetch"},
+		" /Resume\u00a0 WEB\n":           {requests: "web resume"},
+		"/ask_again web":                 {requests: "web ask_again"},
+		"/rollback@Pullgate_Test_Bot db": {requests: "db rollback"},
+		"/rollback":                      {says: pick},
+		"/ask_again":                     {says: pick},
+		"/rollback " + sha:               {says: pick},
+		"/rollback web " + sha:           {says: pick},
+		"/fetch ../db":                   {says: pick},
+		"/help":                          {says: "/ask_again: "},
+		"/start":                         {says: "/ask_again: "},
+		"/approve web":                   {says: "/ask_again: "},
+		"/":                              {says: "/ask_again: "},
+		"/pause@another_bot":             {},
+		"pause":                          {},
+		"please /pause":                  {},
+		"":                               {},
+	} {
+		t.Run(text, func(t *testing.T) {
+			r := newRig(t, withCommands, overHTTP(t))
+			r.bot.Say(text)
+			r.poll()
+			r.send()
+			r.wantRequests(strings.FieldsFunc(want.requests, func(c rune) bool { return c == ',' })...)
+			if want.says == "" {
+				r.wantSaid(0)
+			} else {
+				r.wantSaid(1, "host1", want.says, "web db")
+			}
+		})
+	}
+}
+
+func TestASingleInstanceNeedsNoName(t *testing.T) {
+	r := newRig(t, withCommands, func(r *rig) { r.set.Instances = []gate.Name{"db"} })
+	r.bot.Say("/rollback")
+	r.poll()
+	r.wantRequests("db rollback")
+}
+
+func TestOnlyTheOwnersOwnWordsInTheTopicAreCommands(t *testing.T) {
+	for name, change := range map[string]func(*rig, *fakebot.Said){
+		"a stranger":           func(_ *rig, s *fakebot.Said) { s.From = fakebot.Stranger },
+		"another chat":         func(_ *rig, s *fakebot.Said) { s.Chat = fakebot.Group },
+		"another topic":        func(_ *rig, s *fakebot.Said) { s.Topic++ },
+		"General":              func(_ *rig, s *fakebot.Said) { s.Topic = 0 },
+		"a forward":            func(_ *rig, s *fakebot.Said) { s.Forwarded = true },
+		"an inline bot":        func(_ *rig, s *fakebot.Said) { s.Alter = func(m *fakebot.Message) { m.ViaBot = &m.From } },
+		"another bot's word":   func(_ *rig, s *fakebot.Said) { s.Text = "/weather" },
+		"chat_commands is off": func(r *rig, _ *fakebot.Said) { r.set.Commands = false },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, withCommands, overHTTP(t), func(r *rig) { r.set.Chat, r.set.Topic = fakebot.Forum, fakebot.Topic })
+			said := fakebot.Said{Chat: fakebot.Forum, Topic: fakebot.Topic, Text: "/fetch web"}
+			r.bot.SayAs(said)
+			r.poll()
+			said.Text = "/pause web"
+			change(r, &said)
+			r.bot.SayAs(said)
+			r.poll()
+			r.send()
+			r.wantRequests("web fetch")
+			r.wantSaid(0)
+		})
+	}
+}
+
+func TestACommandThatWaitedOutAnOutageIsNotDone(t *testing.T) {
+	r := newRig(t, withCommands)
+	r.bot.Say("/rollback web")
+	r.pass(10 * time.Minute)
+	r.settle()
+	r.wantRequests()
+	r.wantSaid(1, "ignored the rollback command", "Send it again")
+}
+
+func TestACommandIsNeverPassedOnTwice(t *testing.T) {
+	r := newRig(t, withCommands)
+	r.bot.Say("/pause web")
+	r.around = func(call string, do func() error) error {
+		if err := do(); call != "request" {
+			return err
+		}
+		panic(crash{})
+	}
+	r.survive(func() { r.poll() })
+	r.settle()
+	r.wantRequests("web pause")
+}
+
+func TestACommandThatCannotBeWrittenIsTold(t *testing.T) {
+	for _, call := range []string{"save", "request"} {
+		r := newRig(t, withCommands)
+		r.failing(call, syscall.ENOSPC)
+		r.bot.Say("/pause web")
+		r.settle()
+		r.wantRequests()
+		r.wantSaid(1, "instance web: the pause command may not have reached it")
+	}
+}
+
+func TestTheMenuFollowsTheConfig(t *testing.T) {
+	r := newRig(t, overHTTP(t))
+	r.send()
+	r.check(len(r.bot.Calls()) == 0, "a menu was touched that the listener never made")
+	r.set.Commands = true
+	r.send()
+	var words []gate.Word
+	for _, c := range r.bot.Menu(fakebot.Owner) {
+		words = append(words, gate.Word(c.Command))
+	}
+	r.check(slices.Equal(words, append(gate.Words(), "help")) && len(r.bot.Menu(0)) == 0, "the menu is %q", words)
+	r.set.Commands = false
+	r.restart()
+	r.send()
+	r.check(len(r.bot.Menu(fakebot.Owner)) == 0, "the menu stayed")
+}
+
+func TestAMenuThatFailsHoldsNothingUp(t *testing.T) {
+	r := newRig(t, withCommands)
+	r.failing("setMyCommands", errors.New("no route"))
+	r.tap(r.post(r.ask(1)), "Apply")
+	r.wantApprovals(gate.ActionApply)
+	r.around = nil
+	r.settle()
+	r.check(len(r.bot.Menu(fakebot.Owner)) > 0, "the menu was not tried again")
+}

@@ -1,0 +1,78 @@
+package tg_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"pullgate/internal/gate"
+	"pullgate/internal/tg"
+	"pullgate/test/tools"
+)
+
+func must(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestTheRealOutboxSurvivesWhateverLiesInIt(t *testing.T) {
+	r := newRig(t)
+	w, spool := r.world(), tools.Dir(t)
+	w.Spool = tg.SpoolDir{Path: spool, Log: w.Log}
+	outbox := filepath.Join(spool, "web", "outbox")
+	at := func(seq gate.Seq) string { return filepath.Join(outbox, seq.File()) }
+	elsewhere := writeFile(t, filepath.Join(spool, "elsewhere"), string(encode(notice("not in the outbox"))), 0o600)
+	must(t, os.MkdirAll(outbox, 0o700))
+	must(t, syscall.Mkfifo(at(1), 0o600), os.Symlink(elsewhere, at(2)), os.Mkdir(at(3), 0o700),
+		os.WriteFile(at(4), make([]byte, gate.MaxMessageBytes+1), 0o600), os.WriteFile(at(5), nil, 0o600),
+		os.WriteFile(at(6), encode(notice("the next")), 0o600))
+	for _, name := range []string{"junk\n.json", ".tmp-being-written", gate.Seq(7).RefusedFile()} {
+		writeFile(t, filepath.Join(outbox, name), string(encode(r.ask(1))), 0o600)
+	}
+
+	var err error
+	r.l, err = tg.Open(w)
+	must(t, err)
+	r.send()
+	r.wantSaid(5, "a message could not be sent")
+	r.wantSaid(1, "the next")
+	r.wantSaid(6)
+	r.check(r.logged("removed junk?.json") == 1 && r.logged("pullgate doctor db") == 1, "the log lacks a line")
+	want := []string{".tmp-being-written"}
+	for _, seq := range []gate.Seq{1, 2, 3, 4, 7} {
+		want = append(want, seq.RefusedFile())
+	}
+	left, err := os.ReadDir(outbox)
+	r.check(err == nil && slices.EqualFunc(left, want, func(e os.DirEntry, name string) bool { return e.Name() == name }), "left: %v", left)
+	must(t, w.Spool.Remove("web", 99), w.Spool.Refuse("web", 99)) // withdrawn by root
+}
+
+func TestTheStateFileIsPrivateAndHasOneListener(t *testing.T) {
+	state := tg.StateFile(filepath.Join(tools.Dir(t), "new", "state.json"))
+	lock, err := state.Claim(background)
+	must(t, err)
+	defer lock.Release()
+	if data, err := state.Load(); data != nil || err != nil {
+		t.Errorf("before the first save: %q, %v", data, err)
+	}
+	must(t, state.Save([]byte{}))
+	if data, err := state.Load(); data == nil || err != nil {
+		t.Errorf("an empty file passes for none: %v", err)
+	}
+	must(t, os.Chmod(state.Path(), 0o644))
+	if _, err := state.Load(); err == nil {
+		t.Error("a file whose codes others can read is accepted")
+	}
+	ended, end := context.WithCancel(background)
+	end()
+	if _, err := state.Claim(ended); err == nil || !strings.Contains(err.Error(), "another listener") {
+		t.Errorf("a second claim gives %v", err)
+	}
+}
