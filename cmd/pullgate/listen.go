@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"pullgate/internal/config"
@@ -21,7 +22,10 @@ It only connects out. It follows changes to its config and to the managed
 policy while it runs, and takes no taps while they are refused.`,
 		bind: func(flags *flag.FlagSet) action {
 			path := flags.String("config", config.DefaultDirs().Listener(), "read the listener's config from `FILE`")
-			return func(c *console, _ []string) error { return listen(c, *path) }
+			return func(c *console, _ []string) error {
+				debug.SetGCPercent(25) // it runs for months on little data; the default idles at 4 MB of garbage
+				return listen(c, *path)
+			}
 		},
 	}
 }

@@ -67,6 +67,8 @@ func (l *Listener) postQuestion(ctx context.Context, q *question, p Post) (messa
 		sent, err := l.post(ctx, p)
 		return sent.ID, err
 	}
+	l.posting, l.posted, l.replacing = o, l.w.Now(), q.Message
+	defer func() { l.posting = nil }()
 	p.Buttons = o.buttons()
 	sent, err := l.post(ctx, p)
 	if refused := err; permanent(refused) && o.Link != "" {

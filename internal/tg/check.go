@@ -3,16 +3,25 @@ package tg
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"pullgate/internal/gate"
 )
 
-// Check finds what is wrong with the token and the chat; a chat of 0 leaves
-// that half out. It sends nothing and never polls, so a running listener does
-// not notice it. Each Place is a key of the listener's config.
+// maxSkew is how far the host's clock may be off.
+const maxSkew = 2 * time.Minute
+
+// Check finds what is wrong with the token, the clock and, unless it is 0, the
+// chat. It sends nothing and never polls, so a running listener does not notice
+// it. Each Place is "clock" or a key of the listener's config.
 func (c *Client) Check(ctx context.Context, chat, topic int64) (problems []*gate.Problem) {
-	if _, err := c.Me(ctx); err != nil {
+	me, err := c.bare(ctx, "getMe")
+	if err != nil {
 		return []*gate.Problem{diagnose(err)}
+	}
+	if off := time.Since(me.date).Abs(); !me.date.IsZero() && off > maxSkew {
+		problems = append(problems, &gate.Problem{Place: "clock",
+			Cause: "differs from Telegram's by " + off.Round(time.Second).String(), Fix: "timedatectl set-ntp true"})
 	}
 	var webhook struct {
 		URL string `json:"url"`

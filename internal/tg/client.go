@@ -54,7 +54,7 @@ func (c *Client) Me(ctx context.Context) (me User, err error) {
 }
 
 func (c *Client) DeleteWebhook(ctx context.Context) (existed bool, err error) {
-	reply, err := c.post(ctx, callTimeout, "deleteWebhook", "application/json", []byte("{}"))
+	reply, err := c.bare(ctx, "deleteWebhook")
 	return strings.Contains(reply.Description, "was deleted"), err
 }
 
@@ -106,7 +106,7 @@ func (c *Client) Send(ctx context.Context, post Post) (m Message, err error) {
 		err = c.call(graced, callTimeout, "sendMessage", p, &m)
 	}
 	if err == nil && m.ID == 0 {
-		err = errors.New("Telegram's reply names no message")
+		err = errors.New("the reply from Telegram names no message")
 	}
 	return m, err
 }
@@ -132,6 +132,11 @@ func (c *Client) call(ctx context.Context, limit time.Duration, method string, p
 		return err
 	}
 	return reply.decode(result)
+}
+
+// bare calls a method with no parameters, for what comes beside its result.
+func (c *Client) bare(ctx context.Context, method string) (reply, error) {
+	return c.post(ctx, callTimeout, method, "application/json", []byte("{}"))
 }
 
 func (c *Client) upload(ctx context.Context, p params, file *gate.Attachment, sent *Message) error {
@@ -165,11 +170,13 @@ type reply struct {
 		RetryAfter int32 `json:"retry_after"`
 		MigrateTo  int64 `json:"migrate_to_chat_id"`
 	} `json:"parameters"`
+
+	date time.Time // the server's clock, if it gave one
 }
 
 func (r reply) decode(result any) error {
 	if json.Unmarshal(r.Result, result) != nil {
-		return errors.New("Telegram's reply has an unknown form") // the cause could quote it
+		return errors.New("the reply from Telegram has an unknown form") // the cause could quote it
 	}
 	return nil
 }
@@ -179,31 +186,32 @@ func (r reply) decode(result any) error {
 func (c *Client) post(ctx context.Context, limit time.Duration, method, contentType string, body []byte) (reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	status, data, err := c.exchange(ctx, method, contentType, body)
+	resp, data, err := c.exchange(ctx, method, contentType, body)
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
 	if err != nil {
 		return reply{}, fmt.Errorf("no answer from Telegram: %s", c.token.scrub(err.Error()))
 	}
-	return c.parseReply(status, data)
+	r, err := c.parseReply(resp.StatusCode, data)
+	r.date, _ = http.ParseTime(resp.Header.Get("Date"))
+	return r, err
 }
 
-func (c *Client) exchange(ctx context.Context, method, contentType string, body []byte) (status int, data []byte, err error) {
+func (c *Client) exchange(ctx context.Context, method, contentType string, body []byte) (resp *http.Response, data []byte, err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.api+"/bot"+c.token.Reveal()+"/"+method, bytes.NewReader(body))
 	if err != nil {
-		return 0, nil, err
+		return nil, nil, err
 	}
 	req.Header.Set("Content-Type", contentType)
-	resp, err := c.http.Do(req)
-	if err != nil {
-		return 0, nil, err
+	if resp, err = c.http.Do(req); err != nil {
+		return nil, nil, err
 	}
 	defer resp.Body.Close()
 	if data, err = io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes+1)); len(data) > maxReplyBytes {
 		err = fmt.Errorf("the reply is larger than the limit of %d bytes", maxReplyBytes)
 	}
-	return resp.StatusCode, data, err
+	return resp, data, err
 }
 
 func (c *Client) parseReply(status int, data []byte) (r reply, err error) {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/safefs"
 	"pullgate/internal/tg"
 	"pullgate/test/tools"
 )
@@ -74,5 +75,43 @@ func TestTheStateFileIsPrivateAndHasOneListener(t *testing.T) {
 	end()
 	if _, err := state.Claim(ended); err == nil || !strings.Contains(err.Error(), "another listener") {
 		t.Errorf("a second claim gives %v", err)
+	}
+}
+
+func TestEachStepTowardANewMessageWakesTheSender(t *testing.T) {
+	fd, err := syscall.InotifyInit1(syscall.IN_NONBLOCK | syscall.IN_CLOEXEC)
+	must(t, err)
+	defer syscall.Close(fd)
+	woken := func() bool {
+		n, _ := syscall.Read(fd, make([]byte, 4096))
+		return n > 0
+	}
+	spool := tg.SpoolDir{Path: filepath.Join(tools.Dir(t), "spool")}
+	if spool.Watch(fd, "web") {
+		t.Error("a spool that is missing counts as watched")
+	}
+	must(t, os.Mkdir(spool.Path, 0o700))
+	if spool.Watch(-1, "web") {
+		t.Error("it counts as watched without inotify")
+	}
+	outbox := filepath.Join(spool.Path, "web", "outbox")
+	for i, step := range []func() error{
+		func() error { return os.Mkdir(filepath.Dir(outbox), 0o700) },
+		func() error { return os.Mkdir(outbox, 0o700) },
+		func() error {
+			return safefs.WriteFile(filepath.Join(outbox, gate.Seq(1).File()), nil, 0o600, safefs.Self())
+		},
+	} {
+		if watched := spool.Watch(fd, "web"); !watched || woken() {
+			t.Fatalf("before step %d: not watched, or woken for nothing", i)
+		}
+		if must(t, step()); !woken() {
+			t.Fatalf("step %d wakes nobody", i)
+		}
+	}
+	_, err = spool.Outbox("web")
+	must(t, err)
+	if woken() {
+		t.Error("the sender's own reading wakes it")
 	}
 }

@@ -48,8 +48,9 @@ func (l *Listener) Poll(ctx context.Context) time.Duration {
 		return min(max(backoff(l.failures), refusal(err).RetryAfter), maxBackoff)
 	}
 	if l.failures = 0; len(updates) > 0 {
-		l.handle(ctx, updates)
-	} else if recent(began, minPoll, l.w.Now()) {
+		return l.handle(ctx, updates)
+	}
+	if recent(began, minPoll, l.w.Now()) {
 		return minPoll
 	}
 	return 0
@@ -118,14 +119,19 @@ func (l *Listener) noteConflict(e *Error) {
 }
 
 // handle writes all approvals before it answers any tap.
-func (l *Listener) handle(ctx context.Context, updates []Update) {
+func (l *Listener) handle(ctx context.Context, updates []Update) (wait time.Duration) {
 	var owners, others []answer
 	for _, u := range updates {
+		byOwner := u.Tap != nil && u.Tap.From.ID == l.set.Owner && !u.Tap.From.IsBot && u.Tap.Message.Chat.ID == l.set.Chat
+		if byOwner && l.early(u.Tap) { // unconfirmed, it comes again
+			wait = min(max(l.w.Now().Sub(l.posted), 10*time.Millisecond), time.Second)
+			break
+		}
 		// Not a maximum: after a quiet week the IDs may start lower. The offset
 		// reaches the disk only with a save, which for a tap follows its approval.
 		l.st.Offset = u.ID + 1
 		switch {
-		case u.Tap != nil && u.Tap.From.ID == l.set.Owner && !u.Tap.From.IsBot && u.Tap.Message.Chat.ID == l.set.Chat:
+		case byOwner:
 			l.answering = append(l.answering, u.Tap.Message.ID)
 			owners = append(owners, l.judge(u.Tap))
 		case u.Tap != nil:
@@ -144,4 +150,5 @@ func (l *Listener) handle(ctx context.Context, updates []Update) {
 		}
 	}
 	l.answering = nil
+	return wait
 }

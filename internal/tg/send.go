@@ -24,6 +24,11 @@ type sender struct {
 	flood       lane // holds all the others, after a 429
 	menuSet     bool
 	due         time.Duration // what the running round will return
+	// The question that is on its way to the chat, since when, and the message
+	// that it replaces, if any.
+	posting   *offer
+	posted    time.Time
+	replacing int64
 }
 
 // lane is a queue that keeps its order: after a failure, all of it waits.

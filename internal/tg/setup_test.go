@@ -3,6 +3,7 @@ package tg_test
 import (
 	"context"
 	"errors"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -121,5 +122,16 @@ func TestCheckNamesEachProblemAndOnlyReads(t *testing.T) {
 				t.Errorf("%s: it called %s", name, call.Method)
 			}
 		}
+	}
+}
+
+func TestCheckComparesTheClocks(t *testing.T) {
+	bot := fakebot.New(nil)
+	got := client(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Date", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat))
+		bot.ServeHTTP(w, r)
+	})).Check(background, fakebot.Owner, 0)
+	if len(got) != 1 || got[0].Place != "clock" {
+		t.Errorf("got %v", got)
 	}
 }

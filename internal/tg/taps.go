@@ -85,6 +85,16 @@ func (o *offer) doubt(m *Message) string {
 	return ""
 }
 
+// early reports a tap that has overtaken Telegram's reply to the question, and
+// so cannot be judged yet.
+func (l *Listener) early(tap *Tap) bool {
+	if l.posting == nil {
+		return false
+	}
+	_, ok := l.posting.chosen(tap.Data)
+	return ok && tap.Message.ID != l.replacing
+}
+
 // judge decides about a tap by the owner in the chat.
 func (l *Listener) judge(tap *Tap) answer {
 	now := l.w.Now()

@@ -178,6 +178,30 @@ func TestACopyOfAQuestionThatClosesMeanwhileLosesItsButtons(t *testing.T) {
 	r.check(len(r.bot.Questions()) == 0, "buttons are left")
 }
 
+func TestATapThatOvertakesTelegramsReplyStillCounts(t *testing.T) {
+	for _, fresh := range []bool{false, true} {
+		r := newRig(t)
+		if r.put(r.ask(1)); fresh {
+			r.send()
+			r.bot.React(r.question().ID)
+			r.tap(r.question(), "Apply")
+		}
+		var query string
+		before := len(r.bot.Questions())
+		r.around = func(call string, do func() error) error {
+			err := do()
+			if call == "sendMessage" && len(r.bot.Questions()) > before && query == "" {
+				query = r.bot.Tap(r.question(), "Apply")
+				r.check(r.poll() > 0, "polling would spin")
+			}
+			return err
+		}
+		r.send()
+		r.check(strings.HasPrefix(r.answer(query), "Apply tapped"), "the tap was turned down")
+		r.wantApprovals(gate.ActionApply)
+	}
+}
+
 func TestTheWritesOfAMessageAndOfATapHaveTheirOrder(t *testing.T) {
 	r := newRig(t)
 	r.poll()
