@@ -23,6 +23,8 @@ type Fault struct {
 	Told  time.Time `json:"told,omitzero"`
 }
 
+func (f Fault) refusal() bool { return f.Kind == FaultConfig || f.Kind == FaultPolicy }
+
 // fetchError tells a failed fetch from other faults.
 type fetchError struct{ error }
 
@@ -61,7 +63,7 @@ func (st *State) fault(err error, now time.Time) {
 // healthy records a good run. One that did not fetch proves only the config.
 func (st *State) healthy(fetched bool, now time.Time) {
 	f := st.Fault
-	if !fetched && f.Kind != FaultConfig && f.Kind != FaultPolicy {
+	if !fetched && !f.refusal() {
 		return
 	}
 	if st.Fault = (Fault{}); !f.Told.IsZero() {

@@ -224,10 +224,6 @@ func (a *author) toggle(what string, fault *error, cause error) {
 	a.note("%s: %v", what, cause)
 }
 
-func (a *author) refusal() error {
-	return &gate.Refusal{Policy: a.chance(50), Problems: []*gate.Problem{{Place: "web.toml", Cause: "unknown key <mdoe>", Fix: "write mode"}}}
-}
-
 // replaceState leaves alone a state that is ahead of its witness: a backup from
 // just before such a state cannot be told from the real one.
 func (a *author) replaceState(with []byte) {
@@ -312,8 +308,8 @@ func (a *author) moves() []func() {
 
 		// Outages.
 		func() { a.toggle("the git server is down", &a.Repo.Down, errors.New("connection refused")) },
-		func() { a.toggle("the config is refused", &a.Refusal, a.refusal()) },
-		func() { a.toggle("the listener's config is refused", &a.listener.refusal, a.refusal()) },
+		func() { a.toggle("the config is refused", &a.Refusal, refusal(a.chance(50))) },
+		func() { a.toggle("the listener's config is refused", &a.listener.refusal, refusal(a.chance(50))) },
 		func() {
 			a.listener.down, a.listener.Listener = !a.listener.down, nil
 			a.note("the listener is down: %v", a.listener.down)

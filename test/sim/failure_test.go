@@ -1,0 +1,414 @@
+package sim
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"pullgate/internal/gate"
+	"pullgate/test/sim/fake"
+)
+
+func TestAHeldCommitIsNotTriedAgainAndWarnsTheNext(t *testing.T) {
+	s := newScene(t)
+	b := s.ship(failsApply)
+	s.deploy()
+	s.wantRan(apply(b))
+	s.wantApplied(s.base)
+	s.wantTold(1, "the commit is held", "exit status 1")
+	s.wantTold(0, "<bad>")
+	s.must(s.askAgain())
+	s.tick()
+	s.question(b, "The last apply ("+b.String()+") failed")
+	c := s.ship(good)
+	s.want(s.wantRan(apply(c))[0].Var("PULLGATE_FAILED_SHA") == b.String(), "PULLGATE_FAILED_SHA is not the held commit")
+	s.want(s.wantStatus("up to date").Held == nil, "the hold outlives a good apply")
+}
+
+func TestReportOutputQuotesTheFailedCommand(t *testing.T) {
+	s := newScene(t, func(r *gate.Rules) { r.Recipe.ReportOutput = true })
+	s.ship(failsApply)
+	s.wantTold(1, "held", "line 3: <bad> & worse")
+}
+
+func TestAFirstApplyThatFailsIsHeld(t *testing.T) {
+	s := emptyScene(t, rollsBack)
+	b := s.ship(failsApply)
+	s.wantRan(apply(b))
+	s.wantMark(b, gate.MarkHeld)
+}
+
+func TestGoingBackAfterAFailureRepairsTheHost(t *testing.T) {
+	for name, back := range map[string]func(*scene) gate.SHA{
+		"by a reset":  func(s *scene) gate.SHA { s.reset(s.base); return s.base },
+		"by a revert": func(s *scene) gate.SHA { return s.commit(s.Repo.Tip, s.Repo.Files(s.base), good) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			b := s.ship(failsApply, "policy/sudoers")
+			c := s.commit(b, s.Repo.Files(s.base).With("app/new", s.fresh()), failsApply)
+			s.deploy()
+			tip := back(s)
+			s.tick()
+			s.question(tip, "Watched path changed (1)", "Changed files (2)")
+			s.yes(tip)
+			changed := s.wantRan(apply(b), apply(c), apply(tip))[2].Changed
+			s.want(slices.Equal(changed, []string{"app/new", "policy/sudoers"}), "the changed files are %q", changed)
+			s.wantStatus("up to date")
+		})
+	}
+}
+
+func TestAFailedRollbackPausesAndHolds(t *testing.T) {
+	s := newScene(t, rollsBack)
+	b := s.offer(good)
+	s.results(gate.RoleApply, gate.TimedOut, gate.Failed)
+	s.yes(b)
+	s.wantTold(1, "the rollback failed too", "--resume")
+	c := s.offer(good)
+	s.wantNoQuestion()
+	s.must(s.resume())
+	s.tick()
+	s.question(c, "The last apply ("+b.String()+") failed")
+}
+
+func TestAnApplyCommandThatCannotStartIsNoVerdict(t *testing.T) {
+	s := newScene(t, rollsBack)
+	b := s.offer(good)
+	s.failAt("Runner.Run", 1, fake.ErrorLost)
+	s.yes(b)
+	s.wantTold(1, "could not start", "Nothing was changed")
+	s.deploy()
+	s.wantRan(apply(b))
+}
+
+func TestARollbackThatCannotGoOnIsRetriedToldAndCanBeGivenUp(t *testing.T) {
+	stuck := func(t *testing.T) (*scene, gate.SHA) {
+		s := newScene(t, rollsBack)
+		b := s.offer(failsApply)
+		s.during("Runner.Run", func() { s.failAll("Runner.Export") })
+		s.yes(b)
+		s.wantRan(apply(b))
+		s.wantTold(1, "the rollback cannot go on")
+		s.want(!s.Store.Woken, "apply would be started without a pause")
+		return s, b
+	}
+	t.Run("mended", func(t *testing.T) {
+		s, _ := stuck(t)
+		s.way = nil
+		s.wait(2 * time.Minute)
+		s.tick()
+		s.wantRan(apply(s.base))
+	})
+	t.Run("given up", func(t *testing.T) {
+		s, b := stuck(t)
+		s.tickFor(26 * time.Hour)
+		s.wantTold(2, "its runs are failing", "cannot go on", "--resume")
+		s.must(s.resume())
+		s.wantTold(1, "the rollback was given up")
+		s.question(s.offer(good), "The last apply ("+b.String()+") failed")
+	})
+}
+
+func TestHealthIsRetriedUntilItsWaitIsOver(t *testing.T) {
+	s := newScene(t, healthy, rollsBack, func(r *gate.Rules) { r.Recipe.HealthWait = 10 * time.Second })
+	s.results(gate.RoleHealth, gate.Failed, gate.TimedOut)
+	b := s.ship(good)
+	s.wantRan(apply(b), health(b), health(b), health(b))
+	s.wantApplied(b)
+
+	began := s.Now
+	s.during("Clock.Sleep", func() { s.setClock(-time.Hour) }) // which must not stretch the wait
+	s.ship(failsHealth)
+	took := s.Now.Sub(began) + time.Hour
+	s.want(took >= 10*time.Second && took < 11*time.Second, "health was retried for %v", took)
+	s.wantApplied(b)
+	s.wantTold(1, "rolled back", "health: exit status 1")
+}
+
+func TestHealthMustKeepPassingThroughItsSoak(t *testing.T) {
+	s := newScene(t, healthy, func(r *gate.Rules) { r.Recipe.HealthWait, r.Recipe.HealthSoak = time.Minute, 10*time.Second })
+	began := s.Now
+	b := s.ship(good)
+	s.want(s.Now.Sub(began).Round(time.Second) == 10*time.Second, "the soak took %v", s.Now.Sub(began))
+	s.results(gate.RoleHealth, gate.Failed, gate.Passed, gate.Passed, gate.Failed)
+	c := s.ship(good)
+	s.wantApplied(b)
+	s.wantMark(c, gate.MarkHeld)
+}
+
+const window = 5 * time.Minute
+
+// inWindow has a second commit applied, and waiting for Keep.
+func inWindow(t *testing.T, configs ...func(*gate.Rules)) (*scene, gate.SHA) {
+	t.Helper()
+	s := newScene(t, append(configs, windowed)...)
+	b := s.ship(good)
+	s.question(b, "Keep it?", s.base.String())
+	s.wantRan(apply(b))
+	return s, b
+}
+
+func TestKeepCancelsTheRevert(t *testing.T) {
+	for name, keep := range map[string]func(*scene, gate.SHA){
+		"on the phone":    (*scene).yes,
+		"at the terminal": func(s *scene, sha gate.SHA) { s.must(s.answer(gate.ActionKeep, sha)) },
+		"while paused":    func(s *scene, sha gate.SHA) { s.pause(); s.yes(sha) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, b := inWindow(t)
+			s.wait(window - time.Second)
+			keep(s, b)
+			s.wait(time.Hour)
+			s.must(s.applyAndWait())
+			s.wantRan()
+			s.wantApplied(b)
+			s.wantTold(1, ": kept", "stays applied")
+			s.wantNoQuestion()
+		})
+	}
+}
+
+func TestRevertGoesBackAndMarksTheCommit(t *testing.T) {
+	s, b := inWindow(t, auto)
+	s.no(b)
+	s.tick()
+	s.wantRan(apply(s.base))
+	s.wantMark(b, gate.MarkReverted)
+	s.wantTold(1, "reverted, rolled back", "You chose Revert")
+}
+
+func TestOnlyKeepCancelsTheDeadline(t *testing.T) {
+	for name, meanwhile := range map[string]func(*scene){
+		"nothing":             func(*scene) {},
+		"a dead network":      func(s *scene) { s.Repo.Down, s.listener.down = errors.New("no route"), true },
+		"a pause":             (*scene).pause,
+		"mode off":            func(s *scene) { s.configure("off", off) },
+		"other commands":      func(s *scene) { s.configure("a command", renamed) },
+		"no window any more":  func(s *scene) { s.configure("keep_within", func(r *gate.Rules) { r.Recipe.KeepWithin = 0 }) },
+		"a broken config":     func(s *scene) { s.Refusal = errors.New("unknown key") },
+		"a new commit":        func(s *scene) { s.push(good) },
+		"an unreadable inbox": func(s *scene) { s.failAll("Spool.Inbox") },
+		"a clock set back":    func(s *scene) { s.setClock(-24 * time.Hour) },
+		"resume and ask again": func(s *scene) {
+			s.must(s.resume())
+			s.must(s.askAgain())
+		},
+		"a forged Apply": func(s *scene) { s.forge(s.code(s.Repo.Tip), gate.ActionApply) },
+		"a reboot": func(s *scene) {
+			s.failAt("Clock.Sleep", 1, fake.CrashBefore)
+			s.want(errors.Is(s.applyAndWait(), errCrashed), "apply was not killed")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, b := inWindow(t)
+			opened, fetches := s.Now, s.Repo.Fetches
+			meanwhile(s)
+			_ = s.run()
+			s.want(s.Store.Woken && s.Repo.Fetches == fetches, "apply would not be started, or a fetch could hang")
+			_ = s.applyAndWait()
+			s.wantRan(apply(s.base))
+			late := s.Now.Sub(opened) - s.skew - window
+			s.want(late > -time.Second && late < time.Second, "the revert came %v after the deadline", late)
+			s.wantMark(b, gate.MarkReverted)
+		})
+	}
+}
+
+func TestALateKeepIsNoKeep(t *testing.T) {
+	s, b := inWindow(t)
+	s.tapOnly(b, true)
+	s.wait(window)
+	s.wantError(s.answer(gate.ActionKeep, b), "the time for Keep is up")
+	s.units()
+	s.wantRan(apply(s.base))
+}
+
+func TestTheWaitForKeepHoldsNoLock(t *testing.T) {
+	s, b := inWindow(t)
+	s.during("Clock.Sleep", func() {
+		s.wantError(s.rollback(gate.SHA{}), "waits for Keep or Revert")
+		s.want(s.wantStatus("Keep, without which").KeepBy != nil, "status lacks the deadline")
+		s.must(s.answer(gate.ActionRevert, b))
+	})
+	began := s.Now
+	s.must(s.applyAndWait())
+	s.wantRan(apply(s.base))
+	s.want(s.Now.Sub(began) < time.Second, "the revert waited for the deadline")
+}
+
+func TestAFirstApplyAndARollbackHaveNoWindow(t *testing.T) {
+	s, b := inWindow(t)
+	s.wantTold(1, ": applied", "A first apply has no keep-or-revert window")
+	s.yes(b)
+	s.goBack(gate.SHA{}, s.base)
+	s.wantNoQuestion()
+	s.wantTold(1, "rolled back", "A rollback has no keep-or-revert window")
+}
+
+// goBack asks for a rollback, and taps Apply.
+func (s *scene) goBack(named, want gate.SHA) {
+	s.t.Helper()
+	s.must(s.rollback(named))
+	s.listen()
+	s.question(want, "Rollback")
+	s.yes(want)
+	s.wantApplied(want)
+}
+
+func TestARollbackGoesOnlyToOneOfTheLastTenCommits(t *testing.T) {
+	s := newScene(t, auto, func(r *gate.Rules) { r.QuestionsPerDay = 100 })
+	s.wantError(s.rollback(gate.SHA{}), "no earlier commit")
+	never := s.push(good)
+	var applied []gate.SHA
+	for range 11 {
+		applied = append(applied, s.ship(good))
+	}
+	s.wantError(s.rollback(never), "not one of the last 10")
+	s.wantError(s.rollback(s.base), "not one of the last 10")
+	s.wantError(s.rollback(applied[10]), "is the applied commit already")
+	s.goBack(gate.SHA{}, applied[9])
+	s.goBack(gate.SHA{}, applied[8])
+	s.goBack(applied[0], applied[0])
+	s.want(len(s.Repo.Pins.Others) == 10, "the store keeps %d other commits", len(s.Repo.Pins.Others))
+}
+
+func TestAfterARollbackTheHostStillMovesForwardOnly(t *testing.T) {
+	s := newScene(t, auto)
+	b := s.ship(good)
+	s.goBack(gate.SHA{}, s.base)
+	s.tick()
+	s.wantRan(apply(b), apply(s.base))
+	s.wantStatus("was left by a rollback")
+	sideways := s.pushOn(s.base, good)
+	s.tick()
+	s.wantMark(sideways, gate.MarkNotForward)
+	s.reset(b)
+	s.tick()
+	s.must(s.askAgain())
+	s.tick()
+	s.wantApplied(b)
+}
+
+func TestARollbackDoesNotBringTheFailedCommitBack(t *testing.T) {
+	for name, between := range map[string]func(*scene){"held": func(*scene) {}, "no longer held": func(s *scene) { s.must(s.askAgain()) }} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, auto)
+			b := s.ship(failsApply)
+			between(s)
+			s.goBack(gate.SHA{}, s.base)
+			s.tick()
+			s.wantRan(apply(b), apply(s.base))
+			s.want(s.wantStatus("--ask-again").Held == nil, "the hold outlives the rollback")
+		})
+	}
+	t.Run("rolled back already", func(t *testing.T) {
+		s := newScene(t, auto, rollsBack)
+		s.ship(good)
+		s.ship(failsApply)
+		s.goBack(gate.SHA{}, s.base)
+		s.Runner.Ran = nil
+		s.tick()
+		s.wantRan()
+	})
+}
+
+func TestNoPushClosesARollbackQuestion(t *testing.T) {
+	s := newScene(t)
+	b := s.ship(good)
+	s.must(s.rollback(gate.SHA{}))
+	s.offer(good)
+	s.pushOn(gate.SHA{}, good)
+	s.tick()
+	s.reset(b)
+	s.must(s.askAgain())
+	s.tick()
+	s.no(s.base)
+	s.wantMark(s.base)
+	s.wantApplied(b)
+}
+
+func TestAdoptMakesTheFirstQuestionADiff(t *testing.T) {
+	s := emptyScene(t, rollsBack)
+	b := s.offer(failsApply)
+	s.must(s.adopt(s.base))
+	s.tick()
+	s.question(b, "Since "+s.base.String(), "Changed files (1)")
+	s.yes(b)
+	s.wantRan(apply(b), apply(s.base))
+	s.wantError(s.adopt(b), "applied already")
+}
+
+func (s *scene) wantFiles(want fake.Tree) {
+	s.t.Helper()
+	got := s.Files.In(syncDir)
+	s.want(maps.Equal(got, want), "the directory holds %v, want %v", got, want)
+}
+
+func TestSyncBringsTheDirectoryToTheCommitAndLeavesTheRest(t *testing.T) {
+	s := newScene(t, synced, func(r *gate.Rules) { r.Recipe.Apply = nil })
+	env := s.handEdit(".env")
+	s.commit(s.base, fake.Tree{"app/bin/run": fake.Script("x"), "docs/readme": fake.Text("y")}, good)
+	s.deploy()
+	s.wantFiles(fake.Tree{"bin/run": fake.Script("x"), ".env": env})
+	s.wantTold(0, "edited on the host")
+}
+
+func TestNarrowingTheScopeDeletesNothing(t *testing.T) {
+	s := newScene(t, func(r *gate.Rules) { r.Sync.To = syncDir })
+	s.configure("scope", scoped)
+	s.deploy()
+	s.wantRan(apply(s.base))
+	s.wantFiles(s.Repo.Files(s.base))
+}
+
+func TestAnEditIsShownKeptAndRestoredByARollback(t *testing.T) {
+	for name, undo := range map[string]func(*scene, gate.SHA){
+		"after a failure": func(s *scene, sha gate.SHA) { s.results(gate.RoleApply, gate.Failed); s.yes(sha) },
+		"by the owner":    func(s *scene, sha gate.SHA) { s.yes(sha); s.goBack(gate.SHA{}, s.base) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, synced, rollsBack)
+			before := fake.Tree{"conf": s.handEdit("conf"), "new": s.handEdit("new")}
+			drift := s.wantStatus("up to date").Drift
+			s.want(slices.Equal(drift, []string{"conf"}), "status lists %q as drift", drift)
+			b := s.offer(good, "app/conf", "app/new", "app/more")
+			s.question(b, "edited on the host (2): conf, new")
+			undo(s, b)
+			s.wantFiles(before)
+		})
+	}
+}
+
+func TestARollbackKeepsBothSetsOfEditsWhileTheClockIsBehind(t *testing.T) {
+	s := newScene(t, synced, rollsBack)
+	s.setClock(-time.Hour)
+	before := s.handEdit("conf")
+	b := s.offer(failsApply)
+	s.during("Runner.Run", func() { s.handEdit("conf") })
+	s.yes(b)
+	s.wantFiles(fake.Tree{"conf": before})
+	s.want(len(s.Files.Saves) == 2, "there are %d sets of copies", len(s.Files.Saves))
+}
+
+func TestAnEditThatTheQuestionDidNotShowIsAskedAbout(t *testing.T) {
+	for name, blind := range map[string]bool{"made after the question": false, "hidden from the run": true} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, synced)
+			s.blind = blind
+			b := s.offer(good)
+			if blind {
+				s.question(b, "Unchecked for edits on the host")
+			}
+			edit := s.handEdit("conf")
+			s.yes(b)
+			s.wantFiles(fake.Tree{"conf": edit})
+			s.tick()
+			s.question(b, "edited on the host (1): conf")
+			s.yes(b)
+			s.wantApplied(b)
+		})
+	}
+}

@@ -1,0 +1,453 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pullgate/internal/gate"
+	"pullgate/test/fakebot"
+	"pullgate/test/sim/fake"
+)
+
+func TestMessagesKeepTheirOrderWhenTheClockStepsBack(t *testing.T) {
+	s := newScene(t)
+	b := s.push(good)
+	s.must(s.run())
+	s.setClock(-time.Hour)
+	c := s.push(good)
+	s.must(s.run())
+	var kinds []gate.Kind
+	for _, l := range s.Spool.Outbox {
+		kinds = append(kinds, l.Message.Kind)
+	}
+	s.want(slices.Equal(kinds, []gate.Kind{gate.Ask, gate.Edit, gate.Ask}), "the outbox holds %v", kinds)
+	s.listen()
+	s.question(c)
+	s.wantMark(b)
+}
+
+func TestAQuestionFromTheFutureIsAskedAfresh(t *testing.T) {
+	s := newScene(t, func(r *gate.Rules) { r.QuestionsPerDay = 3 })
+	const years = 10 * 365 * 24 * time.Hour
+	s.setClock(years)
+	b := s.offer(good)
+	s.setClock(-years)
+	s.tick()
+	s.wantTold(1, "void", "clock was set back")
+	s.question(b, "by Mar 2 21:00")
+	s.yes(b)
+	s.wait(25 * time.Hour)
+	for range 3 {
+		s.wantApplied(s.ship(good)) // nor does it fill the daily limit for years
+	}
+}
+
+func TestATapThatIsReadLateLeavesNoMark(t *testing.T) {
+	s := newScene(t)
+	b := s.offer(good)
+	s.wait(s.Rules.ApprovalTTL - 30*time.Second)
+	s.tapOnly(b, true)
+	s.wait(5 * time.Minute)
+	s.tick()
+	s.wantRan()
+	s.wantTold(1, "expired before the host read the tap")
+	s.tick()
+	s.question(b)
+}
+
+func TestAnApplyVoidsEveryOlderQuestion(t *testing.T) {
+	for _, first := range []trait{good, failsApply} {
+		t.Run(first.String(), func(t *testing.T) {
+			s := newScene(t)
+			b := s.offer(first, "policy/sudoers")
+			s.tapOnly(b, true)
+			c := s.commit(b, s.Repo.Files(s.base), good) // undoes the watched change
+			s.must(s.run())
+			s.listen()
+			stale := s.code(c)
+			s.units()
+			s.forge(stale, gate.ActionApply)
+			s.units()
+			s.wantRan(apply(b))
+			s.wantTold(1, "ignored: the question was void")
+			s.tick()
+			s.question(c, "Watched path changed (1)")
+		})
+	}
+}
+
+func TestOfTwoTapsInTheInboxOnlyTheFirstApplies(t *testing.T) {
+	s := newScene(t, older)
+	b := s.offer(good)
+	s.tapOnly(b, true)
+	c := s.push(good)
+	s.must(s.run())
+	s.listen()
+	s.yes(c)
+	s.wantRan(apply(b))
+	s.wantTold(1, "another approval came first", c.String())
+}
+
+func TestASecondCodeForACommitGetsPastNeitherAHoldNorASkip(t *testing.T) {
+	for action, want := range map[gate.Action]int{gate.ActionApply: 1, gate.ActionSkip: 0} {
+		t.Run(string(action), func(t *testing.T) {
+			s := newScene(t)
+			b := s.offer(failsApply)
+			first := s.code(b)
+			s.offer(good)
+			s.reset(b)
+			s.tick()
+			s.forge(s.code(b), action)
+			s.units()
+			s.forge(first, gate.ActionApply)
+			s.units()
+			s.want(len(s.Runner.Ran) == want, "%d applies ran", len(s.Runner.Ran))
+		})
+	}
+}
+
+func TestAChangeOfModeCarriesNoApprovalOver(t *testing.T) {
+	s := newScene(t, auto)
+	b := s.push(good)
+	s.must(s.run())
+	s.configure("ask", func(r *gate.Rules) { r.Mode = gate.ModeAsk })
+	s.units()
+	s.wantRan()
+	s.tick()
+	s.question(b)
+	s.configure("auto", auto)
+	s.tick()
+	s.wantNoQuestion()
+	s.wantApplied(b)
+}
+
+func TestANewConfigOrPolicyVoidsTheQuestion(t *testing.T) {
+	for name, change := range map[string]func(*gate.Rules){
+		"a command": renamed,
+		"a policy":  func(r *gate.Rules) { r.Policy = gate.DigestOf([]byte("new")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			b := s.offer(good)
+			s.configure(name, change)
+			s.want(s.wantStatus("the next run").Question == nil, "status shows a void question")
+			s.yes(b)
+			s.wantRan()
+			s.wantTold(1, "ignored", "the config changed")
+			s.deploy()
+			s.wantApplied(b)
+		})
+	}
+}
+
+func TestAnotherSourceVoidsTheQuestionAndResetsNothing(t *testing.T) {
+	s := newScene(t)
+	b := s.offer(good)
+	s.configure("url", func(r *gate.Rules) { r.URL = "ssh://git@git.example.com/ops/other.git" })
+	other := s.pushOn(gate.SHA{}, good)
+	s.yes(b)
+	s.tick()
+	s.tick()
+	s.wantRan()
+	s.wantTold(1, "now following another repo or branch", "other.git")
+	s.wantTold(1, "not a descendant", other.String(), "allow_older")
+}
+
+func TestAQuestionIsVoidOnceItsCommitLeavesTheBranch(t *testing.T) {
+	for name, move := range map[string]func(*scene){
+		"for one that is refused": func(s *scene) { s.pushOn(s.base, badPath) },
+		"for the applied one":     func(s *scene) { s.reset(s.base) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			b := s.offer(good)
+			s.tapOnly(b, true)
+			move(s)
+			s.tick()
+			s.wantRan()
+			s.wantMark(b)
+			s.wantTold(1, "ignored: the question was void")
+		})
+	}
+}
+
+func TestATapWhilePausedIsAskedForAgain(t *testing.T) {
+	s := newScene(t)
+	b := s.offer(good)
+	s.pause()
+	s.yes(b)
+	s.wantRan()
+	s.wantTold(1, "ignored: the instance is paused", "a fresh question follows")
+	s.must(s.resume())
+	s.deploy()
+	s.wantApplied(b)
+}
+
+func TestARetryNeverPostsButtonsForAClosedQuestion(t *testing.T) {
+	s := newScene(t)
+	s.bot.Fail(fakebot.Fault{Method: "sendMessage", Err: fakebot.TooManyRequests(30)})
+	s.offer(good)
+	c := s.offer(good)
+	s.wantNoQuestion()
+	s.wait(30 * time.Second)
+	s.listen()
+	s.question(c)
+}
+
+func TestAMessageThatTelegramRefusesBlocksNothing(t *testing.T) {
+	s := newScene(t)
+	s.bot.Fail(fakebot.Fault{Method: "sendMessage", Err: fakebot.BadRequest(refusedForGood)})
+	b := s.offer(good)
+	s.wantTold(1, "a question could not be sent", b.String())
+	s.wait(s.Rules.ApprovalTTL)
+	s.tick()
+	s.question(b) // nobody saw it, so it has no mark
+	s.want(len(s.Spool.Outbox) == 0, "the refused file stays")
+}
+
+func TestASkipIsKeptAndNamedInLaterQuestions(t *testing.T) {
+	s := newScene(t, older)
+	b := s.offer(good)
+	s.no(b)
+	s.tick()
+	s.wantNoQuestion()
+	c := s.offer(good)
+	s.question(c, "Contains a commit that you skipped (1): "+b.Short())
+	s.yes(c)
+	s.reset(b)
+	s.configure("a command", renamed)
+	s.tick()
+	s.wantNoQuestion()
+	s.wantStatus("was skipped")
+}
+
+func TestASkipThatIsReadLateIsNamedInTheNewerQuestion(t *testing.T) {
+	s := newScene(t)
+	s.tapOnly(s.offer(good), false)
+	c := s.offer(good)
+	s.tick()
+	s.question(c, "you skipped")
+}
+
+func TestAQuestionIsAskedWithoutItsSummary(t *testing.T) {
+	s := newScene(t, func(r *gate.Rules) { r.Summary = []string{"/bin/summary"} })
+	s.results(gate.RoleSummary, gate.Failed)
+	s.question(s.offer(good), "⚠ The summary is missing")
+}
+
+func TestAFailedCheckIsAVerdict(t *testing.T) {
+	s := newScene(t, checked)
+	b := s.offer(failsCheck)
+	s.must(s.run())
+	s.wantRan(check(b))
+	s.wantTold(1, "the check failed", b.String(), "line 3: <bad> & worse", "--ask-again")
+	s.configure("a command", renamed)
+	s.tick()
+	s.wantRan(check(b))
+}
+
+func TestAFaultMarksNoCommit(t *testing.T) {
+	for name, fault := range map[string]func(*scene){
+		"a full disk":               func(s *scene) { s.failAll("Runner.Export") },
+		"a check that cannot start": func(s *scene) { s.failAll("Runner.Run") },
+		"an unreadable object":      func(s *scene) { s.failAll("Repo.Dir") },
+		"unreadable keys":           func(s *scene) { s.failAll("Signatures.Verify") },
+		"a shutdown": func(s *scene) {
+			s.way = func(c fake.Call) fake.Way { c.Process.Stopping = true; return fake.Works }
+			s.results(gate.RoleCheck, gate.Interrupted, gate.Failed, gate.Killed, gate.Killed)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, checked, signed)
+			b := s.push(good)
+			fault(s)
+			for range 4 {
+				s.want(s.run() != nil, "the run hides its fault")
+			}
+			s.wantMark(b)
+			s.way = nil
+			s.wantStatus("a fault to pass")
+			s.tick()
+			s.question(b)
+		})
+	}
+}
+
+func TestACheckThatDoesNotFinishGetsThreeTries(t *testing.T) {
+	s := newScene(t, checked)
+	b := s.push(hangsCheck)
+	for range 5 {
+		s.tick()
+	}
+	s.wantRan(check(b), check(b), check(b))
+	s.wantTold(1, "the check failed to finish", "--ask-again")
+}
+
+func TestTightenedLimitsDoNotBlockTheirOwnRepair(t *testing.T) {
+	s := newScene(t, rollsBack)
+	linked := s.commit(s.base, s.Repo.Files(s.base).With("app/link", fake.Symlink("/etc")), good)
+	s.deploy()
+	s.configure("limits", func(r *gate.Rules) { r.RefuseSymlinks, r.MaxFiles = true, 4 })
+	fix := s.commit(linked, s.Repo.Files(s.base), failsApply)
+	s.deploy()
+	s.wantRan(apply(linked), apply(fix), apply(linked))
+}
+
+func TestAFloodOfBadCommitsIsBounded(t *testing.T) {
+	s := newScene(t)
+	s.tracing = false
+	skipped := s.offer(good)
+	s.no(skipped)
+	for range 270 {
+		s.pushOn(skipped, badPath)
+		s.must(s.run())
+	}
+	s.wantMark(s.Repo.Tip, gate.MarkBadTree)
+	s.wantMark(skipped, gate.MarkSkipped)
+	s.want(len(s.Store.State().Marks) == 256, "there are %d marks", len(s.Store.State().Marks))
+	s.wantTold(20, "bad path")
+	s.wantTold(1, "Further ones show only in")
+}
+
+func TestAnAutoApprovalThatExpiresLeavesNoMark(t *testing.T) {
+	s := newScene(t, auto)
+	b := s.push(good)
+	s.must(s.run())
+	s.wait(s.Rules.ApprovalTTL)
+	s.tick()
+	s.wantApplied(b)
+}
+
+func TestAChangeOutsideTheScopeAsksNothing(t *testing.T) {
+	s := newScene(t, scoped, checked, signed, func(r *gate.Rules) { r.QuestionsPerDay = 2 })
+	for range 3 {
+		s.offer(unsigned, "docs/readme")
+	}
+	s.wantRan()
+	s.wantApplied(s.base)
+	s.want(!s.wantStatus("changes nothing in this host's scope").Behind && len(s.bot.Messages()) == 2, "it counts as behind, or the owner was bothered")
+	c := s.ship(good, "app/conf", "docs/readme")
+	r := s.wantRan(check(c), apply(c))[1]
+	s.want(len(r.Tree.Entries) == 1 && len(r.Old.Entries) == 1 && slices.Equal(r.Changed, []string{"app/conf"}), "apply saw more than the scope: %+v", r.Export)
+}
+
+func TestTheSameFilesInScopeAreAskedAboutOnce(t *testing.T) {
+	for name, runFirst := range map[string]bool{"ask again after a run": true, "ask again at once": false} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, scoped)
+			b := s.offer(good)
+			tip := s.offer(good, "docs/readme")
+			s.no(b)
+			if runFirst {
+				tip = s.offer(good, "docs/readme")
+				s.wantNoQuestion()
+			}
+			s.must(s.askAgain())
+			s.tick()
+			s.yes(tip)
+			s.wantApplied(tip)
+		})
+	}
+}
+
+func TestAQuestionIsVoidOnceTheScopeIsBackAsApplied(t *testing.T) {
+	s := newScene(t, scoped)
+	s.commit(s.offer(good), s.Repo.Files(s.base), good)
+	s.tick()
+	s.wantNoQuestion()
+}
+
+func TestAScopeThatMatchesNothingIsReported(t *testing.T) {
+	s := newScene(t, auto)
+	s.configure("scope", func(r *gate.Rules) { r.Scope = gate.Patterns{"hosts/web9/**"} })
+	s.tick()
+	s.wantRan()
+	s.wantTold(1, "scope matches nothing", "repo.paths")
+}
+
+func TestANewScopeIsAskedAboutAndARollbackUsesTheOld(t *testing.T) {
+	s := newScene(t, scoped, healthy, rollsBack)
+	s.configure("scope", func(r *gate.Rules) { r.Scope = gate.Patterns{"docs/**"} })
+	s.tick()
+	s.question(s.base, "The scope changed", "docs/readme (added", "app/conf (removed from the scope")
+	s.results(gate.RoleHealth, gate.Failed)
+	s.yes(s.base)
+	all := s.wantRan(apply(s.base), health(s.base), apply(s.base), health(s.base))
+	s.want(all[0].Tree.Entries[0].Path == "docs/readme" && all[0].Old.Entries[0].Path == "app/conf" &&
+		all[2].Tree.Entries[0].Path == "app/conf" && all[2].Old.Entries[0].Path == "docs/readme", "the trees have the wrong scopes")
+}
+
+func TestTheDecisionsComeInTheirOrder(t *testing.T) {
+	s := newScene(t, scoped, signed, checked)
+	s.results(gate.RoleCheck, gate.Failed)
+	for _, c := range []struct {
+		parent gate.SHA
+		trait  trait
+		path   string
+		want   gate.Why
+	}{
+		{gate.SHA{}, unsigned, "docs/readme", gate.MarkNotForward},
+		{s.base, unsigned, "docs/readme", gate.MarkUnchanged},
+		{s.base, unsigned, "app/conf", gate.MarkUnsigned},
+		{s.base, good, "app/conf", gate.MarkCheckFailed},
+	} {
+		sha := s.pushOn(c.parent, c.trait, c.path)
+		s.tick()
+		s.wantMark(sha, c.want)
+	}
+	s.wantRan(check(s.Repo.Tip))
+}
+
+func TestAnUnsignedCommitIsRefusedInEveryMode(t *testing.T) {
+	for _, mode := range []gate.Mode{gate.ModeAsk, gate.ModeAuto} {
+		s := newScene(t, signed, func(r *gate.Rules) { r.Mode = mode })
+		b := s.ship(unsigned)
+		s.deploy()
+		s.wantRan()
+		s.wantTold(1, "want of a good signature", b.String()+" is not signed")
+		s.wantApplied(s.ship(good))
+		s.wantTold(0, "Unsigned commits beneath it (2)")
+	}
+}
+
+func TestRequireAllCoversEveryCommitSinceTheAppliedOne(t *testing.T) {
+	s := newScene(t, scoped, signed)
+	b := s.push(unsigned, "docs/readme")
+	c := s.offer(good)
+	s.question(c, "Signed by ops@example.com", "Unsigned commits beneath it (1)")
+	s.configure("all", func(r *gate.Rules) { r.Signed = gate.RequireAll })
+	s.tick()
+	s.wantNoQuestion()
+	s.wantTold(1, c.String(), b.String()+" is not signed", "Every commit since")
+}
+
+func TestSignaturesAreVerifiedAgainAtApplyButNotForARollback(t *testing.T) {
+	s := newScene(t, signed)
+	b := s.ship(good)
+	c := s.offer(good)
+	clear(s.Signed) // the key has expired
+	s.yes(c)
+	s.wantTold(1, "refused when the host looked again")
+	s.must(s.rollback(gate.SHA{}))
+	s.listen()
+	s.yes(s.base)
+	s.wantRan(apply(b), apply(s.base))
+}
+
+func TestAPlanAsksAndMarksNothing(t *testing.T) {
+	s := newScene(t, checked)
+	for _, c := range []struct {
+		trait trait
+		want  string
+	}{{failsCheck, "the check failed"}, {good, "Apply this commit?"}} {
+		before := string(s.Store.Data)
+		sha := s.push(c.trait)
+		preview, err := s.plan()
+		s.must(err)
+		s.wantRan(check(sha))
+		s.want(strings.Contains(preview.Text.Plain(), c.want), "the plan is %q", preview.Text)
+		s.want(string(s.Store.Data) == before && len(s.Spool.Outbox) == 0, "the plan changed the state")
+	}
+}

@@ -1,0 +1,265 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"pullgate/internal/gate"
+	"pullgate/test/fakebot"
+	"pullgate/test/sim/fake"
+)
+
+// scene is a world for a test that tells its own story. The model watches it
+// too, and every message must pass Telegram's parser.
+type scene struct {
+	*world
+	t    *testing.T
+	base gate.SHA // the commit that it started with
+}
+
+// emptyScene has one commit on the branch, and none applied.
+func emptyScene(t *testing.T, configs ...func(*gate.Rules)) *scene {
+	s := &scene{world: newWorld(), t: t}
+	s.tracing = true
+	for _, config := range configs {
+		s.Edit(config)
+	}
+	s.base = s.push(good)
+	t.Cleanup(func() {
+		if s.checkTexts(); s.broken != "" {
+			t.Error(s.broken)
+		}
+		if t.Failed() {
+			t.Log("\n" + s.report())
+		}
+	})
+	return s
+}
+
+// newScene has its first commit applied.
+func newScene(t *testing.T, configs ...func(*gate.Rules)) *scene {
+	t.Helper()
+	s := emptyScene(t, configs...)
+	s.deploy()
+	s.wantApplied(s.base)
+	s.Runner.Ran = nil
+	return s
+}
+
+// The configs that many scenes need.
+func auto(r *gate.Rules)      { r.Mode = gate.ModeAuto }
+func off(r *gate.Rules)       { r.Mode = gate.ModeOff }
+func checked(r *gate.Rules)   { r.Check = []string{"/bin/check"} }
+func healthy(r *gate.Rules)   { r.Recipe.Health = []string{"/bin/health"} }
+func rollsBack(r *gate.Rules) { r.Recipe.OnFailure = gate.FailureRollback }
+func older(r *gate.Rules)     { r.AllowOlder = true }
+func scoped(r *gate.Rules)    { r.Scope = narrow }
+func synced(r *gate.Rules)    { r.Sync = gate.Sync{To: syncDir, From: "app"} }
+func windowed(r *gate.Rules)  { r.Recipe.KeepWithin = window }
+func signed(r *gate.Rules)    { r.Signed = gate.RequireTip }
+func allWords(r *gate.Rules)  { r.Words = gate.Words() }
+func renamed(r *gate.Rules)   { r.Recipe.Apply = []string{"/bin/other"} }
+
+func (s *scene) checkTexts() {
+	for _, m := range s.model.sent {
+		parsed, err := fakebot.ParseHTML(string(m.Text))
+		if !s.require(err == nil, "Telegram refuses a message: %v\n%s", err, m.Text) {
+			return
+		}
+		links := slices.DeleteFunc(parsed.AutoLinks(), func(link string) bool { return link == "/resume" })
+		s.require(len(parsed.Dropped) == 0 && len(links) == 0, "a message loses formatting, or gets the links %q:\n%s", links, m.Text)
+		s.require(strings.HasPrefix(parsed.Text, "pullgate on web1, instance web"), "a message does not begin with the host and the instance:\n%s", m.Text)
+	}
+	public := strings.Join(s.Log, "\n") + s.bot.Transcript() + fmt.Sprintf("%+v", s.Store.History)
+	for _, o := range s.model.offers {
+		s.require(!strings.Contains(public, o.code.Reveal()), "a code is in the log, the history or the text of a message")
+	}
+}
+
+func (s *scene) want(ok bool, format string, args ...any) {
+	s.t.Helper()
+	if !ok {
+		s.t.Fatalf(format, args...)
+	}
+}
+
+func (s *scene) must(err error) {
+	s.t.Helper()
+	s.want(err == nil, "unexpected error: %v", err)
+}
+
+func (s *scene) wantError(err error, part string) {
+	s.t.Helper()
+	s.want(err != nil && strings.Contains(err.Error(), part), "the error is %v, want one with %q", err, part)
+}
+
+// offer pushes a commit, and lets the timer tick.
+func (w *world) offer(t trait, paths ...string) gate.SHA {
+	sha := w.push(t, paths...)
+	w.tick()
+	return sha
+}
+
+// deploy takes the tip through a run and, unless that needs none, a tap.
+func (w *world) deploy() {
+	if w.tick(); w.Rules.Mode == gate.ModeAsk && w.tapNewest(true) {
+		w.units()
+	}
+}
+
+// ship pushes a commit and deploys it.
+func (w *world) ship(t trait, paths ...string) gate.SHA {
+	sha := w.push(t, paths...)
+	w.deploy()
+	return sha
+}
+
+// question is the one message with buttons. It must hold all the parts.
+func (s *scene) question(sha gate.SHA, parts ...string) fakebot.Message {
+	s.t.Helper()
+	open := s.bot.Questions()
+	s.want(len(open) == 1, "%d messages have buttons, want 1", len(open))
+	s.want(strings.Split(open[0].Text, "\n")[1] == sha.String(), "the question is not about %s:\n%s", sha, open[0].Text)
+	for _, part := range parts {
+		s.want(strings.Contains(open[0].Text, part), "the question lacks %q:\n%s", part, open[0].Text)
+	}
+	return open[0]
+}
+
+func (s *scene) wantNoQuestion() {
+	s.t.Helper()
+	s.want(len(s.bot.Questions()) == 0, "a message has buttons")
+}
+
+// yes and no tap the question about sha, and let all follow.
+func (s *scene) yes(sha gate.SHA) {
+	s.t.Helper()
+	s.tap(s.question(sha), true)
+	s.units()
+}
+
+func (s *scene) no(sha gate.SHA) {
+	s.t.Helper()
+	s.tap(s.question(sha), false)
+	s.units()
+}
+
+// tapOnly leaves the tap in the inbox.
+func (s *scene) tapOnly(sha gate.SHA, yes bool) {
+	s.t.Helper()
+	s.tap(s.question(sha), yes)
+	s.listen()
+	s.want(len(s.Spool.Inbox) > 0, "the tap is not in the inbox")
+}
+
+func (s *scene) code(sha gate.SHA) gate.Code {
+	return s.model.offer(func(o *offer) bool { return o.sha == sha && o.text != "" }).code
+}
+
+func (s *scene) wantApplied(sha gate.SHA) {
+	s.t.Helper()
+	got := s.Store.State().Applied.SHA
+	s.want(got == sha, "%s is applied, want %s", got.Short(), sha.Short())
+}
+
+// wantTold counts the messages in the chat that hold all the parts.
+func (s *scene) wantTold(times int, parts ...string) {
+	s.t.Helper()
+	s.listen()
+	got := 0
+	for _, m := range s.bot.Messages() {
+		if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(m.Text, part) }) {
+			got++
+		}
+	}
+	s.want(got == times, "%d messages hold %q, want %d", got, parts, times)
+}
+
+// wantMark wants just these marks on sha.
+func (s *scene) wantMark(sha gate.SHA, want ...gate.Why) {
+	s.t.Helper()
+	var got []gate.Why
+	for _, m := range s.Store.State().Marks {
+		if m.SHA == sha {
+			got = append(got, m.Why)
+		}
+	}
+	s.want(slices.Equal(got, want), "%s is marked %v, want %v", sha.Short(), got, want)
+}
+
+// command is a role and the commit of its tree.
+type command string
+
+func ran(role gate.Role, sha gate.SHA) command { return command(string(role) + " " + sha.Short()) }
+func check(sha gate.SHA) command               { return ran(gate.RoleCheck, sha) }
+func apply(sha gate.SHA) command               { return ran(gate.RoleApply, sha) }
+func health(sha gate.SHA) command              { return ran(gate.RoleHealth, sha) }
+
+// wantRan wants just these commands since the last look, and returns them.
+func (s *scene) wantRan(want ...command) []fake.Ran {
+	s.t.Helper()
+	all := s.Runner.Ran
+	var got []command
+	for _, r := range all {
+		got = append(got, ran(r.Role, r.Tree.SHA))
+	}
+	s.Runner.Ran = nil
+	s.want(slices.Equal(got, want), "these ran: %v, want %v", got, want)
+	return all
+}
+
+func (s *scene) wantStatus(part string) gate.Status {
+	s.t.Helper()
+	status, err := s.status()
+	s.must(err)
+	s.want(strings.Contains(status.WaitingFor, part), "status says %q, want %q in it", status.WaitingFor, part)
+	return status
+}
+
+// at runs act before the nth call of that name from now, once.
+func (w *world) at(name string, nth int, act func(fake.Call) fake.Way) {
+	w.way = func(c fake.Call) fake.Way {
+		if c.Name == name {
+			if nth--; nth == 0 {
+				return act(c)
+			}
+		}
+		return fake.Works
+	}
+}
+
+func (w *world) failAt(name string, nth int, way fake.Way) {
+	w.at(name, nth, func(fake.Call) fake.Way { return way })
+}
+
+// during runs act before the first call of that name.
+func (w *world) during(name string, act func()) {
+	w.at(name, 1, func(fake.Call) fake.Way { act(); return fake.Works })
+}
+
+// stopAt sends SIGTERM as the nth call of that name begins.
+func (w *world) stopAt(name string, nth int) {
+	w.at(name, nth, func(c fake.Call) fake.Way { c.Process.Stopping = true; return fake.Works })
+}
+
+// failAll makes every call of that name fail, until way is set again.
+func (w *world) failAll(name string) {
+	w.way = func(c fake.Call) fake.Way {
+		if c.Name == name {
+			return fake.ErrorLost
+		}
+		return fake.Works
+	}
+}
+
+// results makes a role end as given, in turn; then the traits decide again.
+func (w *world) results(role gate.Role, outcomes ...gate.Outcome) {
+	w.script = func(r fake.Ran) (res gate.Result) {
+		if r.Role == role && len(outcomes) > 0 {
+			res, outcomes = gate.Result{Outcome: outcomes[0], Detail: "as scripted"}, outcomes[1:]
+		}
+		return res
+	}
+}

@@ -1,0 +1,299 @@
+package sim
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"pullgate/internal/gate"
+	"pullgate/test/sim/fake"
+)
+
+// tickFor lets the timer tick now, and then every half hour for d.
+func (w *world) tickFor(d time.Duration) {
+	for w.tick(); d > 0; d -= 30 * time.Minute {
+		w.wait(30 * time.Minute)
+		w.tick()
+	}
+}
+
+func refusal(policy bool) error {
+	return &gate.Refusal{Policy: policy, Problems: []*gate.Problem{{Place: "web.toml", Cause: "unknown key <mdoe>", Fix: "write mode"}}}
+}
+
+func TestAFaultThatLastsIsToldThenDailyThenOnRecovery(t *testing.T) {
+	for name, c := range map[string]struct {
+		begin func(*scene)
+		want  string
+	}{
+		"the fetch":        {func(s *scene) { s.Repo.Down = errors.New("key refused by git.example.com") }, "the fetch is failing"},
+		"the config":       {func(s *scene) { s.Refusal = refusal(false) }, "its config is refused"},
+		"a permission":     {func(s *scene) { s.failAll("Spool.Inbox") }, "its runs are failing"},
+		"the refs":         {func(s *scene) { s.failAll("Repo.Pin") }, "its runs are failing"},
+		"a full disk":      {func(s *scene) { s.diskFull = true }, "cannot be read or written"},
+		"the lock":         {func(s *scene) { s.failAll("Store.Lock") }, "Store.Lock"},
+		"the pause file":   {func(s *scene) { s.failAll("Store.Paused") }, "Store.Paused"},
+		"the state's copy": {func(s *scene) { s.failAll("Spool.Witness") }, "Spool.Witness"},
+		"a kill in each fetch": {func(s *scene) {
+			s.way = func(c fake.Call) fake.Way {
+				return map[bool]fake.Way{true: fake.CrashBefore}[c.Name == "Repo.Fetch"]
+			}
+			_ = s.run()
+		}, "the last run was killed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			c.begin(s)
+			s.tickFor(30 * time.Minute)
+			s.wantTold(0, c.want)
+			s.tickFor(30 * time.Minute)
+			s.wantTold(1, c.want)
+			s.tickFor(23*time.Hour + 30*time.Minute)
+			s.wantTold(1, c.want)
+			s.tickFor(30 * time.Minute)
+			s.wantTold(2, c.want)
+			s.wantTold(0, "recovered")
+			s.way = nil
+			s.endOutages()
+			s.tickFor(time.Hour)
+			s.wantTold(1, "recovered")
+		})
+	}
+}
+
+func TestAShortFaultShowsOnlyInStatus(t *testing.T) {
+	s := newScene(t)
+	s.Repo.Down = errors.New("timed out")
+	s.tickFor(30 * time.Minute)
+	status := s.wantStatus("timed out")
+	s.want(status.FetchError != nil && s.Now.Sub(*status.LastFetch) > 29*time.Minute, "status lacks the error, or the time of the last good fetch")
+	s.endOutages()
+	s.tickFor(2 * time.Hour)
+	s.want(s.wantStatus("up to date").FetchError == nil && len(s.bot.Messages()) == 2, "the fault stays in status, or the owner was bothered")
+}
+
+func TestACutOffOnAFullDiskIsTold(t *testing.T) {
+	s := newScene(t)
+	s.cutOff()
+	s.diskFull = true
+	s.tickFor(time.Hour)
+	s.wantTold(1, "stopped", "Store.Pause")
+}
+
+func TestQuestionsExpireWhileTheFetchFails(t *testing.T) {
+	s := newScene(t)
+	s.offer(good)
+	s.Repo.Down = errors.New("timed out")
+	s.wait(s.Rules.ApprovalTTL)
+	s.tick()
+	s.wantNoQuestion()
+}
+
+func TestAPausedOrHeldInstanceRemindsDaily(t *testing.T) {
+	for want, begin := range map[string]func(*scene){"still paused": (*scene).pause, "still held": func(s *scene) { s.ship(failsApply) }} {
+		t.Run(want, func(t *testing.T) {
+			s := newScene(t)
+			begin(s)
+			s.tickFor(23 * time.Hour)
+			s.wantTold(0, want)
+			s.tickFor(26 * time.Hour)
+			s.wantTold(2, want)
+			s.must(s.resume())
+			s.ship(good)
+			s.tickFor(25 * time.Hour)
+			s.wantTold(2, want)
+		})
+	}
+}
+
+func TestAQuestionThatNeverReachedTheChatIsAskedAgain(t *testing.T) {
+	s := newScene(t)
+	s.listener.down = true
+	b := s.offer(good)
+	s.wait(time.Hour)
+	status := s.wantStatus("to reach the chat")
+	s.want(status.Outbox == 1 && s.Now.Sub(*status.OutboxSince).Round(time.Minute) == time.Hour, "status shows %d messages since %v", status.Outbox, status.OutboxSince)
+	s.tickFor(2 * s.Rules.ApprovalTTL)
+	s.wantMark(b)
+	s.listener.down = false
+	s.tick()
+	s.tick()
+	s.question(b)
+}
+
+func TestNoQuestionIsQueuedBehindAStalledOutbox(t *testing.T) {
+	s := newScene(t)
+	s.listener.down = true
+	s.offer(good)
+	s.wait(time.Hour)
+	c := s.push(good)
+	s.wantError(s.run(), "the listener is not sending")
+	s.want(len(s.Spool.Outbox) == 1, "the outbox holds %d messages", len(s.Spool.Outbox))
+	s.listener.down = false
+	s.listen()
+	s.tick()
+	s.question(c)
+}
+
+func TestWorkThatApplyDoesNotTakeIsTold(t *testing.T) {
+	for name, leave := range map[string]func(*scene){
+		"a tap":           func(s *scene) { s.tapOnly(s.offer(good), true) },
+		"an approval":     func(s *scene) { s.must(s.answer(gate.ActionApply, s.offer(good))) },
+		"a deadline":      func(s *scene) { s.ship(good); s.pause() },
+		"a step left due": func(s *scene) { s.tapOnly(s.offer(good), true); s.stopAt("Runner.Run", 1); s.must(s.apply()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, healthy, windowed)
+			leave(s)
+			s.must(s.run())
+			for range 3 {
+				s.wait(30 * time.Minute)
+				_ = s.run()
+			}
+			s.wantTold(1, "pullgate apply does not take it", "systemctl status pullgate-apply@web")
+		})
+	}
+}
+
+func TestATapUnderARefusedConfigEmptiesTheInboxAndWaits(t *testing.T) {
+	s := newScene(t)
+	b := s.offer(good)
+	s.tapOnly(b, true)
+	s.Refusal = refusal(false)
+	_, refused := errors.AsType[*gate.Refusal](s.apply())
+	s.want(refused && len(s.Spool.Inbox) == 0 && !s.Store.Woken, "apply hides the refusal, or would be started for ever")
+	s.wantRan()
+	s.wantTold(1, "your approval waits", "unknown key <mdoe>")
+	s.Refusal = nil
+	s.tick()
+	s.wantApplied(b)
+}
+
+func TestAPolicyRefusalIsToldAtOnceAndStopsEverything(t *testing.T) {
+	s := newScene(t, auto)
+	b := s.push(good)
+	s.must(s.run())
+	s.Refusal = refusal(true)
+	s.tickFor(2 * time.Hour)
+	s.wantRan()
+	s.wantTold(1, "the managed policy refuses it", "Since Mar 2 09:00")
+	s.want(s.bot.Messages()[1].Date == s.bot.Messages()[0].Date, "the notice was late")
+	s.wantError(s.rollback(gate.SHA{}), "unknown key")
+	s.want(s.wantStatus("mend the config").ConfigError != nil, "status lacks the refusal")
+	s.Refusal = nil
+	s.tick()
+	s.wantTold(1, "recovered")
+	s.wantApplied(b)
+}
+
+func TestUnderARefusedPolicyTheListenerSendsButTakesNoTap(t *testing.T) {
+	s := newScene(t)
+	s.listener.refusal = refusal(true)
+	b := s.offer(good)
+	s.yes(b)
+	s.wantRan()
+	s.wantTold(1, "the listener takes no taps")
+	s.listener.refusal = nil
+	s.yes(b)
+	s.wantApplied(b)
+}
+
+func (w *world) command(word gate.Word) {
+	w.say(word)
+	w.units()
+}
+
+func TestTheChatCanPauseFetchAndSeeTheStatus(t *testing.T) {
+	s := newScene(t)
+	b := s.push(good)
+	s.command(gate.WordPause)
+	s.command(gate.WordFetch)
+	s.wantTold(1, "paused, so nothing is fetched")
+	s.command(gate.WordStatus)
+	s.wantTold(1, "Applied: "+s.base.String(), "resume the paused instance")
+	s.command(gate.WordResume)
+	s.question(b)
+	c := s.push(good)
+	s.command(gate.WordFetch)
+	s.question(c)
+}
+
+func TestTheChatLiftsOnlyItsOwnPause(t *testing.T) {
+	for name, pause := range map[string]func(*scene){
+		"by hand":      (*scene).pause,
+		"by a cut-off": func(s *scene) { s.cutOff(); s.tick() },
+		"by hand, as the chat resumes": func(s *scene) {
+			s.command(gate.WordPause)
+			s.during("Store.Unpause", s.pause)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			pause(s)
+			s.command(gate.WordPause)
+			s.command(gate.WordResume)
+			s.want(s.Store.Pause != "", "the pause was lifted")
+		})
+	}
+}
+
+func TestAskAgainAndRollbackAreOffUnlessListed(t *testing.T) {
+	s := newScene(t)
+	s.ship(good)
+	c := s.offer(good)
+	s.no(c)
+	s.command(gate.WordAskAgain)
+	s.command(gate.WordRollback)
+	s.tick()
+	s.wantNoQuestion()
+	s.wantTold(2, "is not allowed here", "listener.chat_commands")
+	s.configure("chat_commands", allWords)
+	s.command(gate.WordAskAgain)
+	s.question(c)
+	s.command(gate.WordRollback)
+	s.question(s.base, "Rollback")
+}
+
+func TestChatCommandsAreServedDuringAnApply(t *testing.T) {
+	s := newScene(t, allWords)
+	b := s.offer(good)
+	s.during("Runner.Run", func() {
+		for _, word := range []gate.Word{gate.WordStatus, gate.WordPause, gate.WordRollback} {
+			s.say(word)
+		}
+		s.listen()
+		s.must(s.requests())
+	})
+	s.yes(b)
+	s.wantApplied(b)
+	s.wantTold(1, "the running apply")
+	s.wantTold(1, "the rollback command failed", "is running")
+	s.want(s.Store.Pause == gate.PausedByChat, "it is not paused")
+}
+
+func TestChatCommandsAreRateLimitedAndCarryOnlyAWord(t *testing.T) {
+	s := newScene(t, allWords)
+	s.Receive(gate.Received{Request: true, Data: []byte(`{"command":"rollback","sha":"` + s.base.String() + `"}`)})
+	s.Receive(gate.Received{Request: true, Data: []byte(`{"command":"approve"}`)})
+	for range 30 {
+		s.Request(gate.WordStatus)
+	}
+	s.units()
+	s.wantTold(10, ": status")
+	s.wantTold(1, "too many commands")
+	s.wantTold(0, "rollback")
+	s.want(len(s.Spool.Requests) == 0 && strings.Count(strings.Join(s.Log, "\n"), "dropping the request") == 21, "not every other request was dropped")
+	s.wait(time.Minute)
+	s.command(gate.WordStatus)
+	s.wantTold(11, ": status")
+}
+
+func TestAnOldChatCommandIsNotServed(t *testing.T) {
+	s := newScene(t)
+	s.Request(gate.WordPause)
+	s.wait(time.Hour)
+	s.units()
+	s.want(s.Store.Pause == "", "it is paused")
+	s.wantTold(1, "ignored an old pause command")
+}
