@@ -208,7 +208,7 @@ func TestEachMistakeNamesItsKeyAndTheFix(t *testing.T) {
 		{strings.Repeat("#", MaxSize), "web.toml", "limit of 65536"},
 	} {
 		_, err := parse(minimal+c[0], nil)
-		if refusal(t, err, c[1], "web.toml", c[2]).Policy {
+		if refusal(t, err, c[1], "web.toml", c[2]) {
 			t.Errorf("%s: blamed on a policy", c[0])
 		}
 	}

@@ -122,7 +122,7 @@ func TestAValuePastItsBoundIsRefused(t *testing.T) {
 		{"instance.bounds.profile = ['p']\n[instance.profiles.p]", "profile = ''", "profile"},
 	} {
 		_, err := parse(minimal+c[1], policyOf(t, c[0]))
-		if !refusal(t, err, "web.toml: "+c[2], c[3:]...).Policy {
+		if !refusal(t, err, "web.toml: "+c[2], c[3:]...) {
 			t.Errorf("%q under %q: not blamed on the policy", c[1], c[0])
 		}
 	}
@@ -142,7 +142,7 @@ func TestThePolicyBoundsTheListener(t *testing.T) {
 		{"require.credentials = ['file']", "", "token_file"},
 	} {
 		_, err := ParseListener("f", []byte(minimalListener+c[1]), policyOf(t, c[0]))
-		if !refusal(t, err, c[2], "managed bound").Policy {
+		if !refusal(t, err, c[2], "managed bound") {
 			t.Errorf("%s: not blamed on the policy", c[0])
 		}
 	}
@@ -208,7 +208,7 @@ func TestAnInvalidPolicyIsRefused(t *testing.T) {
 		{v1 + "[instance.profiles.PASSWORD]", "PASSWORD", "looks like a secret"},
 	} {
 		_, err := ParsePolicy("managed.toml", []byte(c[0]))
-		if !refusal(t, err, c[1], c[2]).Policy || strings.Contains(err.Error(), "hunter2") {
+		if !refusal(t, err, c[1], c[2]) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: %v", c[0], err)
 		}
 	}

@@ -54,19 +54,19 @@ func put(t testing.TB, dir, name, text string) string {
 }
 
 // refusal holds err to exactly one problem, at the place and with the words.
-func refusal(t testing.TB, err error, place string, words ...string) *gate.Refusal {
+func refusal(t testing.TB, err error, place string, words ...string) (byPolicy bool) {
 	t.Helper()
 	r, ok := errors.AsType[*gate.Refusal](err)
 	if !ok || len(r.Problems) != 1 || !strings.HasSuffix(r.Problems[0].Place, place) || r.Problems[0].Fix == "" {
 		t.Errorf("want one problem at %q, got: %v", place, err)
-		return new(gate.Refusal)
+		return false
 	}
 	for _, word := range words {
 		if !strings.Contains(err.Error(), word) {
 			t.Errorf("no %q in: %v", word, err)
 		}
 	}
-	return r
+	return r.Policy
 }
 
 func must(t testing.TB, err error) {
