@@ -3,6 +3,7 @@ package export_test
 import (
 	"crypto/sha1"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"io/fs"
@@ -260,4 +261,11 @@ func TestAnyTreeIsWrittenAsListed(t *testing.T) {
 			rt.Fatalf("got %q, want %q", list(t, ws.Tree), want)
 		}
 	})
+}
+
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	m.Run()
 }

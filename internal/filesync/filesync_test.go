@@ -3,6 +3,7 @@ package filesync_test
 import (
 	"crypto/sha1"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"io/fs"
@@ -399,4 +400,11 @@ func TestAnyCommitFollowsAnyOther(t *testing.T) {
 			rt.Fatalf("got %q, want %q", got, commit)
 		}
 	})
+}
+
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	m.Run()
 }

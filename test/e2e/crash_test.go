@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"pullgate/test/thread"
 )
@@ -56,13 +57,13 @@ func (st story) finish(s *site) {
 // then again with a kill at each of them.
 func atEachWrite(t *testing.T, atLeast int, trial func(s *site, n int) (met int)) {
 	var writes int
-	if !t.Run("unharmed", func(t *testing.T) { writes = trial(newSite(t), 0) }) || writes < atLeast {
+	if !t.Run("unharmed", func(t *testing.T) { writes = trial(quickSite(t), 0) }) || writes < atLeast {
 		t.Fatalf("%d writes were seen", writes)
 	}
 	for n := 1; n <= writes; n++ {
 		t.Run(fmt.Sprint("write ", n), func(t *testing.T) {
 			t.Parallel()
-			if met := trial(newSite(t), n); met < min(n, atLeast) {
+			if met := trial(quickSite(t), n); met < min(n, atLeast) {
 				t.Errorf("it ended after %d writes, unharmed", met)
 			}
 		})
@@ -235,7 +236,7 @@ func (s *site) smallDisk() (fill func(pages int) (free func())) {
 	thread.Tmpfs(s.T, s.dir+"/var", fmt.Sprint(256*os.Getpagesize()))
 	return func(pages int) func() {
 		ballast := s.dir + "/var/ballast"
-		if err := os.WriteFile(ballast, bytes.Repeat([]byte("x"), 256*os.Getpagesize()), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		if err := os.WriteFile(ballast, bytes.Repeat([]byte("x"), 257*os.Getpagesize()), 0o600); !errors.Is(err, syscall.ENOSPC) {
 			s.Fatalf("the disk did not fill: %v", err)
 		}
 		s.must(os.Truncate(ballast, int64(len(read(ballast))-pages*os.Getpagesize())))
@@ -301,6 +302,22 @@ func TestE2EAnApplyOnAFullDiskLosesNoTapOrReport(t *testing.T) {
 	})
 }
 
+func TestE2EAListenerOnAFullDiskLosesNoQuestion(t *testing.T) {
+	t.Parallel()
+	st, s := newStory(t, ""), newSite(t)
+	fill := s.smallDisk()
+	st.configure(s)
+	s.do("run")
+	free := fill(0)
+	stop := s.listen()
+	s.bot.WaitQuestion(t, st.tip)
+	stop() // with nothing saved, the buttons that it sent are dead
+	free()
+	s.listen()
+	s.tap(s.question(st.tip))
+	st.finish(s)
+}
+
 func TestE2EADiskThatTheApplyFillsLosesNoReport(t *testing.T) {
 	t.Parallel()
 	st, s := newStory(t, ""), newSite(t)
@@ -319,14 +336,16 @@ func TestE2EOnAFullDiskTheOwnerIsStillTold(t *testing.T) {
 	t.Parallel()
 	st, s := newStory(t, ""), newSite(t)
 	fill := s.smallDisk()
-	st.configure(s)
+	s.configure(fmt.Sprintf("[repo]\nurl = %q\n[limits]\nalert_after = \"1s\"\n[commands]\n%s", st.bare, recording))
 	s.listen()
 	s.do("run")
+	lasting := time.After(time.Second)
 	question := s.question(st.tip)
 	free := fill(0)
 	s.wantText(s.bot.WaitAnswer(t, s.bot.Tap(question, "Apply")).Text, "Tap again")
+	<-lasting
 	s.exits(1, "run")
-	s.bot.WaitText(t, "its state cannot be read or written", "no space left")
+	s.wantTold("its state cannot be read or written", "no space left")
 	free()
 	s.tap(question)
 	st.finish(s)

@@ -112,9 +112,20 @@ type site struct {
 	logs    []string
 }
 
-func newSite(t *testing.T) *site {
+func newSite(t *testing.T) *site { return siteIn(t, tools.Dir(t)) }
+
+// quickSite is in memory, where a sync costs nothing. A kill, unlike a power
+// cut, leaves the same files there as on a disk.
+func quickSite(t *testing.T) *site {
+	dir, err := os.MkdirTemp("/dev/shm", "pullgate-e2e-") //nolint:usetesting // TempDir cannot be told where
+	must(t, err, os.Chmod(dir, 0o755))
+	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
+	return siteIn(t, dir)
+}
+
+func siteIn(t *testing.T, dir string) *site {
 	tools.NeedRoot(t)
-	s := &site{T: t, dir: tools.Dir(t), bot: fakebot.New(nil), secrets: []string{fakebot.Token[11:]}}
+	s := &site{T: t, dir: dir, bot: fakebot.New(nil), secrets: []string{fakebot.Token[11:]}}
 	u, err := user.Lookup("daemon")
 	s.must(err)
 	uid, uidErr := strconv.Atoi(u.Uid)
@@ -139,7 +150,8 @@ func (s *site) must(errs ...error) { s.Helper(); must(s.T, errs...) }
 // configure writes web.toml, in which $DIR is the site's directory.
 func (s *site) configure(text string) {
 	write(s.T, s.dir+"/etc/web.toml", strings.ReplaceAll(text, "$DIR", s.dir)+"\n[listener]\nuser = \"daemon\"\n", 0o644)
-	s.must(os.MkdirAll(s.dir+"/var/listener", 0o700), os.Chown(s.dir+"/var/listener", int(s.daemon.Uid), int(s.daemon.Gid)))
+	s.must(os.MkdirAll(s.dir+"/var/spool", 0o755), os.MkdirAll(s.dir+"/var/listener", 0o700),
+		os.Chown(s.dir+"/var/listener", int(s.daemon.Uid), int(s.daemon.Gid)))
 }
 
 // recording is an apply command that notes each of its runs, and fails on a
@@ -270,12 +282,14 @@ func (s *site) approve(sha string) string {
 	return question.Text
 }
 
-// told counts the delivered messages that hold every part.
+// told counts the delivered messages that hold every part, wherever their
+// lines were broken.
 func (s *site) told(parts ...string) (n int) {
 	s.Helper()
 	s.delivered()
+	squeeze := strings.NewReplacer(" ", "", "\n", "").Replace
 	for _, m := range s.bot.Messages() {
-		if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(m.Text, part) }) {
+		if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(squeeze(m.Text), squeeze(part)) }) {
 			n++
 		}
 	}

@@ -56,7 +56,7 @@ check_user = "nobody"
 	refused(r.push(t, byNobody+"touch hostile"), "is not signed")
 	refused(r.push(t, byThief), "does not list")
 	second := r.push(t, byPGP+"rm hostile")
-	s.wantText(s.approve(second), "release@example.com", "2 ", "signed")
+	s.wantText(s.approve(second), "release@example.com", "Unsigned commits beneath it (2)")
 	s.do("apply")
 
 	require("all")
