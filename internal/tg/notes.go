@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
+	"html"
 	"strings"
 	"time"
 
@@ -39,15 +39,9 @@ func (l *Listener) retire(q *question, message int64, why gate.HTML) {
 	}
 }
 
-// quote shows the start of a foreign text, with long lines wrapped.
+// quote shows the start of a foreign text, with no line cut short.
 func quote(text string) gate.HTML {
-	var rows []string
-	for line := range strings.Lines(fmt.Sprintf("%.1000s", text)) {
-		for part := range slices.Chunk([]rune(strings.TrimSuffix(line, "\n")), 200) {
-			rows = append(rows, string(gate.Escape(string(part))))
-		}
-	}
-	return gate.HTML("<pre>" + strings.Join(rows, "\n") + "</pre>")
+	return gate.HTML("<pre>" + html.EscapeString(gate.CleanLines(fmt.Sprintf("%.1000s", text))) + "</pre>")
 }
 
 func command(verb string, name gate.Name) gate.HTML {

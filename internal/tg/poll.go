@@ -145,7 +145,7 @@ func (l *Listener) handle(ctx context.Context, updates []Update) (wait time.Dura
 	for _, a := range append(owners, others...) {
 		// An answer is a courtesy: a tap counts without it, and polling must go on.
 		err := l.call(func(set Settings) error { return set.Bot.Answer(ctx, a.tap, a.text, a.alert) })
-		if !permanent(err) && l.trouble("answering a tap", err) {
+		if ctx.Err() != nil || !permanent(err) && l.trouble("answering a tap", err) {
 			break
 		}
 	}

@@ -285,7 +285,7 @@ func TestALostReplyRepeatsTheQuestionAndOnlyTheKnownCopyCounts(t *testing.T) {
 	r.wantWaiting(1)
 	r.pass(time.Second)
 	r.send()
-	r.check(strings.Contains(r.tap(lost, "Apply"), "newer copy"), "the owner is not sent to the copy")
+	r.check(strings.Contains(r.tap(lost, "Apply"), "Another copy"), "the owner is not sent to the copy")
 	r.wantApprovals()
 	r.tap(r.question(), "Apply")
 	r.wantApprovals(gate.ActionApply)

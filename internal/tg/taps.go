@@ -112,7 +112,7 @@ func (l *Listener) judge(tap *Tap) answer {
 				return l.take(in, q, tap)
 			}
 			if _, ok := q.Open.chosen(tap.Data); ok {
-				text = closed + " Look for a newer copy of it."
+				text = closed + " Another copy of it in this chat is open."
 			}
 		}
 	}
