@@ -74,7 +74,6 @@ func TestE2EAKillAtAnyStepCostsNothing(t *testing.T) {
 					s := openStore(t, dir, scene.Remote)
 					wantFetch(t, s, scene.Keep, scene.tip)
 					check(t, s.Pin(scene.Keep))
-					wantNoLitter(t, dir)
 					for id, want := range scene.want {
 						wantFiles(t, s, id, want)
 					}

@@ -2,7 +2,11 @@ package gitstore
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
@@ -12,10 +16,13 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/test/sshd"
 )
 
 // job is a fetch and a pin, for the test binary to do as a process of its own.
@@ -52,32 +59,36 @@ func (j job) command(wrapper ...string) *exec.Cmd {
 	return cmd
 }
 
-// Go reads the proxy variables once in a process. The name in the URL is only
-// ever told to the test's own proxy, which leads to the test's own server.
+// Go reads the proxy variables once in a process, and never for loopback. The
+// unspecified address is proxied, and without a proxy leads to this host too.
 func TestHTTPSGoesThroughTheProxy(t *testing.T) {
 	r := newRepo(t)
-	tip := r.commit(files{"a": "a"})
-	remote := httpsRemote(t, backend(r))
-	server := must(ParseURL(remote.URL)).Address()
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if req.Method != http.MethodConnect || req.Host != "git.example.com:443" {
-			t.Errorf("the proxy got %s %s", req.Method, req.Host)
-			return
-		}
+	tip, key := r.commit(files{"a": "a"}), sshd.NewKey("ed25519")
+	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4zero}, NotAfter: time.Now().Add(time.Hour)}
+	cert := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
+	server := httptest.NewUnstartedServer(backend(r))
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: key}}}
+	server.StartTLS()
+	defer server.Close()
+
+	var tunnels atomic.Int32
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		tunnels.Add(1)
 		client, _, _ := http.NewResponseController(w).Hijack()
-		upstream := must(net.Dial("tcp", server))
+		upstream := must(net.Dial("tcp", server.Listener.Addr().String()))
 		fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
 		go func() { _, _ = io.Copy(upstream, client); upstream.Close() }()
 		_, _ = io.Copy(client, upstream)
 		client.Close()
 	}))
 	defer proxy.Close()
-	remote.URL = strings.Replace(remote.URL, server, "git.example.com", 1)
+
 	s := newStore(t, Remote{})
-	cmd := job{Dir: s.dir, Remote: remote}.command()
+	cmd := job{Dir: s.dir, Remote: Remote{URL: strings.Replace(server.URL, "127.0.0.1", "0.0.0.0", 1) + "/repo", Branch: "main", AllowHTTPS: true,
+		CAFile: writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})))}}.command()
 	cmd.Env = append(cmd.Env, "https_proxy="+proxy.URL)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
+	if out, err := cmd.CombinedOutput(); err != nil || tunnels.Load() == 0 {
+		t.Fatalf("after %d tunnels: %v: %s", tunnels.Load(), err, out)
 	}
 	wantFiles(t, s, tip, files{"a": "a"})
 }

@@ -155,7 +155,7 @@ func remove(path string) error {
 // said when they were written.
 func (s *Store) sweep() (err error) {
 	ever := time.Now().AddDate(1000, 0, 0)
-	for _, sub := range []string{".", "objects/pack", "refs/pullgate"} {
+	for _, sub := range []string{".", "objects/pack", "refs/pullgate", refsKeep} {
 		err = errors.Join(err, inDir(filepath.Join(s.dir, sub), func(d *safefs.Dir) error { return d.Sweep(ever) }))
 	}
 	return err

@@ -1,0 +1,73 @@
+// Command bench times whole pullgate processes beside git doing the same job,
+// in turns and over a real OpenSSH server on loopback, and prints the tables of
+// docs/performance.md. Run it from the module:
+//
+//	go run ./test/bench [-rows idle,commit] [-n 5]
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+type row struct {
+	name string
+	run  func(*bench)
+}
+
+func rows() []row {
+	return []row{
+		{"idle", (*bench).idle}, {"commit", (*bench).commit}, {"first", (*bench).first}, {"export", (*bench).export},
+		{"big", (*bench).big}, {"aged", (*bench).aged}, {"diff", (*bench).diff}, {"scale", (*bench).scale},
+		{"listener", (*bench).listener}, {"size", (*bench).size},
+	}
+}
+
+func main() {
+	var names []string
+	for _, r := range rows() {
+		names = append(names, r.name)
+	}
+	pick := flag.String("rows", strings.Join(names, ","), "the rows to measure")
+	rounds := flag.Int("n", 5, "rounds for a slow row; a quick one gets three times as many")
+	parent := flag.String("dir", "", "work below `DIR` instead of the temporary directory")
+	keep := flag.Bool("keep", false, "keep the repos and stores, for profiling")
+	flag.Parse()
+	picked := strings.Split(*pick, ",")
+	if flag.NArg() > 0 || *rounds < 1 || slices.ContainsFunc(picked, func(name string) bool { return !slices.Contains(names, name) }) {
+		flag.Usage()
+		os.Exit(2)
+	}
+
+	syscall.Umask(0o022)
+	dir := must(os.MkdirTemp(*parent, "pullgate-bench-"))
+	if log.Print("working in ", dir); !*keep {
+		defer os.RemoveAll(dir)
+	}
+	b := newBench(dir, *rounds)
+	defer b.server.Close()
+	for _, r := range rows() {
+		if slices.Contains(picked, r.name) {
+			log.Print(r.name)
+			r.run(b)
+		}
+	}
+	fmt.Print(b.report())
+}
+
+// check and must panic, so that the deferred clean-up runs.
+func check(err error) {
+	if err != nil {
+		log.Panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}

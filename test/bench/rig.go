@@ -1,0 +1,146 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"pullgate/test/sshd"
+)
+
+type bench struct {
+	dir          string
+	rounds       int
+	server       *sshd.Server
+	listenerUser *user.User
+	repos        map[string]*repo
+
+	compared, single []string // rows of the two tables
+}
+
+func newBench(dir string, rounds int) *bench {
+	b := &bench{dir: must(filepath.Abs(dir)), rounds: rounds, repos: map[string]*repo{}, listenerUser: must(user.Current())}
+	if os.Geteuid() == 0 {
+		b.listenerUser = must(user.Lookup("daemon"))
+	}
+	check(os.Chmod(b.dir, 0o755))
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", b.dir+"/bin/", "pullgate/cmd/pullgate", "pullgate/test/bench/measure")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	check(build.Run())
+	check(os.Mkdir(b.dir+"/sshd", 0o700))
+	b.server = must(sshd.Start(b.dir+"/sshd", sshd.Options{}))
+	return b
+}
+
+// command runs in dir, where "pg" is pullgate on the instance in that directory
+// and "git" has the settings that a careful host would give it.
+func (b *bench) command(dir string, argv ...string) *exec.Cmd {
+	const prelude = `pg() { verb=$1; shift; pullgate $verb web "$@" --config-dir etc --state-dir state --spool-dir spool; }; `
+	argv = slices.Concat(argv[:len(argv)-1], []string{"/bin/sh", "-ec", prelude + argv[len(argv)-1]})
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir = dir
+	cmd.Env = []string{"PATH=" + b.dir + "/bin:" + os.Getenv("PATH"), "LC_ALL=C", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null",
+		"GIT_CONFIG_PARAMETERS='transfer.fsckObjects=true' 'gc.auto=0' 'maintenance.auto=false'",
+		"GIT_SSH_COMMAND=ssh -F /dev/null -o IdentitiesOnly=yes -o IdentityAgent=none -o GlobalKnownHostsFile=/dev/null -o BatchMode=yes" +
+			" -i " + b.server.Key + " -o UserKnownHostsFile=" + b.server.KnownHosts}
+	return cmd
+}
+
+// sh runs a script, which is the last argument, and returns its output.
+func (b *bench) sh(dir string, argv ...string) string {
+	out, err := b.command(dir, argv...).CombinedOutput()
+	if err != nil {
+		log.Panicf("%s: %v\n%s", argv[len(argv)-1], err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// host makes a directory with the config of an instance that follows r, and an
+// empty bare repo for git to do the same in.
+func (b *bench) host(r *repo, moreConfig string) string {
+	dir := must(os.MkdirTemp(b.dir, "host-"))
+	check(os.Chmod(dir, 0o755))
+	b.sh(dir, "mkdir etc; git init -q --bare --template= git")
+	check(os.WriteFile(dir+"/etc/web.toml", fmt.Appendf(nil, `[repo]
+url = %q
+deploy_key = %q
+known_hosts = %q
+[commands]
+apply = ["/bin/sh", "-c", %q]
+[listener]
+user = %q
+%s`, b.server.URL(r.dir), b.server.Key, b.server.KnownHosts, b.stamp(), b.listenerUser.Username, moreConfig), 0o644))
+	return dir
+}
+
+// stamp is a command that marks a point within a timed script.
+func (b *bench) stamp() string { return "date +%s%N >" + b.dir + "/stamp" }
+
+// side is one of the things that a row compares.
+type side struct {
+	host   string // a fresh copy of it is used each time
+	script string
+	// proof runs afterwards, and fails unless the work was done.
+	proof string
+}
+
+type sample struct {
+	wall, cpu, toStamp time.Duration
+	peak               int64
+}
+
+// turns times the sides one after another, round by round. It returns the
+// median times and the highest peak of each.
+func (b *bench) turns(rounds int, sides ...side) []sample {
+	all := make([][]sample, len(sides))
+	for range rounds {
+		for i, s := range sides {
+			all[i] = append(all[i], b.time(s))
+		}
+	}
+	summary := make([]sample, len(sides))
+	for i, samples := range all {
+		of := func(field func(sample) time.Duration) time.Duration {
+			values := make([]time.Duration, len(samples))
+			for j, s := range samples {
+				values[j] = field(s)
+			}
+			return median(values)
+		}
+		summary[i] = sample{
+			wall:    of(func(s sample) time.Duration { return s.wall }),
+			cpu:     of(func(s sample) time.Duration { return s.cpu }),
+			toStamp: of(func(s sample) time.Duration { return s.toStamp }),
+			peak:    slices.MaxFunc(samples, func(a, b sample) int { return cmp.Compare(a.peak, b.peak) }).peak,
+		}
+	}
+	return summary
+}
+
+func median(values []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(values))[len(values)/2]
+}
+
+func (b *bench) time(s side) (result sample) {
+	work := b.dir + "/work"
+	b.sh(b.dir, "rm -rf work; echo 0 >stamp; cp -a "+s.host+" work")
+	// Or the first fsync of the timed process would pay for the copy.
+	f := must(os.Open(work))
+	check(cmp.Or(unix.Syncfs(int(f.Fd())), f.Close()))
+
+	b.sh(work, b.dir+"/bin/measure", b.dir+"/figures", s.script)
+	var start, stamp int64
+	must(fmt.Sscan(b.sh(b.dir, "cat figures stamp"), &start, &result.wall, &result.cpu, &result.peak, &stamp))
+	result.toStamp = time.Duration(stamp - start)
+	b.sh(work, s.proof)
+	return result
+}
