@@ -142,11 +142,11 @@ func splitCommand(line string) (argv []string, err error) {
 		return nil, nil
 	case line[0] == '[':
 		if json.Unmarshal([]byte(line), &argv) != nil {
-			return nil, &gate.Problem{Place: "--apply", Cause: "is not a list of strings in double quotes", Fix: fix}
+			return nil, refuse("--apply", "is not a list of strings in double quotes", fix)
 		}
 		return argv, nil
 	case strings.ContainsAny(line, "\"'`$&|;<>*\\"):
-		return nil, &gate.Problem{Place: "--apply", Cause: "has quotes or other shell syntax", Fix: fix}
+		return nil, refuse("--apply", "has quotes or other shell syntax", fix)
 	}
 	return strings.Fields(line), nil
 }

@@ -13,6 +13,7 @@ import (
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
 	"pullgate/internal/safefs"
+	"pullgate/systemd"
 )
 
 func (d *doctor) program() {
@@ -25,7 +26,7 @@ func (d *doctor) program() {
 	d.note("", CheckUnits, err)
 	if found := programs(); len(found) > 1 && !sameFile(found[0], found[len(found)-1]) {
 		d.problem("", CheckUnits, found[0], "hides "+found[len(found)-1]+", so an upgrade of that has no effect",
-			fmt.Sprintf("rm -f %s %s/pullgate-* && systemctl daemon-reload && pullgate init NAME", found[0], localUnits))
+			fmt.Sprintf("rm -f %s %s/pullgate-* && systemctl daemon-reload && systemctl try-restart %s", found[0], localUnits, systemd.Listener))
 	}
 }
 

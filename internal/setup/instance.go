@@ -111,7 +111,7 @@ func (s *setUp) askURL() (string, error) {
 func (s *setUp) nameFiles(file *instanceFile, given *config.Instance) error {
 	url, err := gitstore.ParseURL(cmp.Or(file.url, given.Repo.URL))
 	if err != nil {
-		return err
+		return &gate.Refusal{Problems: problemsIn(err)}
 	}
 	base, files := s.dirs.Config+"/"+string(s.Name), s.policy.Sources().File
 	switch url.Scheme {

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"encoding/pem"
@@ -32,11 +33,11 @@ const probeTimeout = 30 * time.Second
 // planRepo gets this host into the repo.
 func (s *setUp) planRepo() error {
 	url, err := gitstore.ParseURL(s.cfg.Repo.URL)
-	if err = errors.Join(err, gitstore.CheckBranch(s.cfg.Repo.Branch)); err == nil && s.Branch != "" {
-		err = gitstore.CheckBranch(s.Branch)
+	if err == nil {
+		err = gitstore.CheckBranch(cmp.Or(s.Branch, s.cfg.Repo.Branch))
 	}
 	if err != nil {
-		return err
+		return &gate.Refusal{Problems: problemsIn(err)}
 	}
 	remote := host.Remote(s.cfg)
 	remote.Timeout = probeTimeout

@@ -75,6 +75,16 @@ exec systemd-nspawn --quiet --boot --directory=merged --machine=test-host --regi
 // PowerOn boots a host that is off, and waits until the boot is over.
 func (h *Host) PowerOn(t testing.TB) {
 	t.Helper()
+	h.Start(t)
+	Eventually(t, "the boot to end", func() bool {
+		state, _ := h.Try("systemctl is-system-running --wait")
+		return state == "running" || state == "degraded"
+	})
+}
+
+// Start is PowerOn for a boot that may never end: it waits only for systemd.
+func (h *Host) Start(t testing.TB) {
+	t.Helper()
 	mounts, err := exec.Command("findmnt", "-nt", "cgroup2", "-o", "TARGET").Output()
 	must(t, err)
 	h.cgroup, err = os.MkdirTemp(strings.Fields(string(mounts))[0], "pullgate-test-")
@@ -110,10 +120,6 @@ func (h *Host) PowerOn(t testing.TB) {
 			}
 		}
 		return h.pid1 != 0
-	})
-	Eventually(t, "the boot to end", func() bool {
-		state, _ := h.Try("systemctl is-system-running --wait")
-		return state == "running" || state == "degraded"
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // Patience is how long anything may take before a test gives up on it.
-const Patience = 2 * time.Minute
+const Patience = 25 * time.Second
 
 // Command is a shell script to be run as root in the host, in /root, under "sh -e".
 func (h *Host) Command(ctx context.Context, script string) *exec.Cmd {

@@ -1,0 +1,342 @@
+//go:build e2e
+
+package hosttest
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+
+	"pullgate/test/fakebot"
+	"pullgate/test/testhost"
+	"pullgate/test/testhost/site"
+)
+
+// Every host has Node.js, which one test needs, so that one root serves all.
+const node = "nodejs"
+
+// The README's two ways to install.
+const (
+	byPackage = "apt install ./pullgate_VERSION_amd64.deb\npullgate init web\n"
+	byArchive = "tar -xzf pullgate_VERSION_linux_amd64.tar.gz\n./pullgate_VERSION_linux_amd64/pullgate init web\n"
+)
+
+// fromReadme gives the two commands of a block that the README must have.
+func fromReadme(t *testing.T, block string) (install, init string) {
+	t.Helper()
+	readme, err := os.ReadFile(site.Source("README.md"))
+	if err != nil || !strings.Contains(string(readme), block) {
+		t.Errorf("the README lacks these commands (%v):\n%s", err, block)
+	}
+	block = strings.NewReplacer("VERSION", site.Version, "amd64", runtime.GOARCH).Replace(block)
+	install, init, _ = strings.Cut(strings.TrimSpace(block), "\n")
+	return install, init
+}
+
+// part runs a subtest that the following ones build on.
+func part(t *testing.T, name string, test func(*testing.T)) {
+	t.Helper()
+	if !t.Run(name, test) {
+		t.FailNow()
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func has(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Fatalf("%q is missing from:\n%s", part, text)
+		}
+	}
+}
+
+func fails(t *testing.T, s *site.Site, status int, script string, parts ...string) string {
+	t.Helper()
+	out, got := s.Try(script)
+	if got != status {
+		t.Fatalf("%s\nexit status %d, want %d:\n%s", script, got, status, out)
+	}
+	has(t, out, parts...)
+	return out
+}
+
+// footprint changes whenever something is set up.
+func footprint(t *testing.T, s *site.Site) string {
+	return s.Run(t, `find /etc /usr/local /var/lib/pullgate* /var/spool -printf '%p %m %U %s %T@\n' 2>/dev/null | sort`)
+}
+
+const (
+	deployKey = `ssh-ed25519 \S+ pullgate-\S+`
+	pairLink  = `https://t\.me/` + fakebot.Username + `\?start=\w+\s`
+)
+
+func openLink(s *site.Site, link string, user int64) {
+	_, payload, _ := strings.Cut(strings.TrimSpace(link), "=")
+	s.Bot.SayAs(fakebot.Said{From: user, Text: "/start " + payload})
+}
+
+func authorize(t *testing.T, s *site.Site, key string) {
+	t.Helper()
+	if err := s.Git.Authorize(key); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// timerAsksAndTapApplies starts no unit by hand.
+func timerAsksAndTapApplies(t *testing.T, s *site.Site, web *site.Instance) {
+	s.Bot.Tap(s.Asked(t, web.Tip), "Apply")
+	web.Applied(t, web.Tip)
+	equal(t, "the synced file", s.Run(t, "cat /srv/web/page"), "one")
+
+	s.Hurry(t, "pullgate-run@web.timer")
+	sha := web.Push(t, site.Files{"page": "two"})
+	question := s.Asked(t, sha)
+	equal(t, "the synced file before the tap", s.Run(t, "cat /srv/web/page"), "one")
+	s.Bot.Tap(question, "Apply")
+	s.Said(t, "applied", sha)
+	equal(t, "the synced file", s.Run(t, "cat /srv/web/page"), "two")
+	s.Run(t, "rm -r /etc/systemd/system/pullgate-run@web.timer.d; systemctl daemon-reload; systemctl restart pullgate-run@web.timer")
+}
+
+func TestE2EPackageFromInstallToRemoval(t *testing.T) {
+	t.Parallel()
+	s := site.Bare(t, node)
+	web := s.Repo(t, "web", site.Files{"page": "one"})
+	install, init := fromReadme(t, byPackage)
+	init += " --api-url " + s.APIURL
+	var db *site.Instance
+
+	part(t, "the package installs on a host with no git and no ssh", func(t *testing.T) {
+		s.Run(t, "sha256sum --check SHA256SUMS")
+		has(t, s.Run(t, install), "pullgate init NAME")
+		fails(t, s, 1, "which git ssh ssh-keygen")
+		has(t, s.Run(t, "pullgate version"), site.Version)
+		has(t, s.Run(t, "zcat /usr/share/man/man8/pullgate.8.gz"), ".TH PULLGATE 8")
+	})
+
+	answerUpToHostKey := func(term *testhost.Terminal) {
+		term.Answer("Repo URL", "example.com/web")
+		term.Answer("neither a URL(?s:.*)Repo URL", " "+web.URL+" ")
+		term.Answer("Directory", "")
+		term.Answer("Command", "make install")
+		term.Answer("not an absolute path(?s:.*)Directory", "/srv/web")
+		term.Answer("Command", "")
+		term.Answer("Telegram then sees file contents", "Y")
+		has(t, term.Expect(`SHA256:\S+`), s.Git.Fingerprint())
+	}
+	part(t, "a host key that is not confirmed changes nothing", func(t *testing.T) {
+		before := footprint(t, s)
+		term := s.Terminal(t, init)
+		answerUpToHostKey(term)
+		term.Answer("publishes", "")
+		equal(t, "exit status", term.Wait(), 1)
+		equal(t, "the host", footprint(t, s), before)
+	})
+
+	part(t, "init at a terminal carries on after Ctrl-C", func(t *testing.T) {
+		term := s.Terminal(t, init)
+		answerUpToHostKey(term)
+		term.Answer("publishes", "y")
+		key := term.Expect(deployKey)
+		term.Type("\x03")
+		equal(t, "exit status", term.Wait(), 1)
+
+		term = s.Terminal(t, init)
+		equal(t, "the deploy key", term.Expect(deployKey), key)
+		authorize(t, s, key)
+		term.Expect("Bot token")
+		equal(t, "echo at the question for the token", term.Echoes(), false)
+		term.Type("\x03")
+		equal(t, "exit status", term.Wait(), 1)
+		equal(t, "echo after Ctrl-C", term.Echoes(), true)
+
+		term = s.Terminal(t, init)
+		term.Answer("Bot token", "7000000001:mistyped")
+		term.Answer("Bot token", fakebot.Token)
+		openLink(s, term.Expect(pairLink), fakebot.Stranger)
+		term.Answer(fmt.Sprint(fakebot.Stranger, "(?s:.*)Is that you"), "n")
+		openLink(s, term.Expect(pairLink), fakebot.Owner)
+		term.Answer(fmt.Sprint(fakebot.Owner, "(?s:.*)Is that you"), "yes")
+		term.Expect("The question is in your chat")
+		equal(t, "exit status", term.Wait(), 0)
+		equal(t, "questions in the chat", len(s.Bot.Questions()), 1)
+		equal(t, "the token on the screen", strings.Contains(term.Screen(), fakebot.Token[11:]), false)
+
+		has(t, s.Run(t, "cat /etc/pullgate/*.toml"), `branch = "trunk"`, "\nshow = \"patch\"", fmt.Sprint("owner_id = ", fakebot.Owner))
+		equal(t, "the secrets", s.Run(t, "stat -c '%U %a' /etc/pullgate/web.key /etc/pullgate/bot-token"), "root 600\npullgate 600")
+	})
+
+	part(t, "the timer asks and the path unit applies", func(t *testing.T) { timerAsksAndTapApplies(t, s, web) })
+
+	part(t, "a second instance joins the listener, and edits stay", func(t *testing.T) {
+		s.Run(t, `echo '# mine' | tee -a /etc/pullgate/web.toml /etc/pullgate/listener.toml`)
+		db = s.Repo(t, "db", site.Files{"schema": "one"})
+		s.PlaceKey(t, "/etc/pullgate/db.key")
+		s.Run(t, fmt.Sprintf("pullgate init db --repo %s --host-key %s --apply '/bin/cp schema /srv/schema' --api-url %s", db.URL, s.Git.Fingerprint(), s.APIURL))
+		s.Bot.Tap(s.Asked(t, db.Tip), "Apply")
+		db.Applied(t, db.Tip)
+		equal(t, "the applied file", s.Run(t, "cat /srv/schema"), "one")
+		has(t, s.Run(t, "cat /etc/pullgate/listener.toml"), `instances = ["web", "db"]`, "# mine")
+
+		before := s.Run(t, "sha256sum /etc/pullgate/*")
+		has(t, s.Run(t, init+" --sync-to /srv/other"), "--sync-to differs", "up to date")
+		equal(t, "the configs", s.Run(t, "sha256sum /etc/pullgate/*"), before)
+	})
+
+	part(t, "an upgrade keeps config and state, and restarts the listener", func(t *testing.T) {
+		question := web.Ask(t, web.Push(t, site.Files{"page": "three"}))
+		before := s.Run(t, "sha256sum /etc/pullgate/*")
+		next, err := site.Build("1.0.1")
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.Download(t, next)
+		s.Run(t, "apt install ./pullgate_1.0.1_*.deb")
+		has(t, s.Run(t, "/proc/$(systemctl show -P MainPID pullgate-listen)/exe version"), "1.0.1")
+		equal(t, "the configs", s.Run(t, "sha256sum /etc/pullgate/*"), before)
+		s.Bot.Tap(question, "Apply")
+		web.Applied(t, web.Tip)
+	})
+
+	part(t, "remove closes the question and keeps the state", func(t *testing.T) {
+		applied := db.Tip
+		db.Ask(t, db.Push(t, site.Files{"schema": "two"}))
+		s.Run(t, "pullgate remove db")
+		equal(t, "questions in the chat", len(s.Bot.Questions()), 0)
+		equal(t, "what is left", s.Run(t, "find /etc -name '*@db.*' -o -name 'db.*'; systemctl list-units --no-legend '*@db.*'"), "")
+		has(t, s.Run(t, "pullgate doctor"), "No problems")
+
+		s.Run(t, "cp /var/lib/pullgate/db/removed/* /etc/pullgate; pullgate init db --api-url "+s.APIURL)
+		s.Asked(t, db.Tip)
+		db.Applied(t, applied)
+
+		s.Run(t, "pullgate remove db --purge")
+		equal(t, "what is left", s.Run(t, "find /etc /var/lib/pullgate /var/spool -name 'db*' -path '*pullgate*'"), "")
+		fails(t, s, 2, "pullgate remove db", "is no instance")
+		web.Apply(t, web.Push(t, site.Files{"page": "four"}))
+	})
+
+	part(t, "removing the package stops the units and keeps the rest", func(t *testing.T) {
+		s.Run(t, "dpkg --purge pullgate")
+		equal(t, "what is left", s.Run(t, "find /etc/systemd -name 'pullgate*'; systemctl list-units --no-legend --state=active 'pullgate*.timer' 'pullgate*.path' pullgate-listen.service"), "")
+		s.Run(t, install+"\n"+init)
+		web.Applied(t, web.Tip)
+
+		s.Run(t, "pullgate remove web --purge")
+		equal(t, "what is left", s.Run(t, "find /etc/pullgate /var/lib/pullgate* /var/spool/pullgate -mindepth 1; pgrep -a -u pullgate || true"), "")
+		equal(t, "what was applied", s.Run(t, "cat /srv/web/page"), "four")
+	})
+}
+
+func TestE2EBareBinaryUnattended(t *testing.T) {
+	t.Parallel()
+	s := site.Bare(t, node)
+	web := s.Repo(t, "web", site.Files{"page": "one"})
+	unpack, init := fromReadme(t, byArchive)
+	s.Run(t, unpack)
+	whole := init + " " + web.InitFlags() + " --sync-to /srv/web"
+
+	part(t, "wrong or missing answers change nothing", func(t *testing.T) {
+		before := footprint(t, s)
+		has(t, s.Run(t, whole+" --dry-run"), "would install this program", "would make the deploy key", `to = "/srv/web"`)
+		fails(t, s, 2, init+" --no-telegram", "--repo", "--apply")
+		fails(t, s, 2, init+" --sync-to /srv/web --repo "+web.URL+" --api-url "+s.APIURL, "--bot-token-file", "--owner-id")
+		fails(t, s, 2, whole+" --host-key ''", s.Git.Fingerprint())
+		fails(t, s, 1, whole+" --host-key SHA256:other", s.Git.Fingerprint())
+		fails(t, s, 2, whole+" --apply /no/such/program", "/no")
+		fails(t, s, 2, whole+" --apply '/bin/true && /bin/false'", "no shell reads it")
+		fails(t, s, 2, whole+" --branch 'a b'", "not a plain branch name")
+		fails(t, s, 2, whole+" --repo example.com/web", "neither a URL")
+		fails(t, s, 2, whole+" --diff all", "diff.show")
+		fails(t, s, 2, whole+" --bot-token-file /etc/passwd", "not a bot token")
+		equal(t, "the host", footprint(t, s), before)
+	})
+
+	part(t, "init installs itself and waits for the key", func(t *testing.T) {
+		out := fails(t, s, 1, whole+" --wait 0", "run the same command again")
+		_, key, _ := strings.Cut(out, "\nssh-ed25519")
+		key, _, _ = strings.Cut(key, "\n")
+		authorize(t, s, "ssh-ed25519"+key)
+		fails(t, s, 1, whole+" --owner-id 12345", "chat_id")
+		has(t, s.Run(t, whole), "The question is in your chat")
+		s.Run(t, "rm -r /root/pullgate_*_linux_"+runtime.GOARCH)
+		has(t, s.Run(t, "/usr/local/bin/pullgate doctor"), "No problems")
+	})
+
+	part(t, "the timer asks and the path unit applies", func(t *testing.T) { timerAsksAndTapApplies(t, s, web) })
+
+	part(t, "an instance without Telegram is approved at the terminal", func(t *testing.T) {
+		quiet, sent := s.Repo(t, "quiet", site.Files{"page": "one"}), len(s.Bot.Messages())
+		s.PlaceKey(t, "/etc/pullgate/quiet.key")
+		has(t, s.Run(t, fmt.Sprintf("pullgate init quiet --no-telegram --sync-to /srv/quiet --repo %s --host-key %s", quiet.URL, s.Git.Fingerprint())),
+			"pullgate approve quiet "+quiet.Tip[:12])
+		s.Run(t, "pullgate approve quiet "+quiet.Tip[:12])
+		quiet.Applied(t, quiet.Tip)
+		equal(t, "messages", len(s.Bot.Messages()), sent)
+		has(t, s.Run(t, "pullgate doctor quiet"), "No problems")
+	})
+
+	part(t, "a package that the bare binary hides is noticed", func(t *testing.T) {
+		s.Run(t, "dpkg -i pullgate_*.deb")
+		fails(t, s, 1, "pullgate doctor", "hides /usr/bin/pullgate")
+		s.Run(t, findings(t, s)[0].Fix)
+		has(t, s.Run(t, "pullgate doctor"), "No problems")
+		web.Apply(t, web.Push(t, site.Files{"page": "three"}))
+	})
+}
+
+func TestE2EInitUnderAPolicyUsesCredentials(t *testing.T) {
+	t.Parallel()
+	s := site.New(t, node)
+	s.Write(t, "/etc/pullgate/managed/managed.toml", fmt.Sprintf(`version = 1
+[require]
+credentials = ["systemd"]
+[instance.bounds]
+diff.show = ["stat", "names"]
+[instance.profiles.prod]
+sync.to = "/srv/web"
+[listener.bounds]
+owner_id = [%d]
+`, fakebot.Owner), 0o644)
+	web := s.Repo(t, "web", site.Files{"page": "one"})
+	init := "pullgate init web --profile prod " + web.InitFlags()
+
+	part(t, "what the policy forbids is refused before any change", func(t *testing.T) {
+		before := footprint(t, s)
+		fails(t, s, 2, init+" --diff patch", "managed bound")
+		fails(t, s, 2, init+fmt.Sprint(" --owner-id ", fakebot.Stranger), "managed bound")
+		equal(t, "the host", footprint(t, s), before)
+	})
+
+	part(t, "secrets reach the units only as credentials", func(t *testing.T) {
+		term := s.Terminal(t, init+" --owner-id 0") // the policy leaves nothing to ask
+		authorize(t, s, term.Expect(deployKey))
+		equal(t, "exit status", term.Wait(), 0)
+		equal(t, "the config directory", s.Run(t, "ls /etc/pullgate | xargs"), "listener.toml managed web.known_hosts web.toml")
+		web.Apply(t, web.Tip)
+		has(t, s.Run(t, "pullgate doctor"), "No problems")
+		sha := web.Push(t, site.Files{"page": "two"})
+		has(t, s.Run(t, "pullgate plan web"), sha)
+	})
+
+	part(t, "a credential that the admin supplies is left alone", func(t *testing.T) {
+		db := s.Repo(t, "db", site.Files{"page": "one"})
+		s.PlaceKey(t, "/root/vault-key")
+		s.Override(t, "pullgate-run@db.service", "[Service]\nLoadCredential=deploy-key:/root/vault-key\n")
+		s.Run(t, "pullgate init db --sync-to /srv/db --branch trunk "+db.InitFlags())
+		s.Asked(t, db.Tip)
+		s.Run(t, "rm /root/vault-key")
+		fails(t, s, 1, "pullgate doctor db", "pullgate-run@db.service", "credential")
+		s.Run(t, "pullgate remove db --purge; pullgate remove web --purge")
+		equal(t, "what is left", s.Run(t, "find /etc/credstore /etc/systemd/system/pullgate* -type f"), "/etc/systemd/system/pullgate-run@db.service.d/test.conf")
+	})
+}
