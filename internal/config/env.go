@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -38,6 +39,8 @@ func (r *reader) parseEnv(f File) (env []string) {
 	return env
 }
 
+var trailingComment = regexp.MustCompile(`[\s\pZ]#`)
+
 func parseEnvLine(line string) (name, value string, bad *mistake) {
 	name, value, ok := strings.Cut(line, "=")
 	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
@@ -55,6 +58,8 @@ func parseEnvLine(line string) (name, value string, bad *mistake) {
 			return "", "", &mistake{"has a quote that does not close at the end of the line", "keep the value on one line, and put comments on lines of their own"}
 		}
 		value = value[1 : len(value)-1]
+	case trailingComment.MatchString(line): // a shell would drop it, and systemd keep it
+		bad = &mistake{"has a # that may start a comment", "put the comment on a line of its own, or the value in quotes"}
 	}
 	return name, value, bad
 }

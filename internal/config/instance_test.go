@@ -395,13 +395,14 @@ func TestEnvFile(t *testing.T) {
 	read := func(text string) (*Instance, error) {
 		return parse(minimal+"commands.env_file = '"+put(t, "", "env", text)+"'", nil)
 	}
-	c, err := read("A=$HOME ~ #x\nb_1=\nC=\" x \"\nD=a=b\nE='\"q\"'\n")
+	c, err := read("A=$HOME ~#x\nb_1=\nC=\" x # \"\nD=a=b\nE='\"q\"'\n")
 	must(t, err)
-	if want := []string{"A=$HOME ~ #x", "b_1=", "C= x ", "D=a=b", `E="q"`}; !slices.Equal(c.Rules.Recipe.Env, want) {
+	if want := []string{"A=$HOME ~#x", "b_1=", "C= x # ", "D=a=b", `E="q"`}; !slices.Equal(c.Rules.Recipe.Env, want) {
 		t.Errorf("got %q, want %q", c.Rules.Recipe.Env, want)
 	}
 	for line, cause := range map[string]string{"PULLGATE_SHA=1": "only pullgate", "A=2": "second time", "export B=1": "export",
-		"B": "KEY=value", "=1": "KEY=value", "1B=1": "KEY=value", `B="a" # b`: "quote", `B="`: "quote"} {
+		"B": "KEY=value", "=1": "KEY=value", "1B=1": "KEY=value", `B="a" # b`: "quote", `B="`: "quote",
+		"B=a # b": "comment", "B=a\t#b": "comment", "B= # b": "comment", "B=a\u00a0# b": "comment"} {
 		_, err := read("A=1\n" + line)
 		refusal(t, err, "commands.env_file", "line 2", cause)
 	}
