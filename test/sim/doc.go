@@ -15,5 +15,6 @@
 //
 //	go test ./test/sim -run Schedules -timeout 0 -schedules 1000000
 //
-// The e2e test takes each rule out of the gate in turn, and sees a test fail.
+// Package contract holds the fakes to the real implementations. Package knockout
+// takes each rule out of the source in turn, and sees a test fail.
 package sim

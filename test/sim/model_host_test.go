@@ -202,6 +202,7 @@ func (m *model) syncing(p *process, plan gate.SyncPlan) {
 		m.try()
 		if f := w.Files.At[plan.Dir+"/"+path]; edited(f) {
 			w.require(w.Files.Saves[plan.SaveAs][path] == f, "the edit of %s is overwritten with no copy", path)
+			m.reached["an edit overwritten"] = true
 			_, warning, _ := strings.Cut(a.text, "edited on the host")
 			w.require(a.rollingBack || a.text == "" || strings.Contains(warning, ">"+path+"<"), "the question did not show the edit of %s", path)
 		}
@@ -215,6 +216,8 @@ func (m *model) synced(plan gate.SyncPlan, err error) {
 		m.phaseFailed(false)
 		return
 	}
+	m.reached["synced"] = true
+	m.reach("an edit restored", len(plan.Restore) > 0)
 	have, from := w.Files.In(plan.Dir), a.rules.Sync.From
 	for _, e := range w.Runner.Exported.Tree.Entries {
 		if path, ok := strings.CutPrefix(e.Path, from); ok && e.Mode != gate.ModeSubmodule {

@@ -26,6 +26,15 @@ func (m *model) saved(p *process) {
 		before = new(gate.State)
 	}
 	m.learn(st)
+	for _, owed := range st.Pending {
+		if !slices.ContainsFunc(before.Pending, func(old gate.Owed) bool { return old.Seq == owed.Seq }) {
+			w.require(owed.Seq > m.lastSeq || m.murky, "a message would overtake an earlier one")
+			m.lastSeq = owed.Seq
+		}
+	}
+	m.reach("a step that cannot go on", st.InProgress != nil && st.InProgress.Stuck)
+	m.reach("health put off by a stop", st.InProgress != nil && st.InProgress.Step == gate.StepHealth && !st.InProgress.Running)
+	m.reach("an edit found after the tap", st.Drift.Count > 0)
 	for _, mark := range st.Marks {
 		if !slices.ContainsFunc(before.Marks, func(old gate.Mark) bool { return old.SHA == mark.SHA && old.Why == mark.Why && old.Tries == mark.Tries }) {
 			m.marked(p, mark)
@@ -71,7 +80,8 @@ func (m *model) learn(st *gate.State) {
 	for _, q := range questions {
 		if o := m.byCode(q.Code); o.id == 0 {
 			m.w.require(m.offer(func(o *offer) bool { return o.id == q.ID }) == nil, "two questions have the ID %d", q.ID)
-			if o.id = q.ID; o.back {
+			m.w.require(q.ID > m.lastQuestion || m.murky, "a question has a lower ID than an earlier one")
+			if o.id, m.lastQuestion = q.ID, q.ID; o.back {
 				o.sha = q.SHA
 				m.void("a rollback was asked for", func(other *offer) bool { return other != o })
 			}
@@ -81,7 +91,7 @@ func (m *model) learn(st *gate.State) {
 
 func (m *model) adopted(r gate.Release) {
 	m.void("a commit was adopted", all)
-	m.applied, m.newest, m.past[r.SHA] = r.SHA, r.SHA, true
+	m.applied, m.newest, m.scope, m.past[r.SHA] = r.SHA, r.SHA, r.Scope, true
 	m.files, m.amnesia = m.inScope(r.SHA, r.Scope), m.amnesia && m.state.Unsure
 	m.unbar(r.SHA)
 }
@@ -113,7 +123,9 @@ func (m *model) concluded(p *process) {
 	if a.rules.Recipe.KeepWithin > 0 && !a.back && !m.applied.IsZero() && a.sha != m.applied {
 		w.require(a.window != nil && a.window.yes && p.began.time.Before(a.window.expires), "%s stays without a Keep in time", a.sha.Short())
 	}
-	if a.back {
+	m.reach("applied: a rollback", a.back)
+	m.reach("applied: another scope", !m.applied.IsZero() && !a.back && !slices.Equal(m.scope, a.rules.Scope))
+	if m.scope = m.state.Applied.Scope; a.back {
 		for _, sha := range tried {
 			m.bar(sha)
 		}
@@ -128,7 +140,7 @@ func (m *model) concluded(p *process) {
 // marked wants a verdict behind every mark.
 func (m *model) marked(p *process, mark gate.Mark) {
 	w, sha, r := m.w, mark.SHA, p.rules
-	m.marks[mark.Why] = true
+	m.reached["mark "+string(mark.Why)] = true
 	var ok bool
 	switch mark.Why {
 	case gate.MarkSkipped:
@@ -154,6 +166,8 @@ func (m *model) marked(p *process, mark gate.Mark) {
 	case gate.MarkReverted:
 		ok = m.mayRevert() && m.attempt.sha == sha
 		if ok {
+			m.reach("reverted by the owner", m.attempt.window.no)
+			m.reach("reverted at the deadline", !m.attempt.window.no)
 			m.attempt.window.deadlineMayHit = true // whatever the clock does next
 		}
 	case gate.MarkLeft:

@@ -27,12 +27,17 @@ type model struct {
 	attempt  *attempt // the one that has not ended
 
 	applied, newest gate.SHA
+	scope           gate.Patterns // of the applied commit
 	past            map[gate.SHA]bool
 	// barred may not be asked about; true if on the owner's word.
 	barred map[gate.SHA]bool
 	// earned counts the grounds that there were for each verdict.
 	earned map[verdict]int
-	marks  map[gate.Why]bool // the kinds that were seen
+	// reached names the states that the story got to.
+	reached map[string]bool
+	// The newest of each, by the order in which they were made.
+	lastSeq      gate.Seq
+	lastQuestion gate.QuestionID
 
 	// files is what an apply command that trusts the list of changed files has
 	// made of the host. tried are the commits begun since the last good end.
@@ -55,7 +60,13 @@ type verdict struct {
 
 func newModel(w *world) *model {
 	return &model{w: w, taps: map[gate.Approval]bool{}, past: map[gate.SHA]bool{}, barred: map[gate.SHA]bool{}, earned: map[verdict]int{},
-		marks: map[gate.Why]bool{}}
+		reached: map[string]bool{}}
+}
+
+func (m *model) reach(state string, now bool) {
+	if now {
+		m.reached[state] = true
+	}
 }
 
 // offer is a question, a window or an approval in auto mode.
@@ -154,6 +165,7 @@ func (m *model) offered(p *process, code gate.Code) {
 	}
 	w.require(m.attempt == nil, "a question was asked while an apply had not ended")
 	o.expires = w.Now.Add(p.rules.ApprovalTTL + slack)
+	m.reach("/rollback", p.command == "requests")
 	if o.back = p.command != "run"; o.back {
 		return
 	}
@@ -185,11 +197,17 @@ func (m *model) unsigned(sha gate.SHA, r *gate.Rules) gate.SHA {
 	return gate.SHA{}
 }
 
+var chatAnswers = map[gate.Word]string{gate.WordStatus: "status", gate.WordFetch: "fetching now", gate.WordPause: "paused",
+	gate.WordResume: "resumed", gate.WordAskAgain: "the tip is no longer blocked"}
+
 // sending sees a message on its way to the outbox.
 func (m *model) sending(p *process, seq gate.Seq, msg gate.Message) {
 	w := m.w
 	w.require(msg.Kind == gate.Notice && p.command == "requests" ||
 		bytes.Contains(w.Store.Data, fmt.Appendf(nil, `"seq":%d,`, seq)), "a message left before the state that owes it was saved")
+	for word, answer := range chatAnswers {
+		m.reach("/"+string(word), p.command == "requests" && strings.Contains(string(msg.Text), "</b>: "+answer+"\n"))
+	}
 	if msg.Kind != gate.Ask {
 		return
 	}

@@ -284,6 +284,13 @@ func (a *author) moves() []func() {
 			run()
 		},
 		func() { a.say(pick(a.dice, gate.Words()...)); a.units() },
+		func() {
+			a.newCommit(a.trait())
+			a.deploy()
+			a.say(pick(a.dice, gate.Words()...))
+			a.units()
+			a.deploy()
+		},
 		func() { _, _ = a.plan() },
 		func() {
 			if sha := a.Repo.Tip; a.traits[sha] != badPath {
@@ -291,8 +298,20 @@ func (a *author) moves() []func() {
 			}
 		},
 		a.reconfigure, a.reconfigure,
+		func() {
+			a.configure("scope", func(r *gate.Rules) { r.Scope = pick(a.dice, nil, narrow, wide, gate.Patterns{"policy/**"}) })
+			a.showConfig()
+			a.deploy()
+		},
 		edit, edit,
 		func() { a.newCommit(a.trait()); a.tick(); edit(); a.deploy(); a.deploy() },
+		func() {
+			edit()
+			a.push(a.trait(), "app/conf", "app/extra")
+			a.deploy()
+			_ = a.rollback(gate.SHA{})
+			a.deploy()
+		},
 
 		// Time.
 		func() {
@@ -305,6 +324,7 @@ func (a *author) moves() []func() {
 			a.setClock(pick(a.dice, -time.Second, -time.Hour, -400*24*time.Hour, time.Hour, 400*24*time.Hour))
 		},
 		func() { a.setClock(-a.skew) },
+		func() { a.newCommit(good); run(); a.setClock(-time.Hour); a.deploy() },
 
 		// Outages.
 		func() { a.toggle("the git server is down", &a.Repo.Down, errors.New("connection refused")) },
@@ -329,6 +349,15 @@ func (a *author) moves() []func() {
 				}
 				return res
 			}
+		},
+		func() {
+			a.note("the next apply leaves no room for trees")
+			a.script = func(ran fake.Ran) (res gate.Result) {
+				a.noTrees = a.noTrees || ran.Role == gate.RoleApply
+				return res
+			}
+			a.newCommit(a.trait())
+			a.deploy()
 		},
 		func() {
 			a.note("a blob is damaged")

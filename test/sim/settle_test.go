@@ -34,7 +34,7 @@ func (w *world) settle() {
 
 func (w *world) endOutages() {
 	w.note("every outage ends")
-	w.script, w.diskFull, w.Refusal, w.Repo.Down = nil, false, nil, nil
+	w.script, w.diskFull, w.noTrees, w.Refusal, w.Repo.Down = nil, false, false, nil, nil
 	w.listener.down, w.listener.refusal = false, nil
 	w.bot.Heal()
 }
@@ -147,6 +147,8 @@ func (w *world) explained(mark gate.Mark) bool {
 		if mark.Tries < 3 {
 			return false
 		}
+	case gate.MarkEmpty:
+		return w.toldOrRefused(mark.SHA.String(), "Correct that key") || w.model.murky
 	case gate.MarkUnchanged:
 		return false // then the host must have the tip's files
 	case gate.MarkAlike, gate.MarkLeft, gate.MarkExpired:
@@ -196,6 +198,8 @@ func (w *world) obey() {
 		_ = w.resume()
 	case w.Rules.Mode == gate.ModeOff:
 		w.configure("mode ask", func(r *gate.Rules) { r.Mode = gate.ModeAsk })
+	case slices.ContainsFunc(m.state.Marks, func(mark gate.Mark) bool { return mark.SHA == tip && mark.Why == gate.MarkEmpty }) && len(w.Rules.Scope) > 0:
+		w.configure("no scope", func(r *gate.Rules) { r.Scope = nil })
 	case q != nil && !w.Now.Before(q.Expires):
 		w.tick()
 	case q != nil && len(w.buttons(q)) > 0:

@@ -73,8 +73,8 @@ func TestSeededSchedulesKeepEveryInvariant(t *testing.T) {
 			for _, e := range w.Store.History {
 				reached[string(e.Event)]++
 			}
-			for why := range w.model.marks {
-				reached["mark "+string(why)]++
+			for state := range w.model.reached {
+				reached[state]++
 			}
 		})
 	t.Logf("%d schedules, %d calls, reaching: %v", *schedules, calls, reached)
@@ -85,7 +85,10 @@ func TestSeededSchedulesKeepEveryInvariant(t *testing.T) {
 	for _, state := range []string{"asked", "approved", "skipped", "expired", "superseded", "void", "ignored", "refused", "started", "applied",
 		"failed", "rolled_back", "rollback_failed", "cut_off", "kept", "reverted", "adopted", "ask_again", "restored",
 		"mark not_forward", "mark bad_tree", "mark unsigned", "mark check_failed", "mark unfinished", "mark failed", "mark held", "mark left",
-		"mark unchanged", "mark alike"} {
+		"mark unchanged", "mark alike", "mark empty", "mark skipped", "mark expired", "mark reverted",
+		"synced", "an edit overwritten", "an edit found after the tap", "an edit restored", "reverted by the owner", "reverted at the deadline",
+		"applied: a rollback", "applied: another scope", "a step that cannot go on", "health put off by a stop", "alarm",
+		"/status", "/fetch", "/pause", "/resume", "/ask_again", "/rollback"} {
 		if reached[state] < 20 {
 			t.Errorf("the schedules reached %q only %d times", state, reached[state])
 		}

@@ -76,6 +76,8 @@ func (s watchedStore) Save(data []byte) error {
 func (s watchedStore) Unpause(only gate.Pause) error {
 	if s.p.command == "status --resume" {
 		s.p.m.needsResume = false
+	} else {
+		s.p.m.w.require(only == gate.PausedByChat, "the chat may lift a pause that it did not make")
 	}
 	return s.Store.Unpause(only)
 }
@@ -92,6 +94,11 @@ func (s watchedSpool) Put(seq gate.Seq, m gate.Message) error {
 		s.p.m.sent = append(s.p.m.sent, m)
 	}
 	return err
+}
+
+func (s watchedSpool) Alarm(now time.Time, m gate.Message) error {
+	s.p.m.reached["alarm"] = true
+	return s.Spool.Alarm(now, m)
 }
 
 func (s watchedSpool) Remove(file gate.Received) error {

@@ -28,6 +28,7 @@ type world struct {
 	// script, if it gives a result, stands in for the commit's traits.
 	script   func(fake.Ran) gate.Result
 	diskFull bool
+	noTrees  bool // the disk has room for all else
 	blind    bool // only apply can read the synced directory
 	calls    int
 	depth    int // of processes that run inside another's call
@@ -71,7 +72,7 @@ func (w *world) intercept(c fake.Call) (way fake.Way) {
 	if w.way != nil {
 		way = w.way(c)
 	}
-	if way == fake.Works && w.diskFull && needsRoom(c.Name) {
+	if way == fake.Works && (w.diskFull && needsRoom(c.Name) || w.noTrees && c.Name == "Runner.Export") {
 		way = fake.ErrorLost
 	}
 	if w.Store.Pause == "" {

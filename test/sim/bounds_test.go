@@ -1,0 +1,75 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"pullgate/internal/gate"
+	"pullgate/test/sim/fake"
+)
+
+func unlimited(r *gate.Rules) { r.QuestionsPerDay = 1000 }
+
+func TestQuestionsAndUnsentMessagesAreBoundedAndTheNewestSurvives(t *testing.T) {
+	s := newScene(t, unlimited)
+	s.failAll("Spool.Put")
+	for range 105 {
+		s.push(good)
+		s.wantError(s.run(), "Spool.Put")
+	}
+	st := s.Store.State()
+	s.want(len(st.Questions) == 64 && len(st.Pending) == 100, "the state holds %d questions and %d messages", len(st.Questions), len(st.Pending))
+	s.way = nil
+	s.must(s.run())
+	for len(s.Spool.Outbox) > 0 && s.calls < 100_000 {
+		s.listen()
+	}
+	s.yes(s.Repo.Tip)
+	s.wantApplied(s.Repo.Tip)
+}
+
+func TestAFullOutboxTakesNoMoreAndLosesNothingOwed(t *testing.T) {
+	s := newScene(t)
+	for seq := range gate.Seq(1000) {
+		s.Spool.Outbox = append(s.Spool.Outbox, fake.Letter{Waiting: gate.Waiting{Seq: seq + 1, Since: s.Now}})
+	}
+	b := s.push(good)
+	s.must(s.run())
+	s.Request(gate.WordStatus)
+	s.must(s.requests())
+	s.want(len(s.Spool.Take()) == 1000, "the outbox grew")
+	s.tick()
+	s.question(b)
+}
+
+func TestPastSixteenFailedCommitsEveryFileCountsAsChanged(t *testing.T) {
+	s := newScene(t, auto, unlimited)
+	for range 17 {
+		s.ship(failsApply)
+	}
+	s.want(len(s.Store.State().Dirty) == 16, "%d commits are dirty", len(s.Store.State().Dirty))
+	s.Runner.Ran = nil
+	b := s.ship(good)
+	changed := s.wantRan(apply(b))[0].Changed
+	s.want(slices.Equal(changed, []string{"app/conf", "docs/readme"}), "the changed files are %q", changed)
+}
+
+func TestAnEditBeyondThoseThatAQuestionKeepsIsStillNoticed(t *testing.T) {
+	s := newScene(t, synced)
+	var paths []string
+	for i := range 102 {
+		paths = append(paths, fmt.Sprintf("app/%03d", i))
+	}
+	for _, path := range paths[:101] {
+		s.handEdit(path[len("app/"):])
+	}
+	b := s.offer(good, paths...)
+	s.want(len(s.open().Drift.Paths) == 100, "the question keeps %d paths", len(s.open().Drift.Paths))
+	s.question(b, "edited on the host (101)")
+	s.handEdit("101")
+	s.yes(b)
+	s.wantRan()
+	s.tick()
+	s.question(b, "edited on the host (102)")
+}
