@@ -31,7 +31,7 @@ linters:
           files: ["**/internal/gate/*.go", "!$test"]
           list-mode: strict
           allow: [bufio$, bytes$, cmp$, crypto/sha256$, crypto/subtle$, encoding/, errors$, fmt$, hash/fnv$, html$, io$,
-                  iter$, maps$, path$, regexp$, slices$, strconv$, strings$, time$, unicode]
+                  iter$, maps$, math$, path$, regexp$, slices$, strconv$, strings$, time$, unicode]
         safefs:
           files: ["**/internal/safefs/*.go", "!$test"]
           list-mode: strict

@@ -50,7 +50,7 @@ func printReport(c *console, report setup.Report, asJSON bool) (err error) {
 		c.printf("No problems found.\n")
 	} else {
 		for _, f := range report.Problems {
-			c.printf("[%s] %s\n", f.Check, gate.CleanLines(f.Problem.Error()))
+			c.printf("[%s] %s\n", f.Check, gate.CleanLines(f.Error()))
 		}
 	}
 	if !report.OK {

@@ -45,7 +45,7 @@ func listen(c *console, path string) error {
 	if err != nil {
 		return err
 	}
-	defer lock.Release()
+	defer lock.Close()
 	l, err := tg.Open(tg.World{Host: host, Config: source.settings, Now: time.Now, Log: log, Spool: spool, Store: state})
 	if err != nil {
 		return err

@@ -73,7 +73,7 @@ func (st *State) blocked(sha SHA, r *Rules) (Mark, bool) {
 }
 
 // mark records a verdict, and counts how often it was reached.
-func (st *State) mark(m Mark) Mark {
+func (st *State) mark(m Mark) {
 	m.Tries = 1
 	if i := slices.IndexFunc(st.Marks, func(o Mark) bool { return o.SHA == m.SHA && o.Why == m.Why }); i >= 0 {
 		m.Tries += st.Marks[i].Tries
@@ -88,7 +88,6 @@ func (st *State) mark(m Mark) Mark {
 		st.Marks = slices.Delete(st.Marks, i, i+1)
 	}
 	st.Marks = append(st.Marks, m)
-	return m
 }
 
 func (st *State) unmark(drop func(Mark) bool) { st.Marks = slices.DeleteFunc(st.Marks, drop) }

@@ -25,7 +25,7 @@ func ParsePattern(s string) (Pattern, error) {
 	case strings.HasSuffix(s, "/"):
 		return "", errors.New("it ends with /; a directory and all in it is DIR/**")
 	case strings.HasPrefix(s, "!"):
-		return "", errors.New("patterns cannot exclude with !")
+		return "", errors.New("it starts with !, but patterns cannot exclude")
 	}
 	for part := range strings.SplitSeq(s, "/") {
 		if part == "" || part == "." || part == ".." {

@@ -35,8 +35,8 @@ func (r *rig) nest(name string, depth int) gate.DirEntry {
 	return e
 }
 
-func (r *rig) pushRaw(entries ...gate.DirEntry) gate.SHA {
-	return r.Repo.PushCommit(fake.Commit{Root: r.Repo.AddDir(entries...)})
+func (r *rig) pushRaw(entries ...gate.DirEntry) {
+	r.Repo.PushCommit(fake.Commit{Root: r.Repo.AddDir(entries...)})
 }
 
 // refused expects one notice, no question, and no tree on disk.

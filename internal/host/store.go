@@ -72,7 +72,7 @@ func (s store) Lock(wait time.Duration) (unlock func(), err error) {
 	s.tidy(errors.Join(s.repo.close(), sweep(s.inState(""))))
 	return func() {
 		s.locked = false
-		s.tidy(errors.Join(s.repo.close(), lock.Release()))
+		s.tidy(errors.Join(s.repo.close(), lock.Close()))
 	}, nil
 }
 
@@ -146,7 +146,7 @@ func (s store) withPause(change func(now gate.Pause) error) error {
 	if err != nil {
 		return err
 	}
-	defer lock.Release()
+	defer lock.Close()
 	now, err := s.Paused()
 	if err != nil {
 		return err

@@ -123,9 +123,9 @@ func TestALockExcludesOthersAndNoCommandInheritsIt(t *testing.T) {
 	}
 
 	daemon := exec.CommandContext(t.Context(), tools.Need(t, "sleep"), "600")
-	must(t, daemon.Start(), lock.Release())
+	must(t, daemon.Start(), lock.Close())
 	t.Cleanup(func() { _ = daemon.Wait() })
 	lock, err = safefs.Acquire(t.Context(), "lock", 30*time.Second)
 	must(t, err)
-	must(t, lock.Release())
+	must(t, lock.Close())
 }

@@ -41,8 +41,8 @@ func Acquire(ctx context.Context, path string, wait time.Duration) (*Lock, error
 	}
 }
 
-// Release gives the lock up.
-func (l *Lock) Release() error { return l.f.Close() }
+// Close gives the lock up.
+func (l *Lock) Close() error { return l.f.Close() }
 
 // Held reports whether a process holds the lock at path. The probe holds it
 // for an instant itself, so Acquire should be given a moment's wait.

@@ -55,7 +55,7 @@ func (s StateFile) Claim(ctx context.Context) (*safefs.Lock, error) {
 	// A listener that was killed in a write left its temporary file, with codes in it.
 	err = within(filepath.Dir(s.Path())+"/.", func(d *safefs.Dir) error { return d.Sweep(time.Now().Add(-time.Minute)) })
 	if err != nil {
-		return nil, errors.Join(err, lock.Release())
+		return nil, errors.Join(err, lock.Close())
 	}
 	return lock, nil
 }

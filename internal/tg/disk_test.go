@@ -59,7 +59,7 @@ func TestTheStateFileIsPrivateAndHasOneListener(t *testing.T) {
 	state := tg.StateFile(filepath.Join(tools.Dir(t), "new", "state.json"))
 	lock, err := state.Claim(background)
 	must(t, err)
-	defer lock.Release()
+	defer lock.Close()
 	if data, err := state.Load(); data != nil || err != nil {
 		t.Errorf("before the first save: %q, %v", data, err)
 	}

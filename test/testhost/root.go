@@ -42,7 +42,7 @@ func buildRoot(extra []string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer lock.Release()
+	defer lock.Close()
 	if _, err := os.Stat(root); err == nil {
 		return root, nil
 	}
