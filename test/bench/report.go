@@ -32,10 +32,12 @@ func (b *bench) compare(work, beside string, ours, theirs sample, maxRatio float
 		ratio = against(ratio, fmt.Sprintf("%g×", maxRatio), times <= maxRatio)
 	}
 	if maxPeak > 0 {
-		peak = against(peak, fmt.Sprint(maxPeak/mb), ours.peak <= maxPeak)
+		peak = against(peak, fmt.Sprint(maxPeak/mb, " MB"), ours.peak <= maxPeak)
 	}
 	row := cells(work, millis(ours.wall), beside, millis(theirs.wall), ratio, peak, megabytes(theirs.peak))
-	log.Printf("%s\tCPU time of the client: %s beside %s", row, millis(ours.cpu), millis(theirs.cpu))
+	if log.Print(row); ours.cpu > 0 {
+		log.Printf("CPU time of the client: %s beside %s", millis(ours.cpu), millis(theirs.cpu))
+	}
 	b.compared = append(b.compared, row)
 }
 

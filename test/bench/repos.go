@@ -50,9 +50,8 @@ func (b *bench) repo(name string, files int, commits func(io.Writer)) *repo {
 		r = &repo{dir: b.dir + "/" + name + ".git", files: files}
 		b.sh(b.dir, "git init -q --bare --template= -b main "+r.dir)
 		r.tip = b.fastImport(r, commits)[0]
-		if r.point(r.tip); files > 1 {
-			b.sh(r.dir, "git repack -qadf")
-		}
+		r.point(r.tip)
+		b.sh(r.dir, "git repack -qadf") // or the time would be the server's, compressing
 		b.repos[name] = r
 	}
 	r.point(r.tip)

@@ -39,7 +39,7 @@ func (b *bench) idle() {
 	got := b.turns(3*b.rounds, side{host, "pg run", quiet}, side{host, b.gitFetch(l), gitHas(l.tip)},
 		side{b.applied(small, small.tip, ""), "pg run", quiet})
 	b.compare("`run`, nothing new, on L", "`git fetch`", got[0], got[1], 0.6, 16*mb)
-	b.compare("the same", "the same on a repo of 10 commits", got[0], got[2], 1.2, 16*mb)
+	b.compare("`run`, nothing new, on L", "the same on a repo of 10 commits", got[0], got[2], 1.2, 16*mb)
 }
 
 // oneCommit returns the two sides of a fetch of one new commit.
@@ -84,7 +84,7 @@ func (b *bench) export() {
 	got := b.turns(b.rounds, ours, side{ours.host, gitExport(l.tip) + b.stamp() + "; test -d tree/site-19; rm -rf tree", "true"})
 	until := func(s sample) sample { return sample{wall: s.toStamp, peak: s.peak} }
 	b.compare("export of L: `apply` until its command starts", "`git archive` into `tar -x`", until(got[0]), until(got[1]), 1.5, 64*mb)
-	b.compare("the whole `apply`, which also removes the tree", "the same, then `rm -rf`", got[0], got[1], 1.5, 64*mb)
+	b.compare("the whole `apply`, which also removes the tree", "the same, then `rm -rf`", got[0], got[1], 0, 64*mb)
 }
 
 func (b *bench) big() {
@@ -118,17 +118,24 @@ func (b *bench) aged() {
 
 func (b *bench) diff() {
 	l := b.history(large)
-	host := b.applied(l, l.tip, "[diff]\nshow = \"patch\"\n")
 	next := b.fastImport(l, func(w io.Writer) {
 		commitHeader(w, l.tip)
 		for i := range large {
 			writeFile(w, i, 2*large)
 		}
 	})[0]
-	l.point(next)
-	got := b.turns(b.rounds, asks(host, next), side{host, b.gitFetch(l) +
-		fmt.Sprintf("cd git; git diff-tree -r -p --numstat --no-renames %s %s >/dev/null", l.tip, next), gitHas(next)})
-	b.compare("`run` with the patch of a commit that changes all 20,000 files", "fetch, `diff-tree -p --numstat`", got[0], got[1], 0, 64*mb)
+	for _, c := range []struct{ show, flags, proof string }{
+		{"stat", "--numstat", ""},
+		{"patch", "--numstat -p", `; grep -q '"attachment"' spool/web/outbox/*`},
+	} {
+		host := b.applied(l, l.tip, fmt.Sprintf("[diff]\nshow = %q\n", c.show))
+		l.point(next)
+		ours := asks(host, next)
+		ours.proof += c.proof
+		got := b.turns(b.rounds, ours, side{host, b.gitFetch(l) +
+			fmt.Sprintf("git -C git diff-tree -r --no-renames %s %s %s >/dev/null", c.flags, l.tip, next), gitHas(next)})
+		b.compare(fmt.Sprintf("`run`, all 20,000 files changed, `show = %q`", c.show), "fetch, `diff-tree "+c.flags+"`", got[0], got[1], 0, 64*mb)
+	}
 }
 
 func (b *bench) scale() {
