@@ -2,9 +2,6 @@ package sim
 
 import (
 	"context"
-	"encoding/json"
-	"io/fs"
-	"slices"
 
 	"pullgate/internal/gate"
 	"pullgate/internal/tg"
@@ -13,11 +10,10 @@ import (
 	"pullgate/test/sim/fake"
 )
 
-// listener is the listener's service: its process, if one lives, and its disk.
+// listener is the listener's service: its process, if one lives, and its outages.
 type listener struct {
 	*tg.Listener
 	process *fake.Process
-	saved   []byte
 	refusal error // of its config
 	down    bool
 	busy    bool
@@ -54,7 +50,7 @@ func (w *world) listen() {
 }
 
 func (w *world) listenerWorld() tg.World {
-	disk := listenerDisk{w, w.listener.process}
+	disk := fake.ListenerDisk{Process: w.listener.process, Approved: w.model.passedOn}
 	bot := direct.Bot{Fake: w.bot, Around: func(method string, do func() error) error {
 		return disk.Do("Telegram."+method, true, do)
 	}}
@@ -68,86 +64,3 @@ func (w *world) listenerWorld() tg.World {
 			return tg.Settings{Bot: bot, Owner: fakebot.Owner, Chat: fakebot.Owner, Instances: []gate.Name{w.Name}, Commands: true}, err
 		}}
 }
-
-// listenerDisk is the listener's side of the host's spool, and its state file.
-type listenerDisk struct {
-	w *world
-	*fake.Process
-}
-
-func (d listenerDisk) letter(seq gate.Seq) *fake.Letter {
-	outbox := d.w.Spool.Outbox
-	if i := slices.IndexFunc(outbox, func(l fake.Letter) bool { return l.Seq == seq && !l.Refused }); i >= 0 {
-		return &outbox[i]
-	}
-	return nil
-}
-
-func (d listenerDisk) Outbox(gate.Name) (seqs []gate.Seq, _ error) {
-	err := d.Do("Listener.Outbox", false, func() error {
-		for _, l := range d.w.Spool.Outbox {
-			if !l.Refused {
-				seqs = append(seqs, l.Seq)
-			}
-		}
-		return nil
-	})
-	return seqs, err
-}
-
-func (d listenerDisk) Read(_ gate.Name, seq gate.Seq) (data []byte, _ error) {
-	err := d.Do("Listener.Read", false, func() (err error) {
-		l := d.letter(seq)
-		if l == nil {
-			return fs.ErrNotExist
-		}
-		data, err = json.Marshal(l.Message)
-		return err
-	})
-	return data, err
-}
-
-func (d listenerDisk) Remove(_ gate.Name, seq gate.Seq) error {
-	return d.Do("Listener.Remove", true, func() error {
-		if d.letter(seq) != nil {
-			d.w.Spool.Drop(seq)
-		}
-		return nil
-	})
-}
-
-func (d listenerDisk) Refuse(_ gate.Name, seq gate.Seq) error {
-	return d.Do("Listener.Refuse", true, func() error {
-		if l := d.letter(seq); l != nil {
-			l.Refused = true
-		}
-		return nil
-	})
-}
-
-func (d listenerDisk) Approve(_ gate.Name, seq gate.Seq, a gate.Approval) error {
-	return d.Do("Listener.Approve", true, func() error {
-		d.w.model.passedOn(a)
-		data, err := json.Marshal(a)
-		d.w.Receive(gate.Received{Name: seq.File(), Data: data})
-		return err
-	})
-}
-
-func (d listenerDisk) Request(_ gate.Name, seq gate.Seq, r gate.Request) error {
-	return d.Do("Listener.Request", true, func() error {
-		data, err := json.Marshal(r)
-		d.w.Receive(gate.Received{Name: seq.File(), Request: true, Data: data})
-		return err
-	})
-}
-
-func (d listenerDisk) Load() ([]byte, error) {
-	return d.w.listener.saved, d.Do("Listener.Load", false, func() error { return nil })
-}
-
-func (d listenerDisk) Save(data []byte) error {
-	return d.Do("Listener.Save", true, func() error { d.w.listener.saved = data; return nil })
-}
-
-func (listenerDisk) Path() string { return "/var/lib/pullgate-listener/state.json" }

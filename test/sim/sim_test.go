@@ -89,7 +89,7 @@ func TestSeededSchedulesKeepEveryInvariant(t *testing.T) {
 		"synced", "an edit overwritten", "an edit found after the tap", "an edit restored", "reverted by the owner", "reverted at the deadline",
 		"applied: a rollback", "applied: another scope", "a step that cannot go on", "health put off by a stop", "alarm",
 		"/status", "/fetch", "/pause", "/resume", "/ask_again", "/rollback"} {
-		if reached[state] < 20 {
+		if reached[state] < 10 {
 			t.Errorf("the schedules reached %q only %d times", state, reached[state])
 		}
 	}

@@ -92,10 +92,13 @@ func (f files) Prepare(plan gate.SyncPlan) error {
 			return err
 		}
 		set := Tree{}
+		maps.Copy(set, f.disk.Saves[plan.SaveAs])
 		for _, at := range plan.Save {
-			if file, ok := f.disk.At[plan.Dir+"/"+at]; ok {
-				set[at] = file
+			file, ok := f.disk.At[plan.Dir+"/"+at]
+			if !ok {
+				return fmt.Errorf("there is no %s to copy", at)
 			}
+			set[at] = file
 		}
 		f.disk.Saves[plan.SaveAs] = set
 		return nil
@@ -137,9 +140,12 @@ func (f files) Sync(plan gate.SyncPlan) error {
 
 func (f files) Saved(id gate.SaveID) ([]gate.Entry, error) {
 	return read(f.p, "Files.Saved", func() (entries []gate.Entry, _ error) {
-		set := f.disk.Saves[id]
+		set, ok := f.disk.Saves[id]
+		if !ok {
+			return nil, fmt.Errorf("the set %s is gone", id)
+		}
 		for _, at := range slices.Sorted(maps.Keys(set)) {
-			entries = append(entries, gate.Entry{Path: at, Mode: set[at].Mode, ID: set[at].ID(), Size: int64(len(set[at].Data))})
+			entries = append(entries, gate.Entry{Path: at, Mode: set[at].Mode, ID: set[at].ID()})
 		}
 		return entries, nil
 	})
@@ -147,11 +153,9 @@ func (f files) Saved(id gate.SaveID) ([]gate.Entry, error) {
 
 func (f files) Prune(keep []gate.SaveID) error {
 	return f.p.write("Files.Prune", func() {
-		ids := slices.Sorted(maps.Keys(f.disk.Saves))
-		for _, id := range ids[:max(0, len(ids)-KeptSaves)] {
-			if !slices.Contains(keep, id) {
-				delete(f.disk.Saves, id)
-			}
+		spare := slices.DeleteFunc(slices.Sorted(maps.Keys(f.disk.Saves)), func(id gate.SaveID) bool { return slices.Contains(keep, id) })
+		for _, id := range spare[:max(0, len(spare)-KeptSaves)] {
+			delete(f.disk.Saves, id)
 		}
 	})
 }

@@ -42,6 +42,8 @@ type Host struct {
 	Spool  Spool
 	Runner Runner
 	Files  Files
+	// ListenerState is the listener's state file; nil if there is none.
+	ListenerState []byte
 
 	// Intercept, if set, sees each call before it is made.
 	Intercept func(Call) Way

@@ -238,6 +238,9 @@ func (r repo) Pinned() (gate.SHA, error) { return value(r.p, "Repo.Pinned", &r.d
 
 func (r repo) IsAncestor(commit, of gate.SHA) (bool, error) {
 	return read(r.p, "Repo.IsAncestor", func() (bool, error) {
+		if _, err := r.disk.commit(commit); err != nil {
+			return false, err
+		}
 		all, err := r.disk.reach(of)
 		return slices.Contains(all, commit), err
 	})

@@ -1,7 +1,6 @@
 package fake
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -43,9 +42,29 @@ func (s *Spool) Drop(seq gate.Seq) {
 }
 
 func (s *Spool) put(seq gate.Seq, m gate.Message, now time.Time) {
-	s.Drop(seq)
-	s.Outbox = append(s.Outbox, Letter{gate.Waiting{Seq: seq, Since: now}, m})
-	slices.SortFunc(s.Outbox, func(a, b Letter) int { return cmp.Compare(a.Seq, b.Seq) })
+	s.file(Letter{gate.Waiting{Seq: seq, Since: now}, m})
+}
+
+// file writes a letter. A refused one has another name than a waiting one, so
+// both can lie there, the waiting one first.
+func (s *Spool) file(l Letter) {
+	s.unlink(l.Seq, l.Refused)
+	i := len(s.Outbox)
+	for i > 0 && (s.Outbox[i-1].Seq > l.Seq || s.Outbox[i-1].Seq == l.Seq && !l.Refused) {
+		i--
+	}
+	s.Outbox = slices.Insert(s.Outbox, i, l)
+}
+
+func (s *Spool) unlink(seq gate.Seq, refused bool) {
+	s.Outbox = slices.DeleteFunc(s.Outbox, func(l Letter) bool { return l.Seq == seq && l.Refused == refused })
+}
+
+func (s *Spool) waiting(seq gate.Seq) (Letter, bool) {
+	if i := slices.IndexFunc(s.Outbox, func(l Letter) bool { return l.Seq == seq && !l.Refused }); i >= 0 {
+		return s.Outbox[i], true
+	}
+	return Letter{}, false
 }
 
 func (s *Spool) queueOf(file gate.Received) *[]gate.Received {

@@ -1,0 +1,23 @@
+package host
+
+import (
+	"os"
+	"testing"
+	"time"
+)
+
+func TestTheConfigsLimitsReachTheFetch(t *testing.T) {
+	r := newRig(t, "limits.max_fetch_bytes = 3000\nlimits.fetch_timeout = '90s'").enter(t)
+	if remote := r.remote(r.good.Instance); remote.MaxBytes != 3000 || remote.Timeout != 90*time.Second {
+		t.Fatalf("the fetch gets %d bytes and %v", remote.MaxBytes, remote.Timeout)
+	}
+}
+
+func TestAFileOfTheListenersIsReadOnlyUpToItsLimit(t *testing.T) {
+	r := newRig(t, "").enter(t)
+	must(t, os.WriteFile(r.inSpool("inbox/1.json"), make([]byte, 1024), 0o600), os.WriteFile(r.inSpool("inbox/2.json"), make([]byte, 1025), 0o600))
+	inbox, err := r.w.Spool.Inbox()
+	if err != nil || len(inbox) != 2 || len(inbox[0].Data) != 1024 || inbox[1].Data != nil {
+		t.Fatalf("the inbox gave %v, %v", inbox, err)
+	}
+}

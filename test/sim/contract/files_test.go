@@ -1,0 +1,117 @@
+package contract
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"pullgate/internal/gate"
+	"pullgate/test/sim/fake"
+)
+
+func entries(files fake.Tree) (list []gate.Entry) {
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		f := files[path]
+		e := gate.Entry{Path: path, Mode: f.Mode, ID: f.ID(), Size: int64(len(f.Data))}
+		if f.Mode == gate.ModeSymlink {
+			e.Target = f.Data
+		}
+		list = append(list, e)
+	}
+	return list
+}
+
+// What has takes in place of a file.
+var absent, directory = fake.File{}, fake.File{Mode: gate.ModeDir}
+
+// has wants these files in the synced directory.
+func (s side) has(files fake.Tree) {
+	s.t.Helper()
+	var want []gate.Found
+	paths := slices.Sorted(maps.Keys(files))
+	for _, path := range paths {
+		switch f := files[path]; f {
+		case absent:
+			want = append(want, gate.Found{})
+		case directory:
+			want = append(want, gate.Found{Presence: gate.Directory})
+		default:
+			want = append(want, gate.Found{Presence: gate.Present, Mode: f.Mode, ID: f.ID()})
+		}
+	}
+	is(s, want)(s.Files.Inspect(s.syncDir(), paths))
+}
+
+func (s side) sync(plan gate.SyncPlan) {
+	s.t.Helper()
+	plan.Dir = s.syncDir()
+	s.must(s.Files.Prepare(plan))
+	s.must(s.Files.Sync(plan))
+}
+
+func TestASyncWritesAndRemovesFilesAndLeavesDirectories(t *testing.T) {
+	both(t, func(s side) {
+		files := fake.Tree{"d/e/conf": fake.Text("a"), "link": fake.Symlink("d"), "run": fake.Script("b")}
+		s.fetched(gate.SHA{}, files)
+		s.must(s.Files.Prepare(gate.SyncPlan{Dir: s.syncDir(), Write: entries(files)}))
+		s.has(fake.Tree{"d": absent, "run": absent})
+		s.sync(gate.SyncPlan{Write: entries(files)})
+		s.has(files)
+		s.has(fake.Tree{"d": directory, "link/e": absent, "run/below": absent})
+
+		s.sync(gate.SyncPlan{Remove: []string{"d/e/conf", "never there"}})
+		s.has(fake.Tree{"d/e": directory, "d/e/conf": absent, "run": files["run"]})
+		s.sync(gate.SyncPlan{Write: entries(fake.Tree{"d": fake.Text("a")})})
+		s.has(fake.Tree{"d": fake.Text("a"), "d/e": absent})
+	})
+}
+
+func TestPrepareRefusesWhatTheSyncCouldNotDo(t *testing.T) {
+	both(t, func(s side) {
+		s.fetched(gate.SHA{}, version("a"))
+		s.edit("d/data", "mine")
+		for why, plan := range map[string]gate.SyncPlan{
+			"a file is in the directory that is in the way": {Write: entries(fake.Tree{"d": fake.Text("a")})},
+			"a file is where a directory must be":           {Write: entries(fake.Tree{"d/data/conf": fake.Text("a")})},
+			"the file to save is gone":                      {Save: []string{"gone"}, SaveAs: 1},
+		} {
+			plan.Dir = s.syncDir()
+			s.want(s.Files.Prepare(plan) != nil, "no error, though %s", why)
+		}
+		s.has(fake.Tree{"d/data": fake.Text("mine")})
+		s.sync(gate.SyncPlan{Remove: []string{"d/data"}, Write: entries(fake.Tree{"d": fake.Text("a")})})
+		s.has(fake.Tree{"d": fake.Text("a")})
+	})
+}
+
+func TestAnEditIsSavedAndRestored(t *testing.T) {
+	both(t, func(s side) {
+		s.fetched(gate.SHA{}, version("a"))
+		s.edit("conf", "mine")
+		s.edit("d/data", "too")
+		edits := []string{"conf", "d/data"}
+		s.sync(gate.SyncPlan{Save: edits, SaveAs: 7, Remove: edits[1:], Write: entries(version("a"))})
+		s.has(version("a"))
+		is(s, []gate.Entry{{Path: "conf", Mode: gate.ModeFile, ID: fake.Text("mine").ID()},
+			{Path: "d/data", Mode: gate.ModeFile, ID: fake.Text("too").ID()}})(s.start().Files.Saved(7))
+		s.sync(gate.SyncPlan{Restore: edits, RestoreFrom: 7})
+		s.has(fake.Tree{"conf": fake.Text("mine"), "d/data": fake.Text("too")})
+		s.want(failure(s.Files.Saved(8)) != nil, "a set that is gone reads as empty")
+	})
+}
+
+func TestPruneLeavesTheNewestSetsBesideThoseToKeep(t *testing.T) {
+	both(t, func(s side) {
+		s.must(s.Files.Prune(nil))
+		s.edit("conf", "mine")
+		const last = fake.KeptSaves + 3
+		for id := gate.SaveID(1); id <= last; id++ {
+			s.must(s.Files.Prepare(gate.SyncPlan{Dir: s.syncDir(), Save: []string{"conf"}, SaveAs: id}))
+		}
+		s.must(s.Files.Prune([]gate.SaveID{1, last}))
+		for id := gate.SaveID(1); id <= last; id++ {
+			err := failure(s.Files.Saved(id))
+			s.want((err != nil) == (id == 2), "set %d gave the error %v", id, err)
+		}
+	})
+}

@@ -1,0 +1,118 @@
+package contract
+
+import (
+	"errors"
+	"io/fs"
+	"testing"
+	"time"
+
+	"pullgate/internal/gate"
+)
+
+func notice(text gate.HTML) gate.Message { return gate.Message{Kind: gate.Notice, Text: text} }
+
+// read is a message as the listener gets it.
+func (s side) read(seq gate.Seq) gate.Message {
+	s.t.Helper()
+	spool, _ := s.listener()
+	data, err := spool.Read(name, seq)
+	s.must(err)
+	m, err := gate.ParseMessage(data)
+	s.must(err)
+	return m
+}
+
+// outbox wants just these files, as root sees them.
+func (s side) outbox(want ...gate.Waiting) {
+	s.t.Helper()
+	var got []gate.Waiting
+	files, err := s.Spool.Outbox()
+	for _, f := range files {
+		s.recent(f.Since)
+		got = append(got, gate.Waiting{Seq: f.Seq, Refused: f.Refused})
+	}
+	is(s, want)(got, err)
+}
+
+func (s side) recent(written time.Time) {
+	s.t.Helper()
+	s.want(s.Clock.Now().Sub(written).Abs() < time.Hour, "a file has the time %v", written)
+}
+
+func TestTheOutboxIsInTheOrderOfItsNames(t *testing.T) {
+	both(t, func(s side) {
+		spool, _ := s.listener()
+		s.outbox()
+		ask := gate.Message{Kind: gate.Ask, Question: 1, Code: gate.Code{1}, Expires: noon, Text: "<b>a</b> &amp; é",
+			Attachment: &gate.Attachment{Name: "a.diff", Data: []byte{0, 0xff}}}
+		s.must(s.Spool.Put(10, notice("first try")), s.Spool.Put(9, ask), s.Spool.Put(10, notice("again")))
+		s.outbox(gate.Waiting{Seq: 9}, gate.Waiting{Seq: 10})
+		is(s, []gate.Seq{9, 10})(spool.Outbox(name))
+		is(s, ask)(s.read(9), nil)
+		is(s, notice("again"))(s.read(10), nil)
+	})
+}
+
+func TestEitherSideMayRemoveAMessageFirst(t *testing.T) {
+	both(t, func(s side) {
+		spool, _ := s.listener()
+		s.must(s.Spool.Put(1, notice("a")), s.Spool.Put(2, notice("b")), s.Spool.Withdraw(1), spool.Remove(name, 2))
+		s.want(errors.Is(failure(spool.Read(name, 1)), fs.ErrNotExist), "a withdrawn message is not said to be gone")
+		s.must(spool.Remove(name, 1), spool.Refuse(name, 1), s.Spool.Withdraw(2))
+		s.outbox()
+	})
+}
+
+func TestARefusedMessageStaysUntilRootWithdrawsIt(t *testing.T) {
+	both(t, func(s side) {
+		spool, _ := s.listener()
+		refused := gate.Waiting{Seq: 1, Refused: true}
+		s.must(s.Spool.Put(1, notice("a")), spool.Refuse(name, 1), none(spool.Outbox(name)))
+		s.outbox(refused)
+
+		// After a crash, root writes it again.
+		for _, again := range []func(gate.Name, gate.Seq) error{spool.Refuse, spool.Remove} {
+			s.must(s.Spool.Put(1, notice("a")))
+			s.outbox(gate.Waiting{Seq: 1}, refused)
+			s.must(again(name, 1))
+			s.outbox(refused)
+		}
+		s.must(s.Spool.Put(1, notice("a")), s.Spool.Withdraw(1))
+		s.outbox()
+	})
+}
+
+func TestTapsAndRequestsArriveInOrderAndApart(t *testing.T) {
+	both(t, func(s side) {
+		spool, _ := s.listener()
+		taps := []gate.Approval{{Code: gate.Code{1}, Action: gate.ActionApply}, {Code: gate.Code{2}, Action: gate.ActionSkip}}
+		s.must(none(s.Spool.Inbox()), none(s.Spool.Requests()))
+		s.must(spool.Approve(name, 10, taps[1]), spool.Approve(name, 9, taps[0]), spool.Approve(name, 9, taps[0]),
+			spool.Request(name, 9, gate.Request{Command: gate.WordPause}))
+
+		inbox, err := s.Spool.Inbox()
+		s.want(err == nil && len(inbox) == 2, "the inbox gave %v, %v", inbox, err)
+		for i, file := range inbox {
+			s.recent(file.Since)
+			s.want(!file.Request && file.From != "", "a tap is %+v", file)
+			is(s, taps[i])(gate.ParseApproval(file.Data))
+			s.must(s.Spool.Remove(file), s.Spool.Remove(file))
+		}
+		requests, err := s.Spool.Requests()
+		s.want(err == nil && len(requests) == 1 && requests[0].Request, "the requests gave %v, %v", requests, err)
+		is(s, gate.Request{Command: gate.WordPause})(gate.ParseRequest(requests[0].Data))
+		s.must(s.Spool.Remove(requests[0]), none(s.Spool.Inbox()), none(s.Spool.Requests()))
+	})
+}
+
+func TestAnAlarmIsAMessageAndIsRememberedUntilCalm(t *testing.T) {
+	both(t, func(s side) {
+		is(s, time.Time{})(s.Spool.Alarmed())
+		s.must(s.Spool.Calm(), s.Spool.Alarm(noon, notice("a")))
+		is(s, notice("a"))(s.read(gate.Seq(noon.UnixNano())), nil)
+		at, err := s.start().Spool.Alarmed()
+		is(s, noon)(at.UTC(), err)
+		s.must(s.Spool.Calm())
+		is(s, time.Time{})(s.Spool.Alarmed())
+	})
+}
