@@ -68,10 +68,14 @@ func (st *State) question(match func(Question) bool) *Question {
 	return nil
 }
 
-// newQuestion numbers a question as Seq numbers files, but in milliseconds,
+// next numbers a question as Seq numbers files, but in milliseconds,
 // which a JSON number holds exactly.
+func (id QuestionID) next(now time.Time) QuestionID {
+	return max(id+1, QuestionID(max(now.UnixMilli(), 0)))
+}
+
 func (st *State) newQuestion(r Release, code Code, ttl time.Duration, now time.Time) Question {
-	st.LastQuestion = max(st.LastQuestion+1, QuestionID(max(now.UnixMilli(), 0)))
+	st.LastQuestion = st.LastQuestion.next(now)
 	return Question{ID: st.LastQuestion, Code: code, Release: r, Asked: now, Expires: now.Add(ttl)}
 }
 

@@ -183,11 +183,11 @@ func (st *State) configure(r *Rules, now time.Time) {
 // was acted on: its codes may be spent, and the host may be anywhere.
 func (st *State) restored(serial, lastEvent uint64, now time.Time) {
 	st.Serial, st.Pending, st.Approved = serial, nil, nil
-	// The listener remembers the names that the lost states gave out, and while
-	// the clock is behind the counters, only a leap gets past them.
+	// The listener remembers the names that the lost states gave out. They came
+	// from the clock, which may step back yet, or from counters ahead of it.
 	const leap = 1000 // for each transition
-	st.LastSeq += Seq(serial * leap)
-	st.LastQuestion += QuestionID(serial)
+	st.LastSeq = st.LastSeq.Next(now) + Seq(serial*leap)
+	st.LastQuestion = st.LastQuestion.next(now) + QuestionID(serial)
 	st.unmark(func(m Mark) bool { return m.Why == MarkUnchanged })
 	st.Events = slices.DeleteFunc(st.Events, func(e Event) bool { return e.N <= lastEvent })
 	st.LastEvent = max(st.LastEvent, lastEvent)

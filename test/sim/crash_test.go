@@ -358,6 +358,19 @@ func TestARestoreReusesNoQuestionIDWhileTheClockIsBehind(t *testing.T) {
 	s.want(ids[2].id > ids[1].id, "question %d came after %d", ids[2].id, ids[1].id)
 }
 
+func TestARestoreReusesNoQuestionIDIfTheClockStepsBackAfterIt(t *testing.T) {
+	s := newScene(t)
+	backup := s.Store.Data
+	s.wait(time.Hour)
+	s.ship(good)
+	s.restore(backup)
+	s.must(s.resume())
+	s.setClock(-time.Hour)
+	s.ship(good)
+	ids := s.model.attempts
+	s.want(ids[2].id > ids[1].id, "question %d came after %d", ids[2].id, ids[1].id)
+}
+
 func TestAnAppliedCommitThatIsLostIsAFault(t *testing.T) {
 	s := newScene(t, older)
 	s.Repo.Damage(s.base)

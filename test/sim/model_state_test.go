@@ -79,7 +79,10 @@ func (m *model) learn(st *gate.State) {
 	}
 	for _, q := range questions {
 		if o := m.byCode(q.Code); o.id == 0 {
-			m.w.require(m.offer(func(o *offer) bool { return o.id == q.ID }) == nil, "two questions have the ID %d", q.ID)
+			// A lost state's question from what is now the future is beyond the gate's
+			// knowing. The newer one then replaces it in the listener.
+			twin := m.offer(func(o *offer) bool { return o.id == q.ID })
+			m.w.require(twin == nil || m.murky && twin.made.After(m.noticed), "two questions have the ID %d", q.ID)
 			m.w.require(q.ID > m.lastQuestion || m.murky, "a question has a lower ID than an earlier one")
 			if o.id, m.lastQuestion = q.ID, q.ID; o.back {
 				o.sha = q.SHA

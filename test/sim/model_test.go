@@ -46,6 +46,7 @@ type model struct {
 	// amnesia says that the state was replaced since the last good apply, so the
 	// gate cannot know of every file; murky, that it ever was.
 	amnesia, murky bool
+	noticed        time.Time // when the gate last found it replaced
 	needsResume    bool
 	lastUnpaused   int // a call
 

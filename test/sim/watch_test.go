@@ -73,6 +73,11 @@ func (s watchedStore) Save(data []byte) error {
 	return s.Store.Save(data)
 }
 
+func (s watchedStore) Recorded() (uint64, error) {
+	s.p.m.noticed = s.p.m.w.Now
+	return s.Store.Recorded()
+}
+
 func (s watchedStore) Unpause(only gate.Pause) error {
 	if s.p.command == "status --resume" {
 		s.p.m.needsResume = false

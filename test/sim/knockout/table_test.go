@@ -41,7 +41,7 @@ var writeOrder = []knockout{
 	{"counters give order: messages", "gate/reports.go",
 		"st.LastSeq = st.LastSeq.Next(now)", "st.LastSeq = max(Seq(now.UnixNano()), (st.LastSeq+1)*Seq(min(1, len(st.Pending))))", schedules},
 	{"counters give order: questions", "gate/questions.go",
-		"max(st.LastQuestion+1, QuestionID(max(now.UnixMilli(), 0)))", "QuestionID(now.UnixMilli())", schedules},
+		"max(id+1, QuestionID(max(now.UnixMilli(), 0)))", "QuestionID(now.UnixMilli())", schedules},
 }
 
 // The design's "Six rules". The first is kept by code that does not exist, so
