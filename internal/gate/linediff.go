@@ -19,28 +19,43 @@ type lineDiff struct {
 // diffLines takes its work out of steps, and fails when they or maxEdits run
 // out. Counting steps, not seconds, gives the same question on every host.
 func diffLines(old, new []byte, steps *int) (*lineDiff, bool) {
-	d := &lineDiff{a: slices.Collect(bytes.Lines(old)), b: slices.Collect(bytes.Lines(new))}
+	d := &lineDiff{a: splitLines(old), b: splitLines(new)}
 	d.removed, d.added = slices.Repeat([]bool{true}, len(d.a)), slices.Repeat([]bool{true}, len(d.b))
-	if len(d.a) == 0 || len(d.b) == 0 {
+	keep := func(x, y int) { d.removed[x], d.added[y] = false, false }
+
+	// Most edits leave the start and the end of a file alone.
+	from, aEnd, bEnd := 0, len(d.a), len(d.b)
+	for ; from < min(aEnd, bEnd) && bytes.Equal(d.a[from], d.b[from]); from++ {
+		keep(from, from)
+	}
+	for ; from < min(aEnd, bEnd) && bytes.Equal(d.a[aEnd-1], d.b[bEnd-1]); aEnd, bEnd = aEnd-1, bEnd-1 {
+		keep(aEnd-1, bEnd-1)
+	}
+	if from == min(aEnd, bEnd) {
 		return d, true
 	}
-	ids := make(map[string]int, len(d.a))
-	for i, line := range d.a {
-		ids[string(line)] = i
+
+	ids := make(map[string]int, aEnd-from)
+	for i := from; i < aEnd; i++ {
+		ids[string(d.a[i])] = i
 	}
 	var a, b, aAt, bAt []int
-	shared := make([]bool, len(d.a))
-	for i, line := range d.b {
-		if id, ok := ids[string(line)]; ok {
+	shared := make([]bool, aEnd)
+	for i := from; i < bEnd; i++ {
+		if id, ok := ids[string(d.b[i])]; ok {
 			b, bAt, shared[id] = append(b, id), append(bAt, i), true
 		}
 	}
-	for i, line := range d.a {
-		if id := ids[string(line)]; shared[id] {
+	for i := from; i < aEnd; i++ {
+		if id := ids[string(d.a[i])]; shared[id] {
 			a, aAt = append(a, id), append(aAt, i)
 		}
 	}
-	return d, commonLines(a, b, steps, func(x, y int) { d.removed[aAt[x]], d.added[bAt[y]] = false, false })
+	return d, commonLines(a, b, steps, func(x, y int) { keep(aAt[x], bAt[y]) })
+}
+
+func splitLines(text []byte) [][]byte {
+	return slices.AppendSeq(make([][]byte, 0, bytes.Count(text, []byte("\n"))+1), bytes.Lines(text))
 }
 
 // commonLines calls keep for each pair of a longest common subsequence, by
@@ -99,7 +114,7 @@ func (d *lineDiff) hunks(out *bytes.Buffer) {
 		sign byte
 		x, y int // lines of a and of b before this row
 	}
-	var rows []row
+	rows := make([]row, 0, len(d.a)+count(d.added)+1)
 	x, y := 0, 0
 	for x < len(d.a) || y < len(d.b) {
 		switch {
