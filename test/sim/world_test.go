@@ -349,14 +349,14 @@ func (w *world) newest() (fakebot.Message, bool) {
 }
 
 // tap presses a message's first button (Apply or Keep) or its second.
-func (w *world) tap(m fakebot.Message, yes bool) string {
+func (w *world) tap(m fakebot.Message, yes bool) {
 	button := m.Keyboard.Rows[0][1]
 	if yes {
 		button = m.Keyboard.Rows[0][0]
 	}
 	w.note("the owner taps %s on message %d", button.Text, m.ID)
 	w.model.tapped(m, button)
-	return w.bot.Tap(m, button.Text)
+	w.bot.Tap(m, button.Text)
 }
 
 // tapNewest reports whether there was anything to tap.

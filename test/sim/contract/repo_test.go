@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"testing"
+	"time"
 
 	"pullgate/internal/gate"
 	"pullgate/test/sim/fake"
@@ -117,8 +118,8 @@ func TestTheFetchAfterADamagedReadRepairsTheStore(t *testing.T) {
 func TestACommandRunsOnlyWhileItsTreeIsThere(t *testing.T) {
 	both(t, func(s side) {
 		tree := &gate.Tree{SHA: s.fetched(gate.SHA{}, version("a")), Entries: entries(version("a"))}
-		run := func(ws gate.Workspace) (gate.Outcome, error) {
-			return s.Runner.Run(gate.Command{Role: gate.RoleApply, Argv: []string{"/bin/sh", "-c", "test -f conf"}, Dir: ws.Tree, Timeout: 1 << 40}).Outcome, nil
+		run := func(ws gate.Workspace) gate.Outcome {
+			return s.Runner.Run(gate.Command{Role: gate.RoleApply, Argv: []string{"/bin/sh", "-c", "test -f conf"}, Dir: ws.Tree, Timeout: time.Hour}).Outcome
 		}
 		s.must(s.Runner.Clear())
 		var ws gate.Workspace
@@ -126,13 +127,13 @@ func TestACommandRunsOnlyWhileItsTreeIsThere(t *testing.T) {
 			var err error
 			ws, err = s.Runner.Export(tree, old, []string{"conf"})
 			s.want(err == nil && ws.ChangedFiles != "" && (ws.OldTree == "") == (old == nil), "the export gave %+v, %v", ws, err)
-			is(s, gate.Passed)(run(ws))
+			is(s, gate.Passed)(run(ws), nil)
 		}
 		s.must(s.start().Runner.Clear())
-		is(s, gate.NotStarted)(run(ws))
+		is(s, gate.NotStarted)(run(ws), nil)
 
 		s.must(failure(s.Runner.Export(tree, nil, nil)))
 		s.damaged(failure(s.Runner.Export(&gate.Tree{SHA: tree.SHA, Entries: entries(version("never pushed"))}, nil, nil)))
-		is(s, gate.NotStarted)(run(ws))
+		is(s, gate.NotStarted)(run(ws), nil)
 	})
 }
