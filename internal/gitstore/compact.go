@@ -1,8 +1,8 @@
 package gitstore
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	"pullgate/internal/gate"
@@ -94,17 +94,13 @@ func (s *Store) replace(from *objects, ids []gate.SHA, old []*pack) (err error) 
 func (s *Store) copyIn(from *objects, ids []gate.SHA) (path string, err error) {
 	stream := from.packOf(ids)
 	defer stream.Close()
-	q, err := receive(s.packDir(), stream, &indexer{ctx: s.ctx, scratch: s.packDir()})
-	if err != nil {
-		return "", err
-	}
-	defer q.discard()
-	for _, id := range ids {
-		if at, err := q.find(id); err != nil {
-			return "", err
-		} else if at == 0 {
-			return "", fmt.Errorf("object %s does not match its name", id)
+	x := &indexer{ctx: s.ctx, dir: s.packDir()}
+	return x.admit(stream, func(p *pack) error {
+		for _, id := range ids {
+			if at, err := p.find(id); err != nil || at == 0 {
+				return cmp.Or(err, wrongBytes(id))
+			}
 		}
-	}
-	return q.publish()
+		return nil
+	})
 }

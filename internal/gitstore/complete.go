@@ -22,7 +22,7 @@ func (o *objects) checkTip(ctx context.Context, tip, known gate.SHA) error {
 	}
 	// Each tree is read once, however often it is named, and without recursion.
 	type pair struct{ tree, known gate.SHA }
-	seen, budget := idSet{known: {}}, maxTreeBytes
+	seen, budget := idSet{known: {}}, maxNewTrees
 	delete(seen, gate.SHA{})
 	for stack := []pair{{c.tree, known}}; len(stack) > 0; {
 		next := stack[len(stack)-1]
@@ -31,7 +31,7 @@ func (o *objects) checkTip(ctx context.Context, tip, known gate.SHA) error {
 		}
 		data, err := o.read(next.tree, kindTree)
 		if budget -= len(data); budget < 0 {
-			err = pastLimit("the directory listings of the tip take more than %d MiB", maxTreeBytes>>20)
+			err = pastLimit("the directory listings of the tip take more than %d MiB", maxNewTrees>>20)
 		}
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
@@ -82,12 +82,14 @@ func (o *objects) byName(tree gate.SHA) map[string]modeAndID {
 
 // checkParents verifies that these parents are there. As every pack passes this
 // before it is published, every commit in the store has its whole history.
-func (o *objects) checkParents(ctx context.Context, parents []gate.SHA) error {
-	for _, id := range parents {
-		if _, err := o.stat(id, kindCommit); isFlaw(err) {
-			return flawf("the history breaks off: %v", err)
-		} else if err := cmp.Or(err, ctx.Err()); err != nil {
-			return err
+func (o *objects) checkParents(ctx context.Context, parents idList) error {
+	for _, block := range parents.blocks {
+		for _, id := range block {
+			if _, err := o.stat(id, kindCommit); isFlaw(err) {
+				return flawf("the history breaks off: %v", err)
+			} else if err := cmp.Or(err, ctx.Err()); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

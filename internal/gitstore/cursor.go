@@ -23,6 +23,9 @@ const (
 	kindRefDelta = plumbing.REFDeltaObject
 )
 
+// validKind also refuses the reserved number, which go-git lets pass.
+func validKind(k kind) bool { return k.Valid() && k != 5 }
+
 var (
 	errBadEntry = errors.New("an entry of the pack has a malformed header")
 	errBadSize  = errors.New("an object is not of the size that it declares")
@@ -105,7 +108,7 @@ func (c *cursor) seek(file io.ReaderAt, at int64) (e entry, err error) {
 	}
 	c.left = e.size
 	switch {
-	case !e.kind.Valid() || e.kind == 5: // reserved
+	case !validKind(e.kind):
 		err = errBadEntry
 	case e.kind == kindRefDelta:
 		_, err = io.ReadFull(c.raw, c.buf[:len(e.baseID)])

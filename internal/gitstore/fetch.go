@@ -16,6 +16,7 @@ import (
 // disk. It repairs the store first if need be, and compacts it afterwards.
 func (s *Store) Fetch(keep gate.Pins) (gate.SHA, error) {
 	f := &fetch{Store: s, pins: append([]gate.SHA{keep.Applied}, keep.Others...)}
+	s.objects.allowed = allowance{}
 	if err := f.mend(); err != nil {
 		return gate.SHA{}, err
 	}
@@ -29,6 +30,7 @@ func (s *Store) Fetch(keep gate.Pins) (gate.SHA, error) {
 	if err != nil {
 		return gate.SHA{}, explain(ctx, err)
 	}
+	s.objects.allowed = allow(s.ctx, s.remote.timeout())
 	if err := f.finish(); err != nil {
 		return gate.SHA{}, err
 	}
@@ -97,23 +99,19 @@ func (f *fetch) attempt(ctx context.Context, all bool) (err error) {
 	if err := f.prepare(); err != nil {
 		return err
 	}
-	packs, err := f.objects.all()
-	if err != nil {
-		return err
-	}
 	var have holdings
-	if f.partial = !all && !f.mending && !f.objects.has(f.tip); f.partial {
-		have = holdings{f.haves(), f.objects.has}
+	if !all && !f.mending && !f.objects.has(f.tip) {
+		have.commits = f.haves()
 	}
-	if f.partial = len(have.commits) > 0; !f.partial {
-		have, packs = holdings{}, nil
+	if f.partial = len(have.commits) > 0; f.partial {
+		have.has = f.objects.has
 	}
 	stream, err := src.pack(f.tip, have)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	return f.take(ctx, stream, packs)
+	return f.take(ctx, stream)
 }
 
 // present reports whether the store has all that the tip needs.
@@ -147,27 +145,30 @@ func (f *fetch) haves() (ids []gate.SHA) {
 	return ids
 }
 
-// take receives a pack, and publishes it if it completes the tip together with
-// the packs beside it.
-func (f *fetch) take(ctx context.Context, stream io.Reader, beside []*pack) error {
-	x := &indexer{ctx: ctx, scratch: f.packDir(), foreign: true}
-	q, err := receive(f.packDir(), f.remote.capped(stream), x)
-	if err != nil {
-		return err
+// take publishes a pack if it completes the tip: on its own, or after a partial
+// request together with the store.
+func (f *fetch) take(ctx context.Context, stream io.Reader) (err error) {
+	var beside []*pack
+	var known gate.SHA
+	if f.partial {
+		known = f.oldTree
+		if beside, err = f.objects.all(); err != nil {
+			return err
+		}
 	}
-	defer q.discard()
-	together, known := over(f.packDir(), append([]*pack{q.pack}, beside...)...), f.oldTree
-	if !f.partial {
-		known = gate.SHA{}
-	}
-	if err = together.checkParents(ctx, x.parents); err == nil {
-		err = together.checkTip(ctx, f.tip, known)
-	}
-	if err != nil {
-		return incomplete{err}
-	}
-	f.objects.reset()
-	_, err = q.publish()
+	defer f.objects.reset()
+	x := &indexer{ctx: ctx, dir: f.packDir(), foreign: true}
+	_, err = x.admit(f.remote.capped(stream), func(p *pack) error {
+		together := over(f.packDir(), append([]*pack{p}, beside...)...)
+		err := together.checkParents(ctx, x.parents)
+		if err == nil {
+			err = together.checkTip(ctx, f.tip, known)
+		}
+		if err != nil {
+			return incomplete{err}
+		}
+		return nil
+	})
 	return err
 }
 

@@ -30,8 +30,8 @@ func seedPack() (pack []byte, tip gate.SHA) {
 
 // Whatever the indexer accepts, the reader reads back under the same names.
 func FuzzPack(f *testing.F) {
-	pack, _ := seedPack()
-	f.Add(pack[:len(pack)-idSize])
+	seed, _ := seedPack()
+	f.Add(seed[:len(seed)-idSize])
 	for _, attack := range fakegit.Attacks() {
 		if strings.Contains(attack.Name, "delta ") || strings.HasPrefix(attack.Name, "declares") {
 			pack := attack.Script().Pack
@@ -42,13 +42,13 @@ func FuzzPack(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
-		q, err := receive(dir, bytes.NewReader(fakegit.Seal(data)), &indexer{ctx: ctx, scratch: dir, foreign: true})
-		if err == nil {
-			for _, id := range must(q.appendIDs(nil)) {
-				check(t, over(dir, q.pack).verify(id))
+		x := &indexer{ctx: ctx, dir: dir, foreign: true}
+		_, _ = x.admit(bytes.NewReader(fakegit.Seal(data)), func(p *pack) error {
+			for _, id := range must(p.appendIDs(nil)) {
+				check(t, over(dir, p).verify(id))
 			}
-			q.discard()
-		}
+			return errors.New("not to be kept")
+		})
 		wantNoLitter(t, dir)
 	})
 }
@@ -57,9 +57,10 @@ func FuzzPack(f *testing.F) {
 func FuzzStoredFiles(f *testing.F) {
 	dir := f.TempDir()
 	pack, tip := seedPack()
-	q := must(receive(dir, bytes.NewReader(pack), &indexer{ctx: f.Context()}))
-	ids, idx := must(q.appendIDs(nil)), must(os.ReadFile(q.path+".idx"))
-	q.discard()
+	check(f, (&indexer{ctx: f.Context()}).receive(bytes.NewReader(pack), dir+"/seed"))
+	seed := must(openPack(dir + "/seed"))
+	ids, idx := must(seed.appendIDs(nil)), must(os.ReadFile(dir+"/seed.idx"))
+	seed.close()
 	f.Add(pack, idx)
 	f.Add(pack[:60], idx)
 	f.Add(pack, idx[:idxHeaderSize+10])

@@ -94,6 +94,36 @@ func TestTheTimeoutCoversEveryTransportAndTheIndexing(t *testing.T) {
 	}
 }
 
+func TestTheReadsAfterAFetchHaveALimitToo(t *testing.T) {
+	var p fakegit.Pack
+	tip := p.Root(p.Padded("a", 1<<20))
+	server := fakegit.New(t)
+	server.Play(fakegit.Script{Tip: tip, Pack: p.Bytes()})
+	remote := fakeRemote(server)
+	remote.Timeout = 100 * time.Minute
+	s := newStore(t, remote)
+	wantFetch(t, s, gate.Pins{}, tip)
+	s.objects.allowed.limit /= 60_000 // a fetch on a busy machine needs more
+	var err error
+	for i := 0; i < 10_000 && err == nil; i++ {
+		_, err = contents(s, tip)
+	}
+	if wantError(t, err, "limits.fetch_timeout", "100ms of processor time"); s.damaged.Load() {
+		t.Error("it counts as damage")
+	}
+
+	ctx, stop := context.WithCancel(t.Context())
+	s.ctx = ctx
+	wantFetch(t, s, gate.Pins{}, tip)
+	wantFiles(t, s, tip, files{"a": "x"})
+	stop()
+	if _, err := contents(s, tip); !errors.Is(err, context.Canceled) || s.damaged.Load() {
+		t.Errorf("a read after the signal to stop: %v", err)
+	}
+	// A process that has not fetched may be in a rollback.
+	wantFiles(t, must(Open(ctx, s.dir)), tip, files{"a": "x"})
+}
+
 func TestTheByteLimitIsExact(t *testing.T) {
 	server, honest := fakegit.New(t), fakegit.Honest()
 	server.Play(honest)

@@ -21,8 +21,8 @@ import (
 // they arrive, and of deltas afterwards. It stands in for go-git's Parser,
 // which allocates whatever size an object declares and cannot be stopped.
 type indexer struct {
-	ctx     context.Context
-	scratch string
+	ctx context.Context
+	dir string // of the packs
 	// foreign is set for a pack from a remote: the limits apply, and the
 	// parents of its commits are noted.
 	foreign bool
@@ -37,7 +37,22 @@ type indexer struct {
 
 	mu      sync.Mutex
 	waiting map[gate.SHA]link // the deltas that name their base
-	parents []gate.SHA
+	parents idList
+}
+
+// idList grows by blocks, as a growing slice would hold its content twice.
+type idList struct {
+	blocks [][]gate.SHA
+	count  int
+}
+
+func (l *idList) add(id gate.SHA) {
+	const block = 4096
+	if l.count%block == 0 {
+		l.blocks = append(l.blocks, make([]gate.SHA, 0, block))
+	}
+	l.blocks[l.count/block] = append(l.blocks[l.count/block], id)
+	l.count++
 }
 
 // record is one object of a pack. Its id is zero until it is known.
@@ -83,7 +98,7 @@ func (x *indexer) scanObject(scanner *packfile.Scanner, n *namer) error {
 	if err != nil {
 		return err
 	}
-	if !h.Type.Valid() || h.Type == 5 || h.Length < 0 {
+	if !validKind(h.Type) || h.Length < 0 {
 		return errBadEntry
 	}
 	if err := n.start(h.Type, h.Length); err != nil {
@@ -165,10 +180,12 @@ func (n *namer) finish() (gate.SHA, error) {
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if len(n.parents)+len(c.parents) > maxParents {
+	if n.parents.count+len(c.parents) > maxParents {
 		return id, pastLimit("its commits name more than %d parents", maxParents)
 	}
-	n.parents = append(n.parents, c.parents...)
+	for _, parent := range c.parents {
+		n.parents.add(parent)
+	}
 	return id, nil
 }
 

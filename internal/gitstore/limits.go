@@ -17,7 +17,7 @@ const (
 	maxDeltaSize  = 512 << 20      // of a delta's base or result; git keeps larger files whole
 	maxScratch    = 2 << 30        // bytes of delta bases on disk, for each worker
 	maxInMemory   = 8 << 20        // of a commit or a tree; a larger blob is never held whole
-	maxTreeBytes  = 32 << 20       // of all tree objects that are new in the tip
+	maxNewTrees   = 32 << 20       // of all tree objects that are new in the tip
 
 	maxListing    = 128 << 20 // bytes of the server's list of refs
 	maxChatter    = 1 << 20   // bytes of an answer that are neither refs nor pack

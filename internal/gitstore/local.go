@@ -23,14 +23,12 @@ type local struct {
 }
 
 func openLocal(ctx context.Context, path string, anyOwner bool, scratch string) (source, error) {
-	exists := func(name string) bool {
+	look := func(name string) error {
 		_, err := os.Lstat(filepath.Join(path, name))
-		return err == nil
+		return err
 	}
-	absent := func(name string) bool { // unlike unreadable
-		_, err := os.Lstat(filepath.Join(path, name))
-		return errors.Is(err, fs.ErrNotExist)
-	}
+	exists := func(name string) bool { return look(name) == nil }
+	absent := func(name string) bool { return errors.Is(look(name), fs.ErrNotExist) } // unlike unreadable
 	if exists(".git") {
 		path = filepath.Join(path, ".git")
 	}
@@ -39,7 +37,7 @@ func openLocal(ctx context.Context, path string, anyOwner bool, scratch string) 
 		return nil, fail(ErrNoRepo, keyURL, path+" does not exist", "correct the path, or make the repo")
 	case err == nil && !info.IsDir() && filepath.Base(path) == ".git":
 		return nil, fail(ErrNoRepo, keyURL, filepath.Dir(path)+" is a linked work tree or a submodule", "name the main repo instead")
-	case err == nil && !info.IsDir(), err == nil && absent("objects"), err == nil && absent("HEAD"):
+	case err == nil && (!info.IsDir() || absent("objects") || absent("HEAD")):
 		return nil, fail(ErrNoRepo, keyURL, path+" is not a git repo", "name a bare repo, or the top of a work tree")
 	}
 	if !anyOwner {

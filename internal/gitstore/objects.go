@@ -26,6 +26,7 @@ type objects struct {
 
 	cursors sync.Pool
 	bases   baseCache
+	allowed allowance
 }
 
 // place is where an object lies: at an offset of a pack, or loose if pack is nil.
@@ -140,6 +141,9 @@ func (o *objects) has(id gate.SHA) bool {
 // locate is find for an object that must be there, if only in a pack that
 // another process has just published.
 func (o *objects) locate(id gate.SHA) (place, error) {
+	if err := o.allowed.check(); err != nil {
+		return place{}, err
+	}
 	at, found, err := o.find(id)
 	if !found && err == nil && o.dir != "" {
 		if err = o.list(); err == nil {
@@ -172,7 +176,7 @@ type baseCache struct {
 	size         int64
 }
 
-const baseCacheHalf = 4 << 20
+const baseCacheHalf = 2 << 20
 
 func (c *baseCache) get(at place) *body {
 	c.mu.Lock()

@@ -3,6 +3,7 @@ package gitstore
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"strconv"
@@ -29,14 +30,6 @@ func encode(lines ...string) (out []byte) {
 	return out
 }
 
-type packetKind int
-
-const (
-	dataPacket packetKind = iota
-	flushPacket
-	delimiterPacket
-)
-
 // packets reads one answer, of which at most limit bytes may be other than pack.
 type packets struct {
 	r           *bufio.Reader
@@ -51,52 +44,37 @@ func newPackets(r io.Reader, limit int) *packets {
 
 func buffered(r io.Reader) *bufio.Reader { return bufio.NewReaderSize(r, maxPacket) }
 
-// next returns a packet's data, which is good until the next call.
-func (p *packets) next() ([]byte, packetKind, error) {
+// next returns a packet's data, which is good until the next call, or false at
+// a flush or an error.
+func (p *packets) next() (data []byte, more bool, err error) {
 	head, err := p.r.Peek(4)
 	if err != nil {
-		return nil, 0, cutShort(err)
+		return nil, false, cutShort(err)
 	}
 	size, err := strconv.ParseUint(string(head), 16, 16)
 	if err != nil || size == 2 || size == 3 || size > maxPacket {
 		text, _ := p.r.Peek(p.r.Buffered())
-		return nil, 0, fmt.Errorf("it holds text where a packet should start: %s", foreign(string(text)))
+		return nil, false, fmt.Errorf("it holds text where a packet should start: %s", foreign(string(text)))
 	}
 	packet, err := p.r.Peek(max(int(size), 4))
 	if err != nil {
-		return nil, 0, cutShort(err)
+		return nil, false, cutShort(err)
 	}
 	_, _ = p.r.Discard(len(packet))
-	data := packet[4:]
-	if len(data) < 2 || data[0] != bandPack {
-		p.used += len(packet)
+	if p.used > p.limit {
+		return nil, false, fmt.Errorf("it has more than the limit of %d MiB of refs or messages", p.limit>>20)
 	}
-	switch {
-	case p.used > p.limit:
-		return nil, 0, p.tooLong()
-	case size == 0:
-		return nil, flushPacket, nil
-	case size == 1:
-		return nil, delimiterPacket, nil
-	case bytes.HasPrefix(data, []byte("ERR ")):
-		return nil, 0, said(data[4:])
+	p.used += len(packet)
+	if words, ok := bytes.CutPrefix(packet[4:], []byte("ERR ")); ok {
+		return nil, false, said(words)
 	}
-	return data, dataPacket, nil
-}
-
-func (p *packets) tooLong() error {
-	return fmt.Errorf("it has more than the limit of %d MiB of refs or messages", p.limit>>20)
+	return packet[4:], size != 0, nil
 }
 
 // line returns a packet as text, or false at a flush.
 func (p *packets) line() (line string, more bool, err error) {
-	data, kind, err := p.next()
-	if len(data) > 1 && data[0] == bandPack { // next has not counted it
-		if p.used += len(data); p.used > p.limit {
-			return "", false, p.tooLong()
-		}
-	}
-	return strings.TrimSuffix(string(data), "\n"), err == nil && kind != flushPacket, err
+	data, more, err := p.next()
+	return strings.TrimSuffix(string(data), "\n"), more, err
 }
 
 // lines visits the packets up to a flush.
@@ -135,13 +113,10 @@ func (b *sideBand) Read(p []byte) (int, error) {
 		if b.err != nil {
 			return 0, b.err
 		}
-		switch data, kind, err := b.in.next(); {
-		case err != nil:
-			b.err = err
-		case kind == flushPacket:
-			b.err = io.EOF
-		default:
+		if data, more, err := b.in.next(); more {
 			b.err = b.take(data)
+		} else {
+			b.err = cmp.Or(err, io.EOF)
 		}
 	}
 	n := copy(p, b.data)
@@ -153,7 +128,9 @@ func (b *sideBand) take(packet []byte) error {
 	switch {
 	case len(packet) == 0 || packet[0] == bandProgress:
 	case packet[0] == bandPack:
-		b.data = packet[1:]
+		if b.data = packet[1:]; len(b.data) > 0 {
+			b.in.used -= 4 + len(packet) // the pack has a limit of its own
+		}
 	case packet[0] == bandError:
 		return said(packet[1:])
 	default:

@@ -133,9 +133,9 @@ func (u *uploadPack) pack(tip gate.SHA, have holdings) (io.ReadCloser, error) {
 		if start, _ := in.r.Peek(4); string(start) == "PACK" { // no side band
 			return io.NopCloser(in.r), nil
 		}
-		data, kind, err := in.next()
+		data, more, err := in.next()
 		switch {
-		case errors.Is(err, io.ErrUnexpectedEOF) || err == nil && kind == flushPacket:
+		case errors.Is(err, io.ErrUnexpectedEOF) || err == nil && !more:
 			return nil, errNoPack
 		case err != nil:
 			return nil, err

@@ -10,28 +10,40 @@ import (
 	"path/filepath"
 	"time"
 
-	"pullgate/internal/gate"
 	"pullgate/internal/safefs"
 )
 
-// quarantine is a pack and its index under temporary names, which no reader
-// and no git looks at.
-type quarantine struct {
-	*pack
-	checksum gate.SHA
+// admit is the only way into a store. It writes the pack from r and its index
+// under a temporary name, which no reader and no git looks at, and publishes
+// them if accept agrees. It returns their path without the extension.
+func (x *indexer) admit(r io.Reader, accept func(*pack) error) (string, error) {
+	temp := x.tempPath()
+	defer removeTemp(temp)
+	if err := x.receive(r, temp); err != nil {
+		return "", err
+	}
+	p, err := openPack(temp)
+	if err != nil {
+		return "", err
+	}
+	defer p.close()
+	if err := accept(p); err != nil {
+		return "", err
+	}
+	if err := errors.Join(stamp(temp+".pack", temp+".idx"), p.data.Sync()); err != nil {
+		return "", err
+	}
+	// A crash between the two leaves a pack without an index, which the next
+	// fetch makes anew.
+	path := filepath.Join(x.dir, "pack-"+x.checksum.String())
+	return path, rename(temp, path, ".pack", ".idx")
 }
 
-// receive writes a pack from r into the directory dir, and indexes it.
-func receive(dir string, r io.Reader, x *indexer) (_ *quarantine, err error) {
-	path := filepath.Join(dir, safefs.TempPrefix+rand.Text())
-	defer func() {
-		if err != nil {
-			removeTemp(path)
-		}
-	}()
+// receive writes the pack from r to path, and indexes it.
+func (x *indexer) receive(r io.Reader, path string) error {
 	file, err := os.OpenFile(path+".pack", os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o400)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer file.Close()
 	in := &spool{from: r, to: file}
@@ -40,20 +52,15 @@ func receive(dir string, r io.Reader, x *indexer) (_ *quarantine, err error) {
 		_, _ = buffered.Peek(1) // sees the stream end, or what follows the pack
 	}
 	if err := cmp.Or(in.err, err); err != nil {
-		return nil, err
+		return err
 	}
 	if in.size != x.end {
-		return nil, errors.New("other data follows the pack")
+		return errors.New("other data follows the pack")
 	}
 	if err := x.resolve(file); err != nil {
-		return nil, err
+		return err
 	}
-	if err := x.save(path + ".idx"); err != nil {
-		return nil, err
-	}
-	x.records, x.isDelta, x.waiting = nil, nil, nil
-	p, err := openPack(path)
-	return &quarantine{p, x.checksum}, err
+	return x.save(path + ".idx")
 }
 
 // spool copies what is read to a file. It keeps its own error, which says more
@@ -76,7 +83,7 @@ func (s *spool) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// save writes the index to a new file, and syncs it.
+// save writes the index to a new file, syncs it, and lets go of the records.
 func (x *indexer) save(path string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o400)
 	if err != nil {
@@ -85,24 +92,8 @@ func (x *indexer) save(path string) error {
 	if err = writeIndex(file, x.records, x.checksum); err == nil {
 		err = file.Sync()
 	}
+	x.records, x.isDelta, x.waiting = nil, nil, nil
 	return errors.Join(err, file.Close())
-}
-
-// publish gives the files their real names, and returns those without the
-// extension. A crash on the way leaves a pack without an index, which the next
-// fetch makes anew.
-func (q *quarantine) publish() (string, error) {
-	dir, temp := filepath.Split(q.path)
-	name := "pack-" + q.checksum.String()
-	if err := errors.Join(stamp(q.path+".pack", q.path+".idx"), q.data.Sync()); err != nil {
-		return "", err
-	}
-	return dir + name, inDir(dir, func(d *safefs.Dir) error {
-		if err := d.Rename(temp+".pack", name+".pack"); err != nil {
-			return err
-		}
-		return d.Rename(temp+".idx", name+".idx")
-	})
 }
 
 // stamp gives a pack and its index one time, so that a later write to either shows.
@@ -111,14 +102,19 @@ func stamp(pack, idx string) error {
 	return errors.Join(os.Chtimes(pack, past, past), os.Chtimes(idx, past, past))
 }
 
-// discard removes whatever was not published.
-func (q *quarantine) discard() {
-	q.close()
-	removeTemp(q.path)
+// rename durably renames files of one directory, one extension after another.
+func rename(from, to string, extensions ...string) error {
+	return inDir(filepath.Dir(from), func(d *safefs.Dir) error {
+		for _, ext := range extensions {
+			if err := d.Rename(filepath.Base(from)+ext, filepath.Base(to)+ext); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
+func (x *indexer) tempPath() string { return filepath.Join(x.dir, safefs.TempPrefix+rand.Text()) }
+
 // removeTemp may fail: the next fetch sweeps what it leaves.
-func removeTemp(path string) {
-	_ = os.Remove(path + ".pack")
-	_ = os.Remove(path + ".idx")
-}
+func removeTemp(path string) { _ = removePack(path) }

@@ -51,7 +51,7 @@ func (r *object) Read(p []byte) (n int, err error) {
 		r.err = io.EOF
 		return n, io.EOF
 	case r.left == 0:
-		r.err = fmt.Errorf("object %s does not match its name", r.id)
+		r.err = wrongBytes(r.id)
 	case err != nil:
 		r.err = fmt.Errorf("object %s: %w", r.id, cutShort(err))
 	default:
@@ -169,6 +169,8 @@ func (o *objects) applyDelta(c *cursor, at place, base *body) (*body, error) {
 	}
 	return newBody(base.kind, size, maxInMemory, o.scratch, func(w io.Writer) error { return c.patch(w, base, size) })
 }
+
+func wrongBytes(id gate.SHA) error { return fmt.Errorf("object %s does not match its name", id) }
 
 func wrongKind(id gate.SHA, is, want kind) error {
 	return flawf("object %s is a %s, not a %s", id, is, want)

@@ -79,7 +79,7 @@ func (s *Store) setRef(name string, id gate.SHA) error {
 	if id.IsZero() {
 		return remove(filepath.Join(s.dir, name))
 	}
-	return safefs.WriteFile(filepath.Join(s.dir, name), []byte(id.String()+"\n"), 0o600, safefs.Self())
+	return writeDurably(filepath.Join(s.dir, name), id.String()+"\n")
 }
 
 // Pinned is what refs/pullgate/applied names, if anything.
@@ -129,11 +129,15 @@ func makeRepo(dir, head string, more ...string) error {
 		if info, err := os.Stat(path); err == nil && info.Size() > 0 {
 			continue
 		}
-		if err := safefs.WriteFile(path, []byte(file[1]), 0o600, safefs.Self()); err != nil {
+		if err := writeDurably(path, file[1]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func writeDurably(path, text string) error {
+	return safefs.WriteFile(path, []byte(text), 0o600, safefs.Self())
 }
 
 // inDir runs work on an open directory.

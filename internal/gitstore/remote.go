@@ -156,10 +156,11 @@ func (r Remote) connect(ctx context.Context, scratch string) (source, error) {
 	return &uploadPack{transport: t}, nil
 }
 
+func (r Remote) timeout() time.Duration { return cmp.Or(r.Timeout, defaultTimeout) }
+
 func (r Remote) deadline(ctx context.Context) (context.Context, context.CancelFunc) {
-	timeout := cmp.Or(r.Timeout, defaultTimeout)
-	return context.WithTimeoutCause(ctx, timeout, fail(context.DeadlineExceeded, keyTimeout,
-		fmt.Sprintf("the fetch did not end within %s", timeout),
+	return context.WithTimeoutCause(ctx, r.timeout(), fail(context.DeadlineExceeded, keyTimeout,
+		fmt.Sprintf("the fetch did not end within %s", r.timeout()),
 		"see that the server answers; for a large repo or a slow line, raise fetch_timeout under [limits]"))
 }
 

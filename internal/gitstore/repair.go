@@ -3,7 +3,6 @@ package gitstore
 import (
 	"bufio"
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -11,8 +10,15 @@ import (
 	"slices"
 
 	"pullgate/internal/gate"
-	"pullgate/internal/safefs"
 )
+
+// damageMark is the file by which a reader asks a later fetch for a repair.
+const damageMark = "pullgate-damaged"
+
+func (s *Store) markDamaged() error {
+	s.damaged.Store(true)
+	return writeDurably(filepath.Join(s.dir, damageMark), "")
+}
 
 // suspect reports whether a read has met damage, or a quick look at the packs does.
 func (s *Store) suspect() (bool, error) {
@@ -28,8 +34,7 @@ func (s *Store) suspect() (bool, error) {
 // repair leaves only packs in which every object is sound. Objects may be
 // missing afterwards, so the mark stays until a fetch has made up for them.
 func (s *Store) repair() error {
-	s.damaged.Store(true)
-	if err := safefs.WriteFile(filepath.Join(s.dir, damageMark), nil, 0o600, safefs.Self()); err != nil {
+	if err := s.markDamaged(); err != nil {
 		return err
 	}
 	s.objects.reset()
@@ -55,7 +60,7 @@ func (s *Store) repairPack(path string) error {
 		return err
 	}
 	defer file.Close()
-	x := &indexer{ctx: s.ctx, scratch: s.packDir(), lenient: true}
+	x := &indexer{ctx: s.ctx, dir: s.packDir(), lenient: true}
 	scanErr := x.scan(bufio.NewReaderSize(&readAhead{file: file, chunk: 64 << 10}, 64<<10))
 	if scanErr != nil && !unsound(scanErr) {
 		return scanErr
@@ -86,7 +91,7 @@ func indexIntact(path string) bool {
 
 // install makes the records the index of the pack at path.
 func (x *indexer) install(path string) error {
-	temp := filepath.Join(filepath.Dir(path), safefs.TempPrefix+rand.Text())
+	temp := x.tempPath()
 	defer removeTemp(temp)
 	if err := x.save(temp + ".idx"); err != nil {
 		return err
@@ -94,9 +99,7 @@ func (x *indexer) install(path string) error {
 	if err := stamp(path+".pack", temp+".idx"); err != nil {
 		return err
 	}
-	return inDir(filepath.Dir(path), func(d *safefs.Dir) error {
-		return d.Rename(filepath.Base(temp)+".idx", filepath.Base(path)+".idx")
-	})
+	return rename(temp, path, ".idx")
 }
 
 func (s *Store) salvage(path string) error {

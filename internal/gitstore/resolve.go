@@ -148,7 +148,7 @@ func (r *resolver) hold(k kind, size int64, fill func(io.Writer) error) (*body, 
 	if r.foreign && size <= maxDeltaSize && r.onDisk+size > maxScratch {
 		return nil, pastLimit("its deltas need more than %d GiB of bases at once", maxScratch>>30)
 	}
-	b, err := newBody(k, size, min(maxInMemory, resolverRoom-r.inMemory), r.scratch, fill)
+	b, err := newBody(k, size, min(maxInMemory, resolverRoom-r.inMemory), r.dir, fill)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
-	"pullgate/internal/safefs"
 )
 
 // Sample is a commit for WriteCommit.
@@ -61,7 +60,7 @@ func WriteCommit(dir, branch string, c Sample) (gate.SHA, error) {
 	if err := objects.publish(filepath.Join(dir, "objects", "pack")); err != nil {
 		return gate.SHA{}, err
 	}
-	return id, safefs.WriteFile(ref, []byte(id.String()+"\n"), 0o600, safefs.Self())
+	return id, writeDurably(ref, id.String()+"\n")
 }
 
 type sampleObjects map[gate.SHA]body
@@ -107,8 +106,8 @@ func (s sampleObjects) tree(files map[string]SampleFile) (id gate.SHA, err error
 }
 
 func (s sampleObjects) publish(dir string) error {
-	var pack bytes.Buffer
-	w := newPackWriter(&pack, len(s))
+	var data bytes.Buffer
+	w := newPackWriter(&data, len(s))
 	for _, b := range s {
 		if err := w.whole(b.kind, b.size, b.reader()); err != nil {
 			return err
@@ -117,11 +116,7 @@ func (s sampleObjects) publish(dir string) error {
 	if err := w.finish(); err != nil {
 		return err
 	}
-	q, err := receive(dir, &pack, &indexer{ctx: context.Background(), scratch: dir})
-	if err != nil {
-		return err
-	}
-	defer q.discard()
-	_, err = q.publish()
+	x := &indexer{ctx: context.Background(), dir: dir}
+	_, err := x.admit(&data, func(*pack) error { return nil })
 	return err
 }

@@ -28,7 +28,7 @@ type Store struct {
 var _ gate.Repo = (*Store)(nil)
 
 // Open checks the ownership of the store at dir, if there is one, and reads
-// and writes nothing yet. When ctx ends, so does a fetch.
+// and writes nothing yet. When ctx ends, so do a fetch and the reads after it.
 func Open(ctx context.Context, dir string) (*Store, error) {
 	if err := safefs.CheckTree(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -49,17 +49,13 @@ func (s *Store) Close() error {
 
 func (s *Store) packDir() string { return filepath.Join(s.dir, "objects", "pack") }
 
-// damageMark is the file by which a reader asks a later fetch for a repair.
-const damageMark = "pullgate-damaged"
-
 // blame turns an error of the data into gate.ErrDamaged, and orders a repair.
 func (s *Store) blame(err error) error {
 	if !unsound(err) {
 		return err
 	}
-	if !s.damaged.Swap(true) {
-		// Without the mark, the next process finds the damage by its own read.
-		_ = safefs.WriteFile(filepath.Join(s.dir, damageMark), nil, 0o600, safefs.Self())
+	if !s.damaged.Load() {
+		_ = s.markDamaged() // without the mark, the next process finds the damage by its own read
 	}
 	return fmt.Errorf("%w: %s: %w", gate.ErrDamaged, s.dir, err)
 }

@@ -97,6 +97,13 @@ func (p *Pack) File(name, content string) Entry {
 	return Entry{"100644", name, p.Add(Blob, []byte(content))}
 }
 
+// Padded adds the file "x", in a zlib stream of about so many bytes.
+func (p *Pack) Padded(name string, size int) Entry {
+	stream, emptyBlock := uncompressed([]byte("x")), []byte{0, 0, 0, 0xff, 0xff}
+	p.Stored(Blob, 1, stream[:2], bytes.Repeat(emptyBlock, size/len(emptyBlock)), stream[2:])
+	return Entry{"100644", name, Name(Blob, []byte("x"))}
+}
+
 // Dir adds a tree of the entries as they are, and returns an entry for it.
 func (p *Pack) Dir(name string, entries ...Entry) Entry {
 	var data []byte
