@@ -37,7 +37,7 @@ SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git -C "$src" log -1 --format=%ct)}
 export VERSION SOURCE_DATE_EPOCH
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/pullgate/nfpm-$nfpm_version
-[ -x "$tools/nfpm" ] || CGO_ENABLED=0 GOBIN=$tools go install "github.com/goreleaser/nfpm/v2/cmd/nfpm@$nfpm_version"
+[ -x "$tools/nfpm" ] || CGO_ENABLED=0 GOBIN=$tools go install -trimpath -ldflags "-s -w" "github.com/goreleaser/nfpm/v2/cmd/nfpm@$nfpm_version"
 
 mkdir -p "${OUT:=$src/dist}"
 out=$(cd "$OUT" && pwd)

@@ -20,7 +20,7 @@ not disturb the listener, and exits with 1 on any problem.`,
 		bind: func(flags *flag.FlagSet) action {
 			dirs := dirFlags(flags)
 			asJSON := flags.Bool("json", false, "print one JSON object")
-			probe := flags.String("probe", "", "try only `fetch` or telegram, as this user and in this environment")
+			probe := flags.String("probe", "", "try only `CHECK`, fetch or telegram, as this user and in this environment")
 			return func(c *console, args []string) (err error) {
 				var name gate.Name
 				if len(args) > 0 {

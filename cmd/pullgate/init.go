@@ -23,7 +23,7 @@ A second instance joins the listener of the first.`,
 			flags.StringVar(&o.HTTPSTokenFile, "https-token-file", "", "copy the token for an https repo from `FILE`")
 			flags.StringVar(&o.Apply, "apply", "", "run `COMMAND` after a tap: plain words, or a list as in the config")
 			flags.StringVar(&o.SyncTo, "sync-to", "", "bring `DIR` to the commit after a tap")
-			flags.StringVar(&o.Diff, "diff", "", "show `stat`, names or patch; with patch, Telegram sees file contents")
+			flags.StringVar(&o.Diff, "diff", "", "show `WHAT` in a question: names, stat or patch; with patch, Telegram sees file contents")
 			flags.StringVar(&o.Profile, "profile", "", "use this `PROFILE` of the managed policy")
 			flags.StringVar(&o.BotTokenFile, "bot-token-file", "", "copy the bot token from `FILE`")
 			flags.Int64Var(&o.OwnerID, "owner-id", 0, "take taps from the Telegram user `ID`")

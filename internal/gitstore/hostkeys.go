@@ -51,7 +51,13 @@ func readPins(file string, u URL) (*pins, error) {
 		}
 	}
 	return nil, fail(ErrHostKey, keyKnownHosts, fmt.Sprintf("%s has no host key for %s", file, u.pinName()),
-		fmt.Sprintf("add the server's line, after comparing its fingerprint; to get it: ssh-keyscan -p %d %s", u.Port, u.Host))
+		"compare and pin the server's key with: pullgate init NAME")
+}
+
+// LacksPin reports a sound known hosts file that has no key for the server.
+func LacksPin(file string, u URL) bool {
+	_, err := readPins(file, u)
+	return errors.Is(err, ErrHostKey)
 }
 
 // parse refuses a line that it cannot read, since that might be a revocation.
@@ -168,7 +174,8 @@ func (p *pins) verify(_ string, _ net.Addr, key ssh.PublicKey) error {
 	}
 	return fail(ErrHostKey, keyKnownHosts,
 		fmt.Sprintf("the host key has changed: %s, but %s pins %s", shown, p.file, fingerprints(slices.Concat(p.keys, p.authorities)...)),
-		"someone may be posing as the server; only if its operator confirms the new fingerprint, replace the line in "+p.file)
+		"someone may be posing as the server; only if its operator confirms the new fingerprint, delete the old line from "+p.file+
+			", and pin the new key with: pullgate init NAME")
 }
 
 func fingerprints(keys ...ssh.PublicKey) string {

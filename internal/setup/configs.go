@@ -3,10 +3,7 @@ package setup
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 
 	"pullgate/internal/gate"
@@ -149,80 +146,4 @@ func splitCommand(line string) (argv []string, err error) {
 		return nil, refuse("--apply", "has quotes or other shell syntax", fix)
 	}
 	return strings.Fields(line), nil
-}
-
-// instanceList is the listener's config, cut at its list of instances, so that
-// a name can come or go while every other byte stays.
-type instanceList struct {
-	head, tail string
-	items      []string // quoted names, commas, comments and spaces
-}
-
-var (
-	listStart = regexp.MustCompile(`(?m)^\x{FEFF}?[ \t]*["']?instances["']?[ \t]*=[ \t]*\[`)
-	listItem  = regexp.MustCompile(`^("[^"\\\n]+"|'[^'\n]+'|,|#[^\n]*|\s+)`)
-)
-
-func parseInstanceList(text string) (*instanceList, error) {
-	start := listStart.FindStringIndex(text)
-	if start == nil {
-		return nil, errors.New("it has no line instances = [...]")
-	}
-	l := &instanceList{head: text[:start[1]], tail: text[start[1]:]}
-	for !strings.HasPrefix(l.tail, "]") {
-		item := listItem.FindString(l.tail)
-		if item == "" {
-			return nil, errors.New("instances is not a plain list of names")
-		}
-		l.items, l.tail = append(l.items, item), l.tail[len(item):]
-	}
-	return l, nil
-}
-
-func (l *instanceList) text() []byte { return []byte(l.head + strings.Join(l.items, "") + l.tail) }
-
-func nameIn(item string) gate.Name {
-	if item[0] != '"' && item[0] != '\'' {
-		return ""
-	}
-	return gate.Name(item[1 : len(item)-1])
-}
-
-func (l *instanceList) index(name gate.Name) int {
-	return slices.IndexFunc(l.items, func(item string) bool { return nameIn(item) == name })
-}
-
-// last is the index of the last name, or -1.
-func (l *instanceList) last() int {
-	for i, item := range slices.Backward(l.items) {
-		if nameIn(item) != "" {
-			return i
-		}
-	}
-	return -1
-}
-
-func (l *instanceList) add(name gate.Name) {
-	if last := l.last(); last < 0 {
-		l.items = slices.Insert(l.items, 0, quote(string(name)))
-	} else if l.index(name) < 0 {
-		l.items = slices.Insert(l.items, last+1, ",", " ", quote(string(name)))
-	}
-}
-
-// drop takes one comma along with the name. A last one may stay: TOML allows it.
-func (l *instanceList) drop(name gate.Name) {
-	for i := l.index(name); i >= 0; i = l.index(name) {
-		switch after := slices.Index(l.items[i:], ","); {
-		case i >= 2 && l.items[i-2] == "," && l.items[i-1] == " ":
-			l.items = slices.Delete(l.items, i-2, i+1)
-		case after > 0:
-			l.items = slices.Delete(slices.Delete(l.items, i+after, i+after+1), i, i+1)
-			if i < len(l.items) && l.items[i] == " " {
-				l.items = slices.Delete(l.items, i, i+1)
-			}
-		default:
-			l.items = slices.Delete(l.items, i, i+1)
-		}
-	}
 }

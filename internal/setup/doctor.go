@@ -1,9 +1,7 @@
 package setup
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -58,10 +56,15 @@ type doctor struct {
 	installed bool
 }
 
+func newDoctor(ctx context.Context, dirs config.Dirs) *doctor {
+	return &doctor{Report: Report{OK: true, Instances: []gate.Name{}, Problems: []Finding{}},
+		ctx: ctx, dirs: dirs, installed: dirs == config.DefaultDirs()}
+}
+
 // Doctor examines one instance, or all if only is empty, and what they need of
 // the host and the listener.
 func Doctor(ctx context.Context, dirs config.Dirs, only gate.Name) (Report, error) {
-	d := &doctor{Report: Report{Instances: []gate.Name{only}, Problems: []Finding{}}, ctx: ctx, dirs: dirs, installed: dirs == config.DefaultDirs()}
+	d := newDoctor(ctx, dirs)
 	if d.installed && os.Geteuid() != 0 {
 		return Report{}, &gate.Problem{Place: "doctor", Cause: "needs root to read the state and the keys", Fix: "run it with sudo"}
 	}
@@ -70,7 +73,9 @@ func Doctor(ctx context.Context, dirs config.Dirs, only gate.Name) (Report, erro
 		d.problem("", CheckConfig, dirs.Config, "holds no instance", "pullgate init NAME")
 	}
 	if only == "" {
-		d.Instances = append([]gate.Name{}, all...)
+		d.Instances = append(d.Instances, all...)
+	} else {
+		d.Instances = append(d.Instances, only)
 	}
 	if d.installed {
 		d.program()
@@ -87,7 +92,6 @@ func Doctor(ctx context.Context, dirs config.Dirs, only gate.Name) (Report, erro
 	if chatting != nil {
 		d.listener(chatting, all)
 	}
-	d.OK = len(d.Problems) == 0
 	return d.Report, ctx.Err()
 }
 
@@ -100,37 +104,23 @@ func (d *doctor) note(name gate.Name, check Check, err error) bool {
 	for _, p := range problemsIn(err) {
 		f := Finding{Check: check, Problem: *p}
 		if name != "" {
-			f.Instance = &name
+			f.Instance, f.Fix = &name, strings.ReplaceAll(f.Fix, "pullgate init NAME", "pullgate init "+string(name))
 		}
 		switch keyOf(p) { // start-up and Telegram find these along with their own
 		case "commands.check_user", "listener.user":
 			f.Check = CheckUsers
 		case "clock":
 			f.Check = CheckClock
+		case "repo.known_hosts", "repo.deploy_key":
+			if strings.HasSuffix(f.Cause, "does not exist") {
+				f.Fix = "correct the path, or make the file with: pullgate init " + string(name)
+			}
 		}
 		if !slices.ContainsFunc(d.Problems, func(old Finding) bool { return old.Problem == f.Problem }) {
-			d.Problems = append(d.Problems, f)
+			d.OK, d.Problems = false, append(d.Problems, f)
 		}
 	}
 	return err == nil
-}
-
-// problemsIn gives any error a place and a fix.
-func problemsIn(err error) []*gate.Problem {
-	if err == nil {
-		return nil
-	}
-	if r, ok := errors.AsType[*gate.Refusal](err); ok {
-		return r.Problems
-	}
-	if p, ok := errors.AsType[*gate.Problem](err); ok {
-		return []*gate.Problem{p}
-	}
-	if e, ok := errors.AsType[*safefs.Error](err); ok {
-		return []*gate.Problem{config.FileProblem(e)}
-	}
-	cause, fix, _ := strings.Cut(err.Error(), "\n  fix: ")
-	return []*gate.Problem{{Place: "pullgate", Cause: cause, Fix: cmp.Or(fix, "look for the reason in: journalctl -t pullgate")}}
 }
 
 // instance returns as much of the config as could be read.
@@ -163,7 +153,7 @@ const stuckAfter = 2 * time.Minute
 
 // state names a fault of the runs only if no other check has explained it.
 func (d *doctor) state(name gate.Name, fetches bool) {
-	h := host.Open(d.ctx, d.dirs, name, func(string) {})
+	h := openQuietly(d.ctx, d.dirs, name)
 	defer h.Close()
 	w, now := h.World(), time.Now()
 	explained := !fetches || slices.ContainsFunc(d.Problems, func(f Finding) bool { return f.Instance != nil && *f.Instance == name })
@@ -233,8 +223,7 @@ func (d *doctor) listener(chatting []*config.Instance, all []gate.Name) {
 	if cfg.SpoolDir != d.dirs.Spool {
 		d.problem("", CheckConfig, cfg.Path+": spool_dir", "is not "+d.dirs.Spool+", which the instances use", "set it to that")
 	}
-	if _, err := lookupUser(user); user != "" && err != nil {
-		d.problem("", CheckUsers, systemd.Listener, "runs as "+user+", who does not exist", "useradd --system --user-group "+safefs.Quote(user))
+	if user != "" && !d.listenerUser(user, cfg.TokenFile) {
 		return
 	}
 	credential := ""
@@ -242,4 +231,20 @@ func (d *doctor) listener(chatting []*config.Instance, all []gate.Name) {
 		credential = config.BotToken
 	}
 	d.probe("", CheckTelegram, systemd.Listener, credential)
+}
+
+// listenerUser reports whether the user exists and owns the token's file. The
+// probe could say only that it may not read it.
+func (d *doctor) listenerUser(user, tokenFile string) bool {
+	owner, err := lookupUser(user)
+	if err != nil {
+		d.problem("", CheckUsers, systemd.Listener, "runs as "+user+", who does not exist", "useradd --system --user-group "+safefs.Quote(user))
+		return false
+	}
+	if info, err := os.Lstat(tokenFile); err == nil && info.Mode().IsRegular() && ownerOf(info).UID != owner.UID {
+		d.problem("", CheckOwnership, tokenFile, "does not belong to "+user+", as whom the listener runs",
+			fmt.Sprintf("chown %s: %s", safefs.Quote(user), safefs.Quote(tokenFile)))
+		return false
+	}
+	return true
 }

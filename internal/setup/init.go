@@ -10,6 +10,7 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
+	"pullgate/internal/gitstore"
 	"pullgate/internal/host"
 	"pullgate/internal/managed"
 	"pullgate/systemd"
@@ -42,8 +43,10 @@ type setUp struct {
 	text []byte // of the instance's config
 	cfg  *config.Instance
 
+	url        gitstore.URL
 	httpsToken string
-	pin        string // the line for a new known hosts file
+	unpinned   bool
+	pin        string // the line that the known hosts file then gets
 
 	steps   []step
 	lacking []string // flags that stand for a question which nobody is there to answer
@@ -145,32 +148,28 @@ func (s *setUp) noteKept(path, flag, given, kept string) {
 	}
 }
 
-func refuse(place, cause, fix string) error {
-	return &gate.Refusal{Problems: []*gate.Problem{{Place: place, Cause: cause, Fix: fix}}}
-}
-
-// keyOf is the config key that a problem is about.
-func keyOf(p *gate.Problem) string { return p.Place[strings.LastIndex(p.Place, " ")+1:] }
-
 // start runs the first fetch ahead of the timers, which could take its lock.
 func (s *setUp) start() error {
 	triggers := systemd.Triggers(string(s.Name))
 	if err := systemctl(s.ctx, append([]string{"enable"}, triggers...)...); err != nil {
 		return err
 	}
+	restart := "try-restart" // since the program or the units may be new
 	if s.cfg.Rules.Chat {
 		if err := systemctl(s.ctx, "enable", "--no-reload", systemd.Listener); err != nil {
 			return err
 		}
-		// A restart, since the program or the units may be new.
-		if err := systemctl(s.ctx, "restart", systemd.Listener); err != nil {
-			return err
-		}
+		restart = "restart"
+	}
+	if err := systemctl(s.ctx, restart, systemd.Listener); err != nil {
+		return err
 	}
 	failed := systemctl(s.ctx, "start", systemd.Run(string(s.Name)))
 	if failed != nil {
 		cause := "it failed"
-		if status, err := readStatus(s.ctx, s.dirs, s.Name); err == nil && status.Fault != nil {
+		if status, err := readStatus(s.ctx, s.dirs, s.Name); err != nil {
+			cause = err.Error()
+		} else if status.Fault != nil {
 			cause = status.Fault.Cause
 		}
 		failed = &gate.Problem{Place: "the first run", Cause: cause,
@@ -179,15 +178,20 @@ func (s *setUp) start() error {
 	return errors.Join(failed, systemctl(context.WithoutCancel(s.ctx), append([]string{"start"}, triggers...)...))
 }
 
+// openQuietly is an instance whose steps are not logged.
+func openQuietly(ctx context.Context, dirs config.Dirs, name gate.Name) *host.Host {
+	return host.Open(ctx, dirs, name, func(string) {})
+}
+
 func readStatus(ctx context.Context, dirs config.Dirs, name gate.Name) (gate.Status, error) {
-	h := host.Open(ctx, dirs, name, func(string) {})
+	h := openQuietly(ctx, dirs, name)
 	defer h.Close()
 	return gate.ReadStatus(h.World(), false)
 }
 
 // delivered gives the listener some time to empty an instance's outbox.
 func delivered(ctx context.Context, dirs config.Dirs, name gate.Name, wait time.Duration) bool {
-	h := host.Open(ctx, dirs, name, func(string) {})
+	h := openQuietly(ctx, dirs, name)
 	defer h.Close()
 	for end := time.Now().Add(wait); ; sleep(ctx, 100*time.Millisecond) {
 		outbox, err := h.World().Spool.Outbox()

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,8 +35,12 @@ func (s *setUp) planProgram() error {
 	} else if path, err = installedProgram(); err != nil {
 		return err
 	} else if there, err := os.ReadFile(path); err != nil || !bytes.Equal(there, self) {
+		upgrade := "install the newer package"
+		if path != packagedProgram {
+			upgrade = "run: install -m 755 " + safefs.Quote(os.Args[0]) + " " + path
+		}
 		return &gate.Problem{Place: path, Cause: "is installed, and is not this program",
-			Fix: fmt.Sprintf("run %s init %s; or upgrade it first", path, s.Name)}
+			Fix: fmt.Sprintf("run %s init %s; to upgrade it first, %s", path, s.Name, upgrade)}
 	}
 
 	s.add("make the users pullgate and pullgate-check, if missing", func() error {
@@ -90,30 +93,6 @@ func installUnits(dir, sumsPath string) (kept []string, err error) {
 		}
 	}
 	return kept, create(sumsPath, sums, 0o644, safefs.Self())
-}
-
-// create writes a file in one step, and the directories above it.
-func create(path string, data []byte, perm fs.FileMode, owner safefs.Owner) error {
-	if err := safefs.EnsureDir(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return safefs.WriteFile(path, data, perm, owner)
-}
-
-// rewrite gives one of root's files new content, and keeps its mode and owner.
-func rewrite(path string, data []byte) error {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return err
-	}
-	return safefs.WriteFile(path, data, info.Mode().Perm(), ownerOf(info))
-}
-
-func ifThere(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }
 
 // needHost refuses a machine on which units cannot be installed or removed.

@@ -111,16 +111,17 @@ func (s *setUp) askURL() (string, error) {
 func (s *setUp) nameFiles(file *instanceFile, given *config.Instance) error {
 	url, err := gitstore.ParseURL(cmp.Or(file.url, given.Repo.URL))
 	if err != nil {
-		return &gate.Refusal{Problems: problemsIn(err)}
+		return asRefusal(err)
 	}
-	base, files := s.dirs.Config+"/"+string(s.Name), s.policy.Sources().File
+	key, pin, token := besideConfig(s.dirs, s.Name)
+	files := s.policy.Sources().File
 	switch url.Scheme {
 	case gitstore.SSH:
 		if given.Repo.DeployKey == "" && files {
-			file.deployKey = base + keySuffix
+			file.deployKey = key
 		}
 		if given.Repo.KnownHosts == "" {
-			file.knownHosts = base + pinSuffix
+			file.knownHosts = pin
 		}
 	case gitstore.HTTPS:
 		file.https = !given.Repo.AllowHTTPS
@@ -130,7 +131,7 @@ func (s *setUp) nameFiles(file *instanceFile, given *config.Instance) error {
 			}
 		}
 		if given.Repo.TokenFile == "" && files && (s.HTTPSTokenFile != "" || s.httpsToken != "") {
-			file.tokenFile = base + tokenSuffix
+			file.tokenFile = token
 		}
 	}
 	file.findBranch = file.branch == "" && builtIn(given, "repo.branch")
@@ -148,7 +149,7 @@ func (s *setUp) askAction(file *instanceFile) (err error) {
 		if file.syncTo, err = s.term.ask(s.ctx, "Directory, such as /srv/"+string(s.Name)+" (empty for none):"); err != nil {
 			return err
 		}
-		line, err := s.term.ask(s.ctx, "Command, run as root in the commit's tree (empty for none):")
+		line, err := s.term.ask(s.ctx, "Command to run as root in the commit's tree, such as /usr/local/sbin/deploy (empty for none):")
 		if err != nil {
 			return err
 		}
@@ -160,11 +161,6 @@ func (s *setUp) askAction(file *instanceFile) (err error) {
 		}
 		s.term.say("%v", err)
 	}
-}
-
-// about reports whether all of err is about the given keys.
-func about(err error, keys ...string) bool {
-	return !slices.ContainsFunc(problemsIn(err), func(p *gate.Problem) bool { return !slices.Contains(keys, keyOf(p)) })
 }
 
 func (s *setUp) offerPatch(file instanceFile) error {

@@ -17,7 +17,7 @@ import (
 // this process's own user, environment and credentials. Neither writes anything,
 // and Telegram's does not poll, which would cut the listener off.
 func Probe(ctx context.Context, dirs config.Dirs, name gate.Name, check Check) (Report, error) {
-	d := &doctor{Report: Report{Instances: []gate.Name{}, Problems: []Finding{}}}
+	d := newDoctor(ctx, dirs)
 	ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
 	defer cancel()
 	switch {
@@ -29,7 +29,6 @@ func Probe(ctx context.Context, dirs config.Dirs, name gate.Name, check Check) (
 	default:
 		return Report{}, refuse("--probe", fmt.Sprintf("cannot be %.20q here", check), "use telegram, or fetch with a NAME")
 	}
-	d.OK = len(d.Problems) == 0
 	return d.Report, nil
 }
 

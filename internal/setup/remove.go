@@ -11,7 +11,6 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
-	"pullgate/internal/host"
 	"pullgate/internal/managed"
 	"pullgate/internal/safefs"
 	"pullgate/systemd"
@@ -96,7 +95,7 @@ func stop(ctx context.Context, dirs config.Dirs, name gate.Name) error {
 	}
 
 	// One last run, as if the config said "off": no question or approval outlives that.
-	h := host.Open(ctx, dirs, name, func(string) {})
+	h := openQuietly(ctx, dirs, name)
 	defer h.Close()
 	w := h.World()
 	read := w.Config
@@ -139,7 +138,7 @@ func leaveListener(ctx context.Context, term *Terminal, dirs config.Dirs, name g
 		return rewrite(dirs.Listener(), list.text())
 	}
 	credential := botSecret("", "")
-	for _, path := range append(credential.files(), dirs.Config+"/bot-token", "/var/lib/pullgate-listener", dirs.Listener()) {
+	for _, path := range append(credential.files(), botTokenFile(dirs), "/var/lib/pullgate-listener", dirs.Listener()) {
 		if err := os.RemoveAll(path); err != nil {
 			return err
 		}
@@ -151,9 +150,9 @@ func leaveListener(ctx context.Context, term *Terminal, dirs config.Dirs, name g
 // ownFiles lists those of the files that init makes which exist and which no
 // other instance names, with the config last.
 func ownFiles(dirs config.Dirs, name gate.Name) []string {
-	base := dirs.Config + "/" + string(name)
+	key, pin, token := besideConfig(dirs, name)
 	files := slices.Concat(repoSecret(name, "", config.DeployKey).files(), repoSecret(name, "", config.HTTPSToken).files(),
-		[]string{base + keySuffix, base + pinSuffix, base + tokenSuffix, dirs.ConfigOf(name)})
+		[]string{key, pin, token, dirs.ConfigOf(name)})
 	var shared []string
 	others, _ := config.Instances(dirs) // if they cannot be listed, nothing can be removed there either
 	for _, other := range others {

@@ -20,35 +20,25 @@ import (
 	"pullgate/internal/safefs"
 )
 
-// The files that init makes beside NAME.toml.
-const (
-	keySuffix   = ".key"
-	pinSuffix   = ".known_hosts"
-	tokenSuffix = ".token"
-)
-
 // probeTimeout bounds one look at a server, which transfers no objects.
 const probeTimeout = 30 * time.Second
 
 // planRepo gets this host into the repo.
-func (s *setUp) planRepo() error {
-	url, err := gitstore.ParseURL(s.cfg.Repo.URL)
-	if err == nil {
+func (s *setUp) planRepo() (err error) {
+	if s.url, err = gitstore.ParseURL(s.cfg.Repo.URL); err == nil {
 		err = gitstore.CheckBranch(cmp.Or(s.Branch, s.cfg.Repo.Branch))
 	}
 	if err != nil {
-		return &gate.Refusal{Problems: problemsIn(err)}
+		return asRefusal(err)
 	}
 	remote := host.Remote(s.cfg)
 	remote.Timeout = probeTimeout
 
 	var place secret
-	switch url.Scheme {
+	switch s.url.Scheme {
 	case gitstore.SSH:
-		if !exists(remote.KnownHosts) {
-			s.add("pin the server's host key in "+remote.KnownHosts, func() error {
-				return create(remote.KnownHosts, []byte(s.pin+"\n"), 0o644, safefs.Self())
-			})
+		if s.unpinned = !exists(remote.KnownHosts) || gitstore.LacksPin(remote.KnownHosts, s.url); s.unpinned {
+			s.add("pin the server's host key in "+remote.KnownHosts, func() error { return addLine(remote.KnownHosts, s.pin) })
 		}
 		place = repoSecret(s.Name, s.cfg.Repo.DeployKey, config.DeployKey)
 		remote.DeployKey = gitstore.Secret{Path: place.path}
@@ -65,7 +55,7 @@ func (s *setUp) planRepo() error {
 		}
 	}
 	if !place.supplied(s.ctx) { // else the first run is the first to try
-		s.add("reach the repo", func() error { return s.reach(remote, url) })
+		s.add("reach the repo", func() error { return s.reach(remote) })
 	}
 	return nil
 }
@@ -90,17 +80,16 @@ func (s *setUp) planHTTPSToken(place secret) (err error) {
 
 // confirmHostKey finds the line to pin. The server's word alone never counts.
 func (s *setUp) confirmHostKey() error {
-	url, err := gitstore.ParseURL(s.cfg.Repo.URL)
-	if err != nil || url.Scheme != gitstore.SSH || exists(s.cfg.Repo.KnownHosts) || s.DryRun {
-		return err
+	if !s.unpinned || s.DryRun {
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, probeTimeout)
 	defer cancel()
-	keys, err := gitstore.ScanHostKeys(ctx, url)
+	keys, err := gitstore.ScanHostKeys(ctx, s.url)
 	if err != nil {
 		return err
 	}
-	shown := url.Address() + " shows"
+	shown := s.url.Address() + " shows"
 	for _, key := range keys {
 		if strings.TrimRight(strings.TrimSpace(s.HostKey), "=") == key.Fingerprint {
 			s.pin = key.Line
@@ -115,7 +104,7 @@ func (s *setUp) confirmHostKey() error {
 	case !s.term.attended():
 		return refuse("--host-key", "is needed to pin one of the keys that "+shown, compare+", and give the fingerprint")
 	}
-	s.term.say("\n%s shows the host key\n\n  %s (%s)\n", url.Address(), keys[0].Fingerprint, keys[0].Type)
+	s.term.say("\n%s shows the host key\n\n  %s (%s)\n", s.url.Address(), keys[0].Fingerprint, keys[0].Type)
 	yes, err := s.term.confirm(s.ctx, "Is that the fingerprint which the server's operator publishes?")
 	if err == nil && !yes {
 		err = &gate.Problem{Place: "the host key", Cause: "was not confirmed, and is not pinned", Fix: compare + ", and run init again"}
@@ -137,7 +126,7 @@ func (s *setUp) makeKey(place secret) error {
 }
 
 // showKey prints the public half of a deploy key, and where it goes.
-func (s *setUp) showKey(path string, url gitstore.URL) error {
+func (s *setUp) showKey(path string) error {
 	data, err := safefs.ReadSecret(path, config.MaxSize)
 	if err != nil {
 		return err
@@ -146,7 +135,7 @@ func (s *setUp) showKey(path string, url gitstore.URL) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	s.term.say("\nAdd this deploy key, read-only, %s\n\n%s pullgate-%s@%s\n", keyPage(url),
+	s.term.say("\nAdd this deploy key, read-only, %s\n\n%s pullgate-%s@%s\n", keyPage(s.url),
 		bytes.TrimSpace(ssh.MarshalAuthorizedKey(key.PublicKey())), s.Name, s.cfg.Rules.Host)
 	return nil
 }
@@ -161,23 +150,25 @@ func keyPage(url gitstore.URL) string {
 	case "codeberg.org":
 		return "at " + repo + "/settings/keys"
 	}
-	return "in the repo's settings on " + url.Host + ",\nor to the git user's ~/.ssh/authorized_keys there:"
+	// Without the options, that key would be a login.
+	return fmt.Sprintf("in the repo's settings on %s.\nOn a plain SSH server, put it in ~%s/.ssh/authorized_keys, after these options and a space:\n  restrict,command=%q",
+		url.Host, url.User, "git-upload-pack "+safefs.Quote(url.Path))
 }
 
 // reach waits for what the owner can mend at the server: the key's access, and
 // a first push. It slows down, since servers ban hosts that keep failing.
-func (s *setUp) reach(remote gitstore.Remote, url gitstore.URL) error {
+func (s *setUp) reach(remote gitstore.Remote) error {
 	end, said := time.Now().Add(s.Wait), ""
 	for pause := time.Second; ; pause = min(2*pause, 15*time.Second) {
 		err := s.probe(remote)
 		shut := errors.Is(err, gitstore.ErrRefused) || errors.Is(err, gitstore.ErrNoRepo)
-		wantsKey := shut && url.Scheme == gitstore.SSH
+		wantsKey := shut && s.url.Scheme == gitstore.SSH
 		if !wantsKey && !errors.Is(err, gitstore.ErrEmpty) && !errors.Is(err, gitstore.ErrNoBranch) &&
 			(said == "" || !errors.Is(err, gitstore.ErrUnreachable)) {
 			return err
 		}
 		if wantsKey && said == "" {
-			if err := s.showKey(remote.DeployKey.Path, url); err != nil {
+			if err := s.showKey(remote.DeployKey.Path); err != nil {
 				return err
 			}
 		}

@@ -4,26 +4,16 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io/fs"
-	"os"
 	"os/exec"
-	"os/user"
-	"strconv"
 	"strings"
 	"syscall"
 
 	"pullgate/internal/config"
 	"pullgate/internal/managed"
-	"pullgate/internal/safefs"
 )
 
 // hasSystemd reports whether systemd is this host's running init.
 func hasSystemd() bool { return exists("/run/systemd/system") }
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
 
 // output runs cmd, and puts what it said into its error.
 func output(cmd *exec.Cmd) (string, error) {
@@ -82,20 +72,4 @@ func asService(ctx context.Context, unit, credential string, args ...string) (cm
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(owner.UID), Gid: uint32(owner.GID)}}
 	}
 	return cmd, nil
-}
-
-func ownerOf(info fs.FileInfo) safefs.Owner {
-	stat := info.Sys().(*syscall.Stat_t)
-	return safefs.Owner{UID: int(stat.Uid), GID: int(stat.Gid)}
-}
-
-func lookupUser(name string) (owner safefs.Owner, err error) {
-	u, err := user.Lookup(name)
-	if err != nil {
-		return owner, err
-	}
-	if owner.UID, err = strconv.Atoi(u.Uid); err == nil {
-		owner.GID, err = strconv.Atoi(u.Gid)
-	}
-	return owner, err
 }

@@ -20,11 +20,9 @@ func (s *setUp) planTelegram() (err error) {
 		}
 	}
 	if exists(s.dirs.Listener()) {
-		err = s.planJoin(token)
-	} else {
-		err = s.planListener(token)
+		return s.planJoin(token)
 	}
-	return err
+	return s.planListener(token)
 }
 
 func parseTokenFile(path string) (tg.Token, error) {
@@ -33,18 +31,6 @@ func parseTokenFile(path string) (tg.Token, error) {
 		return tg.Token{}, err
 	}
 	return tg.ParseToken(text)
-}
-
-func readInstanceList(dirs config.Dirs) (*instanceList, error) {
-	text, err := safefs.ReadFile(dirs.Listener(), config.MaxSize)
-	if err != nil {
-		return nil, err
-	}
-	list, err := parseInstanceList(string(text))
-	if err != nil {
-		return nil, refuse(dirs.Listener(), err.Error(), `write it like: instances = ["web", "db"]`)
-	}
-	return list, nil
 }
 
 func (s *setUp) planJoin(token tg.Token) error {
@@ -89,9 +75,15 @@ func (s *setUp) planListener(token tg.Token) error {
 	file := listenerFile{apiURL: s.APIURL, owner: s.OwnerID, chat: cmp.Or(s.ChatID, s.OwnerID), topic: s.TopicID,
 		instance: s.Name, chatCommands: s.ChatCommands}
 	if s.policy.Sources().File {
-		file.tokenFile = s.dirs.Config + "/bot-token"
+		file.tokenFile = botTokenFile(s.dirs)
 	}
 	// Without --owner-id, only a policy that names the owner makes this whole.
+	if anyChat := file; file.chat == 0 {
+		anyChat.chat = 1
+		if named, err := s.policy.TryListener(path, anyChat.text()); err == nil {
+			file.chat = named.OwnerID
+		}
+	}
 	cfg, err := s.policy.TryListener(path, file.text())
 	pairing := err != nil && s.OwnerID == 0
 	if pairing {
@@ -198,11 +190,4 @@ func (s *setUp) pair(bot *tg.Client) (owner int64, err error) {
 			return user.ID, err
 		}
 	}
-}
-
-func joinProblems(problems []*gate.Problem) (err error) {
-	for _, p := range problems {
-		err = errors.Join(err, p)
-	}
-	return err
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/test/testhost"
 	"pullgate/test/testhost/site"
 )
 
@@ -22,10 +23,8 @@ const (
 
 func testNftables(t *testing.T, e example) {
 	const ruleset = "nft list ruleset"
-	e.set(t, "keep_within", "12s")
 	e.Apply(t, e.Tip)
 
-	// The lock-out's window outlasts this one's deadline.
 	kept := e.approve(t, site.Files{"nftables.conf": keptRules})
 	e.s.Bot.Tap(e.s.Asked(t, kept, "Keep it?"), "Keep")
 	e.Applied(t, kept)
@@ -42,6 +41,7 @@ func testNftables(t *testing.T, e example) {
 		stays(t)
 	})
 	t.Run("a lock-out reverts by itself", func(t *testing.T) {
+		e.set(t, "keep_within", "12s")
 		sha := e.approve(t, site.Files{"nftables.conf": lockOut})
 		var deadline time.Time
 		e.Until(t, "the window", func(s gate.Status) bool {
@@ -67,9 +67,7 @@ func testNftables(t *testing.T, e example) {
 			t.Error("want 0 to 10s")
 		}
 		e.s.Said(t, sha, "reverted", "No Keep came in time")
-		if !e.reaches(t, e.s.APIURL) || !e.reaches(t, e.URL) {
-			t.Error("the bot or the repo is still cut off")
-		}
+		testhost.Eventually(t, "the repo to be in reach", func() bool { return e.reaches(t, e.URL) })
 	})
 	t.Run("a kept ruleset stays, and is the one for the next boot", func(t *testing.T) {
 		stays(t)

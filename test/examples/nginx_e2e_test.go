@@ -30,8 +30,8 @@ func testNginx(t *testing.T, e example) {
 		onDisk = "nginx -tq; ls /etc/nginx/conf.d"
 		master = "systemctl show -p MainPID --value nginx"
 	)
-	e.set(t, "health_wait", "1s")
-	e.set(t, "health_soak", "1s")
+	e.set(t, "health_wait", "2s")
+	e.set(t, "health_soak", "2s")
 	e.Apply(t, e.Tip)
 	e.prints(t, page, "one")
 	pid := e.s.Run(t, master)

@@ -4,18 +4,15 @@ package hosttest
 
 import (
 	"fmt"
-	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"pullgate/test/fakebot"
 	"pullgate/test/testhost"
 	"pullgate/test/testhost/site"
 )
-
-// Every host has Node.js, which one test needs, so that one root serves all.
-const node = "nodejs"
 
 // The README's two ways to install.
 const (
@@ -26,47 +23,30 @@ const (
 // fromReadme gives the two commands of a block that the README must have.
 func fromReadme(t *testing.T, block string) (install, init string) {
 	t.Helper()
-	readme, err := os.ReadFile(site.Source("README.md"))
-	if err != nil || !strings.Contains(string(readme), block) {
-		t.Errorf("the README lacks these commands (%v):\n%s", err, block)
-	}
-	block = strings.NewReplacer("VERSION", site.Version, "amd64", runtime.GOARCH).Replace(block)
+	block = versioned(fromDocs(t, "README.md", block), site.Version)
 	install, init, _ = strings.Cut(strings.TrimSpace(block), "\n")
 	return install, init
 }
 
-// part runs a subtest that the following ones build on.
-func part(t *testing.T, name string, test func(*testing.T)) {
+const (
+	nextVersion     = "1.0.1"
+	listenerVersion = "/proc/$(systemctl show -P MainPID pullgate-listen)/exe version"
+)
+
+var buildNext = sync.OnceValues(func() (site.Dist, error) { return site.Build(nextVersion) })
+
+// next is the packages to upgrade to.
+func next(t *testing.T) site.Dist {
 	t.Helper()
-	if !t.Run(name, test) {
-		t.FailNow()
+	dist, err := buildNext()
+	if err != nil {
+		t.Fatal(err)
 	}
+	return dist
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func has(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
-
-func fails(t *testing.T, s *site.Site, status int, script string, parts ...string) string {
-	t.Helper()
-	out, got := s.Try(script)
-	if got != status {
-		t.Fatalf("%s\nexit status %d, want %d:\n%s", script, got, status, out)
-	}
-	has(t, out, parts...)
-	return out
+func versioned(command, version string) string {
+	return strings.NewReplacer("VERSION", version, "amd64", runtime.GOARCH).Replace(command)
 }
 
 // footprint changes whenever something is set up.
@@ -195,13 +175,9 @@ func TestE2EPackageFromInstallToRemoval(t *testing.T) {
 	part(t, "an upgrade keeps config and state, and restarts the listener", func(t *testing.T) {
 		question := web.Ask(t, web.Push(t, site.Files{"page": "three"}))
 		before := s.Run(t, "sha256sum /etc/pullgate/*")
-		next, err := site.Build("1.0.1")
-		if err != nil {
-			t.Fatal(err)
-		}
-		s.Download(t, next)
-		s.Run(t, "apt install ./pullgate_1.0.1_*.deb")
-		has(t, s.Run(t, "/proc/$(systemctl show -P MainPID pullgate-listen)/exe version"), "1.0.1")
+		s.Download(t, next(t))
+		s.Run(t, versioned(fromDocs(t, "docs/install.md", "apt install ./pullgate_VERSION_amd64.deb"), nextVersion))
+		has(t, s.Run(t, listenerVersion), nextVersion)
 		equal(t, "the configs", s.Run(t, "sha256sum /etc/pullgate/*"), before)
 		s.Bot.Tap(question, "Apply")
 		web.Applied(t, web.Tip)
@@ -215,7 +191,7 @@ func TestE2EPackageFromInstallToRemoval(t *testing.T) {
 		equal(t, "what is left", s.Run(t, "find /etc -name '*@db.*' -o -name 'db.*'; systemctl list-units --no-legend '*@db.*'"), "")
 		has(t, s.Run(t, "pullgate doctor"), "No problems")
 
-		s.Run(t, "cp /var/lib/pullgate/db/removed/* /etc/pullgate; pullgate init db --api-url "+s.APIURL)
+		s.Run(t, strings.ReplaceAll(fromDocs(t, "docs/install.md", "cp /var/lib/pullgate/web/removed/* /etc/pullgate/ && pullgate init web"), "web", "db"))
 		s.Asked(t, db.Tip)
 		db.Applied(t, applied)
 
@@ -263,9 +239,7 @@ func TestE2EBareBinaryUnattended(t *testing.T) {
 
 	part(t, "init installs itself and waits for the key", func(t *testing.T) {
 		out := fails(t, s, 1, whole+" --wait 0", "run the same command again")
-		_, key, _ := strings.Cut(out, "\nssh-ed25519")
-		key, _, _ = strings.Cut(key, "\n")
-		authorize(t, s, "ssh-ed25519"+key)
+		authorize(t, s, advice(t, out, "restrict,.*")+" "+advice(t, out, deployKey))
 		fails(t, s, 1, whole+" --owner-id 12345", "chat_id")
 		has(t, s.Run(t, whole), "The question is in your chat")
 		s.Run(t, "rm -r /root/pullgate_*_linux_"+runtime.GOARCH)
@@ -283,6 +257,15 @@ func TestE2EBareBinaryUnattended(t *testing.T) {
 		quiet.Applied(t, quiet.Tip)
 		equal(t, "messages", len(s.Bot.Messages()), sent)
 		has(t, s.Run(t, "pullgate doctor quiet"), "No problems")
+	})
+
+	part(t, "an upgrade from the archive", func(t *testing.T) {
+		s.Download(t, next(t))
+		s.Run(t, "mkdir next; mv pullgate_"+nextVersion+"_* next; cd next; tar -xzf *.tar.gz")
+		fails(t, s, 1, "next/*/pullgate init web", "is not this program", "install -m 755 next/")
+		upgrade := fromDocs(t, "docs/install.md", "install -m 755 ./pullgate_VERSION_linux_amd64/pullgate /usr/local/bin/ && pullgate init web")
+		s.Run(t, "cd next; "+versioned(upgrade, nextVersion))
+		has(t, s.Run(t, listenerVersion), nextVersion)
 	})
 
 	part(t, "a package that the bare binary hides is noticed", func(t *testing.T) {

@@ -81,15 +81,9 @@ func TestE2EKeepOrRevertOutlivesAReboot(t *testing.T) {
 	s.Script(t, "slow-apply", slowApply)
 	web := s.InitWith(t, "web", site.Files{"page": "one"}, roomy+`limits.keep_within = "10m"`)
 	web.Apply(t, web.Tip)
-	openWindow := func(t *testing.T, page string) {
-		t.Helper()
-		s.Bot.Tap(web.Ask(t, web.Push(t, site.Files{"page": page})), "Apply")
-		s.Until(t, "grep 'apply "+web.Tip+"' /srv/log")
-		web.Until(t, "the apply to end", func(s gate.Status) bool { return s.InProgress == nil })
-	}
 
 	part(t, "Keep counts after it", func(t *testing.T) {
-		openWindow(t, "kept")
+		web.Apply(t, web.Push(t, site.Files{"page": "kept"}))
 		question := s.Asked(t, web.Tip, "Keep")
 		web.Until(t, "the listener to note the question", func(s gate.Status) bool { return s.Outbox == 0 })
 		fails(t, s, 1, "pullgate remove web", "Keep")
@@ -100,12 +94,15 @@ func TestE2EKeepOrRevertOutlivesAReboot(t *testing.T) {
 
 	part(t, "the deadline holds with no network and a broken config", func(t *testing.T) {
 		kept := web.Tip
-		web.Configure(t, roomy+`limits.keep_within = "6s"`)
+		web.Configure(t, roomy+`limits.keep_within = "4s"`)
 		// As when the commit has cut the host off.
 		s.Write(t, "/etc/systemd/system/no-network.service",
 			"[Unit]\nBefore=network-online.target\nWants=network-online.target\nDefaultDependencies=no\n[Service]\nType=oneshot\nExecStart=sleep 1000\n", 0o644)
 		s.Override(t, "pullgate-listen.service", "[Unit]\nWants=no-network.service\n")
-		openWindow(t, "lock-out")
+		// With the units stopped, nothing reverts before the power cut, however late that comes.
+		web.Ask(t, web.Push(t, site.Files{"page": "lock-out"}))
+		s.Run(t, "systemctl stop 'pullgate-*.timer' 'pullgate-*@web.service'; systemctl stop 'pullgate-*.path' 'pullgate-*@web.service'")
+		equal(t, "the applied file", s.Run(t, "{ pullgate approve web "+web.Tip+"; pullgate apply web; } >/dev/null 2>&1; cat /srv/page"), "lock-out")
 		s.Bot.Fail(fakebot.Fault{Err: fakebot.Reset(), Times: -1})
 		web.Configure(t, "broken")
 		s.PowerOff(t)

@@ -18,8 +18,9 @@ const lookAround = `
 try() { what=$1; shift; if "$@" >/dev/null 2>&1; then echo "$what: yes"; else echo "$what: no"; fi; }
 try process pgrep -f "daemon-of-$1"
 try trees test -e /var/lib/pullgate/$1/trees
-try token cat /etc/pullgate/bot-token
-try key cat /etc/pullgate/one.key
+try token grep . /etc/pullgate/bot-token
+try key grep . /etc/pullgate/one.key
+try tmp mktemp
 try network node -e "require('net').connect($2, '127.0.0.1', () => process.exit(0))"`
 
 // Both checks stand still at /srv/look and at /srv/end, so that each looks
@@ -54,12 +55,12 @@ func TestE2ESandboxes(t *testing.T) {
 		}
 		s.Run(t, "systemctl start --no-block pullgate-run@one pullgate-run@two")
 		s.Until(t, "pgrep -u pullgate-check -f daemon-of-one; pgrep -u pullgate-check -f daemon-of-two")
-		equal(t, "what root reaches", s.Run(t, "look-around two "+port), "process: yes\ntrees: yes\ntoken: yes\nkey: yes\nnetwork: yes")
+		equal(t, "what root reaches", s.Run(t, "look-around two "+port), "process: yes\ntrees: yes\ntoken: yes\nkey: yes\ntmp: yes\nnetwork: yes")
 		s.Run(t, "touch /srv/look")
 		s.Until(t, "pgrep -u pullgate-check -f has-looked-one; pgrep -u pullgate-check -f has-looked-two")
 		s.Run(t, "touch /srv/end")
 		for _, in := range instances {
-			has(t, s.Asked(t, in.Tip, "user:").Text, "user: pullgate-check\nprocess: no\ntrees: no\ntoken: no\nkey: no\nnetwork: no\njit: 2000000")
+			has(t, s.Asked(t, in.Tip, "user:").Text, "user: pullgate-check\nprocess: no\ntrees: no\ntoken: no\nkey: no\ntmp: yes\nnetwork: no\njit: 2000000")
 		}
 		fails(t, s, 1, "pgrep -a -u pullgate-check")
 		s.Run(t, "rm -r /etc/systemd/system/pullgate-run@*.d; systemctl daemon-reload; systemctl stop pullgate-run@one pullgate-run@two")

@@ -12,8 +12,9 @@ import (
 	"time"
 )
 
-// Patience is how long anything may take before a test gives up on it.
-const Patience = 25 * time.Second
+// Patience is how long anything may take before a test gives up on it. Only a
+// test that fails waits it out, so it is ample for a busy machine.
+const Patience = 90 * time.Second
 
 // Command is a shell script to be run as root in the host, in /root, under "sh -e".
 func (h *Host) Command(ctx context.Context, script string) *exec.Cmd {

@@ -18,6 +18,21 @@ import (
 // A root has these on top of Debian's essential packages and apt: no git, no ssh.
 const basePackages = "systemd,systemd-sysv,dbus,procps"
 
+// LockCache waits for its turn at a name in the user's cache, so that test
+// binaries which run side by side do not build the same thing twice.
+func LockCache(name string) (path string, lock *safefs.Lock, err error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", nil, err
+	}
+	path = filepath.Join(cache, "pullgate", name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", nil, err
+	}
+	lock, err = safefs.Acquire(context.Background(), path+".lock", 15*time.Minute)
+	return path, lock, err
+}
+
 // buildRoot returns a Debian root with the extra packages. It is built once,
 // from this machine's own Debian sources, and kept in the user's cache.
 func buildRoot(extra []string) (string, error) {
@@ -29,16 +44,8 @@ func buildRoot(extra []string) (string, error) {
 		"--include=" + strings.Join(append([]string{basePackages}, slices.Sorted(slices.Values(extra))...), ","),
 		"--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/locale/*", "--dpkgopt=path-exclude=/usr/share/doc/*",
 		suite}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		cache = os.TempDir()
-	}
 	sum := sha256.Sum256([]byte(strings.Join(args, " ")))
-	root := filepath.Join(cache, "pullgate", fmt.Sprintf("root-%s-%x", suite, sum[:6]))
-	if err := os.MkdirAll(filepath.Dir(root), 0o700); err != nil {
-		return "", err
-	}
-	lock, err := safefs.Acquire(context.Background(), root+".lock", 15*time.Minute)
+	root, lock, err := LockCache(fmt.Sprintf("root-%s-%x", suite, sum[:6]))
 	if err != nil {
 		return "", err
 	}

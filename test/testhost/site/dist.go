@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+
+	"pullgate/test/testhost"
 )
 
 // Version is that of the pullgate which a site gets.
@@ -21,6 +23,11 @@ var built = sync.OnceValues(func() (Dist, error) { return Build(Version) })
 
 // Build runs the packaging script.
 func Build(version string) (Dist, error) {
+	_, lock, err := testhost.LockCache("dist")
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
 	out, err := os.MkdirTemp("", "pullgate-dist-")
 	if err != nil {
 		return nil, err

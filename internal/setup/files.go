@@ -1,0 +1,82 @@
+package setup
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"pullgate/internal/config"
+	"pullgate/internal/gate"
+	"pullgate/internal/safefs"
+)
+
+// besideConfig names the files that init makes for an instance, and remove takes away.
+func besideConfig(dirs config.Dirs, name gate.Name) (key, pin, token string) {
+	base := filepath.Join(dirs.Config, string(name))
+	return base + ".key", base + ".known_hosts", base + ".token"
+}
+
+func botTokenFile(dirs config.Dirs) string { return filepath.Join(dirs.Config, "bot-token") }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// create writes a file in one step, and the directories above it.
+func create(path string, data []byte, perm fs.FileMode, owner safefs.Owner) error {
+	if err := safefs.EnsureDir(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return safefs.WriteFile(path, data, perm, owner)
+}
+
+// rewrite gives one of root's files new content, and keeps its mode and owner.
+func rewrite(path string, data []byte) error {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return err
+	}
+	return safefs.WriteFile(path, data, info.Mode().Perm(), ownerOf(info))
+}
+
+func ifThere(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func ownerOf(info fs.FileInfo) safefs.Owner {
+	stat := info.Sys().(*syscall.Stat_t)
+	return safefs.Owner{UID: int(stat.Uid), GID: int(stat.Gid)}
+}
+
+func lookupUser(name string) (owner safefs.Owner, err error) {
+	u, err := user.Lookup(name)
+	if err != nil {
+		return owner, err
+	}
+	if owner.UID, err = strconv.Atoi(u.Uid); err == nil {
+		owner.GID, err = strconv.Atoi(u.Gid)
+	}
+	return owner, err
+}
+
+// addLine keeps what the file has, and makes one that is missing.
+func addLine(path, line string) error {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return create(path, []byte(line+"\n"), 0o644, safefs.Self())
+	} else if err != nil {
+		return err
+	}
+	if len(text) > 0 && text[len(text)-1] != '\n' {
+		text = append(text, '\n')
+	}
+	return rewrite(path, append(text, line+"\n"...))
+}
