@@ -29,10 +29,9 @@ type Instance struct {
 	ConfinedChecks bool // no check may run without the full sandbox
 	ListenerUser   string
 
-	AllowedSigners, PGPKeys File
-	Secrets                 Sources
+	AllowedSigners, PGPKeys, Env File
+	Secrets                      Sources
 
-	env File
 	settled
 }
 
@@ -91,7 +90,7 @@ func (c *Instance) keys() []key {
 		{"commands.apply_timeout", ceiling, duration(&recipe.Timeout, 30*time.Minute, instant, day), "The time for `apply`, and for each run of `health`."},
 		{"commands.health_wait", ceiling, duration(&recipe.HealthWait, 0, 0, day), "How long `health` is tried again until it passes."},
 		{"commands.health_soak", floor, duration(&recipe.HealthSoak, 0, 0, day), "How long `health` must then keep passing."},
-		{"commands.env_file", patterns, gateFile(&c.env), "A file of `KEY=value` lines for `apply` and `health`."},
+		{"commands.env_file", patterns, gateFile(&c.Env), "A file of `KEY=value` lines for `apply` and `health`."},
 		{"commands.report_output", ceiling, flag(&recipe.ReportOutput, false), "Put the last lines of a failed `apply` or `health` into the report."},
 
 		{"sync.to", patterns, text(&r.Sync.To, "", syncTarget), "A directory that is brought to the commit before `apply`."},
@@ -175,7 +174,7 @@ func ParseInstance(name gate.Name, path string, data []byte, policy *Policy) (*I
 	c.checkCommands()
 	c.checkSignatures()
 
-	c.Rules.Recipe.Env = r.parseEnv(c.env)
+	c.Rules.Recipe.Env = r.parseEnv(c.Env)
 	c.Rules.URL, c.Rules.Branch, c.Rules.Policy = c.Repo.URL, c.Repo.Branch, policy.Digest
 	if !c.Rules.Chat {
 		c.Rules.Words = nil

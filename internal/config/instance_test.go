@@ -91,7 +91,7 @@ func fullIn(t testing.TB) (text, dir string) {
 
 func exported(c *Instance) Instance {
 	out := *c
-	out.env, out.settled, out.Rules.Digest = File{}, settled{}, gate.Digest{}
+	out.Env, out.settled, out.Rules.Digest = File{}, settled{}, gate.Digest{}
 	return out
 }
 

@@ -100,7 +100,7 @@ func instanceModels(c *Instance, dir string) map[string]model {
 		model.bounds[quoted("sha256:"+gate.DigestOf([]byte("A=a")).String())] = func() bool { return string(got.Data) == "A=a" && r.Signed != "" }
 		return model
 	}
-	env := signers(&c.env)
+	env := signers(&c.Env)
 	env.bounds = map[string]func() bool{
 		quoted(dir + "/b"): func() bool { return slices.Equal(recipe.Env, []string{"A=b"}) },
 		quoted("sha256:" + gate.DigestOf([]byte("A=a")).String()): func() bool { return slices.Equal(recipe.Env, []string{"A=a"}) },

@@ -24,6 +24,7 @@ type dir struct {
 	fd      int // O_PATH: passing through needs no right to list
 	path    string
 	changed bool // and not yet synced
+	theirs  bool // another user can change it, or one above it
 }
 
 const dirFlags = unix.O_PATH | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
@@ -47,7 +48,9 @@ func look(d *dir, name string) (*dir, error) {
 	if err != nil {
 		return nil, d.fail("open", name, err)
 	}
-	return &dir{fd: fd, path: d.join(name)}, nil
+	var st unix.Stat_t
+	rootsAlone := unix.Fstat(fd, &st) == nil && safefs.Trusted(st.Uid) && st.Mode&0o022 == 0
+	return &dir{fd: fd, path: d.join(name), theirs: d.theirs || !rootsAlone}, nil
 }
 
 // enter is for writing: only root may be able to change the directory.

@@ -42,6 +42,7 @@ func (Files) Inspect(top string, paths []string) ([]gate.Found, error) {
 		if found[i], err = c.inspect(paths[i], buf); err != nil {
 			found[i], err = unseen(err)
 		}
+		found[i].Theirs = c.way[len(c.way)-1].theirs
 	}
 	return found, errors.Join(err, c.leave(0))
 }
@@ -73,7 +74,7 @@ func (c *cursor) inspect(path string, buf []byte) (found gate.Found, err error) 
 	return found, err
 }
 
-// Prepare fails if the plan could not be carried out, and else saves plan.Save.
+// Prepare fails if the plan could not be carried out, and else makes its copies.
 func (f Files) Prepare(plan gate.SyncPlan) error {
 	if err := f.try(plan); err != nil || len(plan.Save) == 0 {
 		return err
@@ -85,7 +86,10 @@ func (f Files) Prepare(plan gate.SyncPlan) error {
 	if err := safefs.EnsureDir(f.set(plan.SaveAs), 0o700); err != nil {
 		return err
 	}
-	return copyFiles(plan.Dir, f.set(plan.SaveAs), plan.Save)
+	if err := copyFiles(plan.Dir, f.set(plan.SaveAs), plan.Save); err != nil || len(plan.Carry) == 0 {
+		return err
+	}
+	return copyFiles(f.set(plan.CarryFrom), f.set(plan.SaveAs), plan.Carry)
 }
 
 // Sync carries a plan out.

@@ -266,6 +266,11 @@ func TestNothingIsChangedInADirectoryThatOthersCanWrite(t *testing.T) {
 		s.refuses(s.plan(things{"data": "644 x"}), cause)
 		s.holds(s.dir, has)
 
+		found, err := s.Inspect(s.dir, []string{"conf", "data/new", "data/sub/f", "new/f"})
+		if s.must(err); found[0].Theirs || !found[1].Theirs || !found[2].Theirs || found[3].Theirs {
+			t.Errorf("got %+v", found)
+		}
+
 		// It is no obstacle to a commit that leaves it alone.
 		if got := s.presences("data/.gitkeep", "data/sub/f"); got[0] != gate.Present || got[1] != gate.Present {
 			t.Errorf("got %v", got)
@@ -346,6 +351,8 @@ func TestEditsComeBackWithTheirModeAndOwner(t *testing.T) {
 	if s.must(err); !slices.EqualFunc(saved, found, func(e gate.Entry, f gate.Found) bool { return e.ID == f.ID && e.Mode == f.Mode }) {
 		t.Errorf("saved %v, but found %v", saved, found)
 	}
+	s.must(s.Prepare(gate.SyncPlan{Dir: s.dir, Save: []string{"link"}, SaveAs: 8, Carry: []string{"a.b", "a/tool"}, CarryFrom: 7}))
+	s.holds(s.Saves+"/00000000000000000008", things{"a.b": edits["a.b"], "a/tool": edits["a/tool"], "link": "644 new"})
 	s.carryOut(gate.SyncPlan{Dir: s.dir, Restore: plan.Save, RestoreFrom: 7})
 	s.holds(s.dir, edits)
 	if f, l := s.stat("a.b"), s.stat("link"); f.Uid != file.Uid || f.Gid != file.Gid || l.Uid != link.Uid {

@@ -125,7 +125,7 @@ func (p *process) begin() error {
 		st.dropApproval(p.idle(), "", now)
 		return p.commit()
 	case !a.live(now):
-		st.dropApproval("the approval expired before the host could apply it", "", now)
+		st.dropApproval(tooLate, "", now)
 		return p.commit()
 	}
 
@@ -162,13 +162,13 @@ func (p *process) prepareApproved(a *Approved) (*job, error) {
 		return nil, err
 	}
 	j := &job{sha: c.SHA, old: p.st.Applied.SHA, rollback: a.Return}
-	if j.syncing, err = p.planSync(c, c.Sync.To); err != nil {
+	if err := p.lay(j, c, c.old(p.st), c.Sync.To); err != nil {
 		return nil, err
 	}
 	if !a.Drift.covers(j.drift) {
 		return j, errDrift
 	}
-	return j, p.lay(j, c, c.old(p.st))
+	return j, p.saveEdits(j)
 }
 
 // resume goes on with the step that is due.

@@ -40,6 +40,8 @@ type syncing struct {
 	plan      SyncPlan
 	drift     Drift
 	unchecked int
+	// left are the files that a rollback may not touch.
+	left []string
 }
 
 func (p SyncPlan) empty() bool { return len(p.Remove)+len(p.Write)+len(p.Restore) == 0 }
@@ -51,13 +53,16 @@ func (s syncing) saved() SaveID {
 	return s.plan.SaveAs
 }
 
-// note is the report's line on what the sync replaced.
-func (s syncing) note(statePath string) HTML {
-	if s.drift.Count == 0 {
-		return ""
+// note is the report's lines on what the sync replaced, and what it could not.
+func (s syncing) note(statePath string) (text HTML) {
+	if len(s.left) > 0 {
+		text = format("⚠ Files in another user's directory (%d) stay as they are, such as %s.", len(s.left), brief(s.left[0]))
 	}
-	return format("Files edited on the host (%d) were first copied to %s.", s.drift.Count,
-		Mono(path.Join(path.Dir(statePath), SavesDir, s.plan.SaveAs.String())))
+	if s.drift.Count > 0 {
+		text = lines(text, format("Files edited on the host (%d) were first copied to %s.", s.drift.Count,
+			Mono(path.Join(path.Dir(statePath), SavesDir, s.plan.SaveAs.String()))))
+	}
+	return text
 }
 
 // synced maps the files that a release puts in dir by their path there.
@@ -129,6 +134,10 @@ func (p *process) planSync(c *candidate, dir string) (s syncing, err error) {
 				s.plan.Save = append(s.plan.Save, at)
 			}
 			continue
+		case f.Theirs && p.st.InProgress != nil && (wanted || f.Presence == Present):
+			// The apply may have given the directory away. The rest must still go back.
+			s.left = append(s.left, at)
+			continue
 		case restore[at]:
 			s.plan.Restore = append(s.plan.Restore, at)
 		case wanted:
@@ -141,7 +150,28 @@ func (p *process) planSync(c *candidate, dir string) (s syncing, err error) {
 		}
 	}
 	s.drift = newDrift(edited)
-	return s, nil
+	return s, p.carry(&s.plan)
+}
+
+// carry adds to a new set of copies those of an apply that failed, as a
+// rollback restores from one set only.
+func (p *process) carry(plan *SyncPlan) error {
+	st := p.st
+	if len(plan.Save) == 0 || st.InProgress != nil || !st.unclean() || st.Applied.Edits == 0 || st.Applied.Sync.To != plan.Dir {
+		return nil
+	}
+	saved, err := p.Files.Saved(st.Applied.Edits)
+	earlier, later := map[string]Entry{}, make([]Entry, len(plan.Save))
+	for _, e := range saved {
+		earlier[e.Path] = e
+	}
+	for i, at := range plan.Save {
+		later[i].Path = at
+	}
+	newer := overlay(earlier, later)
+	maps.DeleteFunc(earlier, func(at string, _ Entry) bool { return newer[at] })
+	plan.Carry, plan.CarryFrom = slices.Sorted(maps.Keys(earlier)), st.Applied.Edits
+	return err
 }
 
 // overlay lays the saved files over want, in place of all that is in their way,

@@ -37,4 +37,6 @@ var (
 	// ErrDamaged means that the store lacks an object or holds wrong bytes
 	// for it. The next Fetch repairs what it can.
 	ErrDamaged = errors.New("the object store is damaged")
+	// ErrOversized means that an object is sound, but too large to be read.
+	ErrOversized = errors.New("the object is too large")
 )

@@ -85,7 +85,7 @@ func (p *process) recover() (err error) {
 			}
 			st.restored(p.witness, last, p.now())
 		} else {
-			st.tellCutOff(st.stranded(EventCutOff, p.now()), p.now())
+			st.cutOff(p.now())
 		}
 	}
 	if p.paused, err = p.Store.Paused(); err != nil {

@@ -40,6 +40,8 @@ type Progress struct {
 	Window   *Question  `json:"window,omitempty"`
 	// Stuck says that the owner knows that the due step could not be prepared.
 	Stuck bool `json:"stuck,omitempty"`
+	// CutOff says that it was cut off once already.
+	CutOff bool `json:"cut_off,omitempty"`
 
 	// For the report: what failed or why it was reverted, and what else to say.
 	Cause    HTML `json:"cause,omitempty"`
@@ -48,7 +50,7 @@ type Progress struct {
 }
 
 // urgent reports an apply under keep_within. It may have locked the owner out,
-// so neither a pause nor a bad config may hold it up.
+// so only Keep lets it stay, and neither a pause nor a bad config holds it up.
 func (pr *Progress) urgent() bool { return pr != nil && pr.Recipe.KeepWithin > 0 }
 
 func (pr *Progress) event(kind EventKind, now time.Time) Event {
@@ -162,7 +164,7 @@ func (st *State) failed(f *failure, now time.Time) {
 	st.soil(pr.Release)
 	st.record(pr.event(EventFailed, now), now)
 	why := MarkHeld
-	if pr.Recipe.OnFailure == FailureRollback && !st.Applied.SHA.IsZero() {
+	if pr.urgent() || pr.Recipe.OnFailure == FailureRollback && !st.Applied.SHA.IsZero() {
 		why = MarkFailed
 		st.turnBack(f.text, now)
 	} else {
@@ -192,6 +194,25 @@ func (st *State) stranded(kind EventKind, now time.Time) *Progress {
 	st.mark(Mark{SHA: pr.SHA, Why: MarkHeld})
 	st.record(pr.event(kind, now), now)
 	return pr
+}
+
+// cutOff follows the finding that a command was running when its process died.
+// The pause file is written before it. An urgent apply still goes back, since a
+// reset is what a locked-out owner tries first; but only once, in case going
+// back is what kills the host.
+func (st *State) cutOff(now time.Time) {
+	pr := st.InProgress
+	if !pr.urgent() || pr.CutOff {
+		st.tellCutOff(st.stranded(EventCutOff, now), now)
+		return
+	}
+	st.mark(Mark{SHA: pr.SHA, Why: MarkHeld})
+	e := pr.event(EventCutOff, now)
+	e.Detail = "going back"
+	st.record(e, now)
+	st.tellCutBack(pr, now)
+	st.turnBack(lines(pr.Cause, format("The %s was cut off.", pr.Phase)), now)
+	pr.CutOff = true
 }
 
 // giveUp ends, on the owner's word, an apply whose due step cannot be prepared.

@@ -15,6 +15,8 @@ type Question struct {
 	Expires time.Time `json:"expires"`
 	Open    bool      `json:"open"`
 	Void    HTML      `json:"void,omitempty"` // why
+	// Replaced is when it was superseded.
+	Replaced time.Time `json:"replaced,omitzero"`
 	// File is the ask in the outbox; while it lies there, nobody has seen it.
 	File Seq `json:"file,omitempty"`
 
@@ -98,7 +100,7 @@ func (st *State) ask(q Question, m Message, now time.Time) {
 
 func (st *State) supersede(now time.Time) {
 	if q := st.open(); q != nil {
-		q.Open, q.Drift.Paths = false, nil
+		q.Open, q.Replaced, q.Drift.Paths = false, now, nil
 		st.record(Event{Event: EventSuperseded, SHA: q.SHA, Question: q.ID}, now)
 		st.edit(q, now, "a newer commit replaced this question", "A tap made before now still counts. Else look for the newer question.")
 	}
@@ -128,6 +130,8 @@ func (st *State) voidAll(why HTML, now time.Time) {
 	st.voidIf(why, now, func(Question) bool { return true })
 }
 
+const tooLate = "the approval expired before the host could apply it"
+
 // dropApproval ends an approval that came to nothing, with no mark.
 func (st *State) dropApproval(why, detail HTML, now time.Time) {
 	q := st.Approved.Question
@@ -140,11 +144,23 @@ func (st *State) ignore(q *Question, why, detail HTML, now time.Time) {
 	st.reply(q.ID, now, "ignored: "+why, q.SHA, detail, "Nothing was changed.", st.afresh(q))
 }
 
+// outwait voids the superseded questions on which no honest tap can come any
+// more, as the listener has had their close for a while. A compromised one
+// could else pick among them until they expire.
+func (st *State) outwait(tapped []Code, now time.Time) {
+	for i, q := range st.Questions {
+		closing := slices.ContainsFunc(st.Pending, func(o Owed) bool { return o.Message.Question == q.ID })
+		if !q.Open && q.Void == "" && now.Sub(q.Replaced) >= stallAfter && !closing && !slices.ContainsFunc(tapped, q.Code.Equal) {
+			st.void(&st.Questions[i], "a newer commit replaced it", now)
+		}
+	}
+}
+
 // expire ends the questions whose time is up. One with a tap in the inbox is
 // left for apply, and one that never reached the chat gets no mark.
 func (st *State) expire(outbox []Waiting, tapped []Code, now time.Time) {
 	if a := st.Approved; a != nil && !a.live(now) {
-		st.dropApproval("the approval expired before the host could apply it", "", now)
+		st.dropApproval(tooLate, "", now)
 	}
 	st.Questions = slices.DeleteFunc(st.Questions, func(q Question) bool {
 		if now.Before(q.Expires) || slices.ContainsFunc(tapped, q.Code.Equal) {

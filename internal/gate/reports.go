@@ -152,6 +152,8 @@ func (st *State) tellRolledBack(pr *Progress, now time.Time) {
 	way := "Push a fix. " + st.toAskAgain()
 	if pr.Return {
 		way = st.afresh(&Question{Return: true})
+	} else if pr.CutOff {
+		what, way = what+", the instance is paused", st.toResume()
 	}
 	st.report(pr, now, what, pr.Cause, format("The host is back at %s.", mono(st.Applied.SHA)), way)
 }
@@ -167,6 +169,11 @@ func (st *State) tellRollbackFailed(pr *Progress, cause HTML, now time.Time) {
 func (st *State) tellCutOff(pr *Progress, now time.Time) {
 	st.report(pr, now, format("the %s was cut off, the instance is paused", pr.Phase),
 		"pullgate cannot know how far it got.", st.toResume())
+}
+
+func (st *State) tellCutBack(pr *Progress, now time.Time) {
+	st.reply(pr.Question, now, format("the %s was cut off, the instance is paused", pr.Phase), pr.SHA,
+		format("It had no Keep, so the host goes back to %s. A report follows.", mono(st.Applied.SHA)))
 }
 
 func (st *State) tellStuck(pr *Progress, cause error, now time.Time) {

@@ -129,6 +129,7 @@ func (p *process) expire() (s stall, err error) {
 		}
 	}
 	p.st.expire(outbox, tapped, now)
+	p.st.outwait(tapped, now)
 
 	if p.st.Chat && slices.ContainsFunc(outbox, func(w Waiting) bool {
 		return !w.Refused && old(w.Since) && !slices.Contains(p.st.Withdrawn, w.Seq)

@@ -85,7 +85,7 @@ type Files interface {
 	// Inspect says what stands at each path, in the same order.
 	Inspect(dir string, paths []string) ([]Found, error)
 	// Prepare changes nothing in the directory. It fails if the plan could not
-	// be carried out, and else keeps durable copies of plan.Save.
+	// be carried out, and else keeps durable copies of plan.Save and plan.Carry.
 	Prepare(plan SyncPlan) error
 	// Sync carries a plan out, and the result is on disk on return. Each file
 	// changes in one step; the plan as a whole does not.
@@ -117,6 +117,9 @@ type Found struct {
 	Presence Presence
 	Mode     FileMode
 	ID       SHA
+	// Theirs says that another user could change its directory, so no plan may
+	// touch it.
+	Theirs bool
 }
 
 // SaveID names one set of copies of files that were edited on the host. A
@@ -132,6 +135,9 @@ type SyncPlan struct {
 	// Save are copied to the set SaveAs, with their mode and owner.
 	Save   []string
 	SaveAs SaveID
+	// Carry are copied there too, from the set CarryFrom.
+	Carry     []string
+	CarryFrom SaveID
 	// Remove are unlinked first. Directories stay, unless one that holds no
 	// file stands where a file is to be.
 	Remove []string

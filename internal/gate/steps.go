@@ -18,25 +18,31 @@ type job struct {
 	syncing
 }
 
-// lay puts on disk what a phase needs, and changes nothing else.
-func (p *process) lay(j *job, c *candidate, old *Tree) (err error) {
-	if j.plan.Dir != "" {
-		if j.unchecked > 0 {
-			return &Problem{"sync.to", fmt.Sprintf("%d paths in %s cannot be read", j.unchecked, j.plan.Dir), "let the apply unit read that directory"}
-		}
-		var keep []SaveID
-		for _, r := range p.st.releases() {
-			keep = append(keep, r.Edits)
-		}
-		if err := p.Files.Prune(keep); err != nil {
-			return err
-		}
-		if err := p.Files.Prepare(j.plan); err != nil {
-			return err
-		}
+// lay exports a phase's trees, and then plans the sync of dir: the export can
+// take long, and an edit made meanwhile must not be missed.
+func (p *process) lay(j *job, c *candidate, old *Tree, dir string) (err error) {
+	if j.ws, err = p.Runner.Export(c.tree, old, paths(c.changes)); err == nil {
+		j.syncing, err = p.planSync(c, dir)
 	}
-	j.ws, err = p.Runner.Export(c.tree, old, paths(c.changes))
 	return err
+}
+
+// saveEdits keeps copies of what the sync will replace, if it can be done.
+func (p *process) saveEdits(j *job) error {
+	if j.plan.Dir == "" {
+		return nil
+	}
+	if j.unchecked > 0 {
+		return &Problem{"sync.to", fmt.Sprintf("%d paths in %s cannot be read", j.unchecked, j.plan.Dir), "let the apply unit read that directory"}
+	}
+	var keep []SaveID
+	for _, r := range p.st.releases() {
+		keep = append(keep, r.Edits)
+	}
+	if err := p.Files.Prune(keep); err != nil {
+		return err
+	}
+	return p.Files.Prepare(j.plan)
 }
 
 // prepareDue makes the job of a step that was not begun by this approval's own
@@ -57,12 +63,14 @@ func (p *process) prepareDue(pr *Progress) (*job, error) {
 		c.back = true
 		old = c.bases[slices.IndexFunc(c.bases, func(b base) bool { return b.same(pr.Release) })].tree
 	}
+	dir := ""
 	if pr.Step == StepApply {
-		if j.syncing, err = p.planSync(c, pr.Sync.To); err != nil {
-			return nil, err
-		}
+		dir = pr.Sync.To
 	}
-	return j, p.lay(j, c, old)
+	if err := p.lay(j, c, old, dir); err != nil {
+		return nil, err
+	}
+	return j, p.saveEdits(j)
 }
 
 // proceed runs phases until the apply is over, waits for Keep, or must stop.

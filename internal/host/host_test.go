@@ -171,3 +171,11 @@ func TestWhatACrashLeftIsSweptAfterAMinute(t *testing.T) {
 		}
 	}
 }
+
+func TestACheckIsNotTheListenerEvenWithoutTelegram(t *testing.T) {
+	tools.NeedRoot(t)
+	r := newRig(t, "commands.check = ['/bin/sh']\ncommands.check_user = 'nobody'\nlistener.enabled = false\nlistener.user = 'nobody'")
+	if _, err := r.w.Config(); err == nil || !strings.Contains(err.Error(), "is the listener's user") {
+		t.Fatalf("got %v", err)
+	}
+}

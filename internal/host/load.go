@@ -63,15 +63,13 @@ func (h *Host) check(cfg *config.Instance) (_ *checked, err error) {
 	c.keys.PGP, err = parseKeys(cfg.PGPKeys, signature.ParsePGP)
 	note("signatures.pgp_keys", err)
 
-	listener := ""
 	if cfg.Rules.Chat {
-		if c.listener, err = lookupListener(cfg.ListenerUser, cfg.Name); err == nil {
-			listener = cfg.ListenerUser
-		}
+		c.listener, err = lookupListener(cfg.ListenerUser, cfg.Name)
 		note("listener.user", err)
 	}
 	if cfg.Rules.Check != nil || cfg.Rules.Summary != nil {
-		if err = sandbox.CheckUser(cfg.CheckUser, listener); err == nil {
+		// Also without Telegram, as the listener may serve other instances.
+		if err = sandbox.CheckUser(cfg.CheckUser, cfg.ListenerUser); err == nil {
 			c.readers, err = sandbox.Group(cfg.CheckUser)
 		}
 		note("commands.check_user", err)

@@ -28,7 +28,7 @@ func (r runner) Run(c gate.Command) gate.Result {
 	box := sandbox.Runner{Trees: r.inState(treesDir), StateRoot: r.dirs.State, Log: r.log, Output: r.Output}
 	if cfg := r.good; cfg != nil {
 		box.User, box.Network, box.Required = cfg.CheckUser, cfg.CheckNetwork, cfg.ConfinedChecks
-		box.Hide = []string{r.dirs.Spool, cfg.Repo.DeployKey, cfg.Repo.TokenFile}
+		box.Hide = []string{r.dirs.Spool, cfg.Repo.DeployKey, cfg.Repo.TokenFile, cfg.Env.Path}
 	} else if c.Role.Confined() {
 		return gate.Result{Outcome: gate.NotStarted, Detail: errNoConfig.Error()}
 	}

@@ -68,7 +68,7 @@ func (s spool) in(box string, work func(*safefs.Dir, safefs.Owner) error) error 
 	if err := safefs.CheckDir(s.inSpool("")); err != nil {
 		return err
 	}
-	return inDir(s.inSpool(box), func(d *safefs.Dir) error {
+	return safefs.InDir(s.inSpool(box), func(d *safefs.Dir) error {
 		owner, err := d.Owner()
 		if err != nil {
 			return err

@@ -84,16 +84,7 @@ func (h *Host) tidy(err error) {
 }
 
 func sweep(path string) error {
-	return inDir(path, func(d *safefs.Dir) error { return d.Sweep(time.Now().Add(-tempLife)) })
-}
-
-func inDir(path string, work func(*safefs.Dir) error) error {
-	d, err := safefs.OpenDir(path)
-	if err != nil {
-		return err
-	}
-	defer d.Close()
-	return work(d)
+	return safefs.InDir(path, func(d *safefs.Dir) error { return d.Sweep(time.Now().Add(-tempLife)) })
 }
 
 // ifThere drops the error for something that does not exist.
@@ -109,7 +100,7 @@ func remove(path string) error {
 	if _, err := os.Lstat(path); err != nil {
 		return ifThere(err)
 	}
-	return inDir(filepath.Dir(path), func(d *safefs.Dir) error { return d.Remove(filepath.Base(path)) })
+	return safefs.InDir(filepath.Dir(path), func(d *safefs.Dir) error { return d.Remove(filepath.Base(path)) })
 }
 
 func (s store) write(name string, data []byte) error {

@@ -37,6 +37,10 @@ func locate(dirs []string) (string, error) {
 		if path := filepath.Join(dir, policyName); exists(path) {
 			return path, nil
 		}
+		if path := filepath.Join(dir, signerName); exists(path) {
+			return "", refuseFile(&safefs.Error{Path: path, Cause: "asks for a signed policy, but no " + policyName + " lies beside it",
+				Fix: "put the policy there under that name, or remove this file too"})
+		}
 	}
 	return "", nil
 }

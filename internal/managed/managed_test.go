@@ -22,6 +22,13 @@ func TestNoFileMeansNoPolicy(t *testing.T) {
 	}
 }
 
+func TestASignerWithoutItsPolicyIsRefused(t *testing.T) {
+	r := newRig(t)
+	r.write("managed.tmol", "version = 1")
+	r.write(signerName, "public_keys = ['cosign.pub']")
+	refused(t, r.run("web"), signerName, "no managed.toml")
+}
+
 func TestAPolicyThatOthersCouldChangeIsRefused(t *testing.T) {
 	for _, name := range []string{"", policyName, bundleName, signerName, "cosign.pub", stampName} {
 		t.Run(name, func(t *testing.T) {

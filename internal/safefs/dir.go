@@ -19,8 +19,11 @@ import (
 // and systemd's path units pass over such names.
 const TempPrefix = ".tmp-"
 
-// maxNames bounds a listing, since another user may fill the directory.
-const maxNames = 10_000
+// The bounds of a listing, since another user may fill the directory.
+const (
+	maxNames   = 10_000
+	maxEntries = 1_000_000 // read, wanted or not
+)
 
 // Owner is a user and a group. -1 leaves that half as the kernel sets it.
 type Owner struct{ UID, GID int }
@@ -139,16 +142,26 @@ func (d *Dir) open(name string, flags int) (*os.File, error) {
 	return os.NewFile(uintptr(fd), filepath.Join(d.Path(), name)), nil
 }
 
-func (d *Dir) all() ([]string, error) {
+// list gives, in order, up to maxNames of the names that are wanted. The others
+// do not count, or they could hide these.
+func (d *Dir) list(wanted func(name string) bool) (names []string, err error) {
 	f, err := d.open(".", unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	names, err := f.Readdirnames(maxNames)
+	for seen := 0; err == nil && len(names) < maxNames; seen += maxNames {
+		if seen >= maxEntries {
+			return nil, &Error{Path: d.Path(), Cause: fmt.Sprintf("holds over %d entries", maxEntries), Fix: "find out who filled it, and empty it"}
+		}
+		var batch []string
+		batch, err = f.Readdirnames(maxNames)
+		names = append(names, slices.DeleteFunc(batch, func(name string) bool { return !wanted(name) })...)
+	}
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
+	names = names[:min(len(names), maxNames)]
 	slices.Sort(names)
 	return names, err
 }
@@ -156,8 +169,7 @@ func (d *Dir) all() ([]string, error) {
 // Names lists, in order, the names that do not start with a dot. Of more than
 // 10,000 it lists that many; the rest show once these are removed.
 func (d *Dir) Names() ([]string, error) {
-	names, err := d.all()
-	return slices.DeleteFunc(names, func(n string) bool { return n[0] == '.' }), err
+	return d.list(func(name string) bool { return name[0] != '.' })
 }
 
 // ModTime is when the entry was last written.
@@ -174,7 +186,7 @@ func (d *Dir) Read(name string, limit int64, uid int) ([]byte, error) {
 		return &Error{Path: filepath.Join(d.Path(), name), Cause: cause, Fix: "remove it"}
 	}
 	f, err := d.open(name, unix.O_RDONLY)
-	if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENXIO) || errors.Is(err, unix.EACCES) {
+	if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENXIO) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EWOULDBLOCK) { // the last is a lease
 		return nil, notOurs("is not a readable regular file")
 	} else if err != nil {
 		return nil, err
@@ -246,11 +258,8 @@ func (d *Dir) Remove(name string) error {
 
 // Sweep removes the temporary files that were last written before a time.
 func (d *Dir) Sweep(before time.Time) error {
-	names, err := d.all()
+	names, err := d.list(func(name string) bool { return strings.HasPrefix(name, TempPrefix) })
 	for _, name := range names {
-		if !strings.HasPrefix(name, TempPrefix) {
-			continue
-		}
 		if written, statErr := d.ModTime(name); statErr == nil && written.Before(before) {
 			err = errors.Join(err, d.Remove(name))
 		}
@@ -258,14 +267,19 @@ func (d *Dir) Sweep(before time.Time) error {
 	return err
 }
 
-// WriteFile is Dir.Write for a path.
-func WriteFile(path string, data []byte, perm fs.FileMode, owner Owner) error {
-	d, err := OpenDir(filepath.Dir(path) + "/.")
+// InDir runs work with the directory at path open.
+func InDir(path string, work func(*Dir) error) error {
+	d, err := OpenDir(path)
 	if err != nil {
 		return err
 	}
 	defer d.Close()
-	return d.Write(filepath.Base(path), data, perm, owner)
+	return work(d)
+}
+
+// WriteFile is Dir.Write for a path.
+func WriteFile(path string, data []byte, perm fs.FileMode, owner Owner) error {
+	return InDir(filepath.Dir(path)+"/.", func(d *Dir) error { return d.Write(filepath.Base(path), data, perm, owner) })
 }
 
 // SyncDir makes the entries of the directory at path durable.

@@ -3,6 +3,7 @@ package safefs_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -10,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"pullgate/internal/safefs"
 	"pullgate/test/tools"
@@ -128,4 +131,31 @@ func TestALockExcludesOthersAndNoCommandInheritsIt(t *testing.T) {
 	lock, err = safefs.Acquire(t.Context(), "lock", 30*time.Second)
 	must(t, err)
 	must(t, lock.Close())
+}
+
+func TestALeaseMakesAFileJunkAndStopsNoReader(t *testing.T) {
+	d := openScratch(t)
+	holder, err := os.Create("dir/leased")
+	must(t, err)
+	defer holder.Close()
+	_, err = unix.FcntlInt(holder.Fd(), unix.F_SETLEASE, unix.F_WRLCK)
+	must(t, err)
+	_, err = d.Read("leased", 10, -1)
+	names(t, err, "leased", "readable")
+}
+
+func TestHiddenNamesCrowdOutNoOther(t *testing.T) {
+	d := openScratch(t)
+	want := []string{"sub"}
+	for i := range 20_000 {
+		name := fmt.Sprint(".", i)
+		if i%1000 == 0 {
+			name = fmt.Sprintf("tap%05d", i)
+			want = append(want, name)
+		}
+		must(t, os.Link("dir/sub/file", "dir/"+name))
+	}
+	if got, err := d.Names(); err != nil || !slices.Equal(got, want) {
+		t.Fatalf("got %q, %v", got, err)
+	}
 }

@@ -58,6 +58,9 @@ func (r Runner) confined(ctx context.Context, c gate.Command, out *output) gate.
 	}
 	o := order{Argv: c.Argv, Env: c.Env, Dir: c.Dir, As: as, Namespaces: true, Network: r.Network,
 		Trees: r.Trees, Hide: append([]string{r.StateRoot, os.Getenv("CREDENTIALS_DIRECTORY")}, r.Hide...)}
+	if !r.Network { // the sockets of local services are a way out, and only the run unit forbids them
+		o.Hide = append(o.Hide, "/run")
+	}
 	limited, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 

@@ -352,6 +352,12 @@ func TestACheckHasTheNetworkOnlyIfGivenIt(t *testing.T) {
 	want(t, r.Run(t.Context(), c), gate.Passed, "")
 }
 
+func TestACheckWithoutTheNetworkFindsNoLocalService(t *testing.T) {
+	likeTheRunUnit(t)
+	c, r := sh(gate.RoleCheck, "ls -A /run; stat -f -c %b /run"), runner()
+	wantOutput(t, r.Run(t.Context(), c), fmt.Sprintln(64<<10/os.Getpagesize())) // the size of a cover
+}
+
 func TestAMissingSandboxIsLoggedOrRefused(t *testing.T) {
 	var logged []string
 	r := runner()

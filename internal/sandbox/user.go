@@ -15,8 +15,8 @@ import (
 const ownUser = "give the checks a user and a group of their own, such as pullgate-check"
 
 // CheckUser refuses, with a *gate.Problem, a check_user from which a check that
-// was taken over could reach root's files or the listener's. listenerUser is
-// empty for an instance without a listener.
+// was taken over could reach root's files or the listener's. listenerUser
+// need not exist.
 func CheckUser(checkUser, listenerUser string) error {
 	as, err := credential(checkUser)
 	if as == nil {

@@ -53,7 +53,7 @@ func (s StateFile) Claim(ctx context.Context) (*safefs.Lock, error) {
 		return nil, err
 	}
 	// A listener that was killed in a write left its temporary file, with codes in it.
-	err = within(filepath.Dir(s.Path())+"/.", func(d *safefs.Dir) error { return d.Sweep(time.Now().Add(-time.Minute)) })
+	err = safefs.InDir(filepath.Dir(s.Path())+"/.", func(d *safefs.Dir) error { return d.Sweep(time.Now().Add(-time.Minute)) })
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
@@ -67,20 +67,11 @@ type SpoolDir struct {
 	Log  func(string)
 }
 
-func within(path string, do func(*safefs.Dir) error) error {
-	d, err := safefs.OpenDir(path)
-	if err != nil {
-		return err
-	}
-	defer d.Close()
-	return do(d)
-}
-
 func (s SpoolDir) outbox(name gate.Name) string { return filepath.Join(s.Path, string(name), "outbox") }
 
 // Outbox also clears away what has no message's name.
 func (s SpoolDir) Outbox(name gate.Name) (seqs []gate.Seq, err error) {
-	err = within(s.outbox(name), func(d *safefs.Dir) error {
+	err = safefs.InDir(s.outbox(name), func(d *safefs.Dir) error {
 		files, err := d.Names()
 		for _, file := range files {
 			if seq, refused, ok := gate.ParseSeq(file); ok && !refused {
@@ -99,7 +90,7 @@ func (s SpoolDir) Outbox(name gate.Name) (seqs []gate.Seq, err error) {
 }
 
 func (s SpoolDir) Read(name gate.Name, seq gate.Seq) (data []byte, err error) {
-	err = within(s.outbox(name), func(d *safefs.Dir) (err error) {
+	err = safefs.InDir(s.outbox(name), func(d *safefs.Dir) (err error) {
 		data, err = d.Read(seq.File(), gate.MaxMessageBytes, -1)
 		return err
 	})
@@ -107,11 +98,11 @@ func (s SpoolDir) Read(name gate.Name, seq gate.Seq) (data []byte, err error) {
 }
 
 func (s SpoolDir) Remove(name gate.Name, seq gate.Seq) error {
-	return within(s.outbox(name), func(d *safefs.Dir) error { return d.Remove(seq.File()) })
+	return safefs.InDir(s.outbox(name), func(d *safefs.Dir) error { return d.Remove(seq.File()) })
 }
 
 func (s SpoolDir) Refuse(name gate.Name, seq gate.Seq) error {
-	err := within(s.outbox(name), func(d *safefs.Dir) error { return d.Rename(seq.File(), seq.RefusedFile()) })
+	err := safefs.InDir(s.outbox(name), func(d *safefs.Dir) error { return d.Rename(seq.File(), seq.RefusedFile()) })
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

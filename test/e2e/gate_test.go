@@ -121,8 +121,11 @@ func TestE2ENoErrorOrStatusShowsASecret(t *testing.T) {
 	t.Parallel()
 	r, s := newRepo(t), newSite(t)
 	section, server := s.overSSH(r)
+	s.secrets = append(s.secrets, "from-the-env-file")
+	write(t, s.dir+"/etc/env", "SECRET=from-the-env-file", 0o644)
 	s.configure(section + "[commands]\n" + recording + `
-summary = ["/bin/sh", "-c", "env; cat ` + server.Key + ` $DIR/etc/token $DIR/var/*/state.json $DIR/var/lib/web/state.json $DIR/var/spool/web/*/*; echo looked"]
+env_file = "$DIR/etc/env"
+summary = ["/bin/sh", "-c", "env; cat $DIR/etc/env ` + server.Key + ` $DIR/etc/token $DIR/var/*/state.json $DIR/var/lib/web/state.json $DIR/var/spool/web/*/*; echo looked"]
 check_user = "nobody"`)
 	look := func() {
 		for _, args := range [][]string{{"status"}, {"status", "--json"}, {"status", "--metrics"}, {"history"}, {"history", "--json"}, {"plan"}} {

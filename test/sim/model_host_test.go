@@ -16,6 +16,7 @@ type attempt struct {
 	rules  *gate.Rules
 	window *offer
 
+	needsKeep   bool
 	rollingBack bool
 	// Of the phase that runs.
 	target             gate.SHA
@@ -96,8 +97,23 @@ func (m *model) beginApply(p *process, sha gate.SHA) {
 		w.require(len(w.Runner.Exported.Tree.Entries) == len(m.inScope(sha, p.rules.Scope)) || w.Repo.Files(sha) == nil, "the tree is not the commit's scope")
 	}
 	m.void("an apply has begun since", all)
-	m.attempt = &attempt{offer: o, rules: p.rules, target: sha}
+	m.attempt = &attempt{offer: o, rules: p.rules, target: sha,
+		needsKeep: p.rules.Recipe.KeepWithin > 0 && !o.back && !m.applied.IsZero() && !sameRelease(m.state.Applied, m.state.InProgress.Release)}
 	m.attempts = append(m.attempts, m.attempt)
+}
+
+// cutOffBeforeKeep allows a rollback, even if no command had begun.
+func (m *model) cutOffBeforeKeep(id gate.QuestionID) {
+	if m.attempt == nil {
+		o := m.offer(func(o *offer) bool { return o.id == id })
+		m.attempt = &attempt{offer: o, rules: o.rules, needsKeep: true}
+	}
+	m.reached["cut off before Keep"] = true
+	m.attempt.failed, m.attempt.rollingBack = true, false
+}
+
+func sameRelease(a, b gate.Release) bool {
+	return a.SHA == b.SHA && a.Sync == b.Sync && slices.Equal(a.Scope, b.Scope)
 }
 
 func (m *model) beginRollback(sha gate.SHA) {
@@ -106,7 +122,7 @@ func (m *model) beginRollback(sha gate.SHA) {
 		return
 	}
 	m.w.require(sha == m.applied, "the rollback goes to %s, not to the applied commit", sha.Short())
-	m.w.require(a.failed && a.rules.Recipe.OnFailure == gate.FailureRollback || m.mayRevert(), "a rollback began without a failure, a Revert or a deadline")
+	m.w.require(a.failed && (a.needsKeep || a.rules.Recipe.OnFailure == gate.FailureRollback) || m.mayRevert(), "a rollback began without a failure, a Revert or a deadline")
 	a.rollingBack, a.target, a.installed, a.healthy = true, sha, false, false
 }
 
@@ -222,7 +238,7 @@ func (m *model) synced(plan gate.SyncPlan, err error) {
 	for _, e := range w.Runner.Exported.Tree.Entries {
 		if path, ok := strings.CutPrefix(e.Path, from); ok && e.Mode != gate.ModeSubmodule {
 			f := have[strings.TrimPrefix(path, "/")]
-			w.require(f.ID() == e.ID || plan.RestoreFrom != 0 && f == w.Files.Saves[plan.RestoreFrom][strings.TrimPrefix(path, "/")], "after the sync, %s is not the commit's", e.Path)
+			w.require(f.ID() == e.ID || a.rollingBack && w.Files.Theirs != "" || plan.RestoreFrom != 0 && f == w.Files.Saves[plan.RestoreFrom][strings.TrimPrefix(path, "/")], "after the sync, %s is not the commit's", e.Path)
 		}
 	}
 	if a.rules.Recipe.Apply == nil {

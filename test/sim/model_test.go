@@ -139,6 +139,9 @@ func (m *model) end(p *process, err error) {
 	if pr := m.state.InProgress; pr != nil && pr.Running {
 		m.needsResume = true
 		m.earned[verdict{pr.SHA, gate.MarkHeld}]++
+		if pr.Recipe.KeepWithin > 0 && !pr.CutOff && m.state.Serial >= m.w.Spool.Witness {
+			m.cutOffBeforeKeep(pr.Question)
+		}
 	}
 	if p.command == "run" && err == nil && !p.tip.IsZero() {
 		m.void("its commit left the branch", func(o *offer) bool { return !o.back && !m.descends(p.tip, o.sha) })

@@ -238,11 +238,14 @@ func (w *world) audit() {
 		event    gate.EventKind
 		question gate.QuestionID
 	}
-	count := map[about]int{}
+	count, repeats := map[about]int{}, map[about]int{}
 	for i, e := range w.Store.History {
-		count[about{e.Event, e.Question}]++
+		key := about{e.Event, e.Question}
+		if count[key]++; e.Detail == "going back" && count[key] == 1 { // which can be cut off too
+			repeats[key] = 1
+		}
 		w.require(e.N == uint64(i+1), "the history has a gap before event %d", e.N)
-		w.require(e.Question == 0 || count[about{e.Event, e.Question}] == 1 || m.murky, "the history has %s twice", e)
+		w.require(e.Question == 0 || count[key] <= 1+repeats[key] || m.murky, "the history has %s twice", e)
 	}
 	has := func(id gate.QuestionID, kinds ...gate.EventKind) bool {
 		return slices.ContainsFunc(kinds, func(kind gate.EventKind) bool { return count[about{kind, id}] > 0 })

@@ -17,6 +17,8 @@ type Files struct {
 	Saves map[gate.SaveID]Tree
 	// Unreadable hides everything from Inspect, as the run unit's sandbox may.
 	Unreadable bool
+	// Theirs is a directory that another user can change.
+	Theirs string
 
 	dirs map[string]bool // those that a sync made; they outlive their files
 }
@@ -48,11 +50,16 @@ func (f *Files) look(at string) gate.Found {
 	return gate.Found{}
 }
 
+func (f *Files) theirs(at string) bool { return f.Theirs != "" && strings.HasPrefix(at, f.Theirs+"/") }
+
 // obstacle finds a file that the plan leaves in the way of one that it writes.
 func (f *Files) obstacle(plan gate.SyncPlan) error {
 	targets := slices.Clone(plan.Restore)
 	for _, e := range plan.Write {
 		targets = append(targets, e.Path)
+	}
+	if slices.ContainsFunc(slices.Concat(targets, plan.Remove), func(at string) bool { return f.theirs(plan.Dir + "/" + at) }) {
+		return fmt.Errorf("%s is another user's", f.Theirs)
 	}
 	for _, at := range slices.Sorted(maps.Keys(f.In(plan.Dir))) {
 		for _, target := range targets {
@@ -80,7 +87,9 @@ type files struct {
 func (f files) Inspect(dir string, paths []string) ([]gate.Found, error) {
 	return read(f.p, "Files.Inspect", func() (found []gate.Found, _ error) {
 		for _, at := range paths {
-			found = append(found, f.disk.look(dir+"/"+at))
+			one := f.disk.look(dir + "/" + at)
+			one.Theirs = f.disk.theirs(dir + "/" + at)
+			found = append(found, one)
 		}
 		return found, nil
 	})
@@ -93,6 +102,9 @@ func (f files) Prepare(plan gate.SyncPlan) error {
 		}
 		set := Tree{}
 		maps.Copy(set, f.disk.Saves[plan.SaveAs])
+		for _, at := range plan.Carry {
+			set[at] = f.disk.Saves[plan.CarryFrom][at]
+		}
 		for _, at := range plan.Save {
 			file, ok := f.disk.At[plan.Dir+"/"+at]
 			if !ok {
