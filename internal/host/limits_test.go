@@ -2,8 +2,12 @@ package host
 
 import (
 	"os"
+	"syscall"
 	"testing"
 	"time"
+
+	"pullgate/internal/gate"
+	"pullgate/internal/gitstore"
 )
 
 func TestTheConfigsLimitsReachTheFetch(t *testing.T) {
@@ -19,5 +23,16 @@ func TestAFileOfTheListenersIsReadOnlyUpToItsLimit(t *testing.T) {
 	inbox, err := r.w.Spool.Inbox()
 	if err != nil || len(inbox) != 2 || len(inbox[0].Data) != 1024 || inbox[1].Data != nil {
 		t.Fatalf("the inbox gave %v, %v", inbox, err)
+	}
+}
+
+func TestWhatARunWritesPassesItsOwnChecksWhateverTheUmask(t *testing.T) {
+	r := newRig(t, "mode = 'auto'")
+	sha, err := gitstore.WriteCommit(r.root+"/repo.git", "main", gitstore.Sample{Files: map[string]gitstore.SampleFile{"a/b": {}}})
+	must(t, err)
+	defer syscall.Umask(syscall.Umask(0))
+	must(t, gate.Run(r.w), gate.Apply(r.w), gate.Run(r.w))
+	if applied, err := r.w.Repo.Pinned(); applied != sha {
+		t.Fatalf("%s is applied: %v", applied, err)
 	}
 }

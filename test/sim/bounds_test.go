@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"pullgate/internal/gate"
@@ -72,4 +73,44 @@ func TestAnEditBeyondThoseThatAQuestionKeepsIsStillNoticed(t *testing.T) {
 	s.wantRan()
 	s.tick()
 	s.question(b, "edited on the host (102)")
+}
+
+// many stores a directory of n entries that all name one object.
+func (s *scene) many(n int, mode gate.FileMode, id gate.SHA) gate.SHA {
+	entries := make([]gate.DirEntry, n)
+	for i := range entries {
+		entries[i] = gate.DirEntry{Name: fmt.Sprintf("%05d", i), Mode: uint32(mode), ID: id}
+	}
+	return s.Repo.AddDir(entries...)
+}
+
+func TestATreeOfTooManyLongPathsIsRefused(t *testing.T) {
+	s := newScene(t)
+	root := s.many(11_000, gate.ModeFile, s.Repo.AddBlob(""))
+	for range 15 {
+		root = s.Repo.AddDir(gate.DirEntry{Name: strings.Repeat("d", 255), Mode: uint32(gate.ModeDir), ID: root})
+	}
+	s.Repo.PushCommit(fake.Commit{Root: root})
+	s.tick()
+	s.wantTold(1, "too many long paths")
+}
+
+func TestATreeWithMillionsOfEntriesOutsideTheScopeIsRefused(t *testing.T) {
+	if share > 1 {
+		t.Skip("too slow under the race detector")
+	}
+	s := emptyScene(t, func(r *gate.Rules) { r.Scope = gate.Patterns{"*/wanted"} })
+	s.Repo.PushCommit(fake.Commit{Root: s.many(2300, gate.ModeDir, s.many(2300, gate.ModeFile, s.Repo.AddBlob("")))})
+	s.tick()
+	s.wantTold(1, "too many entries outside the scope")
+}
+
+func TestWhenWatchedLinksAreTooMuchWorkEveryPathIsWatched(t *testing.T) {
+	s := emptyScene(t, func(r *gate.Rules) { r.Watch = gate.Patterns{"links/**"} })
+	files := s.Repo.Files(s.base)
+	for i := range 110 {
+		files = files.With(fmt.Sprint("links/", i), fake.Symlink(strings.Repeat("./", 2000)+"x"))
+	}
+	s.must(s.adopt(s.commit(s.base, files, good)))
+	s.question(s.offer(good, "docs/readme"), "Watched path changed (1): docs/readme")
 }

@@ -112,6 +112,21 @@ func TestAMessageThatIsOwedSurvivesACrash(t *testing.T) {
 	}
 }
 
+func TestAMessageThatIsOwedGoesOutWhilePausedOrOff(t *testing.T) {
+	for name, stop := range map[string]func(*scene){"paused": (*scene).pause, "off": func(s *scene) { s.configure("off", off) }} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			b := s.push(badPath)
+			s.failAt("Spool.Put", 1, fake.CrashBefore)
+			s.tick()
+			s.wantTold(0, "bad path")
+			stop(s)
+			s.tick()
+			s.wantTold(1, "bad path", b.String())
+		})
+	}
+}
+
 func TestATapSurvivesACrashAsItsFileGoes(t *testing.T) {
 	for _, way := range ways {
 		t.Run(way.String(), func(t *testing.T) {

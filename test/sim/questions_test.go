@@ -90,6 +90,16 @@ func TestOfTwoTapsInTheInboxOnlyTheFirstApplies(t *testing.T) {
 	s.wantTold(1, "another approval came first", c.String())
 }
 
+func TestAnOlderQuestionIsNoWayBackEvenWithAllowOlder(t *testing.T) {
+	s := newScene(t, older)
+	b := s.offer(good)
+	c := s.ship(good)
+	s.forge(s.code(b), gate.ActionApply)
+	s.units()
+	s.wantRan(apply(c))
+	s.wantTold(1, "ignored", b.String())
+}
+
 func TestASecondCodeForACommitGetsPastNeitherAHoldNorASkip(t *testing.T) {
 	for action, want := range map[gate.Action]int{gate.ActionApply: 1, gate.ActionSkip: 0} {
 		t.Run(string(action), func(t *testing.T) {
@@ -181,6 +191,18 @@ func TestATapWhilePausedIsAskedForAgain(t *testing.T) {
 	s.wantRan()
 	s.wantTold(1, "ignored: the instance is paused", "a fresh question follows")
 	s.must(s.resume())
+	s.deploy()
+	s.wantApplied(b)
+}
+
+func TestATapWhileOffIsAskedForAgain(t *testing.T) {
+	s := newScene(t)
+	b := s.offer(good)
+	s.configure("off", off)
+	s.yes(b)
+	s.wantRan()
+	s.wantTold(1, "ignored: the instance is off", "a fresh question follows")
+	s.configure("ask", func(r *gate.Rules) { r.Mode = gate.ModeAsk })
 	s.deploy()
 	s.wantApplied(b)
 }

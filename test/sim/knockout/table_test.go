@@ -105,6 +105,10 @@ var fixedLimits = []knockout{
 	{"tree: a path", "gate/tree.go", "len(p) > maxPath", "false", badTrees},
 	{"tree: levels", "gate/tree.go", "depth >= maxDepth", "false", badTrees},
 	{"tree: a link's target", "gate/tree.go", "e.Size > maxPath", "false", badTrees},
+	{"tree: bytes of paths", "gate/tree.go", "w.names < 0", "false", sim("TestATreeOfTooManyLongPathsIsRefused")},
+	{"tree: entries out of scope", "gate/tree.go", "w.visits < 0", "false", sim("TestATreeWithMillionsOfEntriesOutsideTheScopeIsRefused")},
+	{"tree: work on watched links", "gate/changes.go",
+		"maxWatchSteps = 200_000", "maxWatchSteps = 1 << 30", sim("TestWhenWatchedLinksAreTooMuchWorkEveryPathIsWatched")},
 
 	{"state: tries of a check", "gate/run.go", "tries < checkTries", "true", sim("TestACheckThatDoesNotFinishGetsThreeTries")},
 	{"state: marks", "gate/marks.go", "len(st.Marks) >= maxMarks", "false", sim("TestAFloodOfBadCommitsIsBounded")},
@@ -126,6 +130,7 @@ var fixedLimits = []knockout{
 	{"spool: chat commands", "gate/requests.go", "const maxServed = 10", "const maxServed = 1 << 30", sim("TestChatCommandsAreRateLimitedAndCarryOnlyAWord")},
 
 	{"a question's length", "gate/question.go", "room := maxMessage -", "room := 1<<20 -", in("gate", "TestNoListPushesOutAnother")},
+	{"a diff's size", "gate/patch.go", "maxPatchBytes = 1 << 20", "maxPatchBytes = 1 << 30", in("gate", "TestWhatIsLeftOutOfADiffIsSaid")},
 	{"a command's output", "sandbox/output.go", "max(0, len(o.kept)-gate.MaxOutput)", "0", in("sandbox", "TestOutputIsBounded")},
 	{"a trusted file's size", "safefs/check.go", "int64(len(data)) > limit", "false", in("safefs", "TestReadsHaveALimitAndSecretsAMode")},
 	{"listener: a reply", "tg/client.go", "len(data) > maxReplyBytes", "false", in("tg", "TestAnEndlessReplyIsCutOff")},
