@@ -43,9 +43,8 @@ linters:
         gitstore:
           files: ["**/internal/gitstore/**/*.go", "**/internal/gitstore/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, golang.org/x/, github.com/go-git/go-git/v5/plumbing, github.com/go-git/go-git/v5/storage,
-                  github.com/go-git/go-billy/v5, github.com/pjbgf/sha1cd, github.com/skeema/knownhosts,
-                  pullgate/internal/gate, pullgate/internal/safefs, pullgate/internal/gitstore]
+          allow: [$gostd, golang.org/x/, github.com/go-git/go-git/v5/plumbing, github.com/go-git/go-git/v5/utils/binary,
+                  github.com/pjbgf/sha1cd, pullgate/internal/gate, pullgate/internal/safefs]
         signature:
           files: ["**/internal/signature/*.go", "!$test"]
           list-mode: strict

@@ -23,11 +23,13 @@ func allow(ctx context.Context, limit time.Duration) allowance {
 }
 
 func (a allowance) check() error {
-	if a.ctx == nil {
+	switch {
+	case a.ctx == nil:
 		return nil
-	}
-	if time.Since(a.since) < a.limit || processorTime()-a.spent < a.limit {
-		return a.ctx.Err()
+	case a.ctx.Err() != nil:
+		return fmt.Errorf("told to stop while reading the store: %w", a.ctx.Err())
+	case time.Since(a.since) < a.limit || processorTime()-a.spent < a.limit:
+		return nil
 	}
 	return fail(context.DeadlineExceeded, keyTimeout, fmt.Sprintf("reading what was fetched took more than %s of processor time", a.limit),
 		"if the repo is really that large, raise fetch_timeout under [limits]")

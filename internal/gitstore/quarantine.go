@@ -77,7 +77,7 @@ func (s *spool) Read(p []byte) (int, error) {
 	if _, writeErr := s.to.Write(p[:n]); writeErr != nil {
 		n, err = 0, writeErr
 	}
-	if s.size += int64(n); err != io.EOF {
+	if s.size += int64(n); !errors.Is(err, io.EOF) {
 		s.err = cmp.Or(s.err, err)
 	}
 	return n, err

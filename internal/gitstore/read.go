@@ -2,6 +2,7 @@ package gitstore
 
 import (
 	"crypto/sha1"
+	"errors"
 	"fmt"
 	"hash"
 	"io"
@@ -193,7 +194,7 @@ func (o *objects) read(id gate.SHA, want kind) ([]byte, error) {
 	if _, err := io.ReadFull(r, data); err != nil {
 		return nil, err
 	}
-	if _, err := r.Read(nil); err != io.EOF { // an empty object has not been checked yet
+	if _, err := r.Read(nil); !errors.Is(err, io.EOF) { // an empty object has not been checked yet
 		return nil, err
 	}
 	return data, nil

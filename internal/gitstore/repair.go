@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -55,6 +56,7 @@ func (s *Store) repaired() error {
 func (s *Store) repairPack(path string) error {
 	file, size, err := openSized(path + ".pack")
 	if errors.Is(err, fs.ErrNotExist) {
+		s.Log(path + ".pack is gone")
 		return removePack(path)
 	} else if err != nil {
 		return err
@@ -72,7 +74,11 @@ func (s *Store) repairPack(path string) error {
 	sound := scanErr == nil && x.end == size && len(x.records) == scanned
 	// A scan stops at the first damage, while the old index also knows the
 	// objects beyond it.
-	if sound || !indexIntact(path) {
+	intact := indexIntact(path)
+	if !intact {
+		s.Log(path + ".idx is missing or damaged, and is made anew")
+	}
+	if sound || !intact {
 		if err := x.install(path); err != nil || sound {
 			return err
 		}
@@ -121,6 +127,7 @@ func (s *Store) salvage(path string) error {
 			return err
 		}
 	}
+	s.Log(fmt.Sprintf("%s.pack is damaged; %d of its objects are saved", path, len(good)))
 	return s.replace(from, good, []*pack{p})
 }
 

@@ -18,6 +18,10 @@ import (
 
 // Store is one instance's repo.git. It implements gate.Repo.
 type Store struct {
+	// Log is told of each pack that a repair finds damaged, which may be the
+	// only sign of a failing disk.
+	Log func(string)
+
 	ctx     context.Context
 	dir     string
 	remote  Remote
@@ -33,7 +37,7 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	if err := safefs.CheckTree(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	s := &Store{ctx: ctx, dir: dir}
+	s := &Store{Log: func(string) {}, ctx: ctx, dir: dir}
 	s.objects.dir, s.objects.scratch = filepath.Join(dir, "objects"), s.packDir()
 	return s, nil
 }
@@ -78,7 +82,9 @@ func (s *Store) Commit(id gate.SHA) (gate.Commit, error) {
 // Dir lists one tree object as it is stored.
 func (s *Store) Dir(id gate.SHA) ([]gate.DirEntry, error) {
 	data, err := s.objects.read(id, kindTree)
-	if err != nil {
+	if isFlaw(err) && s.objects.oversized(id) {
+		return nil, fmt.Errorf("%w: %w", gate.ErrOversized, err)
+	} else if err != nil {
 		return nil, s.blame(err)
 	}
 	const usualEntry = 36
@@ -90,6 +96,13 @@ func (s *Store) Dir(id gate.SHA) ([]gate.DirEntry, error) {
 		entries = append(entries, gate.DirEntry{Name: string(e.name), Mode: e.mode, ID: e.id})
 	}
 	return entries, nil
+}
+
+// oversized tells a large tree, which may lie far back in a sound history, from
+// one whose size is damaged.
+func (o *objects) oversized(tree gate.SHA) bool {
+	size, err := o.stat(tree, kindTree)
+	return err == nil && size > maxInMemory && o.verify(tree) == nil
 }
 
 // Size is the length of a blob. It reads headers only; Blob checks the hash,
@@ -119,7 +132,7 @@ type blob struct {
 
 func (b blob) Read(p []byte) (int, error) {
 	n, err := b.object.Read(p)
-	if err != nil && err != io.EOF && !errors.Is(err, os.ErrClosed) {
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, os.ErrClosed) {
 		err = b.store.blame(err)
 	}
 	return n, err

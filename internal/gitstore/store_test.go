@@ -88,6 +88,24 @@ func TestEveryReadChecksTheType(t *testing.T) {
 	}
 }
 
+func TestAHugeTreeFarBackIsNoDamage(t *testing.T) {
+	var p fakegit.Pack
+	huge := p.Dir("", p.File(strings.Repeat("n", maxInMemory), "x")).ID
+	tip := p.Commit(p.Dir("").ID, p.Commit(huge))
+	server := fakegit.New(t)
+	server.Play(fakegit.Script{Tip: tip, Pack: p.Bytes()})
+	s := newStore(t, fakeRemote(server))
+	wantFetch(t, s, gate.Pins{}, tip)
+	if _, err := s.Dir(huge); !errors.Is(err, gate.ErrOversized) || errors.Is(err, gate.ErrDamaged) || must(s.suspect()) {
+		t.Errorf("a huge tree: %v", err)
+	}
+	at := must(s.objects.locate(huge))
+	rot(t, at.pack.path+".pack", flip(at.at+1))
+	if _, err := s.Dir(huge); !errors.Is(err, gate.ErrDamaged) {
+		t.Errorf("a tree whose size is damaged: %v", err)
+	}
+}
+
 func TestResolveFindsOnlyCommits(t *testing.T) {
 	source := sampleRepo(t)
 	tip := push(source, gate.SHA{}, files{"a": "a"})

@@ -25,7 +25,9 @@ func (r *repo) open() (_ *gitstore.Store, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.store == nil {
-		r.store, err = gitstore.Open(r.h.ctx, r.h.inState(repoDir))
+		if r.store, err = gitstore.Open(r.h.ctx, r.h.inState(repoDir)); err == nil {
+			r.store.Log = r.h.log
+		}
 	}
 	return r.store, err
 }

@@ -119,6 +119,24 @@ func (h host) rot(text string) {
 	h.Fatalf("no pack holds %q", text)
 }
 
+func TestE2EWhatACrashLeavesIsRepairedByTheNextRun(t *testing.T) {
+	t.Parallel()
+	repo, h := realHost(t, "")
+	tip := sh(t, repo, "echo a >a"+commitAll)
+	h.applies(tip)
+	for _, c := range []struct{ damage, words string }{
+		{": >refs/pullgate/tip; : >refs/pullgate/applied", "up to date"},
+		{"truncate -s 1050 objects/pack/*.idx", ".idx is missing or damaged"},
+		{"truncate -s 100 objects/pack/*.pack", ".pack is damaged"},
+		{"rm objects/pack/*.pack", ".pack is gone"},
+		{"rm -r ../repo.git", "up to date"},
+	} {
+		sh(t, h.dir+"/state/web/repo.git", "chmod -R u+w .; "+c.damage)
+		h.want(0, c.words, "run")
+		sh(t, h.dir+"/state/web/repo.git", "git fsck --no-dangling; git cat-file -e pullgate/applied:a; test $(git rev-parse pullgate/tip) = "+tip)
+	}
+}
+
 func TestE2EDamageThatAnExportMeetsIsRepaired(t *testing.T) {
 	t.Parallel()
 	// No question reads the file "old", which only the first commit changes.
@@ -137,7 +155,9 @@ func TestE2EDamageThatAnExportMeetsIsRepaired(t *testing.T) {
 			h.rot(text)
 			h.want(1, "the object store is damaged", "apply")
 			sh(t, h.dir, "test ! -e seen")
-			h.applies(tip)
+			h.want(0, ".pack is damaged", "run")
+			h.want(0, "", "approve", tip)
+			h.want(0, "applied", "apply")
 			h.has(repo)
 			sh(t, h.dir, "cd state/web/repo.git; test ! -e pullgate-damaged; git fsck --no-dangling")
 		})
