@@ -137,6 +137,7 @@ func (w *watchlist) follow(t *Tree, link Entry) {
 				return
 			}
 			at, rest = path.Dir(at), append(strings.Split(e.Target, "/"), rest...)
+			w.steps += len(rest)
 		}
 		if len(rest) == 0 {
 			w.reached[at] = true

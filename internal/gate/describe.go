@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"errors"
 	"path"
 	"slices"
 )
@@ -35,7 +36,7 @@ type details struct {
 	leftOut   []leftOut
 	patch     []byte
 
-	watched, edited, invisible, escaping, outside, submodules, skipped, unsigned warning
+	watched, edited, invisible, escaping, outside, submodules, skipped, alike, withheld, unsigned warning
 	// unchangedLinks counts the old links and submodules that would warn.
 	unchangedLinks int
 	partUnsigned   bool
@@ -133,8 +134,7 @@ func (p *process) describeCommits(c *candidate) error {
 	if c.back {
 		base, head = head, base // the commits that are undone
 	}
-	skips := slices.DeleteFunc(slices.Clone(st.Marks), func(m Mark) bool { return m.Why != MarkSkipped })
-	if base.IsZero() && len(skips) == 0 {
+	if base.IsZero() && !slices.ContainsFunc(st.Marks, func(m Mark) bool { return m.Why == MarkSkipped }) {
 		limit = maxBeneath + 1 // a whole history is not worth counting
 	}
 	shas, err := p.Repo.Range(base, head, limit)
@@ -154,9 +154,12 @@ func (p *process) describeCommits(c *candidate) error {
 	if c.back {
 		return nil
 	}
-	for _, m := range skips {
-		if slices.Contains(shas, m.SHA) {
-			c.skipped.add(func() HTML { return Mono(m.SHA.Short()) })
+	for _, m := range st.Marks {
+		example := func() HTML { return Mono(m.SHA.Short()) }
+		if m.Why == MarkSkipped && slices.Contains(shas, m.SHA) {
+			c.skipped.add(example)
+		} else if m.Why.byOwner() && m.Content == c.content { // anyone can copy a commit, even a signed one
+			c.alike.add(example)
 		}
 	}
 	if p.rules.Signed == "" || p.rules.Signed == RequireAll && !base.IsZero() || len(shas) == 0 {
@@ -178,7 +181,10 @@ func (p *process) describeCommits(c *candidate) error {
 func (p *process) describeFiles(c *candidate, room int) error {
 	d := &differ{repo: p.Repo, secrets: &secrets{patterns: p.rules.Hide}, steps: maxDiffSteps, room: room}
 	if room > 0 {
-		if err := d.secrets.gather(p.Repo, p.st.Applied.SHA, c.SHA); err != nil {
+		err := d.secrets.gather(p.Repo, p.st.Applied.SHA, c.SHA)
+		if p.lost(err) || errors.Is(err, ErrOversized) { // an oddity in history must not block the branch
+			d.secrets.overflow = true
+		} else if err != nil {
 			return err
 		}
 	}
@@ -196,6 +202,10 @@ func (p *process) describeFiles(c *candidate, room int) error {
 			c.leftOut = append(c.leftOut, leftOut{ch.path, string(s.omitted)})
 		} else if sameEntry(ch.old, ch.new) {
 			c.leftOut = append(c.leftOut, leftOut{ch.path, "as in the applied commit"})
+		}
+		// A pusher can bring this about, to keep a change out of the diff.
+		if s.omitted == omitHidden && !c.unsearched && !p.rules.Hide.Match(ch.path) {
+			c.withheld.add(func() HTML { return Mono(ch.path) })
 		}
 		if s.invisible {
 			c.invisible.add(func() HTML { return Mono(ch.path) })

@@ -3,18 +3,23 @@ package gate
 import (
 	"bytes"
 	"hash/fnv"
+	"iter"
 	"slices"
+	"unicode"
 )
 
 // The limits of the search for hidden content.
 const (
 	hideCommits = 5000
 	hideEntries = 5_000_000
+	hideHeld    = 250_000 // entries in memory at once
 	hideBytes   = 256 << 20
 	hideLines   = 1_000_000
 	// A shorter line, such as "}" or "enabled", is a secret only in a tiny file.
 	minSecretLine = 8
 	tinyFileLines = 3
+	// A word of this length that mixes letters and digits is a secret on any line.
+	minSecretWord = 12
 )
 
 // secrets is the content of the paths in diff.hide. It takes in the whole repo
@@ -27,14 +32,9 @@ type secrets struct {
 	// overflow says that the search hit a limit, so nothing may be shown.
 	overflow bool
 
-	repo           Repo
-	seen           map[dirAt]bool
-	entries, bytes int64
-}
-
-type dirAt struct {
-	path string
-	id   SHA
+	repo                 Repo
+	seen                 map[Digest]bool // of a directory's ID and path
+	entries, held, bytes int64
 }
 
 // gather learns the hidden content in the history of the heads.
@@ -42,7 +42,7 @@ func (s *secrets) gather(repo Repo, heads ...SHA) error {
 	if len(s.patterns) == 0 {
 		return nil
 	}
-	s.repo, s.blobs, s.lines, s.seen = repo, map[SHA]bool{}, map[uint64]bool{}, map[dirAt]bool{}
+	s.repo, s.blobs, s.lines, s.seen = repo, map[SHA]bool{}, map[uint64]bool{}, map[Digest]bool{}
 	var before SHA
 	for _, head := range heads {
 		if head.IsZero() {
@@ -55,7 +55,7 @@ func (s *secrets) gather(repo Repo, heads ...SHA) error {
 		for _, sha := range append(commits, head) {
 			commit, err := repo.Commit(sha)
 			if err == nil {
-				err = s.dir(dirAt{"", commit.Tree})
+				err = s.dir("", commit.Tree)
 			}
 			if err != nil {
 				return err
@@ -66,22 +66,26 @@ func (s *secrets) gather(repo Repo, heads ...SHA) error {
 	return nil
 }
 
-func (s *secrets) dir(d dirAt) error {
-	if s.seen[d] || s.overflow {
+func (s *secrets) dir(at string, id SHA) error {
+	key := DigestOf(append(id[:], at...))
+	if s.seen[key] || s.overflow {
 		return nil
 	}
-	s.seen[d] = true
-	entries, err := s.repo.Dir(d.id)
-	s.entries += int64(len(entries)) * int64(1+len(d.path)/64)
-	s.overflow = s.entries > hideEntries || len(s.seen) > hideEntries/20
+	s.seen[key] = true
+	entries, err := s.repo.Dir(id)
+	size := weight(entries)
+	s.entries, s.held = s.entries+size*int64(1+len(at)/64), s.held+size
+	defer func() { s.held -= size }()
+	s.overflow = s.entries > hideEntries || s.held > hideHeld || len(s.seen) > hideEntries/20
 	for _, e := range entries {
 		if err != nil || s.overflow {
 			break
 		}
-		switch p, mode := join(d.path, e.Name), canonical(e.Mode); {
+		switch p, mode := join(at, e.Name), canonical(e.Mode); {
+		case len(p) > maxPath: // no host can have had it
 		case mode == ModeDir:
-			if len(p) < maxPath && !s.seen[dirAt{p, e.ID}] && s.patterns.Below(p) {
-				err = s.dir(dirAt{p, e.ID})
+			if s.patterns.Below(p) {
+				err = s.dir(p, e.ID)
 			}
 		case mode != ModeSubmodule && !s.blobs[e.ID] && s.patterns.Match(p):
 			err = s.learn(e.ID)
@@ -103,14 +107,33 @@ func (s *secrets) learn(id SHA) error {
 	data, err := readBlob(s.repo, &Entry{ID: id, Size: size})
 	tiny := bytes.Count(data, []byte("\n")) <= tinyFileLines
 	for line := range bytes.Lines(data) {
-		if line = bytes.TrimSpace(line); len(line) >= minSecretLine || tiny && len(line) > 1 {
-			s.lines[lineHash(line)] = true
-		}
-		if s.overflow = len(s.lines) > hideLines; s.overflow {
-			break
+		for piece := range pieces(line) {
+			if len(piece) >= minSecretLine || tiny && len(piece) > 1 {
+				s.lines[lineHash(piece)] = true
+			}
+			if s.overflow = len(s.lines) > hideLines; s.overflow {
+				return err
+			}
 		}
 	}
 	return err
+}
+
+// pieces yields what could give a secret away: a line, and each word of it that
+// looks like a key, which outlasts an edit of the rest.
+func pieces(line []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		if !yield(bytes.TrimSpace(bytes.TrimPrefix(line, bom))) {
+			return
+		}
+		for word := range bytes.FieldsFuncSeq(line, func(r rune) bool {
+			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' && r != '_' && r != '+'
+		}) {
+			if len(word) >= minSecretWord && bytes.ContainsFunc(word, unicode.IsDigit) && bytes.ContainsFunc(word, unicode.IsLetter) && !yield(word) {
+				return
+			}
+		}
+	}
 }
 
 func lineHash(line []byte) uint64 {
@@ -125,15 +148,17 @@ func (s *secrets) hides(c change) bool {
 		slices.ContainsFunc([]*Entry{c.old, c.new}, func(e *Entry) bool { return e != nil && s.blobs[e.ID] })
 }
 
-// quotedIn reports a patch that shows a line of a hidden file, if only as
+// quotedIn reports a patch that shows a piece of a hidden file, if only as
 // context.
 func (s *secrets) quotedIn(patch []byte) bool {
 	if len(s.lines) == 0 {
 		return false
 	}
 	for line := range bytes.Lines(patch) {
-		if s.lines[lineHash(bytes.TrimSpace(line[1:]))] {
-			return true
+		for piece := range pieces(line[1:]) {
+			if s.lines[lineHash(piece)] {
+				return true
+			}
 		}
 	}
 	return false

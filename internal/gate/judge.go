@@ -55,8 +55,7 @@ func (p *process) judge(r Release) (*candidate, error) {
 	if err := c.inScope(); err != nil {
 		return nil, err
 	}
-	if len(r.Scope) > 0 {
-		c.content = c.tree.digest()
+	if c.content = c.tree.digest(); len(r.Scope) > 0 {
 		if len(c.changes) == 0 && r.sameShape(st.Applied) && !st.unclean() {
 			return nil, &verdict{why: MarkUnchanged, what: "nothing to apply", detail: "No path in this host's scope differs."}
 		}

@@ -84,6 +84,9 @@ func (d *differ) look(c change, counted bool) (s fileStat, err error) {
 		return s, nil
 	}
 	s.counted, s.added, s.removed = true, count(lines.added), count(lines.removed)
+	for i, line := range lines.b { // a line that only moved is an added one too
+		s.invisible = s.invisible || lines.added[i] && odd[string(bytes.TrimSuffix(line, []byte("\n")))] > 0
+	}
 	if shown {
 		s.omitted = d.add(c, old, new, lines)
 	}
@@ -107,7 +110,7 @@ func (d *differ) text(e *Entry) ([]byte, omission, error) {
 	case bytes.IndexByte(data[:min(len(data), 8000)], 0) >= 0: // git's own test
 		return nil, omitBinary, nil
 	case bytes.Count(data, []byte("\n")) > maxDiffFileLines:
-		return nil, omitTooLarge, nil
+		return data, omitTooLarge, nil // still to be searched
 	}
 	return data, "", nil
 }
@@ -171,17 +174,22 @@ func quotePath(p string) string {
 	return `"` + b.String() + `"`
 }
 
-// oddLines counts the lines that hold a character which a reader cannot see. A
-// byte order mark, CRLF and the selector that colours an emoji are ordinary.
+var bom = []byte("\ufeff")
+
+// oddLines counts the lines that hold a character which a reader cannot see, or
+// takes for a space. A byte order mark, CRLF on every line and the selector that
+// colours an emoji are ordinary.
 func oddLines(text []byte) (odd map[string]int) {
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	text = bytes.TrimPrefix(text, bom)
+	crlf := bytes.IndexByte(text, '\r') >= 0 && bytes.Count(text, []byte("\r\n")) == bytes.Count(text, []byte("\n"))
 	for i := 0; i < len(text); i++ {
 		if c := text[i]; c >= ' ' && c <= '~' || c == '\n' || c == '\t' || c == '\f' {
 			continue
 		}
 		r, size := utf8.DecodeRune(text[i:])
 		emoji := r == '\ufe0f' && i > 0 && text[i-1] >= utf8.RuneSelf
-		if !invisible(r) && !unicode.IsControl(r) || emoji || bytes.HasPrefix(text[i:], []byte("\r\n")) {
+		blank := unicode.Is(unicode.Zs, r) || r == '\u2800'
+		if !invisible(r) && !unicode.IsControl(r) && !blank || emoji || crlf && bytes.HasPrefix(text[i:], []byte("\r\n")) {
 			i += size - 1
 			continue
 		}

@@ -233,6 +233,39 @@ func TestHiddenContentsStayOutOfEveryDiff(t *testing.T) {
 	}
 }
 
+func TestAHiddenFileStaysHiddenWhenItIsMovedAndSavedAnew(t *testing.T) {
+	for before, after := range map[string]string{
+		`{"password": "horse-battery-9", "port": 1}`: `{"password": "horse-battery-9", "port": 2}`,
+		"\ufeffpassword = horse\n":                   "password = horse\n",
+		"password = horse\n":                         "\ufeffpassword = horse\r\n",
+	} {
+		r := newRig(t, func(r *gate.Rules) { r.Show, r.Hide = gate.ShowPatch, gate.Patterns{"secrets/**"} })
+		q := r.change(fake.Tree{"secrets/db": fake.Text(before)}, fake.Tree{"web/db": fake.Text(after)})
+		r.omits(q, "horse")
+		r.says(q, "Not in diff.hide, but hidden for repeating a file that is (1): web/db")
+	}
+}
+
+func TestHugeNamesInHistoryEndTheSearchForHiddenContent(t *testing.T) {
+	r := newRig(t, func(r *gate.Rules) { r.Show, r.Hide = gate.ShowPatch, gate.Patterns{"secrets/**"} })
+	r.tap(r.ask(fake.Tree{"a": fake.Text("1\n")}))
+	level, huge := r.file("f"), r.file(strings.Repeat("n", 6<<20))
+	for range 3 {
+		level = r.dir("d", level, huge)
+	}
+	r.pushRaw(r.dir("secrets", level))
+	q := r.ask(fake.Tree{"a": fake.Text("shown?\n")})
+	r.says(q, "could not be searched in full")
+	r.omits(q, "shown?")
+}
+
+func TestAFoldedDiffShowsCarriageReturns(t *testing.T) {
+	r := newRig(t, withPatch)
+	if q := r.ask(fake.Tree{"a": fake.Text("echo \\\r\nreboot\r\n")}); !strings.Contains(q.text, "+echo \\^M\n+reboot^M") {
+		t.Fatal(q.text)
+	}
+}
+
 func TestPlanChecksButAsksAndMarksNothing(t *testing.T) {
 	r := newRig(t, func(r *gate.Rules) { r.Check = []string{"/bin/check"} })
 	r.Repo.Push(fake.Tree{"a": fake.Text("contents\n")})

@@ -39,7 +39,7 @@ func (c *candidate) text(st *State, r *Rules, last HTML, withPatch bool) (text H
 	if c.back {
 		what, since = "Rollback: go back to this commit?", format("A rollback from %s:", mono(st.Applied.SHA))
 	} else if st.Applied.SHA.IsZero() {
-		since = format("First apply: there is no applied commit yet, so all %d files are new.", len(c.tree.Entries))
+		since = "First apply: there is no applied commit yet, so every file is new."
 	}
 	var signed, window HTML
 	if c.signer != "" {
@@ -90,6 +90,8 @@ func (c *candidate) head(st *State, r *Rules) HTML {
 		{label: "Symlink out of the scope", warning: c.outside},
 		{label: "Submodule skipped", warning: c.submodules},
 		{label: "Contains a commit that you skipped", warning: c.skipped},
+		{label: "Same files as a commit that you skipped or undid", warning: c.alike},
+		{label: "Not in diff.hide, but hidden for repeating a file that is", warning: c.withheld},
 		{label: unsigned, warning: c.unsigned},
 	}
 	room, samples := maxHeadSamples, 0
@@ -121,11 +123,12 @@ func (c *candidate) head(st *State, r *Rules) HTML {
 	for _, k := range kinds {
 		warn(k.count > 0, format("%s (%d)%s", k.label, k.count, k.shown))
 	}
+	warn(c.partUnsigned && c.unsigned.count == 0, format("Only the newest %d commits were checked for signatures.", maxBeneath))
 	warn(c.unchangedLinks > 0, format("Unchanged: %d more symlinks that lead out, or submodules.", c.unchangedLinks))
 	warn(c.unchecked > 0, format("Unchecked for edits on the host: %d paths that cannot be read before the tap.", c.unchecked))
 	warn(c.restored > 0, format("Brings back %d files as they were edited on the host.", c.restored))
 	warn(c.noSummary != "", "The summary is missing: "+brief(c.noSummary))
-	warn(c.unsearched, "There is too much hidden content to search, so no diff is shown.")
+	warn(c.unsearched, "The hidden content could not be searched in full, so no diff is shown.")
 
 	var omitted []string
 	for _, why := range []omission{omitBinary, omitHidden, omitTooLarge} {
@@ -214,10 +217,11 @@ func fold(patch []byte) HTML {
 	if len(patch) > maxMessage {
 		return ""
 	}
-	for line := range strings.Lines(string(patch)) {
+	text := strings.ReplaceAll(string(patch), "\r\n", "^M\n") // a shell reads it as part of the line
+	for line := range strings.Lines(text) {
 		if len(line)+3*strings.Count(line, "\t") > maxLine {
 			return ""
 		}
 	}
-	return "\n\nDiff:\n<blockquote expandable>" + pre(textRows(string(patch))) + "</blockquote>"
+	return "\n\nDiff:\n<blockquote expandable>" + pre(textRows(text)) + "</blockquote>"
 }

@@ -95,7 +95,7 @@ func TestOldLinksAreCountedAndNewOnesListed(t *testing.T) {
 func TestInvisibleCharactersWarnOnlyInAddedLines(t *testing.T) {
 	const warning = "Invisible or bidirectional characters in added lines (1): a"
 	for _, show := range []gate.Show{gate.ShowNames, gate.ShowStat, gate.ShowPatch} {
-		for _, odd := range []string{"\u202e", "\u2066", "\u200b", "\ufeff", "\U000e0041", "\u3164", "\x1b", "\r"} {
+		for _, odd := range []string{"\u202e", "\u2066", "\u200b", "\ufeff", "\U000e0041", "\u3164", "\x1b", "\r", "\u00a0", "\u2800", "\\\r\n"} {
 			r := newRig(t, func(r *gate.Rules) { r.Show = show })
 			line := "if admin " + odd + "{\n"
 			q := r.change(fake.Tree{"a": fake.Text("1\n")}, fake.Tree{"a": fake.Text("1\n" + line)})
@@ -106,6 +106,30 @@ func TestInvisibleCharactersWarnOnlyInAddedLines(t *testing.T) {
 	}
 	r := newRig(t, nil)
 	r.omits(r.ask(fake.Tree{"a": fake.Text("\ufeffsaved on Windows\r\n\tgrüße ❤\ufe0f\r\n")}), "Invisible")
+	r = newRig(t, nil)
+	r.says(r.change(fake.Tree{"a": fake.Text("\u202e\n1\n2\n")}, fake.Tree{"a": fake.Text("1\n2\n\u202e\n")}), warning)
+	r.says(r.ask(fake.Tree{"a": fake.Text(strings.Repeat("\n", 200_000) + "\u2066\n")}), warning)
+}
+
+func TestACopyOfASkippedCommitIsNamed(t *testing.T) {
+	r := newRig(t, nil)
+	r.tap(r.ask(fake.Tree{"a": fake.Text("1")}))
+	base, files := r.Repo.Tip, fake.Tree{"a": fake.Text("2")}
+	r.Tap(r.ask(files).Code, gate.ActionSkip)
+	if err := gate.Apply(r.World()); err != nil {
+		t.Fatal(err)
+	}
+	skipped := r.Repo.Tip
+	r.Repo.Tip = base
+	r.Repo.Push(fake.Tree{"a": fake.Text("3")})
+	r.omits(r.run(), "skipped")
+	r.says(r.ask(files), "Same files as a commit that you skipped or undid (1): "+skipped.Short())
+}
+
+func TestALoopOfLongLinksMakesEverythingWatched(t *testing.T) {
+	r := newRig(t, watching("w/**"))
+	files := fake.Tree{"w/l": fake.Symlink("l" + strings.Repeat("/", 4000)), "w/m": fake.Symlink("l"), "a": fake.Text("1")}
+	r.says(r.change(files, files.With("a", fake.Text("2"))), "Watched path changed (1): a")
 }
 
 func TestNoListPushesOutAnother(t *testing.T) {

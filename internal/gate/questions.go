@@ -22,8 +22,8 @@ type Question struct {
 
 	// Return marks the question of "pullgate rollback".
 	Return bool `json:"return,omitempty"`
-	// Content is the digest of the files in scope, if there is a scope. Covers
-	// is a later tip with the same files.
+	// Content is the digest of the files in scope. With a scope, Covers is a
+	// later tip with the same files.
 	Content Digest `json:"content,omitzero"`
 	Covers  SHA    `json:"covers,omitzero"`
 	// Drift is what the question showed as edited on the host.

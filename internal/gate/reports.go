@@ -249,7 +249,7 @@ func (w Why) describe() string {
 		MarkCheckFailed: "failed its check",
 		MarkUnfinished:  "failed its check, which did not finish",
 		MarkFailed:      "failed to apply",
-		MarkHeld:        "failed to apply and is held",
+		MarkHeld:        "failed to apply, and is not tried again",
 		MarkReverted:    "was reverted",
 		MarkLeft:        "was left by a rollback",
 		MarkUnchanged:   "changes nothing in this host's scope",

@@ -157,7 +157,7 @@ func (p *process) consider(tip SHA, stalled error) error {
 	if err != nil {
 		return p.refuse(err)
 	}
-	if q := st.open(); q != nil && !c.content.IsZero() && q.Content == c.content {
+	if q := st.open(); q != nil && len(r.Scope) > 0 && q.Content == c.content {
 		q.Covers = tip
 		return p.commit()
 	}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -93,7 +94,7 @@ func (w *walker) dir(at string, id SHA, depth int) error {
 	if err != nil {
 		return err
 	}
-	if w.visits -= int64(len(entries)); w.visits < 0 {
+	if w.visits -= weight(entries); w.visits < 0 {
 		return tooBig("too many entries outside the scope", "max_files")
 	}
 	if name, ok := inOrder(entries); !ok {
@@ -117,6 +118,14 @@ func (w *walker) dir(at string, id SHA, depth int) error {
 		}
 	}
 	return nil
+}
+
+// weight is the work of reading a directory, in entries of an ordinary size.
+func weight(entries []DirEntry) (n int64) {
+	for _, e := range entries {
+		n += int64(1 + len(e.Name)/64)
+	}
+	return n
 }
 
 func (w *walker) count(p, name string, depth int) error {
@@ -274,8 +283,11 @@ func (t *Tree) under(dir string) []Entry {
 // digest is the same for trees with the same files.
 func (t *Tree) digest() Digest {
 	h := sha256.New()
+	var row []byte
 	for _, e := range t.Entries {
-		fmt.Fprintf(h, "%o %s\x00%s", e.Mode, e.Path, e.ID[:])
+		row = append(strconv.AppendUint(row[:0], uint64(e.Mode), 8), ' ')
+		row = append(append(append(row, e.Path...), 0), e.ID[:]...)
+		h.Write(row)
 	}
 	return Digest(h.Sum(nil))
 }

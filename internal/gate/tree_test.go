@@ -88,7 +88,7 @@ func TestABadTreeIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 func TestATreeAtEachFixedLimitPasses(t *testing.T) {
 	r := newRig(t, nil)
 	r.pushRaw(r.file(".gitignore"), r.nest("d", 255), r.link("l", strings.Repeat("t", 4095)), r.file(strings.Repeat("n", 255)))
-	r.says(r.run(), "Apply this commit?", "all 4 files are new")
+	r.says(r.run(), "Apply this commit?", "Changed files (4)")
 }
 
 func TestDirectoriesCountTowardMaxFiles(t *testing.T) {
@@ -124,6 +124,16 @@ func TestATreeBombEndsInAVerdict(t *testing.T) {
 		r.pushRaw(level...)
 		r.refused("too large")
 	}
+}
+
+func TestHugeNamesOutsideTheScopeCountAsWork(t *testing.T) {
+	r := newRig(t, func(r *gate.Rules) { r.Scope = gate.Patterns{"*/web.conf"} })
+	id, hosts := r.Repo.AddDir(r.file(strings.Repeat("n", 8<<20))), make([]gate.DirEntry, 50)
+	for i := range hosts {
+		hosts[i] = gate.DirEntry{Name: fmt.Sprint(100 + i), Mode: dirMode, ID: id}
+	}
+	r.pushRaw(hosts...)
+	r.refused("too many entries outside the scope")
 }
 
 func TestAMissingObjectIsAFaultNeverAShorterTree(t *testing.T) {
