@@ -33,4 +33,5 @@ if ! command -v cosign >/dev/null; then
 fi
 
 [ "${1:-}" = --install ] && exit
-go test -tags e2e -run E2E -timeout 14m "${@:-./...}"
+# The cache does not see what a test builds or starts, so it could pass a stale result.
+go test -count=1 -tags e2e -run E2E -timeout 14m "${@:-./...}"

@@ -24,8 +24,8 @@ not disturb the listener, and exits with 1 on any problem.`,
 			return func(c *console, args []string) (err error) {
 				var name gate.Name
 				if len(args) > 0 {
-					if name, err = gate.ParseName(args[0]); err != nil {
-						return usageError(err.Error())
+					if name, err = nameArg(args[0]); err != nil {
+						return err
 					}
 				}
 				var report setup.Report

@@ -4,7 +4,6 @@ import (
 	"flag"
 	"time"
 
-	"pullgate/internal/gate"
 	"pullgate/internal/setup"
 )
 
@@ -35,8 +34,8 @@ A second instance joins the listener of the first.`,
 			flags.DurationVar(&o.Wait, "wait", 15*time.Minute, "wait up to `DURATION` for the repo to take the deploy key")
 			flags.BoolVar(&o.DryRun, "dry-run", false, "list the steps, and change nothing")
 			return func(c *console, args []string) (err error) {
-				if o.Name, err = gate.ParseName(args[0]); err != nil {
-					return usageError(err.Error())
+				if o.Name, err = nameArg(args[0]); err != nil {
+					return err
 				}
 				return setup.Init(c.ctx, setup.NewTerminal(c.stdin, c.stdout), o)
 			}

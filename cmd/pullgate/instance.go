@@ -35,10 +35,18 @@ func onInstance(flags *flag.FlagSet, work instanceAction) action {
 	}
 }
 
-func (c *console) withInstance(dirs config.Dirs, arg string, work func(instance) error) error {
+func nameArg(arg string) (gate.Name, error) {
 	name, err := gate.ParseName(arg)
 	if err != nil {
-		return usageError(err.Error())
+		return "", usageError(err.Error())
+	}
+	return name, nil
+}
+
+func (c *console) withInstance(dirs config.Dirs, arg string, work func(instance) error) error {
+	name, err := nameArg(arg)
+	if err != nil {
+		return err
 	}
 	if missing(dirs.ConfigOf(name)) && missing(dirs.StateOf(name)) {
 		return usageError(fmt.Sprintf("there is no instance %s: %s does not exist\n  fix: list them with: pullgate status; or make it with: pullgate init %[1]s",

@@ -3,7 +3,6 @@ package main
 import (
 	"flag"
 
-	"pullgate/internal/gate"
 	"pullgate/internal/setup"
 )
 
@@ -17,9 +16,9 @@ instance applied stays. It refuses while an apply has not ended.`,
 		bind: func(flags *flag.FlagSet) action {
 			purge := flags.Bool("purge", false, "delete the state, history, config and keys; with the last instance, the bot token too")
 			return func(c *console, args []string) error {
-				name, err := gate.ParseName(args[0])
+				name, err := nameArg(args[0])
 				if err != nil {
-					return usageError(err.Error())
+					return err
 				}
 				return setup.Remove(c.ctx, setup.NewTerminal(c.stdin, c.stdout), name, *purge)
 			}

@@ -61,7 +61,7 @@ func (s *setUp) planRepo() (err error) {
 }
 
 func (s *setUp) planHTTPSToken(place secret) (err error) {
-	if exists(place.path) {
+	if exists(place.path) && s.HTTPSTokenFile == "" {
 		return nil
 	}
 	if s.HTTPSTokenFile != "" {

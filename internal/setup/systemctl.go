@@ -34,8 +34,6 @@ func systemctl(ctx context.Context, args ...string) error {
 // unitState is what systemd says of a unit.
 type unitState struct{ load, file, active, user, environment string }
 
-func (u unitState) running() bool { return u.active == "active" || u.active == "activating" }
-
 func showUnit(ctx context.Context, unit string) (u unitState, err error) {
 	out, err := output(exec.CommandContext(ctx, "systemctl", "show", "--property=LoadState,UnitFileState,ActiveState,User,Environment", unit))
 	fields := map[string]*string{"LoadState": &u.load, "UnitFileState": &u.file, "ActiveState": &u.active,

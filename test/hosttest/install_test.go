@@ -259,6 +259,17 @@ func TestE2EBareBinaryUnattended(t *testing.T) {
 		has(t, s.Run(t, "pullgate doctor quiet"), "No problems")
 	})
 
+	part(t, "an https repo, and a wrong token that is put right", func(t *testing.T) {
+		repo := s.Repo(t, "forge", site.Files{"page": "one"})
+		init := "pullgate init forge --sync-to /srv/forge --https-token-file forge-token --repo " + repo.ServeHTTPS(t, "t0ken-of-the-test")
+		fails(t, s, 2, init+" --https-token-file /dev/null", "is empty")
+		fails(t, s, 1, "echo an0ther-t0ken >forge-token; "+init, "repo.token_file")
+		s.Run(t, "printf 't0ken-of-the-test\\r\\n' >forge-token; "+init)
+		repo.Apply(t, repo.Tip)
+		equal(t, "the token's file", s.Run(t, "stat -c '%U %a' /etc/pullgate/forge.token"), "root 600")
+		s.Run(t, "pullgate remove forge --purge; test ! -e /etc/pullgate/forge.token")
+	})
+
 	part(t, "an upgrade from the archive", func(t *testing.T) {
 		s.Download(t, next(t))
 		s.Run(t, "mkdir next; mv pullgate_"+nextVersion+"_* next; cd next; tar -xzf *.tar.gz")
@@ -274,6 +285,14 @@ func TestE2EBareBinaryUnattended(t *testing.T) {
 		s.Run(t, findings(t, s)[0].Fix)
 		has(t, s.Run(t, "pullgate doctor"), "No problems")
 		web.Apply(t, web.Push(t, site.Files{"page": "three"}))
+	})
+
+	part(t, "a fresh start, in a group's topic", func(t *testing.T) {
+		s.Run(t, "pullgate remove quiet --purge; pullgate remove web --purge")
+		s.PlaceKey(t, "/etc/pullgate/web.key")
+		s.Run(t, fmt.Sprint("pullgate init web --sync-to /srv/web ", web.InitFlags(), " --chat-id ", fakebot.Forum, " --topic-id ", fakebot.Topic))
+		question := s.Asked(t, web.Tip)
+		equal(t, "the chat and the topic", [2]int64{question.Chat.ID, question.Thread}, [2]int64{fakebot.Forum, fakebot.Topic})
 	})
 }
 

@@ -109,6 +109,13 @@ func TestE2ETheManualsAdviceWorks(t *testing.T) {
 		})
 	}
 
+	part(t, "a commit upgrades pullgate", func(t *testing.T) {
+		s.Download(t, next(t))
+		web.Apply(t, web.Push(t, site.Files{"then": "dpkg -i /root/pullgate_" + nextVersion + "_*.deb"}))
+		s.Said(t, "applied", web.Tip)
+		has(t, s.Run(t, listenerVersion), nextVersion)
+	})
+
 	part(t, "a lost state", func(t *testing.T) {
 		s.Run(t, "flock /var/lib/pullgate/web/lock mv /var/lib/pullgate/web/state.json /root")
 		s.Until(t, "! systemctl start pullgate-run@web")

@@ -92,8 +92,17 @@ func TestE2EKeepOrRevertOutlivesAReboot(t *testing.T) {
 		s.Said(t, "kept", web.Tip)
 	})
 
-	part(t, "the deadline holds with no network and a broken config", func(t *testing.T) {
+	part(t, "Revert goes back at once", func(t *testing.T) {
 		kept := web.Tip
+		web.Apply(t, web.Push(t, site.Files{"page": "regretted"}))
+		s.Bot.Tap(s.Asked(t, web.Tip, "Keep it?"), "Revert")
+		s.Said(t, "reverted", web.Tip)
+		web.Applied(t, kept)
+		equal(t, "the applied file", s.Run(t, "cat /srv/page"), "kept")
+	})
+
+	part(t, "the deadline holds with no network and a broken config", func(t *testing.T) {
+		kept := web.Status(t).Applied.String()
 		web.Configure(t, roomy+`limits.keep_within = "4s"`)
 		// As when the commit has cut the host off.
 		s.Write(t, "/etc/systemd/system/no-network.service",

@@ -87,7 +87,7 @@ func (h *Host) Start(t testing.TB) {
 	t.Helper()
 	mounts, err := exec.Command("findmnt", "-nt", "cgroup2", "-o", "TARGET").Output()
 	must(t, err)
-	h.cgroup, err = os.MkdirTemp(strings.Fields(string(mounts))[0], "pullgate-test-")
+	h.cgroup, err = os.MkdirTemp(strings.Fields(string(mounts))[0], "pullgate-test-") //nolint:usetesting // it is a cgroup
 	must(t, err)
 	console, err := os.Create(filepath.Join(h.dir, "console"))
 	must(t, err)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -73,7 +74,7 @@ func debianSources() (sources, suite string, err error) {
 	out, err := exec.Command("apt-get", "indextargets", "--format", "deb $(REPO_URI) $(RELEASE) $(COMPONENT)",
 		"Created-By: Packages", "Origin: Debian").Output()
 	if err != nil || len(bytes.TrimSpace(out)) == 0 {
-		return "", "", fmt.Errorf("apt knows no Debian source (%v); run apt-get update, on Debian", err)
+		return "", "", errors.Join(err, errors.New("apt knows no Debian source; run apt-get update, on Debian"))
 	}
 	lines := slices.Compact(slices.Sorted(strings.Lines(string(out))))
 	suite, _, _ = strings.Cut(strings.Fields(lines[0])[2], "-")

@@ -11,7 +11,11 @@ package site
 import (
 	"crypto"
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -146,6 +150,26 @@ func (s *Site) Repo(t testing.TB, name string, files Files) *Instance {
 func (in *Instance) InitFlags() string {
 	return fmt.Sprintf("--repo %s --host-key %s --bot-token-file /root/token --owner-id %d --api-url %s --chat-commands",
 		in.URL, in.site.Git.Fingerprint(), fakebot.Owner, in.site.APIURL)
+}
+
+// ServeHTTPS has git's own HTTP server give the repo to whoever has the token,
+// makes the host trust its certificate, and returns the URL.
+func (in *Instance) ServeHTTPS(t testing.TB, token string) string {
+	t.Helper()
+	git := &cgi.Handler{Path: tools.Need(t, "git"), Args: []string{"http-backend"},
+		Env: []string{"GIT_PROJECT_ROOT=" + filepath.Dir(in.dir), "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1"}}
+	server := &httptest.Server{Listener: in.site.Listen(t), Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != token {
+			http.Error(w, "wrong token", http.StatusUnauthorized)
+			return
+		}
+		git.ServeHTTP(w, r)
+	})}}
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	in.site.Write(t, "/etc/ssl/certs/ca-certificates.crt", string(certificate), 0o644)
+	return server.URL + "/" + in.Name
 }
 
 // PlaceKey puts a deploy key that the server knows at path.
