@@ -136,6 +136,14 @@ func Resume(w World) error {
 	})
 }
 
+// Retire voids every question and approval of an instance that is being removed.
+func Retire(w World) error {
+	return asOwner(w, func(p *process) error {
+		p.st.voidAll("the instance was removed", p.now())
+		return nil
+	})
+}
+
 // Rollback asks whether to go back to a commit that was applied on this host;
 // without sha, to the previous one. It is the one way round "forward only", and
 // asks in auto mode too.

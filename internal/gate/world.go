@@ -49,7 +49,7 @@ type Store interface {
 
 	// Paused reads the pause file. None of the three needs the lock.
 	Paused() (Pause, error)
-	// Pause writes the file. PausedByChat leaves an existing one as it is.
+	// Pause writes the file, if the new pause Replaces what it says.
 	Pause(Pause) error
 	// Unpause removes the file; with only set, only if that is what it says.
 	Unpause(only Pause) error
@@ -78,6 +78,9 @@ const (
 	PausedByChat    Pause = "chat"
 	PausedByFailure Pause = "failure"
 )
+
+// Replaces keeps the chat from making its own, and so lifting, another's pause.
+func (p Pause) Replaces(now Pause) bool { return now == "" || p != now && p != PausedByChat }
 
 // Spool is the instance's spool directory.
 type Spool interface {

@@ -148,7 +148,7 @@ func (s store) withPause(change func(now gate.Pause) error) error {
 func (s store) Pause(by gate.Pause) error {
 	return s.withPause(func(now gate.Pause) error {
 		switch {
-		case now == by || now != "" && by == gate.PausedByChat:
+		case !by.Replaces(now):
 			return nil
 		case by == gate.PausedByHand: // an empty file fits on a full disk
 			return s.write(pauseFile, nil)

@@ -94,17 +94,10 @@ func stop(ctx context.Context, dirs config.Dirs, name gate.Name) error {
 		_ = systemctl(ctx, append([]string{"reset-failed"}, services...)...) // fails for those that have not failed
 	}
 
-	// One last run, as if the config said "off": no question or approval outlives that.
 	h := openQuietly(ctx, dirs, name)
 	defer h.Close()
-	w := h.World()
-	read := w.Config
-	w.Config = func() (gate.Rules, error) {
-		rules, err := read()
-		rules.Mode, rules.Digest = gate.ModeOff, gate.DigestOf([]byte("removed"))
-		return rules, err
-	}
-	if exists(w.Store.Path()) && exists(dirs.ConfigOf(name)) && gate.Run(w) == nil {
+	// A state that cannot be read takes no tap either, and must not stop the removal.
+	if w := h.World(); exists(w.Store.Path()) && gate.Retire(w) == nil {
 		delivered(ctx, dirs, name, 5*time.Second)
 	}
 	return nil

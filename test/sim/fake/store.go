@@ -70,7 +70,7 @@ func (s store) Paused() (gate.Pause, error) { return value(s.p, "Store.Paused", 
 
 func (s store) Pause(why gate.Pause) error {
 	return s.p.write("Store.Pause", func() {
-		if why != gate.PausedByChat || s.disk.Pause == "" {
+		if why.Replaces(s.disk.Pause) {
 			s.disk.Pause = why
 		}
 	})
