@@ -23,7 +23,7 @@ func TestQuestionsAndUnsentMessagesAreBoundedAndTheNewestSurvives(t *testing.T) 
 	s.want(len(st.Questions) == 64 && len(st.Pending) == 100, "the state holds %d questions and %d messages", len(st.Questions), len(st.Pending))
 	s.way = nil
 	s.must(s.run())
-	for len(s.Spool.Outbox) > 0 && s.calls < 100_000 {
+	for len(s.Spool.Outbox) > 0 && s.broken == "" {
 		s.listen()
 	}
 	s.yes(s.Repo.Tip)

@@ -87,7 +87,7 @@ func TestSeededSchedulesKeepEveryInvariant(t *testing.T) {
 		"mark not_forward", "mark bad_tree", "mark unsigned", "mark check_failed", "mark unfinished", "mark failed", "mark held", "mark left",
 		"mark unchanged", "mark alike", "mark empty", "mark skipped", "mark expired", "mark reverted",
 		"synced", "an edit overwritten", "an edit found after the tap", "an edit restored", "reverted by the owner", "reverted at the deadline",
-		"applied: a rollback", "applied: another scope", "a step that cannot go on", "health put off by a stop", "alarm",
+		"applied: a rollback", "applied: another scope", "a step that cannot go on", "health put off by a stop", "cut off before Keep", "alarm",
 		"/status", "/fetch", "/pause", "/resume", "/ask_again", "/rollback"} {
 		if reached[state] < 10 {
 			t.Errorf("the schedules reached %q only %d times", state, reached[state])

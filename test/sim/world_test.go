@@ -66,9 +66,15 @@ func (w *world) report() string {
 	return fmt.Sprintf("%s\n\nThe state:\n%s\n\nThe chat:\n%s", strings.Join(w.trace, "\n"), w.Store.Data, w.bot.Transcript())
 }
 
+// maxCalls is far above what any story needs. Past it a test fails, and does not hang.
+const maxCalls = 100_000
+
 func (w *world) intercept(c fake.Call) (way fake.Way) {
 	w.calls++
 	n := w.calls
+	if !w.require(n < maxCalls, "a process spins") {
+		return fake.CrashBefore
+	}
 	if w.way != nil {
 		way = w.way(c)
 	}

@@ -100,6 +100,32 @@ func TestAnEditIsSavedAndRestored(t *testing.T) {
 	})
 }
 
+func TestCopiesAreCarriedIntoALaterSet(t *testing.T) {
+	both(t, func(s side) {
+		s.edit("a", "first")
+		s.sync(gate.SyncPlan{Save: []string{"a"}, SaveAs: 1, Remove: []string{"a"}})
+		s.edit("b", "second")
+		s.sync(gate.SyncPlan{Save: []string{"b"}, SaveAs: 2, Remove: []string{"b"}, Carry: []string{"a"}, CarryFrom: 1})
+		s.sync(gate.SyncPlan{Restore: []string{"a", "b"}, RestoreFrom: 2})
+		s.has(fake.Tree{"a": fake.Text("first"), "b": fake.Text("second")})
+	})
+}
+
+func TestADirectoryOfAnotherUsersIsReadButNotChanged(t *testing.T) {
+	both(t, func(s side) {
+		s.fetched(gate.SHA{}, version("a"))
+		s.edit("d/e/data", "theirs")
+		s.giveAway("d")
+		is(s, []gate.Found{{Presence: gate.Directory}, {Presence: gate.Present, Mode: gate.ModeFile, ID: fake.Text("theirs").ID(), Theirs: true},
+			{Theirs: true}, {}})(s.Files.Inspect(s.syncDir(), []string{"d", "d/e/data", "d/new", "other"}))
+		for _, plan := range []gate.SyncPlan{{Remove: []string{"d/e/data"}}, {Write: entries(fake.Tree{"d/new": fake.Text("a")})}} {
+			plan.Dir = s.syncDir()
+			s.want(s.Files.Prepare(plan) != nil && s.Files.Sync(plan) != nil, "%+v is not refused", plan)
+		}
+		s.sync(gate.SyncPlan{Write: entries(version("a"))})
+	})
+}
+
 func TestPruneLeavesTheNewestSetsBesideThoseToKeep(t *testing.T) {
 	both(t, func(s side) {
 		s.must(s.Files.Prune(nil))

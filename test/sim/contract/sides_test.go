@@ -37,6 +37,7 @@ type machine interface {
 	damage(gate.SHA)
 	syncDir() string
 	edit(path, text string) // in the synced directory
+	giveAway(dir string)    // there, to other users
 	// triggers reports the files that start apply and run.
 	triggers() (woken, nudged bool)
 	history() []gate.Event
@@ -104,6 +105,7 @@ func (m fakeMachine) start() gate.World      { return m.World() }
 func (m fakeMachine) damage(sha gate.SHA)    { m.Repo.Damage(sha) }
 func (m fakeMachine) syncDir() string        { return "/srv/app" }
 func (m fakeMachine) edit(path, text string) { m.Files.At[m.syncDir()+"/"+path] = fake.Text(text) }
+func (m fakeMachine) giveAway(dir string)    { m.Files.Theirs = m.syncDir() + "/" + dir }
 func (m fakeMachine) triggers() (_, _ bool)  { return m.Store.Woken, m.Store.Nudged }
 func (m fakeMachine) history() []gate.Event  { return m.Store.History }
 
@@ -186,6 +188,10 @@ func (m *realMachine) syncDir() string { return m.root + "/srv" }
 func (m *realMachine) edit(path, text string) {
 	path = filepath.Join(m.syncDir(), path)
 	must(m.t, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644))
+}
+
+func (m *realMachine) giveAway(dir string) {
+	must(m.t, os.Chmod(filepath.Join(m.syncDir(), dir), 0o777))
 }
 
 func (m *realMachine) triggers() (woken, nudged bool) {

@@ -80,7 +80,7 @@ func (c test) run(t *testing.T, flags ...string) string {
 	t.Helper()
 	only := "^" + strings.ReplaceAll(c.name, "/", "$/^") + "$"
 	cmd := exec.CommandContext(t.Context(), tools.Need(t, "go"),
-		slices.Concat([]string{"test", "-v", "-vet=off", "-failfast", "-run", only}, flags, []string{"./" + c.dir})...)
+		slices.Concat([]string{"test", "-v", "-vet=off", "-failfast", "-timeout=5m", "-run", only}, flags, []string{"./" + c.dir})...)
 	cmd.Dir = root
 	out, err := cmd.CombinedOutput()
 	if cmd.ProcessState == nil {
