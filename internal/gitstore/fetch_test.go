@@ -194,6 +194,32 @@ func TestAShallowRepoIsRefused(t *testing.T) {
 	})
 }
 
+func TestWithoutAHeadOnlyALoneBranchIsTheDefault(t *testing.T) {
+	overEveryTransport(t, func(t *testing.T, remote func(*repo) Remote) {
+		r := newRepo(t)
+		r.commit(nil)
+		r.git("symbolic-ref", "HEAD", "refs/heads/unborn")
+		to := remote(r)
+		if got, err := DefaultBranch(t.Context(), to); got != "main" {
+			t.Errorf("DefaultBranch = %q, %v", got, err)
+		}
+		r.git("branch", "other", "main")
+		_, err := DefaultBranch(t.Context(), to)
+		wantError(t, err, "no default branch", "main, other")
+	})
+}
+
+func TestALocalPathThatCannotBeReadAsARepoSaysWhy(t *testing.T) {
+	r := newRepo(t)
+	r.commit(files{"file": ""})
+	r.git("worktree", "add", "-q", "linked")
+	check(t, os.Mkdir(r.dir+"/.git/reftable", 0o700))
+	for path, words := range map[string]string{"/linked": "linked work tree", "/file": "not a git repo", "/.git/refs": "not a git repo", "": "reftable"} {
+		_, err := Probe(t.Context(), localRemote(r.dir+path))
+		wantError(t, err, words)
+	}
+}
+
 func TestALocalRepoThatOthersCanChangeIsRefused(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "source.git")
 	tip := must(WriteCommit(dir, "main", Sample{}))

@@ -112,6 +112,17 @@ func TestHTTPSFollowsNoRedirectToAnotherHost(t *testing.T) {
 	}
 }
 
+func TestAWebServerThatIsNotGitsGetsItsOwnMessage(t *testing.T) {
+	for words, handler := range map[string]http.HandlerFunc{
+		"answers 503":    func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) },
+		"smart HTTP":     func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Sign in") },
+		"cannot talk to": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+	} {
+		_, err := Probe(t.Context(), httpsRemote(t, handler))
+		wantError(t, err, words)
+	}
+}
+
 func TestAnEchoedTokenStaysOutOfErrors(t *testing.T) {
 	for _, frame := range []func(string) string{
 		func(echo string) string { return string(encode("ERR " + echo)) },

@@ -54,7 +54,7 @@ func (p *packets) next() (data []byte, more bool, err error) {
 	size, err := strconv.ParseUint(string(head), 16, 16)
 	if err != nil || size == 2 || size == 3 || size > maxPacket {
 		text, _ := p.r.Peek(p.r.Buffered())
-		return nil, false, fmt.Errorf("it holds text where a packet should start: %s", foreign(string(text)))
+		return nil, false, fmt.Errorf("it holds text where a packet should start: %s", text)
 	}
 	packet, err := p.r.Peek(max(int(size), 4))
 	if err != nil {

@@ -102,7 +102,7 @@ func (u *uploadPack) lsRefs(branch string, args ...string) (*listing, error) {
 func addRef(l *listing, line string) error {
 	value, rest, ok := strings.Cut(line, " ")
 	if !ok {
-		return fmt.Errorf("%q stands in the list of refs", foreign(line))
+		return fmt.Errorf("its list of refs holds other text: %s", line)
 	}
 	ref, attributes, _ := strings.Cut(rest, " ")
 	if head, ok := strings.CutPrefix(attributes, "symref-target:"+refsHeads); ok && ref == "HEAD" {
@@ -143,7 +143,7 @@ func (u *uploadPack) pack(tip gate.SHA, have holdings) (io.ReadCloser, error) {
 			band := &sideBand{in: in}
 			return io.NopCloser(band), band.take(data)
 		case !u.v2 && !bytes.HasPrefix(data, []byte("ACK ")) && !bytes.HasPrefix(data, []byte("NAK")):
-			return nil, fmt.Errorf("%q stands where the pack should", foreign(string(data)))
+			return nil, fmt.Errorf("it holds text where the pack should start: %s", data)
 		}
 	}
 }

@@ -185,7 +185,8 @@ func (c *capped) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// explain gives every error of a fetch a place and a fix.
+// explain gives every error of a fetch a place and a fix. It cleans and cuts
+// the server's words, so these must come last in an error.
 func explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -294,6 +295,44 @@ func TestCompactionBoundsThePacksAndKeepsWhatIsPinned(t *testing.T) {
 	wantFsck(t, s)
 }
 
+func TestAMergeOfTheSmallPacksLeavesTheLargeOneAndDropsNothing(t *testing.T) {
+	t.Parallel()
+	source, noise := sampleRepo(t), make([]byte, 100_000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	tips := []gate.SHA{push(source, gate.SHA{}, files{"large": string(noise)})}
+	s := newStore(t, localRemote(source))
+	wantFetch(t, s, gate.Pins{}, tips[0])
+	large := packFiles(s, ".pack")[0]
+	for i := range maxPacks {
+		tips = append(tips, push(source, tips[0], files{"a": fmt.Sprint(i)}))
+		wantFetch(t, s, gate.Pins{}, tips[i+1])
+	}
+	if packs := packFiles(s, ".pack"); len(packs) != 2 || !slices.Contains(packs, large) {
+		t.Errorf("these packs are left: %v", packs)
+	}
+	for i, tip := range tips[1:] {
+		wantFiles(t, s, tip, files{"a": fmt.Sprint(i)})
+	}
+	wantFsck(t, s)
+}
+
+// The index is lost too, so only a scan can find the rest.
+func TestABadDeltaCostsARepairOnlyItself(t *testing.T) {
+	var p fakegit.Pack
+	base := p.File("a", "base")
+	p.DeltaOn(base.ID, fakegit.Delta(4, 2, fakegit.Copy(0, 2)))
+	p.DeltaOn(base.ID, fakegit.Delta(4, 2, fakegit.Copy(3, 2)))
+	p.DeltaOn(base.ID, fakegit.Delta(4, 3, fakegit.Copy(0, 3)))
+	tip := p.Root(base, fakegit.Entry{Mode: "100644", Name: "b", ID: blobID("ba")}, fakegit.Entry{Mode: "100644", Name: "c", ID: blobID("bas")})
+	s := newStore(t, localRemote(sampleRepo(t)))
+	check(t, errors.Join(s.prepare(), os.WriteFile(s.packDir()+"/pack-old.pack", p.Bytes(), 0o400)))
+	if _, err := s.Fetch(gate.Pins{}); !errors.Is(err, ErrNoRepo) {
+		t.Fatal(err)
+	}
+	wantFiles(t, s, tip, files{"a": "base", "b": "ba", "c": "bas"})
+	wantFsck(t, s)
+}
+
 func TestCompactionNeverSealsDamageIn(t *testing.T) {
 	for name, damage := range map[string]func(forsaken){
 		"wrong name in the index": func(f forsaken) { rot(t, f.pack+".idx", flip(idxHeaderSize+19)) },
@@ -334,5 +373,10 @@ func TestWhenPacksAreMerged(t *testing.T) {
 		if got := len(toMerge(packs)); got != c.want {
 			t.Errorf("of packs of %v bytes, %d are merged; want %d", c.sizes, got, c.want)
 		}
+	}
+	crowded := &pack{size: 1000}
+	crowded.fanout[256] = maxObjects / 10
+	if got := len(toMerge(slices.Repeat([]*pack{crowded}, 2*maxPacks))); got != 10 {
+		t.Errorf("%d packs are merged, each with a tenth of the most objects", got)
 	}
 }

@@ -124,6 +124,23 @@ func TestResolveFindsOnlyCommits(t *testing.T) {
 	}
 }
 
+func TestLooseObjectsThatGitWroteAreRead(t *testing.T) {
+	r := newRepo(t)
+	tip := r.commit(files{"dir/a": "loose"})
+	s := openStore(t, r.dir+"/.git", Remote{})
+	wantFiles(t, s, tip, files{"dir/a": "loose"})
+	if got, err := s.Resolve(gate.Prefix(tip.Short())); got != tip {
+		t.Errorf("Resolve = %s, %v", got, err)
+	}
+	if raw := must(s.RawCommit(tip)); string(raw) != r.git("cat-file", "commit", "HEAD")+"\n" {
+		t.Errorf("the commit reads as %q", raw)
+	}
+	rot(t, s.objects.loosePath(blobID("loose")), cut(0.5))
+	if _, err := contents(s, tip); !errors.Is(err, gate.ErrDamaged) {
+		t.Errorf("a cut object gives: %v", err)
+	}
+}
+
 func TestWriteCommitMakesWhatGitWould(t *testing.T) {
 	dir := sampleRepo(t)
 	tip := must(WriteCommit(dir, "team/main", Sample{Parent: push(dir, gate.SHA{}, nil), Author: "Test Author", Message: "Subject", Time: time.Unix(1e9, 0),

@@ -241,11 +241,15 @@ func badTalk() []Attack {
 		{Name: "error line", Error: "it says: ?[2J", Script: greets(func(s *Session) { s.Say("ERR " + long) })},
 		{Name: "login banner", Error: "text where a packet should start: Welcome", Script: greets(func(s *Session) { fmt.Fprint(s, "Welcome "+long) })},
 		{Name: "reserved packet", Error: "text where a packet should start", Script: greets(func(s *Session) { fmt.Fprint(s, "0003") })},
+		{Name: "text among the refs", Error: "list of refs holds other text: ?xx", Script: greets(func(s *Session) { s.Say("\x1b"+strings.Repeat("x", 60_000), Flush) })},
 		{Name: "tip that is no SHA", Error: "points to no SHA", Script: greets(func(s *Session) { s.Say("\x1b refs/heads/main\x00\n", Flush) })},
 		{Name: "branches with escapes", Error: "it has ?[2J", Script: greets(func(s *Session) { s.Say(ref+long, Flush) })},
 		{Name: "endless refs", Heavy: true, Error: "limit of 128 MiB", Script: greets(func(s *Session) { Flood(s, Packets(ref+strings.Repeat("x", 4000))) })},
 		{Name: "closes instead of a pack", Error: "stopped before the whole pack", Script: answers(func(*Session) {})},
 		{Name: "flush instead of a pack", Error: "stopped before the whole pack", Script: answers(func(s *Session) { s.Say("packfile\n", Flush) })},
+		{Name: "text instead of a pack", Error: "text where the pack should start: ?[2J", Script: altered(func(s *Script) {
+			s.Caps, s.Answer = "side-band-64k", func(s *Session) { s.Say(long) }
+		})},
 		{Name: "error band", Error: "it says: ?[2J", Script: answers(func(s *Session) { s.Say("packfile\n", "\x01PACK", "\x03"+long) })},
 		{Name: "unknown band", Error: "unknown band", Script: answers(func(s *Session) { s.Say("packfile\n", "\x01PACK", "\x09x") })},
 		{Name: "endless progress", Error: "limit of 1 MiB", Script: answers(func(s *Session) { Flood(s, Packets("\x02working")) })},
