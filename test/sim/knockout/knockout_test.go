@@ -1,4 +1,4 @@
-// Package knockout shows that the tests bite. It takes each rule and limit out
+// Package knockout shows that the tests bite. It takes a rule or a limit out
 // of a copy of the source, builds that with "go test -overlay", and wants the
 // named test to fail. The product has no switch for any of this.
 //
