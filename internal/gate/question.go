@@ -56,7 +56,7 @@ func (c *candidate) text(st *State, r *Rules, last HTML, withPatch bool) (text H
 	cut := func(n int) HTML {
 		return format("… %d more lines left out; %s shows them. ", n, st.command("plan"))
 	}
-	room := maxMessage - (top + asFile + cut(1<<62) + last).size() - 2
+	room := maxMessage - (top + asFile + cut(1<<31-1) + last).size() - 2
 	body, left := fit(c.sections(r), room)
 	if withPatch && len(c.patch) > 0 {
 		if folded := fold(c.patch); left == 0 && folded != "" && (body+folded).size() <= room {
