@@ -10,9 +10,16 @@ import (
 	"pullgate/test/sim/fake"
 )
 
+func heavy(t *testing.T) {
+	if share > 1 {
+		t.Skip("slow under the race detector, and it has no goroutines")
+	}
+}
+
 func unlimited(r *gate.Rules) { r.QuestionsPerDay = 1000 }
 
 func TestQuestionsAndUnsentMessagesAreBoundedAndTheNewestSurvives(t *testing.T) {
+	heavy(t)
 	s := newScene(t, unlimited)
 	s.failAll("Spool.Put")
 	for range 105 {
@@ -96,9 +103,7 @@ func TestATreeOfTooManyLongPathsIsRefused(t *testing.T) {
 }
 
 func TestATreeWithMillionsOfEntriesOutsideTheScopeIsRefused(t *testing.T) {
-	if share > 1 {
-		t.Skip("too slow under the race detector")
-	}
+	heavy(t)
 	s := emptyScene(t, func(r *gate.Rules) { r.Scope = gate.Patterns{"*/wanted"} })
 	s.Repo.PushCommit(fake.Commit{Root: s.many(2300, gate.ModeDir, s.many(2300, gate.ModeFile, s.Repo.AddBlob("")))})
 	s.tick()

@@ -318,6 +318,7 @@ func TestTightenedLimitsDoNotBlockTheirOwnRepair(t *testing.T) {
 }
 
 func TestAFloodOfBadCommitsIsBounded(t *testing.T) {
+	heavy(t)
 	s := newScene(t)
 	s.tracing = false
 	skipped := s.offer(good)
