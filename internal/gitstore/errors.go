@@ -23,7 +23,6 @@ var (
 	ErrNoRepo   = errors.New("the server does not serve the repo")
 	ErrEmpty    = errors.New("the repo is empty")
 	ErrNoBranch = errors.New("the branch does not exist")
-	ErrSHA256   = errors.New("the repo uses SHA-256 object names")
 )
 
 // The config keys that a problem can point at.
@@ -68,7 +67,7 @@ func asProblem(place string, err error) *gate.Problem {
 }
 
 func sha256Repo() error {
-	return fail(ErrSHA256, keyURL, "the repo uses SHA-256 object names, and pullgate reads only SHA-1 repos",
+	return problem(keyURL, "the repo uses SHA-256 object names, and pullgate reads only SHA-1 repos",
 		"follow a repo made with: git init --object-format=sha1")
 }
 

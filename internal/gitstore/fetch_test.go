@@ -105,7 +105,7 @@ func TestARepoThatCannotBeFollowedGetsItsOwnMessage(t *testing.T) {
 			t.Helper()
 			s := newStore(t, remote)
 			_, err := s.Fetch(gate.Pins{})
-			if wantError(t, err, words...); !errors.Is(err, kind) {
+			if wantError(t, err, words...); kind != nil && !errors.Is(err, kind) {
 				t.Errorf("%v is not %q", err, kind)
 			}
 			if _, err := os.Stat(s.dir); err == nil {
@@ -131,7 +131,7 @@ func TestARepoThatCannotBeFollowedGetsItsOwnMessage(t *testing.T) {
 
 		r = newRepo(t, "--object-format=sha256")
 		r.git("commit", "-q", "--allow-empty", "-m", "first")
-		wantKind(remote(r), ErrSHA256, "SHA-256")
+		wantKind(remote(r), nil, "repo.url: the repo uses SHA-256 object names")
 	})
 }
 

@@ -48,7 +48,9 @@ func (b *bench) repo(name string, files int, commits func(io.Writer)) *repo {
 	r := b.repos[name]
 	if r == nil {
 		r = &repo{dir: b.dir + "/" + name + ".git", files: files}
-		b.sh(b.dir, "git init -q --bare --template= -b main "+r.dir)
+		if b.sh(b.dir, "git init -q --bare --template= -b main "+r.dir); files == 1 {
+			b.sh(r.dir, "git config core.compression 0") // trying would take a minute, and gain nothing
+		}
 		r.tip = b.fastImport(r, commits)[0]
 		r.point(r.tip)
 		b.sh(r.dir, "git repack -qadf") // or the time would be the server's, compressing
