@@ -20,7 +20,7 @@ try process pgrep -f "daemon-of-$1"
 try trees test -e /var/lib/pullgate/$1/trees
 try token grep . /etc/pullgate/bot-token
 try key grep . /etc/pullgate/one.key
-try tmp mktemp
+try tmp sh -c "mktemp && mktemp -p /var/tmp"
 try network node -e "require('net').connect($2, '127.0.0.1', () => process.exit(0))"`
 
 // Both checks stand still at /srv/look and at /srv/end, so that each looks
@@ -64,6 +64,12 @@ func TestE2ESandboxes(t *testing.T) {
 		}
 		fails(t, s, 1, "pgrep -a -u pullgate-check")
 		s.Run(t, "rm -r /etc/systemd/system/pullgate-run@*.d; systemctl daemon-reload; systemctl stop pullgate-run@one pullgate-run@two")
+	})
+
+	part(t, "check_network opens the network, and nothing else", func(t *testing.T) {
+		one := instances["one"]
+		one.Configure(t, fmt.Sprintf("sync.to = \"/home/app/one\"\ncommands.check_network = true\ncommands.summary = [\"/usr/local/bin/look-around\", \"two\", %q]", port))
+		has(t, one.Ask(t, one.Push(t, site.Files{"page": "online"})).Text, "token: no\nkey: no\ntmp: yes\nnetwork: yes")
 	})
 
 	part(t, "the run unit sees drift below /home", func(t *testing.T) {
