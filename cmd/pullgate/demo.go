@@ -36,7 +36,7 @@ push, and cleans up. Answers come from standard input, whose end means Skip.`,
 				if d.dir, err = filepath.Abs(dir); err == nil && *repo == "" {
 					err = d.tour()
 				} else if err == nil {
-					err = d.ownRepo(*repo, *branch)
+					err = byFlags(d.ownRepo(*repo, *branch))
 				}
 				if err = errors.Join(err, os.RemoveAll(dir)); err == nil {
 					c.printf("\nThe scratch folder is removed. For a real host, run as root: pullgate init NAME\n")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -117,5 +118,18 @@ func (d *demo) ownRepo(path, branch string) (err error) {
 		return err
 	})
 	d.printf("\nFiles in the scratch folder: %d.\n", files)
+	return err
+}
+
+// byFlags words a problem with the repo for a user who has flags and no config.
+func byFlags(err error) error {
+	p, ok := errors.AsType[*gate.Problem](err)
+	switch {
+	case !ok:
+	case errors.Is(err, gitstore.ErrNoBranch):
+		return &gate.Problem{Place: "--branch", Cause: p.Cause, Fix: "name one that git branch lists"}
+	case errors.Is(err, gitstore.ErrNoRepo):
+		return &gate.Problem{Place: "--repo", Cause: p.Cause, Fix: "name the top directory of a git repo"}
+	}
 	return err
 }

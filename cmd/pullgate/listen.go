@@ -5,6 +5,7 @@ import (
 	"flag"
 	"os"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"pullgate/internal/config"
@@ -72,6 +73,9 @@ func (s *listenerSource) settings() (tg.Settings, error) {
 	token, err := tg.ReadToken(cfg.TokenFile)
 	if s.last != nil && (cfg.SpoolDir != s.last.SpoolDir || cfg.StateFile != s.last.StateFile) {
 		err = &gate.Problem{Place: "spool_dir, state_file", Cause: "cannot change while the listener runs", Fix: "systemctl restart pullgate-listen"}
+	}
+	if bad, ok := errors.AsType[*gate.Problem](err); ok && os.Geteuid() == 0 && strings.HasPrefix(bad.Fix, "chown") {
+		bad.Fix = "run the listener as its own user, not as root: systemctl start pullgate-listen"
 	}
 	if problem, ok := errors.AsType[*gate.Problem](err); ok {
 		problem.Place = cfg.Path + ": " + problem.Place

@@ -54,6 +54,7 @@ func run(args []string) int {
 	debug.SetMemoryLimit(80 << 20) // soft: on a small host, collect early rather than be killed
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reader that leaves must cut no work short
 	c := &console{ctx, os.Stdin, os.Stdout, os.Stderr, slog.New(slog.NewTextHandler(os.Stderr, nil))}
 
 	err := dispatch(c, args)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 
 // metrics is the Prometheus text format. The label is "name", since Prometheus
 // itself sets "instance".
-func metrics(all []gate.Status, unread []string) string {
+func metrics(all []gate.Status) string {
 	var out strings.Builder
 	family := func(name, help string) {
 		fmt.Fprintf(&out, "# HELP pullgate_%s %s\n# TYPE pullgate_%[1]s gauge\n", name, help)
@@ -31,10 +32,8 @@ func metrics(all []gate.Status, unread []string) string {
 		return t.Unix()
 	}
 
-	flag("state_ok", "the state can be read.", func(gate.Status) bool { return true })
-	for _, name := range unread {
-		fmt.Fprintf(&out, "pullgate_state_ok{name=%q} 0\n", name)
-	}
+	flag("state_ok", "the state can be read.", readable)
+	all = slices.DeleteFunc(slices.Clone(all), func(s gate.Status) bool { return !readable(s) })
 	flag("config_ok", "the config is accepted.", func(s gate.Status) bool { return s.Refusal == nil })
 	gauge("last_run_timestamp_seconds", "When the last run ended, or 0.", func(s gate.Status) int64 { return unix(s.LastRun) })
 	gauge("last_fetch_timestamp_seconds", "When the last good fetch ended, or 0.", func(s gate.Status) int64 { return unix(s.LastFetch) })
@@ -48,7 +47,7 @@ func metrics(all []gate.Status, unread []string) string {
 	flag("question_open", "a question waits for its answer.", func(s gate.Status) bool { return s.Question != nil || s.KeepBy != nil })
 	flag("held", "the last apply failed and was not rolled back.", func(s gate.Status) bool { return s.Held != nil })
 	flag("paused", "the instance is paused.", func(s gate.Status) bool { return s.Paused })
-	flag("fault", "the last run failed.", func(s gate.Status) bool { return s.Fault != nil })
+	flag("fault", "the last run failed, or an apply could not start.", func(s gate.Status) bool { return s.Fault != nil })
 	gauge("outbox_messages", "Messages that wait for the listener.", func(s gate.Status) int64 { return int64(s.Outbox) })
 	gauge("outbox_age_seconds", "How long the oldest of them has waited, or 0.", func(s gate.Status) int64 {
 		if s.OutboxSince == nil {

@@ -51,7 +51,7 @@ func (f *statusFlags) run(c *console, names []string) error {
 	}
 
 	// One instance that cannot be read hides no other.
-	all, unread, failed := []gate.Status{}, []string{}, error(nil)
+	all, failed := []gate.Status{}, error(nil)
 	for _, name := range names {
 		err := c.withInstance(*f.dirs, name, func(in instance) error {
 			if err := f.change(in); err != nil {
@@ -59,7 +59,7 @@ func (f *statusFlags) run(c *console, names []string) error {
 			}
 			s, err := gate.ReadStatus(in.World, !f.metrics)
 			if err != nil {
-				unread = append(unread, name)
+				all = append(all, gate.Unreadable(in.World, err))
 				return err
 			}
 			if all = append(all, s); f.metrics || f.pause || f.resume {
@@ -71,9 +71,9 @@ func (f *statusFlags) run(c *console, names []string) error {
 	}
 
 	switch {
-	case f.metrics && len(all)+len(unread) == len(names):
+	case f.metrics && len(all) == len(names):
 		// A failure here would keep a collector's old file, which says that all is well.
-		if c.printf("%s", metrics(all, unread)); failed != nil {
+		if c.printf("%s", metrics(all)); failed != nil {
 			c.log.Error(gate.Clean(failed.Error()))
 		}
 		return nil
@@ -104,6 +104,8 @@ func (f *statusFlags) change(in instance) (err error) {
 	return err
 }
 
+func readable(s gate.Status) bool { return s.Fault == nil || s.Fault.Kind != gate.FaultState }
+
 // describe is one instance for a person. It leaves out the rows that say nothing.
 func describe(s gate.Status, now time.Time) string {
 	var out strings.Builder
@@ -122,6 +124,9 @@ func describe(s gate.Status, now time.Time) string {
 	}
 	if s.Paused {
 		row("paused", "yes")
+	}
+	if !readable(s) {
+		return out.String() // the cause is the command's error
 	}
 	if s.Applied != nil {
 		row("applied", "%s", s.Applied)

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -78,7 +79,7 @@ func (p *process) takeTaps() error {
 	for _, file := range inbox {
 		waiting := p.st.Approved
 		if a, err := ParseApproval(file.Data); err != nil {
-			p.Log(fmt.Sprintf("removing %s from the inbox: %v", Clean(file.Name), err))
+			p.Log(fmt.Sprintf("removing %s from the inbox: %s", Clean(file.Name), cmp.Or(file.Flaw, err.Error())))
 		} else if !p.st.answer(a, Answerer{file.From, ViaTelegram}, p.idle(), p.now()) {
 			p.Log("ignoring a tap that matches no question")
 		}
@@ -129,7 +130,7 @@ func (p *process) begin() error {
 		return p.commit()
 	}
 
-	st.begin(p.rules.Recipe, j.saved(), p.now())
+	st.begin(p.rules, j.saved(), p.now())
 	st.InProgress.Notes = lines(st.InProgress.Notes, j.note(p.Store.Path()))
 	if err := p.commitRunning(); err != nil {
 		st.abandon(err, p.now())

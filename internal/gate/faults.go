@@ -13,6 +13,9 @@ const (
 	FaultPolicy FaultKind = "policy"
 	FaultFetch  FaultKind = "fetch"
 	FaultOther  FaultKind = "other"
+	// Only status has these two: a run does not fail at them, or cannot save that.
+	FaultApply FaultKind = "apply"
+	FaultState FaultKind = "state"
 )
 
 // Fault is an unbroken series of failed runs.

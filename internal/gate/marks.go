@@ -72,6 +72,11 @@ func (st *State) blocked(sha SHA, r *Rules) (Mark, bool) {
 	return Mark{}, false
 }
 
+// turnedDown reports the owner's own no to sha.
+func (st *State) turnedDown(sha SHA) bool {
+	return slices.ContainsFunc(st.Marks, func(m Mark) bool { return m.SHA == sha && m.Why.byOwner() })
+}
+
 // mark records a verdict, and counts how often it was reached.
 func (st *State) mark(m Mark) {
 	m.Tries = 1

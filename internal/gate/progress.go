@@ -42,6 +42,8 @@ type Progress struct {
 	Stuck bool `json:"stuck,omitempty"`
 	// CutOff says that it was cut off once already.
 	CutOff bool `json:"cut_off,omitempty"`
+	// LastTry says that a failure keeps the commit from being asked about again.
+	LastTry bool `json:"last_try,omitempty"`
 
 	// For the report: what failed or why it was reverted, and what else to say.
 	Cause    HTML `json:"cause,omitempty"`
@@ -62,8 +64,8 @@ const maxPast = 10
 
 // begin turns the approval into an apply. Every other question showed a host
 // that is about to change. saved holds the edits that the sync will overwrite.
-func (st *State) begin(recipe Recipe, saved SaveID, now time.Time) {
-	a := st.Approved
+func (st *State) begin(r *Rules, saved SaveID, now time.Time) {
+	a, recipe := st.Approved, r.Recipe
 	st.Approved, st.Drift = nil, Drift{}
 	st.voidAll("an apply has started since", now)
 	st.unmark(func(m Mark) bool { return m.Why == MarkUnchanged })
@@ -71,7 +73,8 @@ func (st *State) begin(recipe Recipe, saved SaveID, now time.Time) {
 		st.Applied.Edits = saved
 	}
 	pr := &Progress{Phase: PhaseApply, Step: StepApply, Running: true, Release: a.Release, Question: a.ID,
-		Content: a.Content, Return: a.Return, Recipe: recipe, Started: now, Notes: a.Warnings}
+		Content: a.Content, Return: a.Return, Recipe: recipe, Started: now, Notes: a.Warnings,
+		LastTry: st.tries(a.SHA, MarkFailed)+1 >= r.MaxFailedTries}
 	if why := st.noWindow(&a.Question); recipe.KeepWithin > 0 && why != "" {
 		pr.Recipe.KeepWithin = 0
 		pr.Notes = lines(pr.Notes, why)
@@ -166,9 +169,10 @@ func (st *State) failed(f *failure, now time.Time) {
 	why := MarkHeld
 	if pr.urgent() || pr.Recipe.OnFailure == FailureRollback && !st.Applied.SHA.IsZero() {
 		why = MarkFailed
+		pr.LastTry = pr.LastTry && f.fault == nil
 		st.turnBack(f.text, now)
 	} else {
-		st.InProgress, st.Held = nil, pr.SHA
+		st.InProgress, st.Held, pr.LastTry = nil, pr.SHA, f.fault == nil
 		st.tellHeld(pr, f.text, now)
 	}
 	if f.fault != nil {

@@ -39,7 +39,7 @@ func (c *candidate) text(st *State, r *Rules, last HTML, withPatch bool) (text H
 	if c.back {
 		what, since = "Rollback: go back to this commit?", format("A rollback from %s:", mono(st.Applied.SHA))
 	} else if st.Applied.SHA.IsZero() {
-		since = "First apply: there is no applied commit yet, so every file is new."
+		since = "First apply: there is no applied commit yet. Every file is new."
 	}
 	var signed, window HTML
 	if c.signer != "" {

@@ -140,8 +140,11 @@ func (st *State) windowText(pr *Progress) HTML {
 }
 
 func (st *State) tellHeld(pr *Progress, cause HTML, now time.Time) {
-	st.report(pr, now, "the apply failed, and the commit is held", cause,
-		"Nothing was rolled back, so the host may be part way to it.", st.toFixForward())
+	way := st.toFixForward()
+	if !pr.LastTry {
+		way = "Mend that on the host. " + st.afresh(&Question{Return: pr.Return})
+	}
+	st.report(pr, now, "the apply failed, and the commit is held", cause, "Nothing was rolled back, so the host may be part way to it.", way)
 }
 
 func (st *State) tellRolledBack(pr *Progress, now time.Time) {
@@ -154,8 +157,10 @@ func (st *State) tellRolledBack(pr *Progress, now time.Time) {
 		way = st.afresh(&Question{Return: true})
 	} else if pr.CutOff {
 		what, way = what+", the instance is paused", st.toResume()
+	} else if !pr.LastTry && !pr.Reverted {
+		way = "Mend the cause, or push a fix. The commit gets another try."
 	}
-	st.report(pr, now, what, pr.Cause, format("The host is back at %s.", mono(st.Applied.SHA)), way)
+	st.report(pr, now, what, pr.Cause, format("The host is rolled back to %s.", mono(st.Applied.SHA)), way)
 }
 
 func (st *State) tellRollbackFailed(pr *Progress, cause HTML, now time.Time) {

@@ -126,11 +126,21 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 		s.OutboxSince = stamp(outbox[0].Since)
 	}
 	s.Behind = s.Tip != nil && (s.Applied == nil || *s.Applied != st.Tip) && st.tries(st.Tip, MarkUnchanged) == 0
+	if r := st.Retry; s.Fault == nil && r.Count > 0 && (st.InProgress != nil || s.Behind && !st.turnedDown(st.Tip)) {
+		s.Fault = &FaultStatus{FaultApply, r.Cause, *stamp(r.Since)}
+	}
 	s.WaitingFor = p.waitingFor(busy, outbox, now)
 	if withDrift && st.InProgress == nil && st.Applied.Sync.To != "" {
 		p.showDrift(&s)
 	}
 	return s, nil
+}
+
+// Unreadable is the status of an instance for which ReadStatus gave err.
+func Unreadable(w World, err error) Status {
+	paused, _ := w.Store.Paused() // err has the reason
+	return Status{Instance: w.Name, Paused: paused != "", Drift: []string{}, WaitingFor: "Waiting for you to mend its state, which cannot be read.",
+		Fault: &FaultStatus{FaultState, causeOf(err), *stamp(w.Clock.Now())}}
 }
 
 func (p *process) showDrift(s *Status) {

@@ -121,8 +121,10 @@ type Received struct {
 	Name    string
 	Request bool
 	Since   time.Time // the listener can set this, so it decides no approval
-	// Data is nil for what is not a small regular file of the listener's.
+	// Data is nil for what is not a small regular file of the listener's, and
+	// Flaw then says what it is.
 	Data []byte
+	Flaw string
 	// From is who the listener takes taps from, for the history.
 	From string
 }

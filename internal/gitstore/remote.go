@@ -99,7 +99,7 @@ func (r Remote) Check() (problems []*gate.Problem) {
 func (r Remote) parseURL() (URL, error) {
 	u, err := ParseURL(r.URL)
 	if u.Scheme == HTTPS && !r.AllowHTTPS {
-		return URL{}, problem(keyURL, "an https URL needs repo.allow_https",
+		return URL{}, problem("repo.allow_https", "is not true, but repo.url is an https URL",
 			"use the repo's SSH URL, whose host key is pinned; or set allow_https = true under [repo]")
 	}
 	return u, err
@@ -204,7 +204,7 @@ func explain(ctx context.Context, err error) error {
 		return fail(err, "the fetch", gate.Clean(err.Error()), "see that this disk is sound, can be written and has room")
 	case isFlaw(err):
 		return problem(keyURL, "the branch is incomplete or malformed: "+foreign(err.Error()),
-			"run git fsck on the repo, see that it is not a shallow or partial clone, and push a sound commit")
+			"run git fsck on the repo, and push a sound commit; a shallow clone needs git fetch --unshallow, and a partial one will not do")
 	}
 	return problem(keyURL, "the answer is not a sound one of git's: "+foreign(err.Error()),
 		"if this lasts, see that the URL names a git repo, and run git fsck on it")

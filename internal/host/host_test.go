@@ -179,3 +179,23 @@ func TestACheckIsNotTheListenerEvenWithoutTelegram(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestAFetchErrorNamesTheConfigAndJunkItsFlaw(t *testing.T) {
+	r := newRig(t, "").enter(t)
+	if _, err := r.w.Repo.Fetch(gate.Pins{}); err == nil || !strings.HasPrefix(err.Error(), r.root+"/web.toml: repo.url: ") {
+		t.Errorf("got %v", err)
+	}
+	must(t, os.Mkdir(r.inSpool("inbox/1.json"), 0o700))
+	if files, err := r.w.Spool.Inbox(); err != nil || len(files) != 1 || files[0].Flaw != "it is not a regular file" {
+		t.Errorf("got %+v, %v", files, err)
+	}
+}
+
+func TestOneMistakeIsOneProblem(t *testing.T) {
+	r := newRig(t, "")
+	must(t, os.WriteFile(r.root+"/web.toml", []byte("repo.url = 'https://git.example.com/r'\nsync.to = '/srv/x'\nlistener.enabled = false"), 0o600))
+	_, err := r.w.Config()
+	if refusal, ok := errors.AsType[*gate.Refusal](err); !ok || len(refusal.Problems) != 1 {
+		t.Errorf("got %v", err)
+	}
+}

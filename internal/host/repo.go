@@ -3,6 +3,7 @@ package host
 import (
 	"errors"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -57,7 +58,12 @@ func (r *repo) Fetch(keep gate.Pins) (gate.SHA, error) {
 			return gate.SHA{}, errNoConfig
 		}
 		s.SetRemote(r.h.remote(r.h.good.Instance))
-		return s.Fetch(keep)
+		tip, err := s.Fetch(keep)
+		// The store knows neither the config's file nor the instance's name.
+		if p, ok := errors.AsType[*gate.Problem](err); ok {
+			p.Place, p.Fix = r.h.good.Path+": "+p.Place, strings.ReplaceAll(p.Fix, "init NAME", "init "+string(r.h.name))
+		}
+		return tip, err
 	})
 }
 

@@ -128,13 +128,16 @@ func (s spool) received(box string) (files []gate.Received, err error) {
 	var from string
 	err = s.each(box, func(d *safefs.Dir, owner safefs.Owner, name string, written time.Time) error {
 		data, err := d.Read(name, gate.MaxApprovalBytes, owner.UID)
-		if _, junk := errors.AsType[*safefs.Error](err); err != nil && !junk {
+		var flaw string
+		if junk, ok := errors.AsType[*safefs.Error](err); ok {
+			flaw = "it " + junk.Cause
+		} else if err != nil {
 			return err
 		}
 		if from == "" {
 			from = s.owner()
 		}
-		files = append(files, gate.Received{Name: name, Request: box == requestsDir, Since: written, Data: data, From: from})
+		files = append(files, gate.Received{Name: name, Request: box == requestsDir, Since: written, Data: data, Flaw: flaw, From: from})
 		return nil
 	})
 	return files, err

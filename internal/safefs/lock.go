@@ -20,7 +20,9 @@ type Lock struct{ f *os.File }
 // Acquire takes the lock at path, trying for up to wait or until ctx ends.
 func Acquire(ctx context.Context, path string, wait time.Duration) (*Lock, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
-	if err != nil {
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, unusable(path, err)
+	} else if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, wait)

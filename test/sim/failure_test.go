@@ -80,8 +80,10 @@ func TestAnApplyCommandThatCannotStartIsNoVerdict(t *testing.T) {
 	s.failAt("Runner.Run", 1, fake.ErrorLost)
 	s.yes(b)
 	s.wantTold(1, "could not start", "Nothing was changed")
+	s.want(s.wantStatus("").Fault != nil, "status shows no fault")
 	s.deploy()
 	s.wantRan(apply(b))
+	s.want(s.wantStatus("up to date").Fault == nil, "status still shows the fault")
 }
 
 func TestARollbackThatCannotGoOnIsRetriedToldAndCanBeGivenUp(t *testing.T) {

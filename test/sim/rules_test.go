@@ -222,7 +222,9 @@ func TestTheDailyLimitHoldsInBothModes(t *testing.T) {
 func TestAFailedCommitGetsItsTriesAndNoMore(t *testing.T) {
 	s := newScene(t, rollsBack, func(r *gate.Rules) { r.MaxFailedTries = 2 })
 	b := s.ship(failsApply)
+	s.wantTold(1, "rolled back", "another try")
 	s.deploy()
+	s.wantTold(1, "rolled back", "--ask-again")
 	s.deploy()
 	s.wantRan(apply(b), apply(s.base), apply(b), apply(s.base))
 	s.wantStatus("failed to apply")
