@@ -28,6 +28,7 @@ var (
 // The config keys that a problem can point at.
 const (
 	keyURL        = "repo.url"
+	keyAllowHTTPS = "repo.allow_https"
 	keyBranch     = "repo.branch"
 	keyDeployKey  = "repo.deploy_key"
 	keyKnownHosts = "repo.known_hosts"

@@ -51,7 +51,7 @@ func TestHTTPSIsOffUnlessAllowed(t *testing.T) {
 	remote.AllowHTTPS = false
 	_, err := newStore(t, remote).Fetch(gate.Pins{})
 	wantError(t, err, "allow_https")
-	if problems := remote.Check(); len(problems) != 1 || !strings.Contains(problems[0].Cause, "allow_https") || requests.Load() != 0 {
+	if problems := remote.Check(); len(problems) != 1 || problems[0].Place != "repo.allow_https" || requests.Load() != 0 {
 		t.Errorf("Check = %v, after %d requests", problems, requests.Load())
 	}
 }

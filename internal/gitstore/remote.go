@@ -99,7 +99,7 @@ func (r Remote) Check() (problems []*gate.Problem) {
 func (r Remote) parseURL() (URL, error) {
 	u, err := ParseURL(r.URL)
 	if u.Scheme == HTTPS && !r.AllowHTTPS {
-		return URL{}, problem("repo.allow_https", "is not true, but repo.url is an https URL",
+		return URL{}, problem(keyAllowHTTPS, "is not true, but repo.url is an https URL",
 			"use the repo's SSH URL, whose host key is pinned; or set allow_https = true under [repo]")
 	}
 	return u, err

@@ -101,7 +101,7 @@ func (l *Listener) judge(tap *Tap) answer {
 	if l.refused {
 		return answer{tap.ID, "Not counted: the listener's config or the managed policy is refused. Mend that on the host, then tap again.", true}
 	}
-	text := closed + " If the host still waits for it, pullgate status says how to answer."
+	text := closed
 	for _, name := range l.set.Instances {
 		in := l.st.instance(name)
 		for _, q := range in.Questions {

@@ -91,7 +91,7 @@ func (e example) rollsBack(t *testing.T, files site.Files, words ...string) {
 	t.Helper()
 	good := e.Status(t).Applied.String()
 	report := e.s.Said(t, e.approve(t, files), "the apply failed").Text
-	contains(t, report, append(words, "rolled back", "back at "+good)...)
+	contains(t, report, append(words, "rolled back", "rolled back to "+good)...)
 	e.Applied(t, good)
 }
 
