@@ -102,7 +102,7 @@ func TestANewBotInheritsNeitherTheOffsetNorMessageIDs(t *testing.T) {
 	r := newRig(t)
 	r.post(r.ask(1))
 	r.tap(r.post(r.ask(2)), "Skip")
-	r.bot = fakebot.New(func() time.Time { return r.now }) // with the very same IDs
+	r.bot = fakebot.New(r.now) // with the very same IDs
 	r.set.Bot = otherBot{direct.Bot{Fake: r.bot}}
 	r.send()
 	r.tap(r.question(), "Apply")

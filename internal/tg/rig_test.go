@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -40,7 +41,8 @@ type rig struct {
 	t   tb
 	l   *tg.Listener
 	bot *fakebot.Bot
-	now time.Time
+	// Time passed. Over HTTP the fake reads it from goroutines of its own.
+	clock atomic.Int64
 
 	set     tg.Settings
 	refusal error
@@ -64,8 +66,8 @@ type approval struct {
 }
 
 func newRig(t tb, change ...func(*rig)) *rig {
-	r := &rig{t: t, now: time.Date(2030, 1, 2, 3, 0, 0, 0, time.UTC), outboxes: map[gate.Name]map[gate.Seq][]byte{"web": {}, "db": {}}}
-	r.bot = fakebot.New(func() time.Time { return r.now })
+	r := &rig{t: t, outboxes: map[gate.Name]map[gate.Seq][]byte{"web": {}, "db": {}}}
+	r.bot = fakebot.New(r.now)
 	r.set = tg.Settings{Bot: direct.Bot{Fake: r.bot, Around: r.call}, Owner: fakebot.Owner, Chat: fakebot.Owner, Instances: []gate.Name{"web", "db"}}
 	for _, c := range change {
 		c(r)
@@ -92,7 +94,7 @@ func client(t testing.TB, url string) *tg.Client {
 func (r *rig) world() tg.World {
 	return tg.World{Host: "host1", Spool: r, Store: r,
 		Config: func() (tg.Settings, error) { return r.set, r.refusal },
-		Now:    func() time.Time { return r.now },
+		Now:    r.now,
 		Log: func(line string) {
 			if strings.Contains(line, fakebot.Token) || strings.Contains(line, code(1).Reveal()) || gate.Clean(line) != line {
 				r.t.Fatalf("a secret or a control character in the log: %q", line)
@@ -191,7 +193,7 @@ func askAt(id gate.QuestionID, now time.Time) gate.Message {
 		Text: title("web") + gate.HTML(fmt.Sprintf("\nQuestion %d: apply?\t&lt;ü😀&gt; ", id))}
 }
 
-func (r *rig) ask(id gate.QuestionID) gate.Message { return askAt(id, r.now) }
+func (r *rig) ask(id gate.QuestionID) gate.Message { return askAt(id, r.now()) }
 
 func about(kind gate.Kind, id gate.QuestionID, text gate.HTML) gate.Message {
 	return gate.Message{Kind: kind, Question: id, Title: title("web"), Text: text}
@@ -215,7 +217,11 @@ func (r *rig) putFor(name gate.Name, m gate.Message) gate.Seq {
 
 func (r *rig) put(m gate.Message) gate.Seq { return r.putFor("web", m) }
 
-func (r *rig) pass(d time.Duration) { r.now = r.now.Add(d) }
+func (r *rig) now() time.Time {
+	return time.Date(2030, 1, 2, 3, 0, 0, 0, time.UTC).Add(time.Duration(r.clock.Load()))
+}
+
+func (r *rig) pass(d time.Duration) { r.clock.Add(int64(d)) }
 
 func (r *rig) send() time.Duration { return r.l.Send(background) }
 

@@ -111,7 +111,7 @@ func TestOtherFailuresAreRetriedInOrder(t *testing.T) {
 			r.bot.Fail(fakebot.Fault{Err: c.err, Times: -1})
 			r.put(notice("first"))
 			ask := r.ask(1)
-			ask.Expires = r.now.Add(7 * 24 * time.Hour)
+			ask.Expires = r.now().Add(7 * 24 * time.Hour)
 			r.put(ask)
 			r.put(notice("last"))
 			for range 8 {
@@ -135,12 +135,12 @@ func TestRetryAfterHoldsEveryInstance(t *testing.T) {
 	r.bot.Fail(fakebot.Fault{Err: fakebot.TooManyRequests(47)})
 	r.put(notice("web"))
 	r.putFor("db", notice("db"))
-	start := r.now
+	start := r.now()
 	for wait := r.send(); len(r.bot.Messages()) == 0; wait = r.send() {
-		r.check(len(r.bot.Calls()) == 1 && wait > 0, "called again after %v", r.now.Sub(start))
+		r.check(len(r.bot.Calls()) == 1 && wait > 0, "called again after %v", r.now().Sub(start))
 		r.pass(wait)
 	}
-	r.check(r.now.Sub(start) == 47*time.Second && len(r.bot.Messages()) == 2, "went on after %v", r.now.Sub(start))
+	r.check(r.now().Sub(start) == 47*time.Second && len(r.bot.Messages()) == 2, "went on after %v", r.now().Sub(start))
 }
 
 func TestAClockThatStepsBackHoldsNothingUp(t *testing.T) {

@@ -70,7 +70,7 @@ func TestOnlyTheOwnersTapOnTheQuestionItselfCounts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, func(r *rig) { r.set.Chat = fakebot.Group })
-			q, set, start := r.post(r.ask(1)), r.set, r.now
+			q, set, start := r.post(r.ask(1)), r.set, r.now()
 			tap, chat := fakebot.Tap{Message: q.ID, Data: apply}, q.Chat.ID
 			forge(r, &tap, &chat)
 			before := len(r.bot.Messages())
@@ -80,7 +80,8 @@ func TestOnlyTheOwnersTapOnTheQuestionItselfCounts(t *testing.T) {
 			r.wantApprovals()
 			r.check(len(r.bot.Messages()) == before, "the tap caused a message")
 
-			r.set, r.now = set, start.Add(time.Minute)
+			r.set = set
+			r.pass(start.Add(time.Minute).Sub(r.now()))
 			r.tap(q, "Apply")
 			r.wantApprovals(gate.ActionApply)
 		})
