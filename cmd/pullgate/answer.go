@@ -4,27 +4,28 @@ import (
 	"flag"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/spool"
 )
 
 // The four buttons, at the terminal.
 
-func approveCommand() command {
-	return command{name: "approve", args: "NAME SHA", what: "answer the open question with Apply",
+func approveCommand() subcommand {
+	return subcommand{name: "approve", args: "NAME SHA", what: "answer the open question with Apply",
 		help: `SHA is at least 12 hex digits of the question's commit. The work is left to
 "pullgate apply", which systemd starts, so a dropped login cannot cut it off.`,
-		bind: answer(gate.ActionApply, "Approved %s. systemd now starts: pullgate apply %s\n")}
+		bind: answer(spool.ActionApply, "Approved %s. systemd now starts: pullgate apply %s\n")}
 }
 
-func skipCommand() command {
-	return command{name: "skip", args: "NAME SHA", what: "answer the open question with Skip",
+func skipCommand() subcommand {
+	return subcommand{name: "skip", args: "NAME SHA", what: "answer the open question with Skip",
 		help: `SHA is at least 12 hex digits of the question's commit, which is then not asked
 about again. A later commit that contains it says so.`,
-		bind: answer(gate.ActionSkip, "Skipped %s. To be asked again: pullgate status %s --ask-again\n")}
+		bind: answer(spool.ActionSkip, "Skipped %s. To be asked again: pullgate status %s --ask-again\n")}
 }
 
-func answer(button gate.Action, done string) func(*flag.FlagSet) action {
+func answer(button spool.Action, done string) func(*flag.FlagSet) action {
 	return func(flags *flag.FlagSet) action {
-		return onInstance(flags, func(c *console, in instance, args []string) error {
+		return onInstance(flags, func(c *console, in opened, args []string) error {
 			prefix, err := parseSHA(args[0])
 			if err != nil {
 				return err
@@ -38,22 +39,22 @@ func answer(button gate.Action, done string) func(*flag.FlagSet) action {
 	}
 }
 
-func keepCommand() command {
-	return command{name: "keep", args: "NAME", what: "keep the commit that was just applied",
+func keepCommand() subcommand {
+	return subcommand{name: "keep", args: "NAME", what: "keep the commit that was just applied",
 		help: `With limits.keep_within set, an apply is reverted unless it is kept in time.`,
-		bind: answerWindow(gate.ActionKeep, "Kept. The commit stays applied on %s.\n")}
+		bind: answerWindow(spool.ActionKeep, "Kept. The commit stays applied on %s.\n")}
 }
 
-func revertCommand() command {
-	return command{name: "revert", args: "NAME", what: "revert the commit that waits to be kept",
+func revertCommand() subcommand {
+	return subcommand{name: "revert", args: "NAME", what: "revert the commit that waits to be kept",
 		help: `This is the Revert button of limits.keep_within. For a commit that was kept, or
 had no such window, use "pullgate rollback".`,
-		bind: answerWindow(gate.ActionRevert, "Reverting. systemd now starts: pullgate apply %s\n")}
+		bind: answerWindow(spool.ActionRevert, "Reverting. systemd now starts: pullgate apply %s\n")}
 }
 
-func answerWindow(button gate.Action, done string) func(*flag.FlagSet) action {
+func answerWindow(button spool.Action, done string) func(*flag.FlagSet) action {
 	return func(flags *flag.FlagSet) action {
-		return onInstance(flags, func(c *console, in instance, _ []string) error {
+		return onInstance(flags, func(c *console, in opened, _ []string) error {
 			err := gate.AnswerWindow(in.World, button, caller())
 			if err == nil {
 				c.printf(done, in.Name)

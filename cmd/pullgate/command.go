@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// command is one verb of the command line.
-type command struct {
+// subcommand is one verb of the command line.
+type subcommand struct {
 	name string
 	args string // as in "NAME [SHA]"; it also gives the number of arguments
 	what string // one line, for the list of commands
@@ -22,8 +22,8 @@ type command struct {
 
 type action func(c *console, args []string) error
 
-func commands() []command {
-	return []command{
+func commands() []subcommand {
+	return []subcommand{
 		demoCommand(), initCommand(), doctorCommand(), removeCommand(), adoptCommand(),
 		statusCommand(), planCommand(), historyCommand(),
 		approveCommand(), skipCommand(), keepCommand(), revertCommand(), rollbackCommand(),
@@ -33,15 +33,15 @@ func commands() []command {
 	}
 }
 
-func find(name string) (command, error) {
+func find(name string) (subcommand, error) {
 	all := commands()
-	if i := slices.IndexFunc(all, func(c command) bool { return c.name == name }); i >= 0 {
+	if i := slices.IndexFunc(all, func(c subcommand) bool { return c.name == name }); i >= 0 {
 		return all[i], nil
 	}
-	return command{}, usageError(fmt.Sprintf("unknown command %q\n  fix: see the list with: pullgate help", name))
+	return subcommand{}, usageError(fmt.Sprintf("unknown command %q\n  fix: see the list with: pullgate help", name))
 }
 
-func (cmd command) flags() (*flag.FlagSet, action) {
+func (cmd subcommand) flags() (*flag.FlagSet, action) {
 	flags := flag.NewFlagSet(cmd.name, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	return flags, cmd.bind(flags)
@@ -81,7 +81,7 @@ func parse(flags *flag.FlagSet, args []string) (words []string, err error) {
 	}
 }
 
-func (cmd command) checkCount(words []string) error {
+func (cmd subcommand) checkCount(words []string) error {
 	want := strings.Fields(cmd.args)
 	switch {
 	case len(words) > len(want):

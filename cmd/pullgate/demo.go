@@ -14,10 +14,13 @@ import (
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
 	"pullgate/internal/host"
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 )
 
-func demoCommand() command {
-	return command{name: "demo", what: "try the real gate, with no root, bot, git or network",
+func demoCommand() subcommand {
+	return subcommand{name: "demo", what: "try the real gate, with no root, bot, git or network",
 		help: `It makes a sample repo, asks, applies, rolls a bad commit back, refuses a force
 push, and cleans up. Answers come from standard input, whose end means Skip.`,
 		bind: func(flags *flag.FlagSet) action {
@@ -83,10 +86,10 @@ type terminalChat struct {
 	*console
 }
 
-func (t terminalChat) Put(_ gate.Seq, m gate.Message) error {
-	if m.Kind != gate.Edit {
+func (t terminalChat) Put(_ spool.Seq, m spool.Message) error {
+	if m.Kind != spool.Edit {
 		t.printf("\n")
-		for line := range strings.SplitSeq(m.Text.Plain(), "\n") {
+		for line := range strings.SplitSeq(gate.Plain(m.Text), "\n") {
 			t.printf("%s\n", strings.TrimRight("  | "+line, " "))
 		}
 	}
@@ -105,12 +108,12 @@ func (d *demo) ask() (approved bool, err error) {
 	}
 	button, err := d.choose()
 	if err == nil {
-		_, err = gate.Answer(d.world, button, gate.Prefix(s.Question.SHA.String()), caller())
+		_, err = gate.Answer(d.world, button, repo.Prefix(s.Question.SHA.String()), caller())
 	}
-	return err == nil && button == gate.ActionApply, err
+	return err == nil && button == spool.ActionApply, err
 }
 
-func (d *demo) choose() (gate.Action, error) {
+func (d *demo) choose() (spool.Action, error) {
 	for {
 		d.printf("\n[a]pply or [s]kip? ")
 		word, err := d.word()
@@ -119,9 +122,9 @@ func (d *demo) choose() (gate.Action, error) {
 		}
 		switch strings.ToLower(word) {
 		case "a", "apply", "y", "yes":
-			return gate.ActionApply, nil
+			return spool.ActionApply, nil
 		case "s", "skip", "n", "no":
-			return gate.ActionSkip, nil
+			return spool.ActionSkip, nil
 		}
 		d.printf("Type a or s.")
 	}
@@ -143,7 +146,7 @@ func (d *demo) word() (string, error) {
 		}
 	}
 	if !typed {
-		d.printf("%.80s\n", gate.Clean(word))
+		d.printf("%.80s\n", plain.Clean(word))
 	}
 	return word, nil
 }

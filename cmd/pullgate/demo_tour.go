@@ -9,6 +9,9 @@ import (
 
 	"pullgate/internal/gate"
 	"pullgate/internal/gitstore"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
 )
 
 // The health check is the host's, never the repo's.
@@ -21,7 +24,7 @@ paths = ["*.conf"]
 
 // tour takes three pushes to a sample repo through the gate.
 func (d *demo) tour() error {
-	push := func(parent gate.SHA, subject, port string) (gate.SHA, error) {
+	push := func(parent repo.SHA, subject, port string) (repo.SHA, error) {
 		return gitstore.WriteCommit(d.path("sample.git"), "main", gitstore.Sample{
 			Parent: parent, Author: "pullgate demo", Message: subject, Time: time.Now(),
 			Files: map[string]gitstore.SampleFile{
@@ -32,10 +35,10 @@ func (d *demo) tour() error {
 	if err := d.open(d.path("sample.git"), "main", demoCommands); err != nil {
 		return err
 	}
-	d.printf("This is the real gate, in the scratch folder %s.\nLines that start with | would reach you on Telegram.\n", gate.Clean(d.dir))
+	d.printf("This is the real gate, in the scratch folder %s.\nLines that start with | would reach you on Telegram.\n", plain.Clean(d.dir))
 
 	d.step("1. Someone pushes a commit. The host fetches it, and asks you.")
-	good, err := push(gate.SHA{}, "Serve the site on port 8080", "8080")
+	good, err := push(repo.SHA{}, "Serve the site on port 8080", "8080")
 	if err != nil {
 		return err
 	}
@@ -72,7 +75,7 @@ func (d *demo) tour() error {
 	}
 
 	d.step("3. Someone force-pushes another history. The host does not even ask.")
-	if _, err := push(gate.SHA{}, "Rewrite history", "31337"); err != nil {
+	if _, err := push(repo.SHA{}, "Rewrite history", "31337"); err != nil {
 		return err
 	}
 	if err := gate.Run(d.world); err != nil {
@@ -103,7 +106,7 @@ func (d *demo) ownRepo(path, branch string) (err error) {
 		return err
 	}
 	d.printf("This is the real gate on branch %s of %s.\nNothing from it runs; Apply copies its files to %s.\n",
-		gate.Clean(branch), gate.Clean(path), gate.Clean(d.path("live")))
+		plain.Clean(branch), plain.Clean(path), plain.Clean(d.path("live")))
 	if approved, err := d.ask(); err != nil || !approved {
 		return err
 	}
@@ -123,13 +126,13 @@ func (d *demo) ownRepo(path, branch string) (err error) {
 
 // byFlags words a problem with the repo for a user who has flags and no config.
 func byFlags(err error) error {
-	p, ok := errors.AsType[*gate.Problem](err)
+	p, ok := errors.AsType[*problem.Problem](err)
 	switch {
 	case !ok:
 	case errors.Is(err, gitstore.ErrNoBranch):
-		return &gate.Problem{Place: "--branch", Cause: p.Cause, Fix: "name one that git branch lists"}
+		return &problem.Problem{Place: "--branch", Cause: p.Cause, Fix: "name one that git branch lists"}
 	case errors.Is(err, gitstore.ErrNoRepo):
-		return &gate.Problem{Place: "--repo", Cause: p.Cause, Fix: "name the top directory of a git repo"}
+		return &problem.Problem{Place: "--repo", Cause: p.Cause, Fix: "name the top directory of a git repo"}
 	}
 	return err
 }

@@ -6,12 +6,13 @@ import (
 	"flag"
 	"fmt"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/plain"
 	"pullgate/internal/setup"
 )
 
-func doctorCommand() command {
-	return command{
+func doctorCommand() subcommand {
+	return subcommand{
 		name: "doctor", args: "[NAME]",
 		what: "list every problem, each with its fix",
 		help: `It checks configs, users, ownership, units, the sandbox, the clock, the disk, the
@@ -22,7 +23,7 @@ not disturb the listener, and exits with 1 on any problem.`,
 			asJSON := flags.Bool("json", false, "print one JSON object")
 			probe := flags.String("probe", "", "try only `CHECK`, fetch or telegram, as this user and in this environment")
 			return func(c *console, args []string) (err error) {
-				var name gate.Name
+				var name instance.Name
 				if len(args) > 0 {
 					if name, err = nameArg(args[0]); err != nil {
 						return err
@@ -50,7 +51,7 @@ func printReport(c *console, report setup.Report, asJSON bool) (err error) {
 		c.printf("No problems found.\n")
 	} else {
 		for _, f := range report.Problems {
-			c.printf("[%s] %s\n", f.Check, gate.CleanLines(f.Error()))
+			c.printf("[%s] %s\n", f.Check, plain.CleanLines(f.Error()))
 		}
 	}
 	if !report.OK {

@@ -11,8 +11,8 @@ import (
 // version is set by the build.
 var version string
 
-func versionCommand() command {
-	return command{name: "version", what: "print the version", bind: func(*flag.FlagSet) action {
+func versionCommand() subcommand {
+	return subcommand{name: "version", what: "print the version", bind: func(*flag.FlagSet) action {
 		return func(c *console, _ []string) error {
 			c.printf("pullgate %s\n", cmp.Or(version, "devel"))
 			return nil
@@ -20,8 +20,8 @@ func versionCommand() command {
 	}}
 }
 
-func helpCommand() command {
-	return command{name: "help", args: "[COMMAND]", what: "list the commands, or explain one", bind: func(*flag.FlagSet) action {
+func helpCommand() subcommand {
+	return subcommand{name: "help", args: "[COMMAND]", what: "list the commands, or explain one", bind: func(*flag.FlagSet) action {
 		return func(c *console, args []string) error {
 			if len(args) == 0 {
 				c.printf("%s", overview())
@@ -36,7 +36,7 @@ func helpCommand() command {
 	}}
 }
 
-func (cmd command) usage() string { return strings.TrimSpace(cmd.name + " " + cmd.args) }
+func (cmd subcommand) usage() string { return strings.TrimSpace(cmd.name + " " + cmd.args) }
 
 func overview() string {
 	var out strings.Builder
@@ -63,7 +63,7 @@ Start with "pullgate demo". "pullgate help COMMAND" says more.
 	return out.String()
 }
 
-func (cmd command) manual() string {
+func (cmd subcommand) manual() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "usage: pullgate %s\n\n%s%s.\n", cmd.usage(), strings.ToUpper(cmd.what[:1]), cmd.what[1:])
 	if cmd.help != "" {

@@ -6,12 +6,12 @@ import (
 	"time"
 )
 
-func historyCommand() command {
-	return command{name: "history", args: "NAME", what: "list every question, answer and result",
+func historyCommand() subcommand {
+	return subcommand{name: "history", args: "NAME", what: "list every question, answer and result",
 		help: `Oldest first. At least the last 4 MiB of events are kept.`,
 		bind: func(flags *flag.FlagSet) action {
 			asJSON := flags.Bool("json", false, "print one JSON object per line")
-			return onInstance(flags, func(c *console, in instance, _ []string) error {
+			return onInstance(flags, func(c *console, in opened, _ []string) error {
 				events, damage := in.host.History()
 				for _, e := range events {
 					if !*asJSON {

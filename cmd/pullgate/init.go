@@ -7,8 +7,8 @@ import (
 	"pullgate/internal/setup"
 )
 
-func initCommand() command {
-	return command{
+func initCommand() subcommand {
+	return subcommand{
 		name: "init", args: "NAME",
 		what: "set up an instance, from the deploy key to the first question",
 		help: `It asks only what it cannot find out. Every question has a flag, and without a

@@ -14,36 +14,39 @@ import (
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
 	"pullgate/internal/host"
+	"pullgate/internal/instance"
 	"pullgate/internal/managed"
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
 )
 
-// instance is what a command that takes NAME works on.
-type instance struct {
+// opened is what a command that takes NAME works on.
+type opened struct {
 	gate.World
 	host *host.Host
 	dirs config.Dirs
 }
 
-type instanceAction func(c *console, in instance, args []string) error
+type instanceAction func(c *console, in opened, args []string) error
 
 // onInstance declares the directory flags, and opens the instance that the
 // first argument names. work gets the other arguments.
 func onInstance(flags *flag.FlagSet, work instanceAction) action {
 	dirs := dirFlags(flags)
 	return func(c *console, args []string) error {
-		return c.withInstance(*dirs, args[0], func(in instance) error { return work(c, in, args[1:]) })
+		return c.withInstance(*dirs, args[0], func(in opened) error { return work(c, in, args[1:]) })
 	}
 }
 
-func nameArg(arg string) (gate.Name, error) {
-	name, err := gate.ParseName(arg)
+func nameArg(arg string) (instance.Name, error) {
+	name, err := instance.ParseName(arg)
 	if err != nil {
 		return "", usageError(err.Error())
 	}
 	return name, nil
 }
 
-func (c *console) withInstance(dirs config.Dirs, arg string, work func(instance) error) error {
+func (c *console) withInstance(dirs config.Dirs, arg string, work func(opened) error) error {
 	name, err := nameArg(arg)
 	if err != nil {
 		return err
@@ -55,13 +58,13 @@ func (c *console) withInstance(dirs config.Dirs, arg string, work func(instance)
 	log := c.log.With("instance", name)
 	h := host.Open(c.ctx, dirs, name, func(line string) { log.Info(line) })
 	h.Output = c.stderr
-	return errors.Join(work(instance{h.World(), h, dirs}), h.Close())
+	return errors.Join(work(opened{h.World(), h, dirs}), h.Close())
 }
 
 // fetching hands the command to a transient unit if only systemd can supply
 // the secret for its fetch.
 func fetching(work instanceAction) instanceAction {
-	return func(c *console, in instance, args []string) error {
+	return func(c *console, in opened, args []string) error {
 		cfg, err := managed.LoadInstance(in.dirs, in.Name, false)
 		if err != nil {
 			return work(c, in, args) // which records and reports the refusal
@@ -86,8 +89,8 @@ func missing(path string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-func parseSHA(arg string) (gate.Prefix, error) {
-	prefix, err := gate.ParsePrefix(arg)
+func parseSHA(arg string) (repo.Prefix, error) {
+	prefix, err := repo.ParsePrefix(arg)
 	if err != nil {
 		return "", fmt.Errorf("%w\n  fix: copy it from the question, or from: pullgate status", err)
 	}
@@ -100,5 +103,5 @@ func caller() string {
 	if u, err := user.Current(); err == nil {
 		name = u.Username
 	}
-	return gate.Clean(fmt.Sprintf("%.64s", cmp.Or(os.Getenv("SUDO_USER"), name)))
+	return plain.Clean(fmt.Sprintf("%.64s", cmp.Or(os.Getenv("SUDO_USER"), name)))
 }

@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
 	"pullgate/internal/managed"
+	"pullgate/internal/problem"
 	"pullgate/internal/tg"
 )
 
-func listenCommand() command {
-	return command{
+func listenCommand() subcommand {
+	return subcommand{
 		name: "listen",
 		what: "carry questions to Telegram and taps back (systemd runs this)",
 		help: `One listener serves every instance that shares a bot, as an unprivileged user.
@@ -72,14 +72,14 @@ func (s *listenerSource) settings() (tg.Settings, error) {
 	}
 	token, err := tg.ReadToken(cfg.TokenFile)
 	if s.last != nil && (cfg.SpoolDir != s.last.SpoolDir || cfg.StateFile != s.last.StateFile) {
-		err = &gate.Problem{Place: "spool_dir, state_file", Cause: "cannot change while the listener runs", Fix: "systemctl restart pullgate-listen"}
+		err = &problem.Problem{Place: "spool_dir, state_file", Cause: "cannot change while the listener runs", Fix: "systemctl restart pullgate-listen"}
 	}
-	if bad, ok := errors.AsType[*gate.Problem](err); ok && os.Geteuid() == 0 && strings.HasPrefix(bad.Fix, "chown") {
+	if bad, ok := errors.AsType[*problem.Problem](err); ok && os.Geteuid() == 0 && strings.HasPrefix(bad.Fix, "chown") {
 		bad.Fix = "run the listener as its own user, not as root: systemctl start pullgate-listen"
 	}
-	if problem, ok := errors.AsType[*gate.Problem](err); ok {
-		problem.Place = cfg.Path + ": " + problem.Place
-		return tg.Settings{}, &gate.Refusal{Problems: []*gate.Problem{problem}}
+	if bad, ok := errors.AsType[*problem.Problem](err); ok {
+		bad.Place = cfg.Path + ": " + bad.Place
+		return tg.Settings{}, &problem.Refusal{Problems: []*problem.Problem{bad}}
 	} else if err != nil {
 		return tg.Settings{}, err
 	}

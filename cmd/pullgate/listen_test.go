@@ -15,8 +15,9 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
+	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 	"pullgate/test/tools"
 )
@@ -27,7 +28,7 @@ type listenerHost struct {
 	bot  *fakebot.Bot
 	dir  string
 	api  string
-	last gate.Seq
+	last spool.Seq
 }
 
 func newListenerHost(t testing.TB) *listenerHost {
@@ -87,7 +88,7 @@ func (h *listenerHost) start() (stop func()) {
 }
 
 // put plays root, which makes the spool at its first run.
-func (h *listenerHost) put(m gate.Message) {
+func (h *listenerHost) put(m spool.Message) {
 	h.must(errors.Join(os.MkdirAll(h.path("spool/web/inbox"), 0o700), os.MkdirAll(h.path("spool/web/requests"), 0o700)))
 	data, err := json.Marshal(m)
 	h.must(err)
@@ -97,7 +98,7 @@ func (h *listenerHost) put(m gate.Message) {
 
 func (h *listenerHost) ask(id int) fakebot.Message {
 	text := fmt.Sprintf("question %d?", id)
-	h.put(gate.Message{Kind: gate.Ask, Question: gate.QuestionID(id), Code: gate.Code{1, byte(id)}, Expires: time.Now().Add(time.Hour), Text: gate.HTML(text)})
+	h.put(spool.Message{Kind: spool.Ask, Question: spool.QuestionID(id), Code: spool.Code{1, byte(id)}, Expires: time.Now().Add(time.Hour), Text: spool.HTML(text)})
 	return h.bot.WaitQuestion(h.t, text)
 }
 
@@ -146,7 +147,7 @@ func TestListenTakesATapWhileSendingHangs(t *testing.T) {
 	h.start()
 	q := h.ask(1)
 	h.bot.Fail(fakebot.Fault{Method: "sendMessage", Err: fakebot.Hang(), Kept: true})
-	h.put(gate.Message{Kind: gate.Notice, Text: "hangs"})
+	h.put(spool.Message{Kind: spool.Notice, Text: "hangs"})
 	h.bot.WaitText(t, "hangs")
 	h.tap(q)
 	h.want("inbox", firstApproval)
@@ -242,7 +243,7 @@ func TestListenDoesNotStartOnBadFiles(t *testing.T) {
 		h := newListenerHost(t)
 		h.write(c.file, c.content)
 		err := h.listen(t.Context())
-		_, refusal := errors.AsType[*gate.Refusal](err)
+		_, refusal := errors.AsType[*problem.Refusal](err)
 		kept, _ := os.ReadFile(h.path(c.file))
 		if err == nil || !strings.Contains(err.Error(), want) || refusal != c.refusal || len(h.bot.Calls()) > 0 || string(kept) != c.content {
 			t.Errorf("got %v, want %q", err, want)

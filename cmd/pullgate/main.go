@@ -13,7 +13,8 @@ import (
 	"runtime/debug"
 	"syscall"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 	"pullgate/internal/sandbox"
 )
 
@@ -64,9 +65,9 @@ func run(args []string) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	fmt.Fprintln(c.stderr, "pullgate:", gate.CleanLines(err.Error()))
+	fmt.Fprintln(c.stderr, "pullgate:", plain.CleanLines(err.Error()))
 	_, usage := errors.AsType[usageError](err)
-	if _, refused := errors.AsType[*gate.Refusal](err); usage || refused {
+	if _, refused := errors.AsType[*problem.Refusal](err); usage || refused {
 		return exitUsage
 	}
 	return exitFault

@@ -12,12 +12,15 @@ import (
 	"text/tabwriter"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/digest"
+	"pullgate/internal/instance"
 	"pullgate/internal/managed"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 )
 
-func managedCommand() command {
-	return command{
+func managedCommand() subcommand {
+	return subcommand{
 		name: "managed",
 		args: "show|check|stamp|forget [NAME|FILE]",
 		what: "show, try or stamp the policy that bounds this host's configs",
@@ -55,7 +58,7 @@ forget        accepts that the policy is gone, or that its serial went down.`,
 type policyReport struct {
 	Path         *string            `json:"path"`
 	Organisation *string            `json:"organisation"`
-	Fingerprint  *gate.Digest       `json:"fingerprint"`
+	Fingerprint  *digest.Sum        `json:"fingerprint"`
 	Serial       *int64             `json:"serial"`
 	Signature    *managed.Signature `json:"signature"`
 	Require      *policyRequires    `json:"require"`
@@ -70,10 +73,10 @@ type policyRequires struct {
 
 // configReport has either settings or problems.
 type configReport struct {
-	Name     string           `json:"name"`
-	Path     string           `json:"path"`
-	Settings []config.Setting `json:"settings"`
-	Problems []*gate.Problem  `json:"problems"`
+	Name     string             `json:"name"`
+	Path     string             `json:"path"`
+	Settings []config.Setting   `json:"settings"`
+	Problems []*problem.Problem `json:"problems"`
 }
 
 // configsUnder reads the named config, or all. It returns their problems as
@@ -83,16 +86,16 @@ func configsUnder(p *managed.Policy, dirs config.Dirs, only string) ([]configRep
 	if err != nil {
 		return nil, err
 	}
-	reports, all := []configReport{}, new(gate.Refusal)
+	reports, all := []configReport{}, new(problem.Refusal)
 	for _, name := range names {
-		report := configReport{Name: string(name), Path: dirs.ConfigOf(name), Settings: []config.Setting{}, Problems: []*gate.Problem{}}
+		report := configReport{Name: string(name), Path: dirs.ConfigOf(name), Settings: []config.Setting{}, Problems: []*problem.Problem{}}
 		var cfg interface{ Settings() []config.Setting }
 		if name == listenerName {
 			cfg, err = p.Listener(report.Path)
 		} else {
 			cfg, err = p.Instance(dirs, name)
 		}
-		if refusal, ok := errors.AsType[*gate.Refusal](err); ok {
+		if refusal, ok := errors.AsType[*problem.Refusal](err); ok {
 			report.Problems, all.Problems = refusal.Problems, append(all.Problems, refusal.Problems...)
 		} else if err != nil {
 			return nil, err
@@ -109,7 +112,7 @@ func configsUnder(p *managed.Policy, dirs config.Dirs, only string) ([]configRep
 
 const listenerName = "listener"
 
-func configNames(dirs config.Dirs, only string) ([]gate.Name, error) {
+func configNames(dirs config.Dirs, only string) ([]instance.Name, error) {
 	if only == "" {
 		names, err := config.Instances(dirs)
 		if _, absent := os.Lstat(dirs.Listener()); !errors.Is(absent, fs.ErrNotExist) {
@@ -117,10 +120,10 @@ func configNames(dirs config.Dirs, only string) ([]gate.Name, error) {
 		}
 		return names, err
 	}
-	if _, err := gate.ParseName(only); err != nil && only != listenerName {
+	if _, err := instance.ParseName(only); err != nil && only != listenerName {
 		return nil, usageError(err.Error())
 	}
-	return []gate.Name{gate.Name(only)}, nil
+	return []instance.Name{instance.Name(only)}, nil
 }
 
 func showPolicy(c *console, dirs config.Dirs, name string, asJSON bool) error {
@@ -147,17 +150,17 @@ func showPolicy(c *console, dirs config.Dirs, name string, asJSON bool) error {
 	printPolicy(c, p)
 	for _, cfg := range configs {
 		if len(cfg.Problems) > 0 {
-			c.printf("\n%s: refused\n", gate.Clean(cfg.Path))
+			c.printf("\n%s: refused\n", plain.Clean(cfg.Path))
 			continue
 		}
-		c.printf("\n%s\n", gate.Clean(cfg.Path))
+		c.printf("\n%s\n", plain.Clean(cfg.Path))
 		table := tabwriter.NewWriter(c.stdout, 0, 0, 2, ' ', 0)
 		for _, s := range cfg.Settings {
 			line := string(s.Value)
 			if s.Bound != "" {
 				line += "  # the policy allows " + s.Bound
 			}
-			fmt.Fprintf(table, "  %s\t%s\t%s\n", s.Key, s.Origin, gate.Clean(line))
+			fmt.Fprintf(table, "  %s\t%s\t%s\n", s.Key, s.Origin, plain.Clean(line))
 		}
 		if err := table.Flush(); err != nil {
 			return err
@@ -178,7 +181,7 @@ func printPolicy(c *console, p *managed.Policy) {
 		managed.ByStamp:  "signed, verified elsewhere (stamp)",
 	}[p.Signature]
 	c.printf("policy        %s\norganisation  %s\nfingerprint   %s\nserial        %d\nsignature     %s\nsecrets from  %s\n",
-		gate.Clean(p.Path), cmp.Or(p.Organisation, "not given"), p.Digest, p.Serial, signature, strings.Join(p.Credentials, ", "))
+		plain.Clean(p.Path), cmp.Or(p.Organisation, "not given"), p.Digest, p.Serial, signature, strings.Join(p.Credentials, ", "))
 	if p.ConfinedChecks {
 		c.printf("checks        only in the full sandbox\n")
 	}
@@ -206,10 +209,10 @@ func checkPolicy(c *console, dirs config.Dirs, file string) (err error) {
 		if len(cfg.Problems) > 0 {
 			verdict = "refused"
 		}
-		c.printf("%-8s %s\n", verdict, gate.Clean(cfg.Path))
+		c.printf("%-8s %s\n", verdict, plain.Clean(cfg.Path))
 	}
 	if err == nil && len(configs) == 0 {
-		c.printf("There are no configs in %s to try.\n", gate.Clean(dirs.Config))
+		c.printf("There are no configs in %s to try.\n", plain.Clean(dirs.Config))
 	}
 	return err
 }
@@ -217,7 +220,7 @@ func checkPolicy(c *console, dirs config.Dirs, file string) (err error) {
 func stampPolicy(c *console, dirs config.Dirs, file string) error {
 	stamp, err := managed.Stamp(dirs, file)
 	if err == nil {
-		c.printf("The signature is good. Wrote %s; ship it with the other files, all unchanged.\n", gate.Clean(stamp))
+		c.printf("The signature is good. Wrote %s; ship it with the other files, all unchanged.\n", plain.Clean(stamp))
 	}
 	return err
 }
@@ -225,7 +228,7 @@ func stampPolicy(c *console, dirs config.Dirs, file string) error {
 func forgetPolicy(c *console, dirs config.Dirs) error {
 	removed, err := managed.Forget(dirs)
 	for _, path := range removed {
-		c.printf("removed %s\n", gate.Clean(path))
+		c.printf("removed %s\n", plain.Clean(path))
 	}
 	if err == nil && removed == nil {
 		c.printf("No instance remembers a policy.\n")

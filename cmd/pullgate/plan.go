@@ -8,19 +8,20 @@ import (
 	"golang.org/x/term"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/plain"
 )
 
-func planCommand() command {
-	return command{name: "plan", args: "NAME", what: "show the question and the full diff, and ask nothing",
+func planCommand() subcommand {
+	return subcommand{name: "plan", args: "NAME", what: "show the question and the full diff, and ask nothing",
 		help: `It fetches and runs check and summary as "pullgate run" would, but asks and marks
 nothing. What diff.hide names stays hidden here too.`,
 		bind: func(flags *flag.FlagSet) action {
-			return onInstance(flags, fetching(func(c *console, in instance, _ []string) error {
+			return onInstance(flags, fetching(func(c *console, in opened, _ []string) error {
 				preview, err := gate.Plan(in.World)
 				if err != nil {
 					return err
 				}
-				c.printf("%s\n", preview.Text.Plain())
+				c.printf("%s\n", gate.Plain(preview.Text))
 				if len(preview.Diff) > 0 {
 					colour := term.IsTerminal(int(c.stdout.Fd())) && os.Getenv("NO_COLOR") == ""
 					c.printf("\n%s", showDiff(preview.Diff, colour))
@@ -35,7 +36,7 @@ nothing. What diff.hide names stays hidden here too.`,
 
 // showDiff makes a patch harmless for a terminal.
 func showDiff(patch []byte, colour bool) string {
-	clean := gate.CleanLines(strings.ReplaceAll(string(patch), "\r\n", "^M\n"))
+	clean := plain.CleanLines(strings.ReplaceAll(string(patch), "\r\n", "^M\n"))
 	if !colour {
 		return clean
 	}

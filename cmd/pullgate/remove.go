@@ -6,8 +6,8 @@ import (
 	"pullgate/internal/setup"
 )
 
-func removeCommand() command {
-	return command{
+func removeCommand() subcommand {
+	return subcommand{
 		name: "remove", args: "NAME",
 		what: "undo an instance, and keep its state",
 		help: `It disables the units, closes the open question, takes the instance off the

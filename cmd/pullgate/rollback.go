@@ -4,16 +4,17 @@ import (
 	"flag"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
-func rollbackCommand() command {
-	return command{name: "rollback", args: "NAME [SHA]", what: "ask to go back to a commit that was applied before",
+func rollbackCommand() subcommand {
+	return subcommand{name: "rollback", args: "NAME [SHA]", what: "ask to go back to a commit that was applied before",
 		help: `SHA is one of the last 10 commits applied on this host; the default is the
 previous one. This only asks, in auto mode too. Afterwards a new tip must still
 descend from the newest commit that was applied.`,
 		bind: func(flags *flag.FlagSet) action {
-			return onInstance(flags, func(c *console, in instance, args []string) (err error) {
-				var prefix gate.Prefix
+			return onInstance(flags, func(c *console, in opened, args []string) (err error) {
+				var prefix repo.Prefix
 				if len(args) > 0 {
 					if prefix, err = parseSHA(args[0]); err != nil {
 						return err

@@ -15,7 +15,9 @@ import (
 
 	"pullgate/internal/gate"
 	"pullgate/internal/gitstore"
+	"pullgate/internal/repo"
 	"pullgate/internal/sandbox"
+	"pullgate/internal/spool"
 )
 
 func TestMain(m *testing.M) {
@@ -56,7 +58,7 @@ func TestScripts(t *testing.T) {
 // "push VAR DIR [PARENT]" commits DIR's files to repo.git, on top of the last
 // push or of PARENT, and keeps the SHA in VAR.
 func push(ts *testscript.TestScript, _ bool, args []string) {
-	parent, _ := gate.ParseSHA(append(args, ts.Getenv("TIP"))[2])
+	parent, _ := repo.ParseSHA(append(args, ts.Getenv("TIP"))[2])
 	files, dir := map[string]gitstore.SampleFile{}, os.DirFS(ts.MkAbs(args[1]))
 	ts.Check(fs.WalkDir(dir, ".", func(path string, e fs.DirEntry, err error) error {
 		if err == nil && !e.IsDir() {
@@ -86,19 +88,19 @@ func writeConfig(ts *testscript.TestScript, _ bool, args []string) {
 // "tap NAME ACTION" plays the listener: it empties the outbox to stdout, answers
 // the last question there, and keeps its code in CODE.
 func tap(ts *testscript.TestScript, _ bool, args []string) {
-	spool := ts.MkAbs("spool/" + args[0])
-	files, err := filepath.Glob(spool + "/outbox/*.json")
+	dir := ts.MkAbs("spool/" + args[0])
+	files, err := filepath.Glob(dir + "/outbox/*.json")
 	ts.Check(err)
 	for _, file := range files {
-		m, err := gate.ParseMessage([]byte(ts.ReadFile(file)))
+		m, err := spool.ParseMessage([]byte(ts.ReadFile(file)))
 		ts.Check(err)
 		ts.Check(os.Remove(file))
-		if fmt.Fprintln(ts.Stdout(), m.Text.Plain()); m.Kind == gate.Ask {
+		if fmt.Fprintln(ts.Stdout(), gate.Plain(m.Text)); m.Kind == spool.Ask {
 			ts.Setenv("CODE", m.Code.Reveal())
 		}
 	}
 	if len(args) > 1 {
 		approval := fmt.Sprintf(`{"code":%q,"action":%q}`, ts.Getenv("CODE"), args[1])
-		ts.Check(os.WriteFile(spool+"/inbox/"+gate.Seq(0).Next(time.Now()).File(), []byte(approval), 0o600))
+		ts.Check(os.WriteFile(dir+"/inbox/"+spool.Seq(0).Next(time.Now()).File(), []byte(approval), 0o600))
 	}
 }

@@ -10,10 +10,11 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
+	"pullgate/internal/plain"
 )
 
-func statusCommand() command {
-	return command{name: "status", args: "[NAME]", what: "say what an instance waits for; pause, resume, ask again",
+func statusCommand() subcommand {
+	return subcommand{name: "status", args: "[NAME]", what: "say what an instance waits for; pause, resume, ask again",
 		help: `Without NAME it lists every instance. Reading and --pause never wait for the lock.`,
 		bind: func(flags *flag.FlagSet) action {
 			s := statusFlags{dirs: dirFlags(flags)}
@@ -53,7 +54,7 @@ func (f *statusFlags) run(c *console, names []string) error {
 	// One instance that cannot be read hides no other.
 	all, failed := []gate.Status{}, error(nil)
 	for _, name := range names {
-		err := c.withInstance(*f.dirs, name, func(in instance) error {
+		err := c.withInstance(*f.dirs, name, func(in opened) error {
 			if err := f.change(in); err != nil {
 				return err
 			}
@@ -74,7 +75,7 @@ func (f *statusFlags) run(c *console, names []string) error {
 	case f.metrics && len(all) == len(names):
 		// A failure here would keep a collector's old file, which says that all is well.
 		if c.printf("%s", metrics(all)); failed != nil {
-			c.log.Error(gate.Clean(failed.Error()))
+			c.log.Error(plain.Clean(failed.Error()))
 		}
 		return nil
 	case one && len(all) == 0:
@@ -92,7 +93,7 @@ func (f *statusFlags) run(c *console, names []string) error {
 	return failed
 }
 
-func (f *statusFlags) change(in instance) (err error) {
+func (f *statusFlags) change(in opened) (err error) {
 	if f.pause {
 		err = in.Store.Pause(gate.PausedByHand)
 	} else if f.resume {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/digest"
 )
 
 // kind is how a policy bounds a key.
@@ -65,7 +65,7 @@ func (k key) parseBound(raw any) ([]value, *mistake) {
 }
 
 func fileHash(s string) (string, *mistake) {
-	var d gate.Digest
+	var d digest.Sum
 	if err := d.UnmarshalText([]byte(s[len(hashPrefix):])); err != nil {
 		return "", &mistake{err.Error(), "write sha256: and then the digits that sha256sum prints for the file"}
 	}
@@ -92,8 +92,8 @@ func matches(pattern, s string) bool {
 	case s == "" || !strings.Contains(pattern, "*"):
 		return s == pattern
 	}
-	const plain, deep = `[^/:@?#%\\]*`, `[^:@?#%\\]*`
-	expr := strings.NewReplacer(`\*\*/`, "(?:"+deep+"/)?", `\*\*`, deep, `\*`, plain).Replace(regexp.QuoteMeta(pattern))
+	const asIs, deep = `[^/:@?#%\\]*`, `[^:@?#%\\]*`
+	expr := strings.NewReplacer(`\*\*/`, "(?:"+deep+"/)?", `\*\*`, deep, `\*`, asIs).Replace(regexp.QuoteMeta(pattern))
 	ok, _ := regexp.MatchString("^"+expr+"$", s) // what does not compile matches nothing
 	return ok
 }
@@ -117,7 +117,7 @@ func (k key) allows(b bound, v value) bool {
 	case patterns:
 		return slices.ContainsFunc(b.values, func(p value) bool {
 			if k.file != nil && strings.HasPrefix(p.text, hashPrefix) {
-				return k.file.Data != nil && p.text == hashPrefix+gate.DigestOf(k.file.Data).String()
+				return k.file.Data != nil && p.text == hashPrefix+digest.Of(k.file.Data).String()
 			}
 			return matches(p.text, v.text)
 		})

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
 )
 
 // Dirs are the three directories in which pullgate keeps things.
@@ -20,27 +20,29 @@ func DefaultDirs() Dirs {
 }
 
 // ConfigOf is the config file of an instance.
-func (d Dirs) ConfigOf(name gate.Name) string { return filepath.Join(d.Config, string(name)+".toml") }
+func (d Dirs) ConfigOf(name instance.Name) string {
+	return filepath.Join(d.Config, string(name)+".toml")
+}
 
 // StateOf is the state directory of an instance.
-func (d Dirs) StateOf(name gate.Name) string { return filepath.Join(d.State, string(name)) }
+func (d Dirs) StateOf(name instance.Name) string { return filepath.Join(d.State, string(name)) }
 
 // SpoolOf is the spool directory of an instance.
-func (d Dirs) SpoolOf(name gate.Name) string { return filepath.Join(d.Spool, string(name)) }
+func (d Dirs) SpoolOf(name instance.Name) string { return filepath.Join(d.Spool, string(name)) }
 
 // Listener is the listener's config file.
 func (d Dirs) Listener() string { return filepath.Join(d.Config, "listener.toml") }
 
 // Instances lists, in order, the instances that have a config file.
-func Instances(dirs Dirs) ([]gate.Name, error) {
+func Instances(dirs Dirs) ([]instance.Name, error) {
 	files, err := os.ReadDir(dirs.Config)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	var names []gate.Name
+	var names []instance.Name
 	for _, f := range files {
 		base, isConfig := strings.CutSuffix(f.Name(), ".toml")
-		if name, err := gate.ParseName(base); isConfig && err == nil {
+		if name, err := instance.ParseName(base); isConfig && err == nil {
 			names = append(names, name)
 		}
 	}

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/pattern"
 )
 
 const (
@@ -61,14 +62,14 @@ func repoDir(s string) (string, *mistake) {
 }
 
 func pathPattern(s string) (string, *mistake) {
-	if _, err := gate.ParsePattern(s); err != nil {
+	if _, err := pattern.Parse(s); err != nil {
 		return "", &mistake{fmt.Sprintf("%.80q is not a pattern: %v", s, err), `write it like "policy/**" or "hosts/*/nginx.conf"`}
 	}
 	return s, nil
 }
 
 func instanceName(s string) (string, *mistake) {
-	if _, err := gate.ParseName(s); err != nil {
+	if _, err := instance.ParseName(s); err != nil {
 		return "", &mistake{err.Error(), "write the name of the instance's config file, without .toml"}
 	}
 	return s, nil

@@ -9,13 +9,17 @@ import (
 	"slices"
 	"time"
 
+	"pullgate/internal/digest"
 	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
+	"pullgate/internal/spool"
 )
 
 // Instance is the effective config of one instance.
 type Instance struct {
-	Name    gate.Name
+	Name    instance.Name
 	Path    string
 	Profile string
 	Rules   gate.Rules
@@ -80,10 +84,10 @@ func (c *Instance) keys() []key {
 		{"repo.username", allowed, text(&c.Repo.Username, "", atMost(255)), "The user name that goes with the HTTPS token."},
 		{"repo.ca_file", patterns, text(&c.Repo.CAFile, "", absolutePath), "The PEM certificates to trust for HTTPS. Unset: the system's."},
 
-		{"commands.check", allowed, command(&r.Check), "Judges a commit's tree before the question, unprivileged."},
-		{"commands.summary", allowed, command(&r.Summary), "Prints text for the question, unprivileged."},
-		{"commands.apply", allowed, command(&recipe.Apply), "Applies the commit, as root. Required unless `sync.to` is set."},
-		{"commands.health", allowed, command(&recipe.Health), "Tells whether the apply worked, as root."},
+		{"commands.check", allowed, argvField(&r.Check), "Judges a commit's tree before the question, unprivileged."},
+		{"commands.summary", allowed, argvField(&r.Summary), "Prints text for the question, unprivileged."},
+		{"commands.apply", allowed, argvField(&recipe.Apply), "Applies the commit, as root. Required unless `sync.to` is set."},
+		{"commands.health", allowed, argvField(&recipe.Health), "Tells whether the apply worked, as root."},
 		{"commands.check_user", allowed, text(&c.CheckUser, "pullgate-check", userName), "The user that runs `check` and `summary`."},
 		{"commands.check_network", ceiling, flag(&c.CheckNetwork, false), "Leave `check` and `summary` the network."},
 		{"commands.check_timeout", ceiling, duration(&r.CheckTimeout, 5*time.Minute, instant, day), "The time for `check`, and for `summary`."},
@@ -120,7 +124,7 @@ func (c *Instance) keys() []key {
 
 		{"listener.enabled", allowed, flag(&r.Chat, true), "Use Telegram. Without it messages go to the log, and answers come from the terminal."},
 		{"listener.user", allowed, text(&c.ListenerUser, "pullgate", userName), "The listener's user, who owns the inbox."},
-		{"listener.chat_commands", entries, list(&r.Words, nil, gate.WordStatus, gate.WordFetch, gate.WordPause, gate.WordResume).of(convert[string](gate.Words())...),
+		{"listener.chat_commands", entries, list(&r.Words, nil, spool.WordStatus, spool.WordFetch, spool.WordPause, spool.WordResume).of(convert[string](spool.Words())...),
 			"The chat commands that root honours."},
 	}
 }
@@ -131,7 +135,7 @@ func profileKey(to *string) key {
 }
 
 // ReadInstance is ParseInstance for the instance's file, which must be root's.
-func ReadInstance(dirs Dirs, name gate.Name, policy *Policy) (*Instance, error) {
+func ReadInstance(dirs Dirs, name instance.Name, policy *Policy) (*Instance, error) {
 	data, err := readConfig(dirs.ConfigOf(name), "see the instances with: pullgate status; or set this one up with: pullgate init "+string(name))
 	if err != nil {
 		return nil, err
@@ -148,15 +152,15 @@ func readConfig(path, ifMissing string) ([]byte, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		p.Fix = ifMissing
 	}
-	return nil, &gate.Refusal{Problems: []*gate.Problem{p}}
+	return nil, &problem.Refusal{Problems: []*problem.Problem{p}}
 }
 
 // ParseInstance reads a config's text under a policy, which may be nil, and
 // checks the programs, signers files and env file that it names.
 //
-// The error is a *gate.Refusal. If the text is TOML at all, an Instance comes
+// The error is a *problem.Refusal. If the text is TOML at all, an Instance comes
 // with it, good only for finding further problems and passing them to Refuse.
-func ParseInstance(name gate.Name, path string, data []byte, policy *Policy) (*Instance, error) {
+func ParseInstance(name instance.Name, path string, data []byte, policy *Policy) (*Instance, error) {
 	r := newReader(path)
 	top, ok := r.decode(data)
 	if !ok {
@@ -186,7 +190,7 @@ func ParseInstance(name gate.Name, path string, data []byte, policy *Policy) (*I
 // Refuse adds problems that other packages found, each with a config key as
 // its place, and returns all that are known, or nil. A key that is refused
 // already keeps its first problem.
-func (c *Instance) Refuse(more ...*gate.Problem) error {
+func (c *Instance) Refuse(more ...*problem.Problem) error {
 	for _, p := range more {
 		c.missing(p.Place, p.Cause, p.Fix)
 	}
@@ -271,7 +275,7 @@ func (c *Instance) checkSignatures() {
 
 // digest leaves out keys at their built-in default, so that a release which
 // adds a key voids no question.
-func (c *Instance) digest() gate.Digest {
+func (c *Instance) digest() digest.Sum {
 	var lines []string
 	for _, e := range c.all {
 		if e.typ == typeList { // their order means nothing
@@ -284,6 +288,6 @@ func (c *Instance) digest() gate.Digest {
 	slices.Sort(lines)
 	h := sha256.New()
 	fmt.Fprintf(h, "%x\npolicy %s\nenv %x\nssh %s\npgp %s\n", lines, c.Rules.Policy, slices.Sorted(slices.Values(c.Rules.Recipe.Env)),
-		gate.DigestOf(c.AllowedSigners.Data), gate.DigestOf(c.PGPKeys.Data))
-	return gate.Digest(h.Sum(nil))
+		digest.Of(c.AllowedSigners.Data), digest.Of(c.PGPKeys.Data))
+	return digest.Sum(h.Sum(nil))
 }

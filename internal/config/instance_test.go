@@ -10,7 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/digest"
 	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/pattern"
+	"pullgate/internal/problem"
+	"pullgate/internal/spool"
+	"pullgate/internal/syncplan"
 	"pullgate/test/tools"
 )
 
@@ -91,7 +97,7 @@ func fullIn(t testing.TB) (text, dir string) {
 
 func exported(c *Instance) Instance {
 	out := *c
-	out.Env, out.settled, out.Rules.Digest = File{}, settled{}, gate.Digest{}
+	out.Env, out.settled, out.Rules.Digest = File{}, settled{}, digest.Sum{}
 	return out
 }
 
@@ -102,11 +108,11 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 	want := Instance{
 		Name: "web", Path: "web.toml",
 		Rules: gate.Rules{
-			Host: "web1", Mode: gate.ModeAuto, Chat: true, Words: []gate.Word{"status", "rollback"}, URL: url, Branch: "prod",
-			Scope: gate.Patterns{"hosts/web1/**", "common/**"}, Watch: gate.Patterns{"policy/**"},
-			Show: gate.ShowPatch, Hide: gate.Patterns{"secrets/**"}, DiffURL: "https://git.example.com/ops/web/compare/{old}...{new}", Signed: gate.RequireAll,
+			Host: "web1", Mode: gate.ModeAuto, Chat: true, Words: []spool.Word{"status", "rollback"}, URL: url, Branch: "prod",
+			Scope: pattern.List{"hosts/web1/**", "common/**"}, Watch: pattern.List{"policy/**"},
+			Show: gate.ShowPatch, Hide: pattern.List{"secrets/**"}, DiffURL: "https://git.example.com/ops/web/compare/{old}...{new}", Signed: gate.RequireAll,
 			Check: []string{"/bin/true", "check"}, Summary: []string{"/bin/true", "summary"}, CheckTimeout: time.Minute,
-			Sync: gate.Sync{To: "/srv/stack", From: "hosts/web1"},
+			Sync: syncplan.Target{To: "/srv/stack", From: "hosts/web1"},
 			Recipe: gate.Recipe{Apply: []string{"/bin/sh", "-c", "a\nb", "", " "}, Health: []string{"/bin/true", "x", "x"}, Env: []string{"HOME=/root", "A=b"},
 				Timeout: 2 * time.Hour, HealthWait: time.Minute, HealthSoak: 2 * time.Minute, KeepWithin: 5 * time.Minute, OnFailure: gate.FailureRollback, ReportOutput: true},
 			QuestionsPerDay: 3, ApprovalTTL: 36 * time.Hour, AlertAfter: 3 * time.Hour, MaxFailedTries: 2, MaxFiles: 1000, MaxTreeBytes: 2000,
@@ -134,7 +140,7 @@ func TestDefaults(t *testing.T) {
 	hostname, _ := os.Hostname()
 	want := Instance{
 		Name: "web", Path: "web.toml",
-		Rules: gate.Rules{Host: hostname, Mode: gate.ModeAsk, Chat: true, Words: []gate.Word{"status", "fetch", "pause", "resume"},
+		Rules: gate.Rules{Host: hostname, Mode: gate.ModeAsk, Chat: true, Words: []spool.Word{"status", "fetch", "pause", "resume"},
 			URL: "/srv/repo", Branch: "main", Show: gate.ShowStat, CheckTimeout: 5 * time.Minute,
 			Recipe:          gate.Recipe{Apply: []string{"/bin/true"}, Timeout: 30 * time.Minute, OnFailure: gate.FailurePause},
 			QuestionsPerDay: 10, ApprovalTTL: 12 * time.Hour, AlertAfter: time.Hour, MaxFailedTries: 1, MaxFiles: 100_000, MaxTreeBytes: 1 << 30},
@@ -246,8 +252,8 @@ func TestOnePassReportsEveryProblem(t *testing.T) {
 	if err == nil {
 		t.Fatal("accepted")
 	}
-	r, _ := errors.AsType[*gate.Refusal](c.Refuse(
-		&gate.Problem{Place: "repo.url", Cause: "follows from its being missing"}, &gate.Problem{Place: "listener.user", Cause: "does not exist"}))
+	r, _ := errors.AsType[*problem.Refusal](c.Refuse(
+		&problem.Problem{Place: "repo.url", Cause: "follows from its being missing"}, &problem.Problem{Place: "listener.user", Cause: "does not exist"}))
 	var places []string
 	for _, p := range r.Problems {
 		places = append(places, strings.TrimPrefix(p.Place, "web.toml: "))
@@ -306,7 +312,7 @@ func TestInstancesAreTheConfigFiles(t *testing.T) {
 	for _, name := range []string{"web.toml", "web-2.toml", "listener.toml", "web.key", "web.toml~", ".web.toml", "web.toml.bak"} {
 		put(t, dirs.Config, name, "")
 	}
-	if names, err := Instances(dirs); err != nil || !slices.Equal(names, []gate.Name{"web", "web-2"}) {
+	if names, err := Instances(dirs); err != nil || !slices.Equal(names, []instance.Name{"web", "web-2"}) {
 		t.Errorf("got %q, %v", names, err)
 	}
 	if names, err := Instances(Dirs{Config: dirs.Config + "/none"}); err != nil || names != nil {
@@ -353,7 +359,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"policy": {"version = 1\n" + examplePolicy, func(s string) (any, error) {
 			p, err := ParsePolicy("f", []byte(s))
 			if err == nil {
-				p.Digest = gate.Digest{}
+				p.Digest = digest.Sum{}
 			}
 			return p, err
 		}},
@@ -423,7 +429,7 @@ func TestDurationsTakeDays(t *testing.T) {
 }
 
 func TestDigestFollowsMeaningNotLayout(t *testing.T) {
-	digest := func(text string) gate.Digest { return accept(t, text, nil).Rules.Digest }
+	digest := func(text string) digest.Sum { return accept(t, text, nil).Rules.Digest }
 	if digest(minimal+"watch.paths = ['a', 'b']\nlimits.alert_after = '1d'") !=
 		digest("# a comment\nmode = 'ask'\n"+minimal+"[limits]\nalert_after = '24h'\napproval_ttl = '720m'\n[watch]\npaths = ['b', 'a', 'a']") {
 		t.Error("the same config in other words has another digest")
@@ -468,7 +474,7 @@ func FuzzNoTextCrashesAReader(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		policy, err := ParsePolicy("f", data)
-		if _, refused := errors.AsType[*gate.Refusal](err); refused == (policy != nil) {
+		if _, refused := errors.AsType[*problem.Refusal](err); refused == (policy != nil) {
 			t.Fatalf("%v, %v", policy, err)
 		}
 		_, _ = parse(minimal, policy)

@@ -19,7 +19,7 @@ import (
 	"time"
 	"unicode"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
 )
 
 // key is one row of a table of keys.
@@ -116,7 +116,7 @@ func list[S ~[]T, T ~string](to *S, f form, def ...T) field {
 	return field{typ: typeList, def: value{list: convert[string](def)}, form: f, set: func(v value) { *to = convert[T](v.list) }}
 }
 
-func command(to *[]string) field {
+func argvField(to *[]string) field {
 	return field{typ: typeCommand, set: func(v value) { *to = slices.Clone(v.list) }}
 }
 
@@ -191,7 +191,7 @@ func (f field) parseText(s string) (string, *mistake) {
 		return "", &mistake{fmt.Sprintf("has a string of more than %d bytes", maxText), "shorten it"}
 	case s != strings.TrimFunc(s, unicode.IsSpace):
 		return "", &mistake{"has a space at the start or the end of a string", "take the space out from between the quotes"}
-	case s != gate.Clean(s):
+	case s != plain.Clean(s):
 		return "", &mistake{"has a control or invisible character", "type the value again"}
 	case f.choices != nil && !slices.Contains(f.choices, s):
 		fix := "choose from " + literal(f.choices)

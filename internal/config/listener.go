@@ -3,7 +3,7 @@ package config
 import (
 	"math"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
 )
 
 // Listener is the effective config of the listener.
@@ -13,7 +13,7 @@ type Listener struct {
 	// TokenFile is empty when the token is the systemd credential.
 	TokenFile                string
 	OwnerID, ChatID, TopicID int64
-	Instances                []gate.Name
+	Instances                []instance.Name
 	SpoolDir, StateFile      string
 	APIURL                   string
 	ChatCommands             bool
@@ -48,7 +48,7 @@ func ReadListener(path string, policy *Policy) (*Listener, error) {
 }
 
 // ParseListener reads the text of listener.toml under a policy, which may be
-// nil. The error is a *gate.Refusal.
+// nil. The error is a *problem.Refusal.
 func ParseListener(path string, data []byte, policy *Policy) (*Listener, error) {
 	r := newReader(path)
 	top, ok := r.decode(data)

@@ -4,17 +4,17 @@ import (
 	"reflect"
 	"testing"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
 )
 
 func TestListenerKeysAndDefaults(t *testing.T) {
 	both := Sources{true, true}
 	for text, want := range map[string]Listener{
-		minimalListener + "token_file = '$CREDENTIALS_DIRECTORY/bot-token'": {Path: "f", OwnerID: 1, ChatID: 1, Instances: []gate.Name{"web"},
+		minimalListener + "token_file = '$CREDENTIALS_DIRECTORY/bot-token'": {Path: "f", OwnerID: 1, ChatID: 1, Instances: []instance.Name{"web"},
 			SpoolDir: "/var/spool/pullgate", StateFile: "/var/lib/pullgate-listener/state.json", APIURL: "https://api.telegram.org", Secrets: both},
 		"token_file = '/t'\nowner_id = 7000000000\nchat_id = -1001234567890\ntopic_id = 4\ninstances = ['b', 'a', 'b']\nchat_commands = true\n" +
 			"spool_dir = '/s/'\nstate_file = '/f'\napi_url = 'http://[::1]:80/'": {Path: "f", TokenFile: "/t", OwnerID: 7000000000, ChatID: -1001234567890, TopicID: 4,
-			Instances: []gate.Name{"b", "a"}, ChatCommands: true, SpoolDir: "/s", StateFile: "/f", APIURL: "http://[::1]:80", Secrets: both},
+			Instances: []instance.Name{"b", "a"}, ChatCommands: true, SpoolDir: "/s", StateFile: "/f", APIURL: "http://[::1]:80", Secrets: both},
 	} {
 		got, err := ParseListener("f", []byte(text), nil)
 		must(t, err)

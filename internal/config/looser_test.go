@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/digest"
 	"pullgate/test/tools"
 )
 
@@ -33,9 +33,9 @@ func ladder[T comparable](got *T, spell func(T) string, steps ...T) model {
 	return m
 }
 
-func plain[T any](v T) string  { return fmt.Sprint(v) }
+func asIs[T any](v T) string   { return fmt.Sprint(v) }
 func quoted[T any](v T) string { return fmt.Sprintf("'%v'", v) }
-func tightOff(got *bool) model { return ladder(got, plain, false, true) }
+func tightOff(got *bool) model { return ladder(got, asIs, false, true) }
 func oneOf[T ~string](got *T, all ...T) model {
 	return options(func() string { return quoted(*got) }, spelled(all)...)
 }
@@ -97,13 +97,13 @@ func instanceModels(c *Instance, dir string) map[string]model {
 	file := func(got *string) model { return globbed(got, "/etc/*", "", "/etc/a", "/opt/a") }
 	signers := func(got *File) model {
 		model := oneOf(&got.Path, "", dir+"/a", dir+"/b")
-		model.bounds[quoted("sha256:"+gate.DigestOf([]byte("A=a")).String())] = func() bool { return string(got.Data) == "A=a" && r.Signed != "" }
+		model.bounds[quoted("sha256:"+digest.Of([]byte("A=a")).String())] = func() bool { return string(got.Data) == "A=a" && r.Signed != "" }
 		return model
 	}
 	env := signers(&c.Env)
 	env.bounds = map[string]func() bool{
 		quoted(dir + "/b"): func() bool { return slices.Equal(recipe.Env, []string{"A=b"}) },
-		quoted("sha256:" + gate.DigestOf([]byte("A=a")).String()): func() bool { return slices.Equal(recipe.Env, []string{"A=a"}) },
+		quoted("sha256:" + digest.Of([]byte("A=a")).String()): func() bool { return slices.Equal(recipe.Env, []string{"A=a"}) },
 	}
 	from := options(func() string { return quoted(r.Sync.From) }, "''", "'a'", "'b'")
 	for bound, within := range from.bounds {
@@ -149,26 +149,26 @@ func instanceModels(c *Instance, dir string) map[string]model {
 		"signatures.pgp_keys":        signers(&c.PGPKeys),
 		"signatures.require":         oneOf(&r.Signed, "tip", "all"),
 
-		"limits.questions_per_day": ladder(&r.QuestionsPerDay, plain, 1, 10, 11),
+		"limits.questions_per_day": ladder(&r.QuestionsPerDay, asIs, 1, 10, 11),
 		"limits.approval_ttl":      ladder(&r.ApprovalTTL, quoted, h, 12*h, 168*h),
 		"limits.keep_within":       ladder(&recipe.KeepWithin, quoted, m, h, 0),
 		"limits.alert_after":       ladder(&r.AlertAfter, quoted, m, h, 2*h),
-		"limits.max_failed_tries":  ladder(&r.MaxFailedTries, plain, 1, 2, 3),
-		"limits.max_files":         ladder(&r.MaxFiles, plain, 1, 100_000, 100_001),
-		"limits.max_tree_bytes":    ladder(&r.MaxTreeBytes, plain, 1, 1<<30, 1<<31),
-		"limits.max_fetch_bytes":   ladder(&c.MaxFetchBytes, plain, 1, 1<<31, 1<<32),
+		"limits.max_failed_tries":  ladder(&r.MaxFailedTries, asIs, 1, 2, 3),
+		"limits.max_files":         ladder(&r.MaxFiles, asIs, 1, 100_000, 100_001),
+		"limits.max_tree_bytes":    ladder(&r.MaxTreeBytes, asIs, 1, 1<<30, 1<<31),
+		"limits.max_fetch_bytes":   ladder(&c.MaxFetchBytes, asIs, 1, 1<<31, 1<<32),
 		"limits.fetch_timeout":     ladder(&c.FetchTimeout, quoted, s, 10*m, h),
 		"limits.allow_older":       tightOff(&r.AllowOlder),
-		"limits.refuse_symlinks":   ladder(&r.RefuseSymlinks, plain, true, false),
+		"limits.refuse_symlinks":   ladder(&r.RefuseSymlinks, asIs, true, false),
 
-		"listener.enabled":       options(func() string { return plain(r.Chat) }, "true", "false"),
+		"listener.enabled":       options(func() string { return asIs(r.Chat) }, "true", "false"),
 		"listener.user":          oneOf(&c.ListenerUser, "pullgate", "daemon"),
 		"listener.chat_commands": sets(&r.Words, subset, "status", "rollback"),
 	}
 }
 
 func listenerModels(c *Listener) map[string]model {
-	id := func(got *int64, all ...string) model { return options(func() string { return plain(*got) }, all...) }
+	id := func(got *int64, all ...string) model { return options(func() string { return asIs(*got) }, all...) }
 	return map[string]model{
 		"profile":       oneOf(&c.Profile, "", "p"),
 		"token_file":    globbed(&c.TokenFile, "/etc/*", "", "/etc/a", "/opt/a"),

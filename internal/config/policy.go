@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/digest"
 )
 
 // Policy is the content of a managed policy file.
 type Policy struct {
 	Path         string
-	Digest       gate.Digest // of the file's bytes
+	Digest       digest.Sum // of the file's bytes
 	Organisation string
 	Serial       int64
 
@@ -52,7 +52,7 @@ func (p *Policy) keys() []key {
 	}
 }
 
-// ParsePolicy reads the text of a policy. The error is a *gate.Refusal.
+// ParsePolicy reads the text of a policy. The error is a *problem.Refusal.
 func ParsePolicy(path string, data []byte) (*Policy, error) {
 	r := newReader(path)
 	r.refusal.Policy = true
@@ -64,7 +64,7 @@ func ParsePolicy(path string, data []byte) (*Policy, error) {
 		r.refuse("version", fmt.Sprintf("is %d, and this pullgate reads only version %d", v, policyVersion), "upgrade pullgate, or ship a policy of that version")
 		return nil, r.err()
 	}
-	p := &Policy{Path: path, Digest: gate.DigestOf(data)}
+	p := &Policy{Path: path, Digest: digest.Of(data)}
 	r.misspelt("", top, "instance", "listener")
 	instance, listener := r.take("", top, "instance"), r.take("", top, "listener")
 	r.settle(top, p.keys(), section{})

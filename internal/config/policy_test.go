@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/digest"
 )
 
 const examplePolicy = `organisation = "Example Ltd"
@@ -54,7 +54,7 @@ func TestPrecedence(t *testing.T) {
 			t.Errorf("with %q, %s is %s, want %s", c[0], c[1], got, c[2])
 		}
 	}
-	if c := accept(t, base, p); !c.ConfinedChecks || c.Secrets != (Sources{Systemd: true}) || c.Rules.Policy != gate.DigestOf([]byte("version = 1\n"+examplePolicy)) {
+	if c := accept(t, base, p); !c.ConfinedChecks || c.Secrets != (Sources{Systemd: true}) || c.Rules.Policy != digest.Of([]byte("version = 1\n"+examplePolicy)) {
 		t.Errorf("the policy did not reach the instance: %+v", exported(c))
 	}
 }
@@ -87,7 +87,7 @@ func TestABoundNeverLoosensADefault(t *testing.T) {
 
 func TestAValuePastItsBoundIsRefused(t *testing.T) {
 	keys, other := put(t, "", "keys", "ours"), put(t, "", "keys", "theirs")
-	byHash := "instance.bounds.signatures.allowed_signers = ['sha256:" + strings.ToUpper(gate.DigestOf([]byte("ours")).String()) + "']"
+	byHash := "instance.bounds.signatures.allowed_signers = ['sha256:" + strings.ToUpper(digest.Of([]byte("ours")).String()) + "']"
 	accept(t, minimal+"signatures.allowed_signers = '"+keys+"'", policyOf(t, byHash))
 	const bounds = "[instance.bounds]\n"
 	for _, c := range [][]string{

@@ -11,7 +11,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 )
 
@@ -30,7 +30,7 @@ type values map[string]value
 // reader collects the problems of one file.
 type reader struct {
 	path    string
-	refusal gate.Refusal
+	refusal problem.Refusal
 	// refused are the keys that have a problem, so that none gets a second
 	// one that only follows from the first.
 	refused map[string]bool
@@ -50,7 +50,7 @@ func (r *reader) add(key, cause, fix string) {
 	if key != "" {
 		place += ": " + key
 	}
-	r.refusal.Problems = append(r.refusal.Problems, &gate.Problem{Place: place, Cause: cause, Fix: fix})
+	r.refusal.Problems = append(r.refusal.Problems, &problem.Problem{Place: place, Cause: cause, Fix: fix})
 }
 
 // refuseFile reports what is wrong with a file that a key names.
@@ -60,18 +60,18 @@ func (r *reader) refuseFile(key string, err error) {
 }
 
 // FileProblem restates an error of package safefs.
-func FileProblem(err error) *gate.Problem {
+func FileProblem(err error) *problem.Problem {
 	if e, ok := errors.AsType[*safefs.Error](err); ok {
-		return &gate.Problem{Place: e.Path, Cause: e.Cause, Fix: e.Fix}
+		return &problem.Problem{Place: e.Path, Cause: e.Cause, Fix: e.Fix}
 	}
-	return &gate.Problem{Place: "a file", Cause: "cannot be read: " + err.Error(), Fix: "see that it exists and can be read"}
+	return &problem.Problem{Place: "a file", Cause: "cannot be read: " + err.Error(), Fix: "see that it exists and can be read"}
 }
 
 func (r *reader) err() error {
 	if len(r.refusal.Problems) == 0 {
 		return nil
 	}
-	return &gate.Refusal{Problems: slices.Clone(r.refusal.Problems), Policy: r.refusal.Policy}
+	return &problem.Refusal{Problems: slices.Clone(r.refusal.Problems), Policy: r.refusal.Policy}
 }
 
 func (r *reader) decode(data []byte) (top table, ok bool) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
 	"pullgate/test/tools"
 )
 
@@ -56,7 +56,7 @@ func put(t testing.TB, dir, name, text string) string {
 // refusal holds err to exactly one problem, at the place and with the words.
 func refusal(t testing.TB, err error, place string, words ...string) (byPolicy bool) {
 	t.Helper()
-	r, ok := errors.AsType[*gate.Refusal](err)
+	r, ok := errors.AsType[*problem.Refusal](err)
 	if !ok || len(r.Problems) != 1 || !strings.HasSuffix(r.Problems[0].Place, place) || r.Problems[0].Fix == "" {
 		t.Errorf("want one problem at %q, got: %v", place, err)
 		return false

@@ -27,7 +27,7 @@ func expression(s string) (string, *mistake) {
 	return s, nil
 }
 
-// ParseSigner reads the text of signer.toml. The error is a *gate.Refusal.
+// ParseSigner reads the text of signer.toml. The error is a *problem.Refusal.
 func ParseSigner(path string, data []byte) (*Signer, error) {
 	r := newReader(path)
 	r.refusal.Policy = true

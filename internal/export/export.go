@@ -22,7 +22,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/command"
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
 	"pullgate/internal/safefs"
 )
 
@@ -31,22 +33,22 @@ type Trees struct {
 	Dir   string
 	Group int // may read the trees; -1 for the process's own
 	// Blob streams a blob, and fails on wrong bytes. It is called concurrently.
-	Blob func(gate.SHA) (io.ReadCloser, error)
+	Blob func(repo.SHA) (io.ReadCloser, error)
 }
 
 // Export replaces all trees with fresh ones. After an error there are none.
-func (t Trees) Export(tree, old *gate.Tree, changed []string) (gate.Workspace, error) {
+func (t Trees) Export(tree, old *repo.Tree, changed []string) (command.Workspace, error) {
 	if err := t.Clear(); err != nil {
-		return gate.Workspace{}, err
+		return command.Workspace{}, err
 	}
 	ws, err := t.export(tree, old, changed)
 	if err != nil {
-		return gate.Workspace{}, errors.Join(err, t.Clear())
+		return command.Workspace{}, errors.Join(err, t.Clear())
 	}
 	return ws, nil
 }
 
-func (t Trees) export(tree, old *gate.Tree, changed []string) (ws gate.Workspace, err error) {
+func (t Trees) export(tree, old *repo.Tree, changed []string) (ws command.Workspace, err error) {
 	dir, err := filepath.Abs(t.Dir)
 	if err != nil {
 		return ws, err
@@ -86,7 +88,7 @@ func CheckPath(p string) error {
 }
 
 // write does not sync: no tree is used after a crash.
-func (t Trees) write(tree *gate.Tree, to string) error {
+func (t Trees) write(tree *repo.Tree, to string) error {
 	temp := filepath.Join(filepath.Dir(to), safefs.TempPrefix+rand.Text())
 	if err := os.Mkdir(temp, 0o700); err != nil {
 		return err
@@ -107,13 +109,13 @@ func (t Trees) write(tree *gate.Tree, to string) error {
 
 // fill makes every directory before any file or link. So each path leads
 // through real directories only, and a name that is used twice fails.
-func (t Trees) fill(top int, entries []gate.Entry) error {
+func (t Trees) fill(top int, entries []repo.Entry) error {
 	dirs := map[string]bool{}
 	for _, e := range entries {
 		if err := CheckPath(e.Path); err != nil {
 			return err
 		}
-		if e.Mode != gate.ModeSubmodule {
+		if e.Mode != repo.ModeSubmodule {
 			if err := makeDirs(top, path.Dir(e.Path), dirs); err != nil {
 				return err
 			}
@@ -143,7 +145,7 @@ func makeDirs(top int, dir string, made map[string]bool) error {
 
 // leaves writes the files and links. A worker takes a run of neighbours at a
 // time, since creating a file locks its directory.
-func (t Trees) leaves(top int, entries []gate.Entry) error {
+func (t Trees) leaves(top int, entries []repo.Entry) error {
 	const maxWorkers, run = 4, 64
 	var (
 		workers sync.WaitGroup
@@ -174,21 +176,21 @@ func (t Trees) leaves(top int, entries []gate.Entry) error {
 	return nil
 }
 
-func (t Trees) leaf(top int, e gate.Entry, buf []byte) error {
+func (t Trees) leaf(top int, e repo.Entry, buf []byte) error {
 	switch e.Mode {
-	case gate.ModeFile:
+	case repo.ModeFile:
 		return t.file(top, e, 0o444, buf)
-	case gate.ModeExec:
+	case repo.ModeExec:
 		return t.file(top, e, 0o555, buf)
-	case gate.ModeSymlink:
+	case repo.ModeSymlink:
 		return unix.Symlinkat(e.Target, top, e.Path)
-	case gate.ModeSubmodule:
+	case repo.ModeSubmodule:
 		return nil
 	}
 	return fmt.Errorf("mode %o is not that of a file or a link", e.Mode)
 }
 
-func (t Trees) file(top int, e gate.Entry, perm fs.FileMode, buf []byte) error {
+func (t Trees) file(top int, e repo.Entry, perm fs.FileMode, buf []byte) error {
 	blob, err := t.Blob(e.ID)
 	if err != nil {
 		return err
@@ -208,5 +210,5 @@ func failed(op, at string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &fs.PathError{Op: op, Path: gate.Clean(at), Err: err}
+	return &fs.PathError{Op: op, Path: plain.Clean(at), Err: err}
 }

@@ -19,32 +19,33 @@ import (
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
+	"pullgate/internal/command"
 	"pullgate/internal/export"
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 	"pullgate/test/thread"
 	"pullgate/test/tools"
 )
 
-type blobs map[gate.SHA]string
+type blobs map[repo.SHA]string
 
-func (b blobs) file(path, data string) gate.Entry {
-	id := gate.SHA(sha1.Sum([]byte(data)))
+func (b blobs) file(path, data string) repo.Entry {
+	id := repo.SHA(sha1.Sum([]byte(data)))
 	b[id] = data
-	return gate.Entry{Path: path, Mode: gate.ModeFile, ID: id, Size: int64(len(data))}
+	return repo.Entry{Path: path, Mode: repo.ModeFile, ID: id, Size: int64(len(data))}
 }
 
-func (b blobs) open(id gate.SHA) (io.ReadCloser, error) {
+func (b blobs) open(id repo.SHA) (io.ReadCloser, error) {
 	if data, ok := b[id]; ok {
 		return io.NopCloser(strings.NewReader(data)), nil
 	}
-	return nil, gate.ErrDamaged
+	return nil, repo.ErrDamaged
 }
 
-func link(path, target string) gate.Entry {
-	return gate.Entry{Path: path, Mode: gate.ModeSymlink, Target: target}
+func link(path, target string) repo.Entry {
+	return repo.Entry{Path: path, Mode: repo.ModeSymlink, Target: target}
 }
 
-func tree(entries ...gate.Entry) *gate.Tree { return &gate.Tree{SHA: gate.SHA{1}, Entries: entries} }
+func tree(entries ...repo.Entry) *repo.Tree { return &repo.Tree{SHA: repo.SHA{1}, Entries: entries} }
 
 func setUp(t *testing.T) (export.Trees, blobs) {
 	b := blobs{}
@@ -88,14 +89,14 @@ func wantList(t *testing.T, dir string, want map[string]string) {
 func TestTreesAreExactAndReadOnlyWhateverTheUmask(t *testing.T) {
 	trees, b := setUp(t)
 	script := b.file("bin/run", "#!/bin/sh")
-	script.Mode = gate.ModeExec
+	script.Mode = repo.ModeExec
 	for _, umask := range []int{0, 0o077} {
 		defer unix.Umask(unix.Umask(umask))
 		ws, err := trees.Export(tree(b.file(".gitattributes", "* export-ignore"), script, b.file("line\nbreak\xff", "a\r\nb"),
-			link("out", "/etc/passwd"), gate.Entry{Path: "vendor/lib", Mode: gate.ModeSubmodule}),
+			link("out", "/etc/passwd"), repo.Entry{Path: "vendor/lib", Mode: repo.ModeSubmodule}),
 			tree(b.file("was", "")), []string{"bin/run", "line\nbreak\xff"})
 		must(t, err)
-		if want := (gate.Workspace{Tree: trees.Dir + "/new", OldTree: trees.Dir + "/old", ChangedFiles: trees.Dir + "/changed-files"}); ws != want {
+		if want := (command.Workspace{Tree: trees.Dir + "/new", OldTree: trees.Dir + "/old", ChangedFiles: trees.Dir + "/changed-files"}); ws != want {
 			t.Errorf("workspace is %v", ws)
 		}
 		wantList(t, trees.Dir, map[string]string{
@@ -123,7 +124,7 @@ func TestOnlyTheGivenGroupCanEnter(t *testing.T) {
 func TestBadEntriesWriteNothingAnywhere(t *testing.T) {
 	trees, b := setUp(t)
 	outside := tools.Dir(t)
-	cases := [][]gate.Entry{
+	cases := [][]repo.Entry{
 		{link("a", outside), b.file("a/x", "x")},
 		{b.file("a/x", "x"), link("a", outside)},
 		{link("a", outside+"/x"), b.file("a", "x")},
@@ -134,7 +135,7 @@ func TestBadEntriesWriteNothingAnywhere(t *testing.T) {
 		{{Path: "a", Mode: 0o020000}},
 	}
 	for _, path := range []string{"", ".", "..", "../x", "a/../../x", outside + "/x", "a//b", "a/", "./a", ".git/config", "a/.GiT", "a\x00b"} {
-		cases = append(cases, []gate.Entry{b.file(path, "x")})
+		cases = append(cases, []repo.Entry{b.file(path, "x")})
 	}
 	for _, entries := range cases {
 		if _, err := trees.Export(tree(entries...), nil, nil); err == nil {
@@ -151,16 +152,16 @@ func TestBadEntriesWriteNothingAnywhere(t *testing.T) {
 func TestATreeHasItsNameOnlyWhenWholeAndAWrongBlobLeavesNone(t *testing.T) {
 	trees, b := setUp(t)
 	bad := b.file("z", "bad")
-	trees.Blob = func(id gate.SHA) (io.ReadCloser, error) {
+	trees.Blob = func(id repo.SHA) (io.ReadCloser, error) {
 		if _, err := os.Lstat(trees.Dir + "/new"); err == nil {
 			t.Error("a half-written tree has its final name")
 		}
 		if id == bad.ID {
-			return io.NopCloser(io.MultiReader(strings.NewReader("bad"), iotest.ErrReader(gate.ErrDamaged))), nil
+			return io.NopCloser(io.MultiReader(strings.NewReader("bad"), iotest.ErrReader(repo.ErrDamaged))), nil
 		}
 		return b.open(id)
 	}
-	if _, err := trees.Export(tree(b.file("a/b", "good"), bad), nil, nil); !errors.Is(err, gate.ErrDamaged) {
+	if _, err := trees.Export(tree(b.file("a/b", "good"), bad), nil, nil); !errors.Is(err, repo.ErrDamaged) {
 		t.Errorf("got %v", err)
 	}
 	wantList(t, trees.Dir, nil)
@@ -178,7 +179,7 @@ func TestAFullDiskIsAnErrorAndIsFreedAgain(t *testing.T) {
 func TestALargeFileIsStreamed(t *testing.T) {
 	trees, b := setUp(t)
 	big := b.file("big", strings.Repeat("x", 16<<20))
-	trees.Blob = func(id gate.SHA) (io.ReadCloser, error) {
+	trees.Blob = func(id repo.SHA) (io.ReadCloser, error) {
 		r, err := b.open(id)
 		return struct{ io.ReadCloser }{r}, err
 	}
@@ -243,7 +244,7 @@ func TestAnyTreeIsWrittenAsListed(t *testing.T) {
 	trees, b := setUp(t)
 	dirs := rapid.SampledFrom([]string{"", "a/", "a.b/", "a/b/", "a/b/c/", "-/"})
 	rapid.Check(t, func(rt *rapid.T) {
-		var entries []gate.Entry
+		var entries []repo.Entry
 		want := map[string]string{}
 		for i := range rapid.SampledFrom([]int{0, 1, 2, 3, 5, 8, 13, 21, 64, 65}).Draw(rt, "files") {
 			e := b.file(fmt.Sprint(dirs.Draw(rt, "dir"), i), fmt.Sprint("text ", i))

@@ -10,8 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
 	"pullgate/internal/safefs"
+	"pullgate/internal/syncplan"
 )
 
 // maxFile bounds what is read of a file on the host, where another user can
@@ -33,16 +35,16 @@ func (c content) close() {
 	}
 }
 
-func presence(st unix.Stat_t) gate.Presence {
+func presence(st unix.Stat_t) syncplan.Presence {
 	switch st.Mode & unix.S_IFMT {
 	case 0:
-		return gate.Absent
+		return syncplan.Absent
 	case unix.S_IFREG, unix.S_IFLNK:
-		return gate.Present
+		return syncplan.Present
 	case unix.S_IFDIR:
-		return gate.Directory
+		return syncplan.Directory
 	}
-	return gate.Special
+	return syncplan.Special
 }
 
 // read opens the file or link at name. Another user may be changing it.
@@ -59,7 +61,7 @@ func (d *dir) read(name string) (content, error) {
 	}
 	c := content{size: st.Size, perm: st.Mode &^ unix.S_IFMT, owner: safefs.Owner{UID: int(st.Uid), GID: int(st.Gid)}}
 	switch {
-	case presence(st) != gate.Present:
+	case presence(st) != syncplan.Present:
 		return c, d.fail("read", name, errors.New("no longer a file or a link"))
 	case st.Mode&unix.S_IFMT == unix.S_IFLNK:
 		buf := make([]byte, unix.PathMax)
@@ -67,7 +69,7 @@ func (d *dir) read(name string) (content, error) {
 		c.target = string(buf[:max(n, 0)])
 		return c, d.fail("readlink", name, err)
 	case st.Size > maxFile:
-		return c, &gate.Problem{Place: "sync.to", Cause: handle.Name() + " is larger than 8 GiB, the most that is compared with a commit",
+		return c, &problem.Problem{Place: "sync.to", Cause: handle.Name() + " is larger than 8 GiB, the most that is compared with a commit",
 			Fix: "move it away, or take its path out of the commit"}
 	}
 	f, err := reopen(handle)
@@ -91,18 +93,18 @@ func reopen(handle *os.File) (*os.File, error) {
 }
 
 // mode is git's, for which only the owner's x counts.
-func (c content) mode() gate.FileMode {
+func (c content) mode() repo.FileMode {
 	switch {
 	case c.target != "":
-		return gate.ModeSymlink
+		return repo.ModeSymlink
 	case c.perm&0o100 != 0:
-		return gate.ModeExec
+		return repo.ModeExec
 	}
-	return gate.ModeFile
+	return repo.ModeFile
 }
 
 // id reads the content and names it as git would.
-func (c content) id(buf []byte) (gate.SHA, error) {
+func (c content) id(buf []byte) (repo.SHA, error) {
 	data, size := io.Reader(c.file), c.size
 	if c.file == nil {
 		data, size = strings.NewReader(c.target), int64(len(c.target))
@@ -110,5 +112,5 @@ func (c content) id(buf []byte) (gate.SHA, error) {
 	h := sha1.New()
 	fmt.Fprintf(h, "blob %d\x00", size)
 	_, err := io.CopyBuffer(h, data, buf)
-	return gate.SHA(h.Sum(nil)), err
+	return repo.SHA(h.Sum(nil)), err
 }

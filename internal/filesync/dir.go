@@ -11,8 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"pullgate/internal/export"
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
+	"pullgate/internal/syncplan"
 )
 
 // tempName is a file on its way into place. The name is fixed, so that what a
@@ -35,7 +37,7 @@ func (d *dir) fail(op, name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &fs.PathError{Op: op, Path: gate.Clean(d.join(name)), Err: err}
+	return &fs.PathError{Op: op, Path: plain.Clean(d.join(name)), Err: err}
 }
 
 // step goes from a directory to one in it. It is look, enter or create.
@@ -67,8 +69,8 @@ func enter(d *dir, name string) (*dir, error) {
 
 func othersDir(err error) error {
 	if bad, ok := errors.AsType[*safefs.Error](err); ok && bad.Unwrap() == nil {
-		return &gate.Problem{Place: "sync.to", Cause: gate.Clean(bad.Path) + " " + bad.Cause + ", and the commit would change files in it",
-			Fix: "leave the files of that directory out of the commit, or: " + gate.Clean(bad.Fix)}
+		return &problem.Problem{Place: "sync.to", Cause: plain.Clean(bad.Path) + " " + bad.Cause + ", and the commit would change files in it",
+			Fix: "leave the files of that directory out of the commit, or: " + plain.Clean(bad.Fix)}
 	}
 	return err
 }
@@ -100,7 +102,7 @@ func (d *dir) open(name string, flags int) (*os.File, error) {
 	if err != nil {
 		return nil, d.fail("open", name, err)
 	}
-	return os.NewFile(uintptr(fd), gate.Clean(d.join(name))), nil
+	return os.NewFile(uintptr(fd), plain.Clean(d.join(name))), nil
 }
 
 func (d *dir) stat(name string) (st unix.Stat_t, err error) {
@@ -154,7 +156,7 @@ func (d *dir) put(name string, c content) error {
 	if err == nil {
 		err = d.writeTemp(c)
 	}
-	if st, _ := d.stat(name); err == nil && presence(st) == gate.Directory {
+	if st, _ := d.stat(name); err == nil && presence(st) == syncplan.Directory {
 		err = d.removeHollow(name)
 	}
 	if err == nil {

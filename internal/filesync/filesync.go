@@ -13,22 +13,23 @@ import (
 	"io"
 	"io/fs"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 	"pullgate/internal/safefs"
+	"pullgate/internal/syncplan"
 )
 
-// Files implements gate.Files.
+// Files implements syncplan.Files.
 type Files struct {
 	Saves string // holds the sets of copies
 	// Blob streams a blob, and fails on wrong bytes.
-	Blob func(gate.SHA) (io.ReadCloser, error)
+	Blob func(repo.SHA) (io.ReadCloser, error)
 }
 
-var _ gate.Files = Files{}
+var _ syncplan.Files = Files{}
 
 // Inspect says what stands at each path.
-func (Files) Inspect(top string, paths []string) ([]gate.Found, error) {
-	found := make([]gate.Found, len(paths))
+func (Files) Inspect(top string, paths []string) ([]syncplan.Found, error) {
+	found := make([]syncplan.Found, len(paths))
 	c, err := openTop(top, look)
 	if err != nil {
 		for i := range found {
@@ -47,23 +48,23 @@ func (Files) Inspect(top string, paths []string) ([]gate.Found, error) {
 	return found, errors.Join(err, c.leave(0))
 }
 
-func unseen(err error) (gate.Found, error) {
+func unseen(err error) (syncplan.Found, error) {
 	switch {
 	case missing(err):
-		return gate.Found{Presence: gate.Absent}, nil
+		return syncplan.Found{Presence: syncplan.Absent}, nil
 	case errors.Is(err, fs.ErrPermission):
-		return gate.Found{Presence: gate.Unchecked}, nil
+		return syncplan.Found{Presence: syncplan.Unchecked}, nil
 	}
-	return gate.Found{}, err
+	return syncplan.Found{}, err
 }
 
-func (c *cursor) inspect(path string, buf []byte) (found gate.Found, err error) {
+func (c *cursor) inspect(path string, buf []byte) (found syncplan.Found, err error) {
 	d, name, err := c.seek(path)
 	if err != nil {
 		return found, err
 	}
 	st, err := d.stat(name)
-	if found.Presence = presence(st); err != nil || found.Presence != gate.Present {
+	if found.Presence = presence(st); err != nil || found.Presence != syncplan.Present {
 		return found, err
 	}
 	file, err := d.read(name)
@@ -75,7 +76,7 @@ func (c *cursor) inspect(path string, buf []byte) (found gate.Found, err error) 
 }
 
 // Prepare fails if the plan could not be carried out, and else makes its copies.
-func (f Files) Prepare(plan gate.SyncPlan) error {
+func (f Files) Prepare(plan syncplan.Plan) error {
 	if err := f.try(plan); err != nil || len(plan.Save) == 0 {
 		return err
 	}
@@ -93,7 +94,7 @@ func (f Files) Prepare(plan gate.SyncPlan) error {
 }
 
 // Sync carries a plan out.
-func (f Files) Sync(plan gate.SyncPlan) error {
+func (f Files) Sync(plan syncplan.Plan) error {
 	if err := safefs.EnsureDir(plan.Dir, 0o750); err != nil {
 		return err
 	}
@@ -121,18 +122,18 @@ func (f Files) Sync(plan gate.SyncPlan) error {
 	return copyFiles(f.set(plan.RestoreFrom), plan.Dir, plan.Restore)
 }
 
-func (f Files) write(c *cursor, e gate.Entry) error {
+func (f Files) write(c *cursor, e repo.Entry) error {
 	d, name, err := c.seek(e.Path)
 	if err != nil {
 		return err
 	}
 	file := content{target: e.Target, perm: 0o644, owner: safefs.Self()}
 	switch e.Mode {
-	case gate.ModeSymlink:
-	case gate.ModeExec:
+	case repo.ModeSymlink:
+	case repo.ModeExec:
 		file.perm = 0o755
 		fallthrough
-	case gate.ModeFile:
+	case repo.ModeFile:
 		if file.file, err = f.Blob(e.ID); err != nil {
 			return err
 		}

@@ -20,7 +20,8 @@ import (
 	"pgregory.net/rapid"
 
 	"pullgate/internal/filesync"
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
+	"pullgate/internal/syncplan"
 	"pullgate/test/thread"
 	"pullgate/test/tools"
 )
@@ -33,19 +34,19 @@ type stack struct {
 	*testing.T
 	filesync.Files
 	dir   string
-	blobs map[gate.SHA]string
+	blobs map[repo.SHA]string
 }
 
 type things map[string]string
 
 func newStack(t *testing.T, has things) *stack {
 	top := tools.Dir(t)
-	s := &stack{T: t, dir: top + "/stack", blobs: map[gate.SHA]string{}}
-	s.Files = filesync.Files{Saves: top + "/edited", Blob: func(id gate.SHA) (io.ReadCloser, error) {
+	s := &stack{T: t, dir: top + "/stack", blobs: map[repo.SHA]string{}}
+	s.Files = filesync.Files{Saves: top + "/edited", Blob: func(id repo.SHA) (io.ReadCloser, error) {
 		if data, ok := s.blobs[id]; ok {
 			return io.NopCloser(strings.NewReader(data)), nil
 		}
-		return io.NopCloser(io.MultiReader(strings.NewReader("wrong"), iotest.ErrReader(gate.ErrDamaged))), nil
+		return io.NopCloser(io.MultiReader(strings.NewReader("wrong"), iotest.ErrReader(repo.ErrDamaged))), nil
 	}}
 	s.make(has)
 	return s
@@ -115,33 +116,33 @@ func (s *stack) stat(path string) (st unix.Stat_t) {
 	return st
 }
 
-func (s *stack) entries(commit things) (entries []gate.Entry) {
+func (s *stack) entries(commit things) (entries []repo.Entry) {
 	for _, path := range slices.Sorted(maps.Keys(commit)) {
 		kind, text, _ := strings.Cut(commit[path], " ")
-		e := gate.Entry{Path: path, Mode: gate.ModeFile, ID: sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(text), text))}
+		e := repo.Entry{Path: path, Mode: repo.ModeFile, ID: sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(text), text))}
 		switch kind {
 		case "755":
-			e.Mode = gate.ModeExec
+			e.Mode = repo.ModeExec
 		case "->":
-			e.Mode, e.Target = gate.ModeSymlink, text
+			e.Mode, e.Target = repo.ModeSymlink, text
 		}
 		s.blobs[e.ID], entries = text, append(entries, e)
 	}
 	return entries
 }
 
-func (s *stack) plan(write things, remove ...string) gate.SyncPlan {
-	return gate.SyncPlan{Dir: s.dir, Write: s.entries(write), Remove: remove, SaveAs: 1}
+func (s *stack) plan(write things, remove ...string) syncplan.Plan {
+	return syncplan.Plan{Dir: s.dir, Write: s.entries(write), Remove: remove, SaveAs: 1}
 }
 
-func (s *stack) carryOut(plan gate.SyncPlan) {
+func (s *stack) carryOut(plan syncplan.Plan) {
 	s.Helper()
 	s.must(s.Prepare(plan))
 	s.must(s.Sync(plan))
 }
 
 // refuses wants Prepare to refuse, and Sync to be safe even without it.
-func (s *stack) refuses(plan gate.SyncPlan, cause string) {
+func (s *stack) refuses(plan syncplan.Plan, cause string) {
 	s.Helper()
 	if err := s.Prepare(plan); err == nil || !strings.Contains(err.Error(), cause) {
 		s.Errorf("Prepare of %+v: got %v, want %q", plan, err, cause)
@@ -151,7 +152,7 @@ func (s *stack) refuses(plan gate.SyncPlan, cause string) {
 	}
 }
 
-func (s *stack) presences(paths ...string) (all []gate.Presence) {
+func (s *stack) presences(paths ...string) (all []syncplan.Presence) {
 	s.Helper()
 	found, err := s.Inspect(s.dir, paths)
 	s.must(err)
@@ -168,7 +169,7 @@ func TestAMissingDirectoryIsMadeBySyncAlone(t *testing.T) {
 		s.dir += "/deep"
 		commit := things{"a/b/conf": "644 x", "run": "755 y", "link": "-> /etc", "odd\n\xff": "644 "}
 		s.must(s.Prepare(s.plan(commit)))
-		if _, err := os.Lstat(filepath.Dir(s.dir)); err == nil || s.presences("run")[0] != gate.Absent {
+		if _, err := os.Lstat(filepath.Dir(s.dir)); err == nil || s.presences("run")[0] != syncplan.Absent {
 			t.Error("Prepare changed the host")
 		}
 		s.must(s.Sync(s.plan(commit)))
@@ -191,11 +192,11 @@ func TestDirectoriesAndOtherFilesStayAndAFileIsReplacedNotRewritten(t *testing.T
 
 func TestInspectNamesFilesAsGitDoes(t *testing.T) {
 	s := newStack(t, things{"d/hello": "600 hello\n", "x": "700 hello\n", "link": "-> d", "fifo": "fifo"})
-	hello, _ := gate.ParseSHA("ce013625030ba8dba906f756967f9e9ca394464a")
+	hello, _ := repo.ParseSHA("ce013625030ba8dba906f756967f9e9ca394464a")
 	found, err := s.Inspect(s.dir, []string{"x", "d/hello", "link", "d", "fifo", "link/hello", "x/below", "none/below"})
-	want := []gate.Found{{Presence: gate.Present, Mode: gate.ModeExec, ID: hello}, {Presence: gate.Present, Mode: gate.ModeFile, ID: hello},
-		{Presence: gate.Present, Mode: gate.ModeSymlink, ID: s.entries(things{"link": "-> d"})[0].ID},
-		{Presence: gate.Directory}, {Presence: gate.Special}, {}, {}, {}}
+	want := []syncplan.Found{{Presence: syncplan.Present, Mode: repo.ModeExec, ID: hello}, {Presence: syncplan.Present, Mode: repo.ModeFile, ID: hello},
+		{Presence: syncplan.Present, Mode: repo.ModeSymlink, ID: s.entries(things{"link": "-> d"})[0].ID},
+		{Presence: syncplan.Directory}, {Presence: syncplan.Special}, {}, {}, {}}
 	if err != nil || !slices.Equal(found, want) {
 		t.Errorf("got %v, %v; want %v", found, err, want)
 	}
@@ -206,11 +207,11 @@ func TestWhatCannotBeReadIsUncheckedNotAbsent(t *testing.T) {
 	s.must(os.Chmod(s.dir+"/closed", 0))
 	defer func(dir string) { s.must(os.Chmod(dir, 0o700)) }(s.dir + "/closed")
 	thread.Keep(t)
-	if got := s.presences("closed/f", "locked", "open"); !slices.Equal(got, []gate.Presence{gate.Unchecked, gate.Unchecked, gate.Present}) {
+	if got := s.presences("closed/f", "locked", "open"); !slices.Equal(got, []syncplan.Presence{syncplan.Unchecked, syncplan.Unchecked, syncplan.Present}) {
 		t.Errorf("got %v", got)
 	}
 	s.dir += "/closed/below"
-	if got := s.presences("f"); got[0] != gate.Unchecked {
+	if got := s.presences("f"); got[0] != syncplan.Unchecked {
 		t.Errorf("got %v", got)
 	}
 }
@@ -230,7 +231,7 @@ func TestNoLinkIsFollowed(t *testing.T) {
 	s.refuses(s.plan(things{"dir/passwd": "644 owned"}), "in the way")
 	s.refuses(s.plan(things{"inner/f": "644 owned"}), "in the way")
 	s.carryOut(s.plan(nil, "dir/passwd"))
-	if s.Prepare(gate.SyncPlan{Dir: s.dir, Save: []string{"dir/passwd"}, SaveAs: 2}) == nil {
+	if s.Prepare(syncplan.Plan{Dir: s.dir, Save: []string{"dir/passwd"}, SaveAs: 2}) == nil {
 		t.Error("saved a file through a link")
 	}
 	s.carryOut(s.plan(things{"dir/passwd": "644 ours", "file": "644 ours"}, "dir"))
@@ -272,7 +273,7 @@ func TestNothingIsChangedInADirectoryThatOthersCanWrite(t *testing.T) {
 		}
 
 		// It is no obstacle to a commit that leaves it alone.
-		if got := s.presences("data/.gitkeep", "data/sub/f"); got[0] != gate.Present || got[1] != gate.Present {
+		if got := s.presences("data/.gitkeep", "data/sub/f"); got[0] != syncplan.Present || got[1] != syncplan.Present {
 			t.Errorf("got %v", got)
 		}
 		has["conf"] = "644 new"
@@ -308,7 +309,7 @@ func TestAFailedWriteLeavesTheOldFile(t *testing.T) {
 	s := newStack(t, things{"conf": "644 old"})
 	plan := s.plan(things{"conf": "644 new"})
 	clear(s.blobs)
-	if err := s.Sync(plan); !errors.Is(err, gate.ErrDamaged) {
+	if err := s.Sync(plan); !errors.Is(err, repo.ErrDamaged) {
 		t.Errorf("got %v", err)
 	}
 	s.holds(s.dir, things{"conf": "644 old"})
@@ -348,12 +349,12 @@ func TestEditsComeBackWithTheirModeAndOwner(t *testing.T) {
 	s.must(s.Sync(plan))
 
 	saved, err := s.Saved(7)
-	if s.must(err); !slices.EqualFunc(saved, found, func(e gate.Entry, f gate.Found) bool { return e.ID == f.ID && e.Mode == f.Mode }) {
+	if s.must(err); !slices.EqualFunc(saved, found, func(e repo.Entry, f syncplan.Found) bool { return e.ID == f.ID && e.Mode == f.Mode }) {
 		t.Errorf("saved %v, but found %v", saved, found)
 	}
-	s.must(s.Prepare(gate.SyncPlan{Dir: s.dir, Save: []string{"link"}, SaveAs: 8, Carry: []string{"a.b", "a/tool"}, CarryFrom: 7}))
+	s.must(s.Prepare(syncplan.Plan{Dir: s.dir, Save: []string{"link"}, SaveAs: 8, Carry: []string{"a.b", "a/tool"}, CarryFrom: 7}))
 	s.holds(s.Saves+"/00000000000000000008", things{"a.b": edits["a.b"], "a/tool": edits["a/tool"], "link": "644 new"})
-	s.carryOut(gate.SyncPlan{Dir: s.dir, Restore: plan.Save, RestoreFrom: 7})
+	s.carryOut(syncplan.Plan{Dir: s.dir, Restore: plan.Save, RestoreFrom: 7})
 	s.holds(s.dir, edits)
 	if f, l := s.stat("a.b"), s.stat("link"); f.Uid != file.Uid || f.Gid != file.Gid || l.Uid != link.Uid {
 		t.Errorf("the owners are now %d:%d and %d", f.Uid, f.Gid, l.Uid)
@@ -370,7 +371,7 @@ func TestLostCopiesAreNotPassedOver(t *testing.T) {
 	if _, err := s.Saved(7); err == nil || !strings.Contains(err.Error(), "mkdir") {
 		t.Errorf("got %v", err)
 	}
-	s.refuses(gate.SyncPlan{Dir: s.dir, Restore: []string{"conf"}, RestoreFrom: 7}, "saved copy of conf")
+	s.refuses(syncplan.Plan{Dir: s.dir, Restore: []string{"conf"}, RestoreFrom: 7}, "saved copy of conf")
 }
 
 func TestPruneKeepsTheNewestAndWhatARollbackNeeds(t *testing.T) {
@@ -378,13 +379,13 @@ func TestPruneKeepsTheNewestAndWhatARollbackNeeds(t *testing.T) {
 	s.must(s.Prune(nil))
 	want := things{"notes": "644 the owner's"}
 	s.make(things{"../edited/notes": want["notes"]})
-	for id := gate.SaveID(1); id <= 25; id++ {
+	for id := syncplan.SaveID(1); id <= 25; id++ {
 		s.make(things{"../edited/" + id.String() + "/f": "644 x"})
 		if id == 2 || id > 5 {
 			want[id.String()+"/f"] = "644 x"
 		}
 	}
-	s.must(s.Prune([]gate.SaveID{0, 2}))
+	s.must(s.Prune([]syncplan.SaveID{0, 2}))
 	s.holds(s.Saves, want)
 }
 

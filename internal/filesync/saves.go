@@ -9,8 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
 	"pullgate/internal/safefs"
+	"pullgate/internal/syncplan"
 )
 
 // maxSets is how many sets of copies stay, beside those that a rollback needs.
@@ -18,17 +20,17 @@ const maxSets = 20
 
 // set is a plain directory with the copies at their own paths, for the owner to
 // read or copy back.
-func (f Files) set(id gate.SaveID) string { return filepath.Join(f.Saves, id.String()) }
+func (f Files) set(id syncplan.SaveID) string { return filepath.Join(f.Saves, id.String()) }
 
 // Saved lists the copies in a set. One that this process may not read, as in
 // the run unit, has no ID and so equals no file.
-func (f Files) Saved(id gate.SaveID) ([]gate.Entry, error) {
+func (f Files) Saved(id syncplan.SaveID) ([]repo.Entry, error) {
 	set := f.set(id)
 	if err := safefs.CheckDir(set); errors.Is(err, fs.ErrNotExist) {
-		return nil, &gate.Problem{Place: set, Cause: "is gone, and held the files edited on the host that a rollback puts back",
+		return nil, &problem.Problem{Place: set, Cause: "is gone, and held the files edited on the host that a rollback puts back",
 			Fix: "restore it from a backup, or go on without them: mkdir -p -m 700 " + safefs.Quote(set)}
 	}
-	var entries []gate.Entry
+	var entries []repo.Entry
 	buf := make([]byte, 64<<10)
 	err := within(set, look, func(c *cursor) error {
 		return filepath.WalkDir(set, func(at string, d fs.DirEntry, err error) error {
@@ -40,26 +42,26 @@ func (f Files) Saved(id gate.SaveID) ([]gate.Entry, error) {
 			if errors.Is(err, fs.ErrPermission) {
 				err = nil
 			}
-			entries = append(entries, gate.Entry{Path: path, Mode: found.Mode, ID: found.ID})
+			entries = append(entries, repo.Entry{Path: path, Mode: found.Mode, ID: found.ID})
 			return err
 		})
 	})
-	slices.SortFunc(entries, func(a, b gate.Entry) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(entries, func(a, b repo.Entry) int { return strings.Compare(a.Path, b.Path) })
 	return entries, err
 }
 
 // Prune removes all but the newest sets and those in keep.
-func (f Files) Prune(keep []gate.SaveID) error {
+func (f Files) Prune(keep []syncplan.SaveID) error {
 	if err := safefs.CheckDir(f.Saves); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	entries, err := os.ReadDir(f.Saves)
-	var spare []gate.SaveID // oldest first
+	var spare []syncplan.SaveID // oldest first
 	for _, e := range entries {
 		n, _ := strconv.ParseUint(e.Name(), 10, 64)
-		if id := gate.SaveID(n); id.String() == e.Name() && !slices.Contains(keep, id) {
+		if id := syncplan.SaveID(n); id.String() == e.Name() && !slices.Contains(keep, id) {
 			spare = append(spare, id)
 		}
 	}

@@ -10,12 +10,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"pullgate/internal/export"
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
+	"pullgate/internal/syncplan"
 )
 
 // try finds what would stop a plan half way, while nothing has changed yet.
-func (f Files) try(plan gate.SyncPlan) error {
+func (f Files) try(plan syncplan.Plan) error {
 	puts := slices.Clone(plan.Restore)
 	for _, e := range plan.Write {
 		puts = append(puts, e.Path)
@@ -25,7 +27,7 @@ func (f Files) try(plan gate.SyncPlan) error {
 			return err
 		}
 		if slices.Contains(strings.Split(path, "/"), tempName) {
-			return &gate.Problem{Place: "sync.to", Cause: gate.Clean(path) + " has the name that pullgate keeps for a file being written", Fix: "rename it in the repo"}
+			return &problem.Problem{Place: "sync.to", Cause: plain.Clean(path) + " has the name that pullgate keeps for a file being written", Fix: "rename it in the repo"}
 		}
 	}
 	if err := f.tryRestore(plan); err != nil {
@@ -50,10 +52,10 @@ func (f Files) try(plan gate.SyncPlan) error {
 	})
 }
 
-func (f Files) tryRestore(plan gate.SyncPlan) error {
+func (f Files) tryRestore(plan syncplan.Plan) error {
 	found, err := f.Inspect(f.set(plan.RestoreFrom), plan.Restore)
-	if i := slices.IndexFunc(found, func(f gate.Found) bool { return f.Presence != gate.Present }); i >= 0 && err == nil {
-		return &gate.Problem{Place: "sync.to", Cause: "the saved copy of " + gate.Clean(plan.Restore[i]) + " cannot be read",
+	if i := slices.IndexFunc(found, func(f syncplan.Found) bool { return f.Presence != syncplan.Present }); i >= 0 && err == nil {
+		return &problem.Problem{Place: "sync.to", Cause: "the saved copy of " + plain.Clean(plan.Restore[i]) + " cannot be read",
 			Fix: "look in " + f.set(plan.RestoreFrom)}
 	}
 	return err
@@ -72,7 +74,7 @@ func unwritable(path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &gate.Problem{Place: "sync.to", Cause: gate.Clean(path) + " cannot be written: " + err.Error(),
+	return &problem.Problem{Place: "sync.to", Cause: plain.Clean(path) + " cannot be written: " + err.Error(),
 		Fix: "make it writable for the apply unit, or choose another directory"}
 }
 
@@ -103,7 +105,7 @@ func (t trial) put(path string) error {
 	case err != nil && !missing(err):
 		return err
 	case err == nil:
-		if st, _ := d.stat(name); presence(st) != gate.Present {
+		if st, _ := d.stat(name); presence(st) != syncplan.Present {
 			if err := t.hollow(d, name); err != nil {
 				return err
 			}
@@ -133,6 +135,6 @@ func (t trial) hollow(d *dir, name string) error {
 }
 
 func inTheWay(d *dir, name, of string) error {
-	return &gate.Problem{Place: "sync.to", Cause: gate.Clean(d.join(name)) + " is not pullgate's, and is in the way of a " + of + " of the commit",
+	return &problem.Problem{Place: "sync.to", Cause: plain.Clean(d.join(name)) + " is not pullgate's, and is in the way of a " + of + " of the commit",
 		Fix: "move it away"}
 }

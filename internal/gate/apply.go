@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"pullgate/internal/plain"
+	"pullgate/internal/spool"
 )
 
 // applyWait outlasts any run that systemd lets live.
@@ -49,7 +52,7 @@ func ApplyAndWait(w World) error {
 			return err
 		}
 		if err != nil {
-			w.Log(Clean(err.Error()))
+			w.Log(plain.Clean(err.Error()))
 		}
 	}
 }
@@ -78,8 +81,8 @@ func (p *process) takeTaps() error {
 	}
 	for _, file := range inbox {
 		waiting := p.st.Approved
-		if a, err := ParseApproval(file.Data); err != nil {
-			p.Log(fmt.Sprintf("removing %s from the inbox: %s", Clean(file.Name), cmp.Or(file.Flaw, err.Error())))
+		if a, err := spool.ParseApproval(file.Data); err != nil {
+			p.Log(fmt.Sprintf("removing %s from the inbox: %s", plain.Clean(file.Name), cmp.Or(file.Flaw, err.Error())))
 		} else if !p.st.answer(a, Answerer{file.From, ViaTelegram}, p.idle(), p.now()) {
 			p.Log("ignoring a tap that matches no question")
 		}
@@ -107,7 +110,7 @@ func (p *process) begin() error {
 			p.paused, err = p.Store.Paused() // the export took a while
 		}
 	}
-	v, refused := errors.AsType[*verdict](err)
+	v, refused := errors.AsType[*finding](err)
 	switch now := p.now(); {
 	case p.Clock.Stopping():
 		return nil // the approval keeps for the next start

@@ -4,6 +4,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
 )
 
 // change is one path that an apply may change on the host. There is no rename
@@ -12,16 +15,16 @@ type change struct {
 	path string
 	// old is in the applied commit and new in the candidate; either may be nil.
 	// If they agree, the path differs in a commit whose apply failed.
-	old, new *Entry
+	old, new *repo.Entry
 }
 
-func sameEntry(a, b *Entry) bool {
+func sameEntry(a, b *repo.Entry) bool {
 	return a == b || a != nil && b != nil && a.Mode == b.Mode && a.ID == b.ID
 }
 
 // kind is the word that the question has for the change.
 func (c change) kind() string {
-	regular := func(e *Entry) bool { return e.Mode == ModeFile || e.Mode == ModeExec }
+	regular := func(e *repo.Entry) bool { return e.Mode == repo.ModeFile || e.Mode == repo.ModeExec }
 	switch {
 	case sameEntry(c.old, c.new):
 		return "restored"
@@ -41,7 +44,7 @@ func (c change) kind() string {
 
 // changesTo lists, by path, what differs between tree and any of the bases.
 // With unsure, or with no applied tree, that takes in every file of tree.
-func changesTo(tree, applied *Tree, bases []base, unsure bool) []change {
+func changesTo(tree, applied *repo.Tree, bases []base, unsure bool) []change {
 	var differ []string
 	if unsure || applied == nil {
 		differ = differing(nil, tree.Entries)
@@ -53,12 +56,12 @@ func changesTo(tree, applied *Tree, bases []base, unsure bool) []change {
 	differ = slices.Compact(differ)
 	changes := make([]change, len(differ))
 	for i, p := range differ {
-		changes[i] = change{p, applied.find(p), tree.find(p)}
+		changes[i] = change{p, applied.Find(p), tree.Find(p)}
 	}
 	return changes
 }
 
-func differing(a, b []Entry) (paths []string) {
+func differing(a, b []repo.Entry) (paths []string) {
 	for len(a) > 0 || len(b) > 0 {
 		switch {
 		case len(b) == 0 || len(a) > 0 && a[0].Path < b[0].Path:
@@ -85,7 +88,7 @@ func paths(changes []change) []string {
 
 // watchlist is the watch patterns, and all that watched symlinks lead to.
 type watchlist struct {
-	patterns Patterns
+	patterns pattern.List
 	reached  map[string]bool // each with all below it; "." is the whole tree
 	steps    int
 }
@@ -96,19 +99,19 @@ const (
 	maxWatchSteps = 200_000
 )
 
-func newWatchlist(patterns Patterns, trees []*Tree) *watchlist {
+func newWatchlist(patterns pattern.List, trees []*repo.Tree) *watchlist {
 	w := &watchlist{patterns: patterns, reached: map[string]bool{}}
 	for _, t := range trees {
-		var links []Entry
+		var links []repo.Entry
 		for _, e := range t.Entries {
-			if e.Mode == ModeSymlink {
+			if e.Mode == repo.ModeSymlink {
 				links = append(links, e)
 			}
 		}
 		// Following a link can make others watched.
 		for before := -1; before != len(links) && !w.reached["."]; {
 			before = len(links)
-			links = slices.DeleteFunc(links, func(e Entry) bool {
+			links = slices.DeleteFunc(links, func(e repo.Entry) bool {
 				watched := w.spend() && w.covers(e.Path, true)
 				if watched {
 					w.follow(t, e)
@@ -129,10 +132,10 @@ func (w *watchlist) spend() bool {
 
 // follow resolves a link as the kernel would, and watches each link on the way
 // and the place where it ends.
-func (w *watchlist) follow(t *Tree, link Entry) {
+func (w *watchlist) follow(t *repo.Tree, link repo.Entry) {
 	at, rest := link.Path, []string(nil)
 	for hops := 0; w.spend(); {
-		if e := t.find(at); e != nil && e.Mode == ModeSymlink {
+		if e := t.Find(at); e != nil && e.Mode == repo.ModeSymlink {
 			if w.reached[at], hops = true, hops+1; hops > maxHops || path.IsAbs(e.Target) {
 				return
 			}
@@ -164,7 +167,9 @@ func (w *watchlist) covers(p string, link bool) bool {
 }
 
 func (w *watchlist) watches(c change) bool {
-	link := func(e *Entry) bool { return e != nil && (e.Mode == ModeSymlink || e.Mode == ModeSubmodule) }
+	link := func(e *repo.Entry) bool {
+		return e != nil && (e.Mode == repo.ModeSymlink || e.Mode == repo.ModeSubmodule)
+	}
 	return w.covers(c.path, link(c.old) || link(c.new) || sameEntry(c.old, c.new))
 }
 

@@ -4,6 +4,12 @@ import (
 	"errors"
 	"path"
 	"slices"
+
+	"pullgate/internal/pattern"
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
 )
 
 // How much a question reads for its lists.
@@ -17,10 +23,10 @@ const (
 // warning is one kind of line in the head: a count, and a few examples.
 type warning struct {
 	count    int
-	examples []HTML
+	examples []spool.HTML
 }
 
-func (w *warning) add(example func() HTML) {
+func (w *warning) add(example func() spool.HTML) {
 	if w.count++; len(w.examples) < maxExamples {
 		w.examples = append(w.examples, example())
 	}
@@ -28,7 +34,7 @@ func (w *warning) add(example func() HTML) {
 
 // details is what only the question needs to know of a candidate.
 type details struct {
-	commits   []Commit
+	commits   []repo.Commit
 	allCount  int  // of commits
 	partCount bool // there are more than allCount
 	stats     []fileStat
@@ -64,7 +70,7 @@ func (p *process) describe(c *candidate, room int) error {
 		c.drift = p.st.Drift // apply saw more than run can
 	}
 	for _, at := range c.drift.Paths {
-		c.edited.add(func() HTML { return Mono(at) })
+		c.edited.add(func() spool.HTML { return Mono(at) })
 	}
 	c.edited.count = c.drift.Count
 	return err
@@ -80,8 +86,8 @@ func (r *Rules) patchRoom() int {
 
 // sortOut matches the complete list of raw paths, before anything is cleaned
 // or cut, and moves the watched ones to the front.
-func (c *candidate) sortOut(patterns Patterns) {
-	trees := []*Tree{c.tree}
+func (c *candidate) sortOut(patterns pattern.List) {
+	trees := []*repo.Tree{c.tree}
 	for _, b := range c.bases {
 		trees = append(trees, b.tree)
 	}
@@ -95,21 +101,23 @@ func (c *candidate) sortOut(patterns Patterns) {
 			return false
 		}
 		watched = append(watched, ch)
-		c.watched.add(func() HTML { return Mono(ch.path) })
+		c.watched.add(func() spool.HTML { return Mono(ch.path) })
 		return true
 	})
 	c.changes = slices.Insert(c.changes, 0, watched...)
 }
 
 // warnOf needs the changes still sorted by path.
-func (c *candidate) warnOf(e *Entry) {
+func (c *candidate) warnOf(e *repo.Entry) {
 	var kinds []*warning
-	example := func() HTML { return Mono(shorten(e.Path, maxLine/2-2) + " → " + shorten(e.Target, maxLine/2-1)) }
+	example := func() spool.HTML {
+		return Mono(plain.Shorten(e.Path, maxLine/2-2) + " → " + plain.Shorten(e.Target, maxLine/2-1))
+	}
 	switch e.Mode {
-	case ModeSubmodule:
-		kinds, example = append(kinds, &c.submodules), func() HTML { return Mono(e.Path) }
-	case ModeSymlink:
-		if e.escapes() {
+	case repo.ModeSubmodule:
+		kinds, example = append(kinds, &c.submodules), func() spool.HTML { return Mono(e.Path) }
+	case repo.ModeSymlink:
+		if escapes(e) {
 			kinds = append(kinds, &c.escaping)
 		}
 		if len(c.Scope) > 0 && (path.IsAbs(e.Target) || !c.Scope.Match(path.Join(path.Dir(e.Path), e.Target))) {
@@ -134,7 +142,7 @@ func (p *process) describeCommits(c *candidate) error {
 	if c.back {
 		base, head = head, base // the commits that are undone
 	}
-	if base.IsZero() && !slices.ContainsFunc(st.Marks, func(m Mark) bool { return m.Why == MarkSkipped }) {
+	if base.IsZero() && !slices.ContainsFunc(st.Marks, func(m Mark) bool { return m.Why == verdict.Skipped }) {
 		limit = maxBeneath + 1 // a whole history is not worth counting
 	}
 	shas, err := p.Repo.Range(base, head, limit)
@@ -155,10 +163,10 @@ func (p *process) describeCommits(c *candidate) error {
 		return nil
 	}
 	for _, m := range st.Marks {
-		example := func() HTML { return Mono(m.SHA.Short()) }
-		if m.Why == MarkSkipped && slices.Contains(shas, m.SHA) {
+		example := func() spool.HTML { return Mono(m.SHA.Short()) }
+		if m.Why == verdict.Skipped && slices.Contains(shas, m.SHA) {
 			c.skipped.add(example)
-		} else if m.Why.byOwner() && m.Content == c.content { // anyone can copy a commit, even a signed one
+		} else if m.Why.ByOwner() && m.Content == c.content { // anyone can copy a commit, even a signed one
 			c.alike.add(example)
 		}
 	}
@@ -172,17 +180,17 @@ func (p *process) describeCommits(c *candidate) error {
 			return err
 		}
 		if s.Signer == "" {
-			c.unsigned.add(func() HTML { return Mono(sha.Short()) })
+			c.unsigned.add(func() spool.HTML { return Mono(sha.Short()) })
 		}
 	}
 	return nil
 }
 
 func (p *process) describeFiles(c *candidate, room int) error {
-	d := &differ{repo: p.Repo, secrets: &secrets{patterns: p.rules.Hide}, steps: maxDiffSteps, room: room}
+	d := &differ{store: p.Repo, secrets: &secrets{patterns: p.rules.Hide}, steps: maxDiffSteps, room: room}
 	if room > 0 {
 		err := d.secrets.gather(p.Repo, p.st.Applied.SHA, c.SHA)
-		if p.lost(err) || errors.Is(err, ErrOversized) { // an oddity in history must not block the branch
+		if p.lost(err) || errors.Is(err, repo.ErrOversized) { // an oddity in history must not block the branch
 			d.secrets.overflow = true
 		} else if err != nil {
 			return err
@@ -205,10 +213,10 @@ func (p *process) describeFiles(c *candidate, room int) error {
 		}
 		// A pusher can bring this about, to keep a change out of the diff.
 		if s.omitted == omitHidden && !c.unsearched && !p.rules.Hide.Match(ch.path) {
-			c.withheld.add(func() HTML { return Mono(ch.path) })
+			c.withheld.add(func() spool.HTML { return Mono(ch.path) })
 		}
 		if s.invisible {
-			c.invisible.add(func() HTML { return Mono(ch.path) })
+			c.invisible.add(func() spool.HTML { return Mono(ch.path) })
 		}
 	}
 	c.patch = d.patch.Bytes()

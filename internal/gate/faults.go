@@ -3,6 +3,9 @@ package gate
 import (
 	"errors"
 	"time"
+
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 )
 
 // FaultKind is what a run failed at.
@@ -34,7 +37,7 @@ type fetchError struct{ error }
 func (e fetchError) Unwrap() error { return e.error }
 
 func kindOf(err error) FaultKind {
-	if r, ok := errors.AsType[*Refusal](err); ok && r.Policy {
+	if r, ok := errors.AsType[*problem.Refusal](err); ok && r.Policy {
 		return FaultPolicy
 	} else if ok {
 		return FaultConfig
@@ -46,7 +49,7 @@ func kindOf(err error) FaultKind {
 }
 
 // causeOf is an error as the state keeps it.
-func causeOf(err error) string { return CleanLines(shorten(err.Error(), 2000)) }
+func causeOf(err error) string { return plain.CleanLines(plain.Shorten(err.Error(), 2000)) }
 
 // fault records a failed run. The owner hears of it once it has lasted, and
 // then daily; of a policy's refusal, at once.

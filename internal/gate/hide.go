@@ -6,6 +6,10 @@ import (
 	"iter"
 	"slices"
 	"unicode"
+
+	"pullgate/internal/digest"
+	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
 )
 
 // The limits of the search for hidden content.
@@ -26,34 +30,34 @@ const (
 // and its recent history, because a file that is moved out of a hidden path,
 // even by an earlier commit, holds what it held.
 type secrets struct {
-	patterns Patterns
-	blobs    map[SHA]bool
+	patterns pattern.List
+	blobs    map[repo.SHA]bool
 	lines    map[uint64]bool
 	// overflow says that the search hit a limit, so nothing may be shown.
 	overflow bool
 
-	repo                 Repo
-	seen                 map[Digest]bool // of a directory's ID and path
+	store                repo.Reader
+	seen                 map[digest.Sum]bool // of a directory's ID and path
 	entries, held, bytes int64
 }
 
 // gather learns the hidden content in the history of the heads.
-func (s *secrets) gather(repo Repo, heads ...SHA) error {
+func (s *secrets) gather(store repo.Reader, heads ...repo.SHA) error {
 	if len(s.patterns) == 0 {
 		return nil
 	}
-	s.repo, s.blobs, s.lines, s.seen = repo, map[SHA]bool{}, map[uint64]bool{}, map[Digest]bool{}
-	var before SHA
+	s.store, s.blobs, s.lines, s.seen = store, map[repo.SHA]bool{}, map[uint64]bool{}, map[digest.Sum]bool{}
+	var before repo.SHA
 	for _, head := range heads {
 		if head.IsZero() {
 			continue
 		}
-		commits, err := repo.Range(before, head, hideCommits)
+		commits, err := store.Range(before, head, hideCommits)
 		if err != nil {
 			return err
 		}
 		for _, sha := range append(commits, head) {
-			commit, err := repo.Commit(sha)
+			commit, err := store.Commit(sha)
 			if err == nil {
 				err = s.dir("", commit.Tree)
 			}
@@ -66,13 +70,13 @@ func (s *secrets) gather(repo Repo, heads ...SHA) error {
 	return nil
 }
 
-func (s *secrets) dir(at string, id SHA) error {
-	key := DigestOf(append(id[:], at...))
+func (s *secrets) dir(at string, id repo.SHA) error {
+	key := digest.Of(append(id[:], at...))
 	if s.seen[key] || s.overflow {
 		return nil
 	}
 	s.seen[key] = true
-	entries, err := s.repo.Dir(id)
+	entries, err := s.store.Dir(id)
 	size := weight(entries)
 	s.entries, s.held = s.entries+size*int64(1+len(at)/64), s.held+size
 	defer func() { s.held -= size }()
@@ -83,19 +87,19 @@ func (s *secrets) dir(at string, id SHA) error {
 		}
 		switch p, mode := join(at, e.Name), canonical(e.Mode); {
 		case len(p) > maxPath: // no host can have had it
-		case mode == ModeDir:
+		case mode == repo.ModeDir:
 			if s.patterns.Below(p) {
 				err = s.dir(p, e.ID)
 			}
-		case mode != ModeSubmodule && !s.blobs[e.ID] && s.patterns.Match(p):
+		case mode != repo.ModeSubmodule && !s.blobs[e.ID] && s.patterns.Match(p):
 			err = s.learn(e.ID)
 		}
 	}
 	return err
 }
 
-func (s *secrets) learn(id SHA) error {
-	size, err := s.repo.Size(id)
+func (s *secrets) learn(id repo.SHA) error {
+	size, err := s.store.Size(id)
 	if err != nil || size == 0 {
 		return err
 	}
@@ -104,7 +108,7 @@ func (s *secrets) learn(id SHA) error {
 		s.overflow = true
 		return nil
 	}
-	data, err := readBlob(s.repo, &Entry{ID: id, Size: size})
+	data, err := repo.ReadBlob(s.store, &repo.Entry{ID: id, Size: size})
 	tiny := bytes.Count(data, []byte("\n")) <= tinyFileLines
 	for line := range bytes.Lines(data) {
 		for piece := range pieces(line) {
@@ -145,7 +149,7 @@ func lineHash(line []byte) uint64 {
 // hides reports a change at a hidden path, or of a whole hidden file.
 func (s *secrets) hides(c change) bool {
 	return s.overflow || s.patterns.Match(c.path) ||
-		slices.ContainsFunc([]*Entry{c.old, c.new}, func(e *Entry) bool { return e != nil && s.blobs[e.ID] })
+		slices.ContainsFunc([]*repo.Entry{c.old, c.new}, func(e *repo.Entry) bool { return e != nil && s.blobs[e.ID] })
 }
 
 // quotedIn reports a patch that shows a piece of a hidden file, if only as

@@ -1,6 +1,13 @@
 package gate
 
-import "time"
+import (
+	"time"
+
+	"pullgate/internal/digest"
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+)
 
 // EventKind is what happened.
 type EventKind string
@@ -30,15 +37,15 @@ const (
 // Event is one line of the history. Events are numbered in the state, in the
 // write that causes them, so appending them twice is harmless.
 type Event struct {
-	N        uint64     `json:"n"`
-	Time     time.Time  `json:"time"`
-	Event    EventKind  `json:"event"`
-	SHA      SHA        `json:"sha"`
-	Question QuestionID `json:"question,omitempty"`
+	N        uint64           `json:"n"`
+	Time     time.Time        `json:"time"`
+	Event    EventKind        `json:"event"`
+	SHA      repo.SHA         `json:"sha"`
+	Question spool.QuestionID `json:"question,omitempty"`
 	Answerer
-	Policy  Digest  `json:"policy,omitzero"`
-	Seconds float64 `json:"duration_seconds,omitempty"`
-	Detail  string  `json:"detail,omitempty"`
+	Policy  digest.Sum `json:"policy,omitzero"`
+	Seconds float64    `json:"duration_seconds,omitempty"`
+	Detail  string     `json:"detail,omitempty"`
 }
 
 func (st *State) record(e Event, now time.Time) {
@@ -62,5 +69,5 @@ func (e Event) String() string {
 	if e.Detail != "" {
 		s += " (" + e.Detail + ")"
 	}
-	return Clean(s)
+	return plain.Clean(s)
 }

@@ -7,16 +7,24 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"pullgate/internal/command"
+	"pullgate/internal/digest"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
 )
 
 // candidate is a release, and all that is known of it beside the host.
 type candidate struct {
 	Release
 	back    bool // a return to a release that was applied before
-	tree    *Tree
+	tree    *repo.Tree
 	bases   []base // the applied release first, then the dirty ones
 	changes []change
-	content Digest
+	content digest.Sum
 	older   bool // it does not descend from the newest applied commit
 	signer  string
 
@@ -28,11 +36,11 @@ type candidate struct {
 // base is a release that the host may be at.
 type base struct {
 	Release
-	tree *Tree
+	tree *repo.Tree
 }
 
 // old is the applied commit's tree, if there is one.
-func (c *candidate) old(st *State) *Tree {
+func (c *candidate) old(st *State) *repo.Tree {
 	if st.Applied.SHA.IsZero() {
 		return nil
 	}
@@ -55,12 +63,12 @@ func (p *process) judge(r Release) (*candidate, error) {
 	if err := c.inScope(); err != nil {
 		return nil, err
 	}
-	if c.content = c.tree.digest(); len(r.Scope) > 0 {
+	if c.content = c.tree.Digest(); len(r.Scope) > 0 {
 		if len(c.changes) == 0 && r.sameShape(st.Applied) && !st.unclean() {
-			return nil, &verdict{why: MarkUnchanged, what: "nothing to apply", detail: "No path in this host's scope differs."}
+			return nil, &finding{why: verdict.Unchanged, what: "nothing to apply", detail: "No path in this host's scope differs."}
 		}
-		if slices.ContainsFunc(st.Marks, func(m Mark) bool { return m.Why.byOwner() && m.Content == c.content }) {
-			return nil, &verdict{why: MarkAlike, content: c.content, what: "nothing to ask",
+		if slices.ContainsFunc(st.Marks, func(m Mark) bool { return m.Why.ByOwner() && m.Content == c.content }) {
+			return nil, &finding{why: verdict.Alike, content: c.content, what: "nothing to ask",
 				detail: "In this host's scope it equals a commit that you turned down.", way: st.toAskAgain()}
 		}
 	}
@@ -70,7 +78,7 @@ func (p *process) judge(r Release) (*candidate, error) {
 
 // forward refuses a commit that does not descend from the newest applied one,
 // or with allow_older reports it.
-func (p *process) forward(sha SHA) (older bool, err error) {
+func (p *process) forward(sha repo.SHA) (older bool, err error) {
 	st := p.st
 	if st.Newest.IsZero() || sha == st.Applied.SHA {
 		return false, nil
@@ -82,13 +90,13 @@ func (p *process) forward(sha SHA) (older bool, err error) {
 	if descends || p.rules.AllowOlder {
 		return !descends, nil
 	}
-	return false, &verdict{why: MarkNotForward, what: "refused a commit that is not a descendant of the applied commit",
+	return false, &finding{why: verdict.NotForward, what: "refused a commit that is not a descendant of the applied commit",
 		detail: format("The branch was rewound or force-pushed, and no longer holds %s.", mono(st.Newest)),
 		way:    "Push a commit on top of that one. Or, to take this one, set <code>allow_older = true</code> under <code>[limits]</code> for one apply."}
 }
 
 // needed explains that an applied commit is gone for good.
-func (p *process) needed(sha SHA, err error) error {
+func (p *process) needed(sha repo.SHA, err error) error {
 	if !p.lost(err) {
 		return err
 	}
@@ -132,26 +140,26 @@ func (p *process) compare(r Release, wasApplied bool) (c *candidate, err error) 
 
 // inScope refuses a tree that is empty only because of the host's settings.
 func (c *candidate) inScope() error {
-	key := HTML("repo.paths")
+	key := spool.HTML("repo.paths")
 	switch {
 	case len(c.Scope) > 0 && len(c.tree.Entries) == 0:
-	case c.Sync.From != "" && len(c.tree.under(c.Sync.From)) == 0:
+	case c.Sync.From != "" && len(c.tree.Under(c.Sync.From)) == 0:
 		key = "sync.from"
 	default:
 		return nil
 	}
-	return &verdict{why: MarkEmpty, what: "refused a commit in which this host's scope matches nothing",
+	return &finding{why: verdict.Empty, what: "refused a commit in which this host's scope matches nothing",
 		detail: format("No file matches <code>%s</code>, and an empty tree is not applied.", key),
 		way:    "Correct that key in the config, or push the files. A directory is written <code>DIR/**</code> in <code>repo.paths</code>."}
 }
 
 // verify returns the signer of sha, or the verdict on the first commit whose
 // signature is required and wanting.
-func (p *process) verify(sha SHA) (signer string, err error) {
+func (p *process) verify(sha repo.SHA) (signer string, err error) {
 	if p.rules.Signed == "" {
 		return "", nil
 	}
-	commits, applied := []SHA{sha}, p.st.Applied.SHA
+	commits, applied := []repo.SHA{sha}, p.st.Applied.SHA
 	if p.rules.Signed == RequireAll && !applied.IsZero() {
 		since, err := p.Repo.Range(applied, sha, 0)
 		if err != nil {
@@ -165,11 +173,11 @@ func (p *process) verify(sha SHA) (signer string, err error) {
 			return "", err
 		}
 		if s.Signer == "" {
-			way := HTML("Push a commit signed by a key that this host lists, or add the key under <code>[signatures]</code>.")
+			way := spool.HTML("Push a commit signed by a key that this host lists, or add the key under <code>[signatures]</code>.")
 			if p.rules.Signed == RequireAll && !applied.IsZero() {
 				way = "Every commit since the applied one must be signed: sign them and force-push, or add the key under <code>[signatures]</code>."
 			}
-			return "", &verdict{why: MarkUnsigned, what: "refused a commit for want of a good signature",
+			return "", &finding{why: verdict.Unsigned, what: "refused a commit for want of a good signature",
 				detail: format("The commit %s %s", mono(commit), Mono(s.Flaw)), way: way}
 		}
 		signer = cmp.Or(signer, s.Signer)
@@ -187,35 +195,35 @@ func (p *process) check(c *candidate) error {
 	if err != nil {
 		return err
 	}
-	run := func(role Role, argv []string) (Result, error) {
+	run := func(role command.Role, argv []string) (command.Result, error) {
 		if argv == nil {
-			return Result{Outcome: Passed}, nil
+			return command.Result{Outcome: command.Passed}, nil
 		}
-		res := p.Runner.Run(Command{role, argv, p.environment(c.SHA, p.st.Applied.SHA, ws, false), ws.Tree, r.CheckTimeout})
-		if res.Outcome == Interrupted || res.Outcome != Passed && p.Clock.Stopping() {
+		res := p.Runner.Run(command.Spec{role, argv, p.environment(c.SHA, p.st.Applied.SHA, ws, false), ws.Tree, r.CheckTimeout})
+		if res.Outcome == command.Interrupted || res.Outcome != command.Passed && p.Clock.Stopping() {
 			return res, errors.New("told to stop while " + string(role) + " ran")
 		}
 		return res, nil
 	}
 
-	res, err := run(RoleCheck, r.Check)
+	res, err := run(command.Check, r.Check)
 	if err != nil {
 		return err
 	}
-	v := &verdict{why: MarkCheckFailed, what: "the check failed", detail: resultText(RoleCheck, res, true),
+	v := &finding{why: verdict.CheckFailed, what: "the check failed", detail: resultText(command.Check, res, true),
 		way: format("Push a fix. If the host was at fault, run %s.", p.st.command("status", "--ask-again"))}
 	switch res.Outcome {
-	case Passed:
-	case NotStarted:
-		return &Problem{"commands.check", Clean(res.Detail), "see that check_user can run it: pullgate doctor " + string(p.Name)}
-	case Failed:
+	case command.Passed:
+	case command.NotStarted:
+		return problem.New("commands.check", plain.Clean(res.Detail), "see that check_user can run it: pullgate doctor "+string(p.Name))
+	case command.Failed:
 		return v
 	default:
-		v.why, v.what = MarkUnfinished, "the check failed to finish"
+		v.why, v.what = verdict.Unfinished, "the check failed to finish"
 		return v
 	}
 
-	if res, err = run(RoleSummary, r.Summary); res.Outcome == Passed {
+	if res, err = run(command.Summary, r.Summary); res.Outcome == command.Passed {
 		c.summary = res.Output
 	} else {
 		c.noSummary = res.Detail
@@ -224,7 +232,7 @@ func (p *process) check(c *candidate) error {
 }
 
 // environment is all that a command gets, but for the env file.
-func (p *process) environment(sha, old SHA, ws Workspace, rollback bool) []string {
+func (p *process) environment(sha, old repo.SHA, ws command.Workspace, rollback bool) []string {
 	flag := ""
 	if rollback {
 		flag = "1"
@@ -250,7 +258,7 @@ func withEnv(env, extra []string) []string {
 	return slices.Concat(env, extra)
 }
 
-func (c *candidate) question(st *State, code Code, r *Rules, now time.Time) Question {
+func (c *candidate) question(st *State, code spool.Code, r *Rules, now time.Time) Question {
 	q := st.newQuestion(c.Release, code, r.ApprovalTTL, now)
 	q.Return, q.Content, q.Drift = c.back, c.content, c.drift
 	return q

@@ -3,44 +3,20 @@ package gate
 import (
 	"slices"
 	"time"
+
+	"pullgate/internal/digest"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
 )
-
-// Why is the verdict that a mark records.
-type Why string
-
-const (
-	MarkSkipped     Why = "skipped"
-	MarkExpired     Why = "expired"
-	MarkNotForward  Why = "not_forward"
-	MarkBadTree     Why = "bad_tree"
-	MarkEmpty       Why = "empty" // the scope or sync.from matches nothing
-	MarkUnsigned    Why = "unsigned"
-	MarkCheckFailed Why = "check_failed"
-	MarkUnfinished  Why = "unfinished" // the check timed out or was killed
-	MarkFailed      Why = "failed"     // and was rolled back
-	MarkHeld        Why = "held"
-	MarkReverted    Why = "reverted"
-	MarkLeft        Why = "left"      // by "pullgate rollback"
-	MarkUnchanged   Why = "unchanged" // in scope it equals the applied commit
-	MarkAlike       Why = "alike"     // in scope it equals one that the owner turned down
-)
-
-// byOwner reports the marks that record the owner's own no. They outlive
-// later applies.
-func (w Why) byOwner() bool { return w == MarkSkipped || w == MarkReverted || w == MarkLeft }
-
-// byConfig reports the marks that another config might not have made.
-func (w Why) byConfig() bool {
-	return !w.byOwner() && w != MarkExpired && w != MarkFailed && w != MarkHeld
-}
 
 // Mark keeps a commit from being asked about.
 type Mark struct {
-	SHA   SHA `json:"sha"`
-	Why   Why `json:"why"`
-	Tries int `json:"tries"`
+	SHA   repo.SHA     `json:"sha"`
+	Why   verdict.Kind `json:"why"`
+	Tries int          `json:"tries"`
 	// Content extends the owner's no to commits that are the same in scope.
-	Content Digest `json:"content,omitzero"`
+	Content digest.Sum `json:"content,omitzero"`
 }
 
 const (
@@ -54,16 +30,16 @@ const (
 
 func (m Mark) blocks(r *Rules) bool {
 	switch m.Why {
-	case MarkFailed:
+	case verdict.Failed:
 		return m.Tries >= r.MaxFailedTries
-	case MarkUnfinished:
+	case verdict.Unfinished:
 		return m.Tries >= checkTries
 	}
 	return true
 }
 
 // blocked returns the newest mark that keeps sha from being asked about.
-func (st *State) blocked(sha SHA, r *Rules) (Mark, bool) {
+func (st *State) blocked(sha repo.SHA, r *Rules) (Mark, bool) {
 	for _, m := range slices.Backward(st.Marks) {
 		if m.SHA == sha && m.blocks(r) {
 			return m, true
@@ -73,8 +49,8 @@ func (st *State) blocked(sha SHA, r *Rules) (Mark, bool) {
 }
 
 // turnedDown reports the owner's own no to sha.
-func (st *State) turnedDown(sha SHA) bool {
-	return slices.ContainsFunc(st.Marks, func(m Mark) bool { return m.SHA == sha && m.Why.byOwner() })
+func (st *State) turnedDown(sha repo.SHA) bool {
+	return slices.ContainsFunc(st.Marks, func(m Mark) bool { return m.SHA == sha && m.Why.ByOwner() })
 }
 
 // mark records a verdict, and counts how often it was reached.
@@ -86,7 +62,7 @@ func (st *State) mark(m Mark) {
 	}
 	if len(st.Marks) >= maxMarks {
 		// A flood of bad pushes must not wash out the owner's answers.
-		i := slices.IndexFunc(st.Marks, func(o Mark) bool { return o.SHA != st.Tip && !o.Why.byOwner() })
+		i := slices.IndexFunc(st.Marks, func(o Mark) bool { return o.SHA != st.Tip && !o.Why.ByOwner() })
 		if i < 0 {
 			i = slices.IndexFunc(st.Marks, func(o Mark) bool { return o.SHA != st.Tip })
 		}
@@ -99,27 +75,27 @@ func (st *State) unmark(drop func(Mark) bool) { st.Marks = slices.DeleteFunc(st.
 
 // verdict is a finding against a commit. It travels as an error, to end the
 // work on that commit.
-type verdict struct {
-	why     Why
-	what    HTML // completes the first line of the notice
-	detail  HTML
-	way     HTML   // what to do
-	content Digest // for MarkAlike
+type finding struct {
+	why     verdict.Kind
+	what    spool.HTML // completes the first line of the notice
+	detail  spool.HTML
+	way     spool.HTML // what to do
+	content digest.Sum // for MarkAlike
 }
 
-func (v *verdict) Error() string { return (v.what + ": " + v.detail).Plain() }
+func (v *finding) Error() string { return Plain((v.what + ": " + v.detail)) }
 
 // refuse marks sha and tells the owner once, unless the verdict is a quiet one.
-func (st *State) refuse(sha SHA, v *verdict, now time.Time) {
+func (st *State) refuse(sha repo.SHA, v *finding, now time.Time) {
 	st.mark(Mark{SHA: sha, Why: v.why, Content: v.content})
-	if v.why == MarkUnchanged || v.why == MarkAlike {
+	if v.why == verdict.Unchanged || v.why == verdict.Alike {
 		return
 	}
 	st.record(Event{Event: EventRefused, SHA: sha, Detail: string(v.why)}, now)
 	if st.Verdicts = within(day, st.Verdicts, now); len(st.Verdicts) >= maxVerdicts {
 		return
 	}
-	var last HTML
+	var last spool.HTML
 	if st.Verdicts = append(st.Verdicts, now); len(st.Verdicts) == maxVerdicts {
 		last = format("That makes %d refusals in 24 hours. Further ones show only in %s.", maxVerdicts, st.command("status"))
 	}
@@ -128,10 +104,10 @@ func (st *State) refuse(sha SHA, v *verdict, now time.Time) {
 
 // askAgain clears whatever keeps the tip, whose files in scope have the digest
 // content, from being asked about. The warning that the last apply failed stays.
-func (st *State) askAgain(content Digest, who Answerer, now time.Time) {
+func (st *State) askAgain(content digest.Sum, who Answerer, now time.Time) {
 	for i, m := range st.Marks {
 		if m.Content == content {
-			st.Marks[i].Content = Digest{}
+			st.Marks[i].Content = digest.Sum{}
 		}
 	}
 	st.unmark(func(m Mark) bool { return m.SHA == st.Tip })

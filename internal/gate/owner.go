@@ -5,6 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"pullgate/internal/digest"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 )
 
 // The owner's commands. None runs apply or health itself: they leave that to
@@ -32,7 +37,7 @@ func asOwner(w World, transition func(*process) error) error {
 }
 
 func (p *process) deny(cause, fix string, args ...any) error {
-	return &Problem{string(p.Name), cause, fmt.Sprintf(fix, args...)}
+	return problem.New(string(p.Name), cause, fmt.Sprintf(fix, args...))
 }
 
 // ready refuses what needs a good config and an instance at rest.
@@ -60,7 +65,7 @@ func (p *process) active() error {
 }
 
 // Answer gives Apply or Skip to the open question, which must be about sha.
-func Answer(w World, action Action, sha Prefix, by string) (answered SHA, err error) {
+func Answer(w World, action spool.Action, sha repo.Prefix, by string) (answered repo.SHA, err error) {
 	err = asOwner(w, func(p *process) error {
 		if err := p.active(); err != nil {
 			return err
@@ -79,20 +84,20 @@ func Answer(w World, action Action, sha Prefix, by string) (answered SHA, err er
 		}
 		answered = q.SHA
 		st.edit(q, now, format("answered at the terminal with %s", action), "A report follows.")
-		st.answer(Approval{q.Code, action}, Answerer{by, ViaTerminal}, "", now)
+		st.answer(spool.Approval{q.Code, action}, Answerer{by, ViaTerminal}, "", now)
 		return nil
 	})
 	return answered, err
 }
 
 // AnswerWindow gives Keep or Revert.
-func AnswerWindow(w World, action Action, by string) error {
+func AnswerWindow(w World, action spool.Action, by string) error {
 	return asOwner(w, func(p *process) error {
 		window := p.st.window()
 		if window == nil {
 			return p.deny("no apply waits for Keep or Revert", "to undo the last one: pullgate rollback %s", p.Name)
 		}
-		if !p.st.answerWindow(Approval{window.Code, action}, Answerer{by, ViaTerminal}, p.now()) {
+		if !p.st.answerWindow(spool.Approval{window.Code, action}, Answerer{by, ViaTerminal}, p.now()) {
 			return p.deny("the time for Keep is up", "the revert starts with: pullgate apply %s", p.Name)
 		}
 		return nil
@@ -105,12 +110,12 @@ func AskAgain(w World, who Answerer) error {
 		if p.st.Tip.IsZero() {
 			return p.deny("nothing has been fetched yet", "pullgate run %s", p.Name)
 		}
-		var content Digest
+		var content digest.Sum
 		if r := p.rules; r != nil && len(r.Scope) > 0 {
 			tree, err := newWalker(p.Repo).read(r.release(p.st.Tip), r.treeLimits())
 			if err == nil {
-				content = tree.digest()
-			} else if _, refused := errors.AsType[*verdict](err); !refused {
+				content = tree.Digest()
+			} else if _, refused := errors.AsType[*finding](err); !refused {
 				return err
 			}
 		}
@@ -147,7 +152,7 @@ func Retire(w World) error {
 // Rollback asks whether to go back to a commit that was applied on this host;
 // without sha, to the previous one. It is the one way round "forward only", and
 // asks in auto mode too.
-func Rollback(w World, sha Prefix) (asked SHA, err error) {
+func Rollback(w World, sha repo.Prefix) (asked repo.SHA, err error) {
 	err = asOwner(w, func(p *process) error {
 		if err := p.active(); err != nil {
 			return err
@@ -176,7 +181,7 @@ func Rollback(w World, sha Prefix) (asked SHA, err error) {
 	return asked, err
 }
 
-func (p *process) wayBack(sha Prefix) (Release, error) {
+func (p *process) wayBack(sha repo.Prefix) (Release, error) {
 	st := p.st
 	past := st.Past
 	if st.unclean() && !st.Applied.SHA.IsZero() { // after a failure, the last good commit is the previous one
@@ -203,17 +208,17 @@ func (p *process) compareBack(r Release) (*candidate, error) {
 		return nil, err
 	}
 	if c.back = true; len(p.st.Applied.Scope) > 0 {
-		c.content = c.old(p.st).digest() // of what is left, for its mark
+		c.content = c.old(p.st).Digest() // of what is left, for its mark
 	}
 	return c, c.inScope()
 }
 
 // Adopt records that the host is already at a commit. It is also the way on
 // after the state was lost. resolve finds the commit once the fetch is done.
-func Adopt(w World, by string, resolve func() (SHA, error)) (adopted SHA, err error) {
+func Adopt(w World, by string, resolve func() (repo.SHA, error)) (adopted repo.SHA, err error) {
 	unlock, err := w.Store.Lock(ownerWait)
 	if err != nil {
-		return SHA{}, err
+		return repo.SHA{}, err
 	}
 	defer unlock()
 	p := &process{World: w}
@@ -229,30 +234,30 @@ func Adopt(w World, by string, resolve func() (SHA, error)) (adopted SHA, err er
 		err = p.ready()
 	}
 	if err != nil {
-		return SHA{}, err
+		return repo.SHA{}, err
 	}
 	st := p.st
 	if !st.Applied.SHA.IsZero() {
-		return SHA{}, p.deny("a commit is applied already: "+st.Applied.SHA.String(), "adopt is only for a host before its first apply")
+		return repo.SHA{}, p.deny("a commit is applied already: "+st.Applied.SHA.String(), "adopt is only for a host before its first apply")
 	}
 	keep := st.pins()
 	keep.Applied, _ = p.Repo.Pinned() // a damaged ref is the fetch's to repair
 	if _, err := p.Repo.Fetch(keep); err != nil {
-		return SHA{}, err
+		return repo.SHA{}, err
 	}
 	if adopted, err = resolve(); err != nil {
-		return SHA{}, err
+		return repo.SHA{}, err
 	}
 	release := p.rules.release(adopted)
 	if _, err := newWalker(p.Repo).read(release, p.rules.treeLimits()); err != nil {
-		return SHA{}, err
+		return repo.SHA{}, err
 	}
 	st.voidAll("a commit was adopted since", p.now())
-	st.unmark(func(m Mark) bool { return m.SHA == adopted || !m.Why.byOwner() })
+	st.unmark(func(m Mark) bool { return m.SHA == adopted || !m.Why.ByOwner() })
 	st.Applied, st.Newest = release, adopted
 	st.record(Event{Event: EventAdopted, SHA: adopted, Answerer: Answerer{by, ViaTerminal}}, p.now())
 	if err := p.commit(); err != nil {
-		return SHA{}, err
+		return repo.SHA{}, err
 	}
 	return adopted, p.lagging
 }

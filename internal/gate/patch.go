@@ -6,6 +6,9 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
 )
 
 // The limits of a diff.
@@ -36,7 +39,7 @@ type fileStat struct {
 
 // differ looks into changed files, and collects their patch.
 type differ struct {
-	repo    Repo
+	store   repo.Reader
 	secrets *secrets
 	steps   int
 	room    int // for the patch; 0 if none is wanted
@@ -94,16 +97,16 @@ func (d *differ) look(c change, counted bool) (s fileStat, err error) {
 }
 
 // text returns an entry's content as a diff sees it.
-func (d *differ) text(e *Entry) ([]byte, omission, error) {
+func (d *differ) text(e *repo.Entry) ([]byte, omission, error) {
 	switch {
 	case e == nil:
 		return nil, "", nil
-	case e.Mode == ModeSubmodule:
+	case e.Mode == repo.ModeSubmodule:
 		return []byte("Subproject commit " + e.ID.String() + "\n"), "", nil
 	case e.Size > maxDiffFileBytes:
 		return nil, omitTooLarge, nil
 	}
-	data, err := readBlob(d.repo, e)
+	data, err := repo.ReadBlob(d.store, e)
 	switch {
 	case err != nil:
 		return nil, "", err
@@ -149,7 +152,7 @@ func writeFile(out *bytes.Buffer, c change, lines *lineDiff) {
 		fmt.Fprintf(out, "deleted file mode %o\n", c.old.Mode)
 	case c.old.Mode != c.new.Mode:
 		fmt.Fprintf(out, "old mode %o\nnew mode %o\n", c.old.Mode, c.new.Mode)
-	case c.new.Mode == ModeSymlink || c.new.Mode == ModeSubmodule: // else it would pass for a file
+	case c.new.Mode == repo.ModeSymlink || c.new.Mode == repo.ModeSubmodule: // else it would pass for a file
 		fmt.Fprintf(out, "index %s..%s %o\n", c.old.ID.Short(), c.new.ID.Short(), c.new.Mode)
 	}
 	if len(lines.a)+len(lines.b) > 0 {
@@ -189,7 +192,7 @@ func oddLines(text []byte) (odd map[string]int) {
 		r, size := utf8.DecodeRune(text[i:])
 		emoji := r == '\ufe0f' && i > 0 && text[i-1] >= utf8.RuneSelf
 		blank := unicode.Is(unicode.Zs, r) || r == '\u2800'
-		if !invisible(r) && !unicode.IsControl(r) && !blank || emoji || crlf && bytes.HasPrefix(text[i:], []byte("\r\n")) {
+		if !plain.Invisible(r) && !unicode.IsControl(r) && !blank || emoji || crlf && bytes.HasPrefix(text[i:], []byte("\r\n")) {
 			i += size - 1
 			continue
 		}

@@ -12,7 +12,11 @@ import (
 	"strings"
 	"testing"
 
+	"pullgate/internal/command"
 	"pullgate/internal/gate"
+	"pullgate/internal/pattern"
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
 	"pullgate/test/sim/fake"
 	"pullgate/test/tools"
 )
@@ -51,7 +55,7 @@ func (g git) commit(branch string, files fake.Tree) {
 		for _, c := range []byte(path) {
 			quoted += fmt.Sprintf(`\%03o`, c)
 		}
-		if f.Mode == gate.ModeSubmodule {
+		if f.Mode == repo.ModeSubmodule {
 			in += fmt.Sprintf("M 160000 %s \"%s\"\n", f.ID(), quoted)
 		} else {
 			in += fmt.Sprintf("M %o inline \"%s\"\ndata %d\n%s\n", f.Mode, quoted, len(f.Data), f.Data)
@@ -91,7 +95,7 @@ func evolve(r *rand.Rand, old fake.Tree) fake.Tree {
 			fake.Symlink(pick(r, "a", "b/c")), fake.Submodule(pick(r, "m", "n")))
 	}
 	for _, path := range slices.Sorted(maps.Keys(old)) {
-		switch f, regular := old[path], old[path].Mode == gate.ModeFile || old[path].Mode == gate.ModeExec; r.IntN(8) {
+		switch f, regular := old[path], old[path].Mode == repo.ModeFile || old[path].Mode == repo.ModeExec; r.IntN(8) {
 		case 0:
 		case 1:
 			put(somePath(), f)
@@ -103,7 +107,7 @@ func evolve(r *rand.Rand, old fake.Tree) fake.Tree {
 					at := r.IntN(len(lines) + 1)
 					lines = slices.Replace(lines, at, min(at+r.IntN(3), len(lines)), randomLines(r, 2)...)
 				}
-				f = fake.File{Mode: pick(r, f.Mode, f.Mode, gate.ModeExec, gate.ModeFile), Data: strings.Join(lines, "")}
+				f = fake.File{Mode: pick(r, f.Mode, f.Mode, repo.ModeExec, repo.ModeFile), Data: strings.Join(lines, "")}
 			}
 			fallthrough
 		default:
@@ -148,7 +152,7 @@ func TestChangedFilesCountsAndPatchesAgreeWithGit(t *testing.T) {
 				continue
 			}
 			changed = append(changed, cells[2])
-			counts := regexp.MustCompile(`• ` + regexp.QuoteMeta(gate.Clean(cells[2])) + ` \((mode\)|[a-z, ]+ \+` + cells[0] + ` -` + cells[1] + `\))`)
+			counts := regexp.MustCompile(`• ` + regexp.QuoteMeta(plain.Clean(cells[2])) + ` \((mode\)|[a-z, ]+ \+` + cells[0] + ` -` + cells[1] + `\))`)
 			if !counts.MatchString(q.text) {
 				t.Fatalf("seed %d: git counts %q:\n%s", seed, row, q.text)
 			}
@@ -160,7 +164,7 @@ func TestChangedFilesCountsAndPatchesAgreeWithGit(t *testing.T) {
 }
 
 func TestASmallDiffIsFoldedAndALargeOneAttachedWatchedFirst(t *testing.T) {
-	r := newRig(t, func(r *gate.Rules) { r.Show, r.Watch = gate.ShowPatch, gate.Patterns{"z"} })
+	r := newRig(t, func(r *gate.Rules) { r.Show, r.Watch = gate.ShowPatch, pattern.List{"z"} })
 	q := r.change(fake.Tree{"a": fake.Text("before\n")}, fake.Tree{"a": fake.Text("after\n")})
 	if !strings.Contains(q.text, "-before\n+after") || strings.Contains(q.Unfolded(), "+after") || q.Attachment != nil {
 		t.Fatalf("the small diff is not folded into:\n%s", q.Message.Text)
@@ -205,9 +209,9 @@ func TestHiddenContentsStayOutOfEveryDiff(t *testing.T) {
 		"moved before, deleted now":  {{"web/db": key}, nil, {"web/b": fake.Text("")}},
 		"deleted, later brought out": {{"web/a": fake.Text("b\n")}, {"web/db": edited}},
 	} {
-		for _, scope := range []gate.Patterns{nil, {"web/**"}} {
+		for _, scope := range []pattern.List{nil, {"web/**"}} {
 			t.Run(fmt.Sprint(name, scope), func(t *testing.T) {
-				r := newRig(t, func(r *gate.Rules) { r.Show, r.Hide, r.Scope = gate.ShowPatch, gate.Patterns{"secrets/**"}, scope })
+				r := newRig(t, func(r *gate.Rules) { r.Show, r.Hide, r.Scope = gate.ShowPatch, pattern.List{"secrets/**"}, scope })
 				r.tap(r.ask(base))
 				var q shown
 				for _, files := range pushes {
@@ -239,7 +243,7 @@ func TestAHiddenFileStaysHiddenWhenItIsMovedAndSavedAnew(t *testing.T) {
 		"\ufeffpassword = horse\n":                   "password = horse\n",
 		"password = horse\n":                         "\ufeffpassword = horse\r\n",
 	} {
-		r := newRig(t, func(r *gate.Rules) { r.Show, r.Hide = gate.ShowPatch, gate.Patterns{"secrets/**"} })
+		r := newRig(t, func(r *gate.Rules) { r.Show, r.Hide = gate.ShowPatch, pattern.List{"secrets/**"} })
 		q := r.change(fake.Tree{"secrets/db": fake.Text(before)}, fake.Tree{"web/db": fake.Text(after)})
 		r.omits(q, "horse")
 		r.says(q, "Not in diff.hide, but hidden for repeating a file that is (1): web/db")
@@ -247,7 +251,7 @@ func TestAHiddenFileStaysHiddenWhenItIsMovedAndSavedAnew(t *testing.T) {
 }
 
 func TestHugeNamesInHistoryEndTheSearchForHiddenContent(t *testing.T) {
-	r := newRig(t, func(r *gate.Rules) { r.Show, r.Hide = gate.ShowPatch, gate.Patterns{"secrets/**"} })
+	r := newRig(t, func(r *gate.Rules) { r.Show, r.Hide = gate.ShowPatch, pattern.List{"secrets/**"} })
 	r.tap(r.ask(fake.Tree{"a": fake.Text("1\n")}))
 	level, huge := r.file("f"), r.file(strings.Repeat("n", 6<<20))
 	for range 3 {
@@ -270,12 +274,12 @@ func TestPlanChecksButAsksAndMarksNothing(t *testing.T) {
 	r := newRig(t, func(r *gate.Rules) { r.Check = []string{"/bin/check"} })
 	r.Repo.Push(fake.Tree{"a": fake.Text("contents\n")})
 	for _, c := range []struct {
-		check      gate.Result
+		check      command.Result
 		text, diff string
 	}{{fake.Fail("bad syntax"), "bad syntax", ""}, {fake.Pass(), "Apply this commit?", "+contents"}} {
-		r.Runner.Script = func(fake.Ran) gate.Result { return c.check }
+		r.Runner.Script = func(fake.Ran) command.Result { return c.check }
 		plan, err := gate.Plan(r.World())
-		if err != nil || !strings.Contains(plan.Text.Plain(), c.text) || !strings.Contains(string(plan.Diff), c.diff) {
+		if err != nil || !strings.Contains(gate.Plain(plan.Text), c.text) || !strings.Contains(string(plan.Diff), c.diff) {
 			t.Fatalf("plan: %v\n%s\n%s", err, plan.Text, plan.Diff)
 		}
 		if st := r.Store.State(); len(st.Marks)+len(st.Questions)+len(st.Asks)+len(r.Spool.Outbox) > 0 || r.Runner.Exported != nil {

@@ -3,12 +3,15 @@ package gate
 import (
 	"errors"
 	"fmt"
+
+	"pullgate/internal/plain"
+	"pullgate/internal/spool"
 )
 
 // Preview is what "pullgate plan" shows.
 type Preview struct {
 	// Text is the question, or why there would be none.
-	Text HTML
+	Text spool.HTML
 	// Diff is raw: whoever prints it must clean it.
 	Diff []byte
 	// Omitted has a clean line for each changed file that Diff lacks.
@@ -33,7 +36,7 @@ func Plan(w World) (preview Preview, err error) {
 
 func (p *process) preview() (_ Preview, err error) {
 	st, r, tip := p.st, p.rules, p.st.Tip
-	last := HTML("This is only a plan: nothing was asked or changed.")
+	last := spool.HTML("This is only a plan: nothing was asked or changed.")
 	if p.paused == "" {
 		if tip, err = p.Repo.Fetch(st.pins()); err != nil {
 			return Preview{}, err
@@ -50,7 +53,7 @@ func (p *process) preview() (_ Preview, err error) {
 	} else if c, err = p.judge(r.release(tip)); err == nil {
 		err = p.check(c)
 	}
-	if v, ok := errors.AsType[*verdict](err); ok {
+	if v, ok := errors.AsType[*finding](err); ok {
 		return Preview{Text: lines(st.heading(v.what, tip), v.detail, v.way, last)}, nil
 	}
 	if err == nil {
@@ -60,12 +63,12 @@ func (p *process) preview() (_ Preview, err error) {
 		return Preview{}, err
 	}
 	if m, blocked := st.blocked(c.SHA, r); blocked && !c.back {
-		last = format("The tip %s. %s\n%s", m.Why.describe(), st.toAskAgain(), last)
+		last = format("The tip %s. %s\n%s", describeMark(m.Why), st.toAskAgain(), last)
 	}
 	preview := Preview{Diff: c.patch}
 	preview.Text, _ = c.text(st, r, last, false)
 	for _, o := range c.leftOut {
-		preview.Omitted = append(preview.Omitted, fmt.Sprintf("%s (%s)", Clean(o.path), o.why))
+		preview.Omitted = append(preview.Omitted, fmt.Sprintf("%s (%s)", plain.Clean(o.path), o.why))
 	}
 	return preview, nil
 }

@@ -7,6 +7,10 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 )
 
 // process is one driver at work, under the lock.
@@ -129,8 +133,8 @@ func (p *process) load() (err error) {
 	}
 	st, err := ParseState(data)
 	if err != nil {
-		return stateError{&Problem{p.Store.Path(), "the state cannot be read: " + err.Error(), fmt.Sprintf(
-			"put back the pullgate that wrote it or a backup of the file; or move it away and run: pullgate adopt %s SHA", p.Name)}}
+		return stateError{problem.New(p.Store.Path(), "the state cannot be read: "+err.Error(), fmt.Sprintf(
+			"put back the pullgate that wrote it or a backup of the file; or move it away and run: pullgate adopt %s SHA", p.Name))}
 	}
 	st.Instance = p.Name
 	p.st, p.saved = st, data
@@ -142,7 +146,7 @@ var errVanished = errors.New("the state is gone, though this instance had one")
 
 func (p *process) checkNew() error {
 	pinned, err := p.Repo.Pinned()
-	if err != nil && !errors.Is(err, ErrDamaged) {
+	if err != nil && !errors.Is(err, repo.ErrDamaged) {
 		return err
 	}
 	if err == nil && pinned.IsZero() && p.witness == 0 {
@@ -204,7 +208,7 @@ func (p *process) attest() error {
 }
 
 // idle says why nothing may be fetched or applied, if so.
-func (p *process) idle() HTML {
+func (p *process) idle() spool.HTML {
 	switch {
 	case p.paused != "":
 		return "the instance is paused"
@@ -255,8 +259,8 @@ func (p *process) send() error {
 	return err
 }
 
-func (p *process) logText(text HTML) {
-	for line := range strings.SplitSeq(text.Plain(), "\n") {
+func (p *process) logText(text spool.HTML) {
+	for line := range strings.SplitSeq(Plain(text), "\n") {
 		if line != "" {
 			p.Log(line)
 		}

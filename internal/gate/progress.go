@@ -3,6 +3,12 @@ package gate
 import (
 	"slices"
 	"time"
+
+	"pullgate/internal/digest"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/syncplan"
+	"pullgate/internal/verdict"
 )
 
 // Phase is the direction of an apply.
@@ -31,13 +37,13 @@ type Progress struct {
 	// cut-off. Without it, the step is due and safe to begin.
 	Running bool `json:"running"`
 
-	Release             // the one that was approved, also in a rollback
-	Question QuestionID `json:"question"`
-	Content  Digest     `json:"content,omitzero"`
-	Return   bool       `json:"return,omitempty"`
-	Recipe   Recipe     `json:"recipe"`
-	Started  time.Time  `json:"started"`
-	Window   *Question  `json:"window,omitempty"`
+	Release                   // the one that was approved, also in a rollback
+	Question spool.QuestionID `json:"question"`
+	Content  digest.Sum       `json:"content,omitzero"`
+	Return   bool             `json:"return,omitempty"`
+	Recipe   Recipe           `json:"recipe"`
+	Started  time.Time        `json:"started"`
+	Window   *Question        `json:"window,omitempty"`
 	// Stuck says that the owner knows that the due step could not be prepared.
 	Stuck bool `json:"stuck,omitempty"`
 	// CutOff says that it was cut off once already.
@@ -46,9 +52,9 @@ type Progress struct {
 	LastTry bool `json:"last_try,omitempty"`
 
 	// For the report: what failed or why it was reverted, and what else to say.
-	Cause    HTML `json:"cause,omitempty"`
-	Reverted bool `json:"reverted,omitempty"`
-	Notes    HTML `json:"notes,omitempty"`
+	Cause    spool.HTML `json:"cause,omitempty"`
+	Reverted bool       `json:"reverted,omitempty"`
+	Notes    spool.HTML `json:"notes,omitempty"`
 }
 
 // urgent reports an apply under keep_within. It may have locked the owner out,
@@ -64,17 +70,17 @@ const maxPast = 10
 
 // begin turns the approval into an apply. Every other question showed a host
 // that is about to change. saved holds the edits that the sync will overwrite.
-func (st *State) begin(r *Rules, saved SaveID, now time.Time) {
+func (st *State) begin(r *Rules, saved syncplan.SaveID, now time.Time) {
 	a, recipe := st.Approved, r.Recipe
 	st.Approved, st.Drift = nil, Drift{}
 	st.voidAll("an apply has started since", now)
-	st.unmark(func(m Mark) bool { return m.Why == MarkUnchanged })
+	st.unmark(func(m Mark) bool { return m.Why == verdict.Unchanged })
 	if st.reserve(saved); saved != 0 || !st.unclean() {
 		st.Applied.Edits = saved
 	}
 	pr := &Progress{Phase: PhaseApply, Step: StepApply, Running: true, Release: a.Release, Question: a.ID,
 		Content: a.Content, Return: a.Return, Recipe: recipe, Started: now, Notes: a.Warnings,
-		LastTry: st.tries(a.SHA, MarkFailed)+1 >= r.MaxFailedTries}
+		LastTry: st.tries(a.SHA, verdict.Failed)+1 >= r.MaxFailedTries}
 	if why := st.noWindow(&a.Question); recipe.KeepWithin > 0 && why != "" {
 		pr.Recipe.KeepWithin = 0
 		pr.Notes = lines(pr.Notes, why)
@@ -85,7 +91,7 @@ func (st *State) begin(r *Rules, saved SaveID, now time.Time) {
 
 // reserve keeps a later set of copies from getting the same ID, which comes
 // from the counter of messages while the clock is behind that.
-func (st *State) reserve(id SaveID) { st.LastSeq = max(st.LastSeq, Seq(id)) }
+func (st *State) reserve(id syncplan.SaveID) { st.LastSeq = max(st.LastSeq, spool.Seq(id)) }
 
 // abandon takes back a begin after which nothing ran.
 func (st *State) abandon(cause error, now time.Time) {
@@ -101,12 +107,12 @@ func (st *State) couldNotStart(q *Question, cause error, now time.Time) {
 }
 
 // passed ends a phase whose commands all succeeded.
-func (st *State) passed(code Code, now time.Time) {
+func (st *State) passed(code spool.Code, now time.Time) {
 	pr := st.InProgress
 	switch {
 	case pr.Phase == PhaseRollback:
 		st.InProgress, st.Applied.Edits = nil, 0
-		st.Dirty, st.Unsure, st.Held = nil, false, SHA{}
+		st.Dirty, st.Unsure, st.Held = nil, false, repo.SHA{}
 		e := pr.event(EventRolledBack, now)
 		e.SHA = st.Applied.SHA
 		st.record(e, now)
@@ -125,17 +131,17 @@ func (st *State) passed(code Code, now time.Time) {
 func (st *State) settle() {
 	pr, old := st.InProgress, st.Applied
 	// Going back lifts no verdict, or the commit that failed would return at once.
-	st.unmark(func(m Mark) bool { return m.SHA == pr.SHA || !pr.Return && !m.Why.byOwner() })
+	st.unmark(func(m Mark) bool { return m.SHA == pr.SHA || !pr.Return && !m.Why.ByOwner() })
 	for _, r := range st.Dirty {
-		if pr.Return && r.SHA != pr.SHA && st.tries(r.SHA, MarkHeld) == 0 {
-			st.mark(Mark{SHA: r.SHA, Why: MarkLeft})
+		if pr.Return && r.SHA != pr.SHA && st.tries(r.SHA, verdict.Held) == 0 {
+			st.mark(Mark{SHA: r.SHA, Why: verdict.Left})
 		}
 	}
 	switch {
 	case pr.SHA == old.SHA:
 	case pr.Return:
 		old.Left = true
-		st.mark(Mark{SHA: old.SHA, Why: MarkLeft, Content: pr.Content})
+		st.mark(Mark{SHA: old.SHA, Why: verdict.Left, Content: pr.Content})
 		for i := len(st.Past) - 1; i >= 0 && st.Past[i].SHA != pr.SHA; i-- {
 			st.Past[i].Left = true
 		}
@@ -149,12 +155,12 @@ func (st *State) settle() {
 	st.Past = st.Past[max(0, len(st.Past)-maxPast):]
 	st.Applied = Release{SHA: pr.SHA, Scope: pr.Scope, Sync: pr.Sync}
 	st.InProgress, st.Retry = nil, Retry{}
-	st.Dirty, st.Unsure, st.Held = nil, false, SHA{}
+	st.Dirty, st.Unsure, st.Held = nil, false, repo.SHA{}
 }
 
 // failure is why a phase did not pass.
 type failure struct {
-	text HTML
+	text spool.HTML
 	// fault is set when the host, not the commit, is to blame.
 	fault error
 	// untouched says that nothing has run or been written.
@@ -166,9 +172,9 @@ func (st *State) failed(f *failure, now time.Time) {
 	pr := st.InProgress
 	st.soil(pr.Release)
 	st.record(pr.event(EventFailed, now), now)
-	why := MarkHeld
+	why := verdict.Held
 	if pr.urgent() || pr.Recipe.OnFailure == FailureRollback && !st.Applied.SHA.IsZero() {
-		why = MarkFailed
+		why = verdict.Failed
 		pr.LastTry = pr.LastTry && f.fault == nil
 		st.turnBack(f.text, now)
 	} else {
@@ -183,7 +189,7 @@ func (st *State) failed(f *failure, now time.Time) {
 }
 
 // turnBack makes the rollback due.
-func (st *State) turnBack(cause HTML, now time.Time) {
+func (st *State) turnBack(cause spool.HTML, now time.Time) {
 	pr := st.InProgress
 	st.soil(pr.Release)
 	pr.Phase, pr.Step, pr.Running, pr.Cause, pr.Started = PhaseRollback, StepApply, false, cause, now
@@ -195,7 +201,7 @@ func (st *State) stranded(kind EventKind, now time.Time) *Progress {
 	pr := st.InProgress
 	st.soil(pr.Release)
 	st.InProgress, st.Held = nil, pr.SHA
-	st.mark(Mark{SHA: pr.SHA, Why: MarkHeld})
+	st.mark(Mark{SHA: pr.SHA, Why: verdict.Held})
 	st.record(pr.event(kind, now), now)
 	return pr
 }
@@ -210,7 +216,7 @@ func (st *State) cutOff(now time.Time) {
 		st.tellCutOff(st.stranded(EventCutOff, now), now)
 		return
 	}
-	st.mark(Mark{SHA: pr.SHA, Why: MarkHeld})
+	st.mark(Mark{SHA: pr.SHA, Why: verdict.Held})
 	e := pr.event(EventCutOff, now)
 	e.Detail = "going back"
 	st.record(e, now)
@@ -233,17 +239,17 @@ func (st *State) window() *Question {
 	return st.InProgress.Window
 }
 
-func (st *State) openWindow(code Code, now time.Time) {
+func (st *State) openWindow(code spool.Code, now time.Time) {
 	pr := st.InProgress
 	w := st.newQuestion(pr.Release, code, pr.Recipe.KeepWithin, now)
 	pr.Step, pr.Running, pr.Window = StepWindow, false, &w
 	st.Retry = Retry{}
-	st.owe(Message{Kind: Ask, Window: true, Question: w.ID, Code: w.Code, Expires: w.Expires,
+	st.owe(spool.Message{Kind: spool.Ask, Window: true, Question: w.ID, Code: w.Code, Expires: w.Expires,
 		Title: st.title(w.SHA), Text: st.windowText(pr)}, now)
 	st.record(Event{Event: EventAsked, SHA: w.SHA, Question: w.ID, Detail: "keep or revert"}, now)
 }
 
-func (st *State) closeWindow(how HTML, now time.Time) {
+func (st *State) closeWindow(how spool.HTML, now time.Time) {
 	if w := st.window(); w != nil {
 		st.edit(w, now, "keep or revert: "+how, "A report follows.")
 		st.InProgress.Window = nil
@@ -251,12 +257,12 @@ func (st *State) closeWindow(how HTML, now time.Time) {
 }
 
 // answerWindow takes Keep or Revert, paused or not. A late Keep is no answer.
-func (st *State) answerWindow(a Approval, who Answerer, now time.Time) bool {
+func (st *State) answerWindow(a spool.Approval, who Answerer, now time.Time) bool {
 	pr, w := st.InProgress, st.window()
 	switch {
 	case w == nil || !w.Code.Equal(a.Code) || !now.Before(w.Expires):
 		return false
-	case a.Action == ActionRevert:
+	case a.Action == spool.ActionRevert:
 		st.revert("You chose Revert.", who, now)
 	default:
 		st.closeWindow("kept", now)
@@ -274,11 +280,11 @@ func (st *State) lapse(now time.Time) {
 	}
 }
 
-func (st *State) revert(cause HTML, who Answerer, now time.Time) {
+func (st *State) revert(cause spool.HTML, who Answerer, now time.Time) {
 	pr := st.InProgress
 	st.record(Event{Event: EventReverted, SHA: pr.SHA, Question: pr.Window.ID, Answerer: who}, now)
 	st.closeWindow("reverting", now)
-	st.mark(Mark{SHA: pr.SHA, Why: MarkReverted, Content: pr.Content})
+	st.mark(Mark{SHA: pr.SHA, Why: verdict.Reverted, Content: pr.Content})
 	st.turnBack(cause, now)
 	pr.Reverted, pr.Notes = true, ""
 }

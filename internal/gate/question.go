@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"pullgate/internal/plain"
+	"pullgate/internal/spool"
 )
 
 // The budget of a question, in UTF-16 units of escaped text. Telegram takes
@@ -16,15 +19,15 @@ const (
 )
 
 // message is the ask for a candidate, but for what State.ask fills in.
-func (c *candidate) message(st *State, r *Rules, q *Question) Message {
-	m := Message{}
+func (c *candidate) message(st *State, r *Rules, q *Question) spool.Message {
+	m := spool.Message{}
 	answer := format("Tap Apply or Skip by %s.", clockTime(q.Expires))
 	if !r.Chat {
 		answer = format("Answer by %s with %s or %s.", clockTime(q.Expires), st.command("approve", c.SHA.Short()), st.command("skip", c.SHA.Short()))
 	}
 	var attached bool
 	if m.Text, attached = c.text(st, r, answer, true); attached {
-		m.Attachment = &Attachment{Name: fmt.Sprintf("%s-%s.diff", st.Instance, c.SHA.Short()), Data: c.patch}
+		m.Attachment = &spool.Attachment{Name: fmt.Sprintf("%s-%s.diff", st.Instance, c.SHA.Short()), Data: c.patch}
 	}
 	if !st.Applied.SHA.IsZero() {
 		m.Link = strings.NewReplacer("{old}", st.Applied.SHA.String(), "{new}", c.SHA.String()).Replace(r.DiffURL)
@@ -34,14 +37,14 @@ func (c *candidate) message(st *State, r *Rules, q *Question) Message {
 
 // text lays the question out. The head always stays whole; the lists share what
 // is left; the patch stands in it only if all else fits too.
-func (c *candidate) text(st *State, r *Rules, last HTML, withPatch bool) (text HTML, attached bool) {
-	what, since := HTML("Apply this commit?"), format("Since %s:", mono(st.Applied.SHA))
+func (c *candidate) text(st *State, r *Rules, last spool.HTML, withPatch bool) (text spool.HTML, attached bool) {
+	what, since := spool.HTML("Apply this commit?"), format("Since %s:", mono(st.Applied.SHA))
 	if c.back {
 		what, since = "Rollback: go back to this commit?", format("A rollback from %s:", mono(st.Applied.SHA))
 	} else if st.Applied.SHA.IsZero() {
 		since = "First apply: there is no applied commit yet. Every file is new."
 	}
-	var signed, window HTML
+	var signed, window spool.HTML
 	if c.signer != "" {
 		signed = "Signed by " + brief(c.signer)
 	}
@@ -53,13 +56,13 @@ func (c *candidate) text(st *State, r *Rules, last HTML, withPatch bool) (text H
 	top := lines(st.heading(what, c.SHA), signed, c.head(st, r), window, since)
 
 	const asFile = "\nThe diff follows as a file."
-	cut := func(n int) HTML {
+	cut := func(n int) spool.HTML {
 		return format("… %d more lines left out; %s shows them. ", n, st.command("plan"))
 	}
-	room := maxMessage - (top + asFile + cut(1<<31-1) + last).size() - 2
+	room := maxMessage - size((top + asFile + cut(1<<31-1) + last)) - 2
 	body, left := fit(c.sections(r), room)
 	if withPatch && len(c.patch) > 0 {
-		if folded := fold(c.patch); left == 0 && folded != "" && (body+folded).size() <= room {
+		if folded := fold(c.patch); left == 0 && folded != "" && size((body+folded)) <= room {
 			body += folded
 		} else {
 			body, attached = body+asFile, true
@@ -73,15 +76,15 @@ func (c *candidate) text(st *State, r *Rules, last HTML, withPatch bool) (text H
 
 // head is every warning: each kind with its count, then examples from each
 // kind in turn, as many as fit.
-func (c *candidate) head(st *State, r *Rules) HTML {
-	unsigned := HTML("Unsigned commits beneath it")
+func (c *candidate) head(st *State, r *Rules) spool.HTML {
+	unsigned := spool.HTML("Unsigned commits beneath it")
 	if c.partUnsigned {
 		unsigned += format(", of the newest %d", maxBeneath)
 	}
 	kinds := []struct {
-		label HTML
+		label spool.HTML
 		warning
-		shown HTML
+		shown spool.HTML
 	}{
 		{label: "Watched path changed", warning: c.watched},
 		{label: "Would overwrite files edited on the host", warning: c.edited},
@@ -97,9 +100,9 @@ func (c *candidate) head(st *State, r *Rules) HTML {
 	room, samples := maxHeadSamples, 0
 	for turn := range maxExamples {
 		for i, k := range kinds {
-			if turn < len(k.examples) && k.examples[turn].size()+2 <= room && samples < maxSampleCount {
-				room, samples = room-k.examples[turn].size()-2, samples+1
-				separator := HTML(", ")
+			if turn < len(k.examples) && size(k.examples[turn])+2 <= room && samples < maxSampleCount {
+				room, samples = room-size(k.examples[turn])-2, samples+1
+				separator := spool.HTML(", ")
 				if k.shown == "" {
 					separator = ": "
 				}
@@ -108,8 +111,8 @@ func (c *candidate) head(st *State, r *Rules) HTML {
 		}
 	}
 
-	var all []HTML
-	warn := func(when bool, text HTML) {
+	var all []spool.HTML
+	warn := func(when bool, text spool.HTML) {
 		if when {
 			all = append(all, "⚠ "+text)
 		}
@@ -144,8 +147,8 @@ func (c *candidate) head(st *State, r *Rules) HTML {
 
 // section is a list of foreign text.
 type section struct {
-	title HTML
-	rows  []HTML
+	title spool.HTML
+	rows  []spool.HTML
 	total int // with the rows that were never made
 }
 
@@ -157,7 +160,7 @@ func (c *candidate) sections(r *Rules) []section {
 		commits.title = format("Commits (more than %d):", c.allCount)
 	}
 	for _, commit := range c.commits {
-		commits.rows = append(commits.rows, Escape("• "+shorten(commit.Subject, 150)+" ("+shorten(commit.Author, 40)+")"))
+		commits.rows = append(commits.rows, Escape("• "+plain.Shorten(commit.Subject, 150)+" ("+plain.Shorten(commit.Author, 40)+")"))
 	}
 
 	files := section{title: format("Changed files (%d):", len(c.changes)), total: len(c.changes)}
@@ -189,18 +192,18 @@ func (c *candidate) sections(r *Rules) []section {
 
 // fit gives the next row to the section that has had the least room, so that
 // no list pushes out another. It returns how many rows it left out.
-func fit(sections []section, room int) (text HTML, left int) {
+func fit(sections []section, room int) (text spool.HTML, left int) {
 	taken, used := make([]int, len(sections)), make([]int, len(sections))
 	var open []int
 	for i, s := range sections {
-		room -= (s.title + "\n\n\n<pre></pre>").size()
+		room -= size((s.title + "\n\n\n<pre></pre>"))
 		open = append(open, i)
 	}
 	for len(open) > 0 {
 		i := slices.MinFunc(open, func(a, b int) int { return used[a] - used[b] })
-		if rest := sections[i].rows[taken[i]:]; len(rest) > 0 && rest[0].size() < room {
-			size := rest[0].size() + 1
-			taken[i], used[i], room = taken[i]+1, used[i]+size, room-size
+		if rest := sections[i].rows[taken[i]:]; len(rest) > 0 && size(rest[0]) < room {
+			n := size(rest[0]) + 1
+			taken[i], used[i], room = taken[i]+1, used[i]+n, room-n
 		} else {
 			open = slices.DeleteFunc(open, func(o int) bool { return o == i })
 		}
@@ -213,7 +216,7 @@ func fit(sections []section, room int) (text HTML, left int) {
 }
 
 // fold is a patch as a folded quote, or empty if a line would have to be cut.
-func fold(patch []byte) HTML {
+func fold(patch []byte) spool.HTML {
 	if len(patch) > maxMessage {
 		return ""
 	}

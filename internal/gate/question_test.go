@@ -7,7 +7,10 @@ import (
 
 	"pgregory.net/rapid"
 
+	"pullgate/internal/command"
 	"pullgate/internal/gate"
+	"pullgate/internal/pattern"
+	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
 )
 
@@ -115,7 +118,7 @@ func TestACopyOfASkippedCommitIsNamed(t *testing.T) {
 	r := newRig(t, nil)
 	r.tap(r.ask(fake.Tree{"a": fake.Text("1")}))
 	base, files := r.Repo.Tip, fake.Tree{"a": fake.Text("2")}
-	r.Tap(r.ask(files).Code, gate.ActionSkip)
+	r.Tap(r.ask(files).Code, spool.ActionSkip)
 	if err := gate.Apply(r.World()); err != nil {
 		t.Fatal(err)
 	}
@@ -134,8 +137,8 @@ func TestALoopOfLongLinksMakesEverythingWatched(t *testing.T) {
 
 func TestNoListPushesOutAnother(t *testing.T) {
 	r := newRig(t, func(r *gate.Rules) { r.Summary = []string{"/bin/summary"} })
-	r.Runner.Script = func(fake.Ran) gate.Result {
-		return gate.Result{Outcome: gate.Passed, Output: []byte("first of the summary\n" + strings.Repeat("more\n", 5000))}
+	r.Runner.Script = func(fake.Ran) command.Result {
+		return command.Result{Outcome: command.Passed, Output: []byte("first of the summary\n" + strings.Repeat("more\n", 5000))}
 	}
 	for range 60 {
 		r.Repo.PushCommit(fake.Commit{Subject: strings.Repeat("long ", 100), Files: fake.Tree{"the-file": fake.Text("")}})
@@ -162,15 +165,15 @@ func TestNoRepoContentBreaksAMessageOrHidesAWarning(t *testing.T) {
 		name := func() string { return strings.ReplaceAll(strange(240).Draw(t, "name"), "/", "_") }
 		r := newRig(t, func(r *gate.Rules) {
 			r.Show = rapid.SampledFrom([]gate.Show{gate.ShowNames, gate.ShowStat, gate.ShowPatch}).Draw(t, "show")
-			r.Watch, r.Summary, r.Signed = gate.Patterns{"w/**"}, []string{"/bin/summary"}, gate.RequireTip
+			r.Watch, r.Summary, r.Signed = pattern.List{"w/**"}, []string{"/bin/summary"}, gate.RequireTip
 			r.Host, r.Recipe.ReportOutput, r.Recipe.OnFailure = strings.Repeat("&", 64), true, gate.FailureRollback
 			r.Mode = rapid.SampledFrom([]gate.Mode{gate.ModeAsk, gate.ModeAsk, gate.ModeAuto}).Draw(t, "mode")
 		})
 		failing := false
-		r.Runner.Script = func(ran fake.Ran) gate.Result {
-			res := gate.Result{Outcome: gate.Passed, Detail: strange(500).Draw(t, "detail"), Output: []byte(strange(gate.MaxOutput).Draw(t, "output"))}
-			if ran.Role == gate.RoleSummary && rapid.Bool().Draw(t, "no summary") || ran.Role == gate.RoleApply && failing {
-				res.Outcome = gate.Failed
+		r.Runner.Script = func(ran fake.Ran) command.Result {
+			res := command.Result{Outcome: command.Passed, Detail: strange(500).Draw(t, "detail"), Output: []byte(strange(command.MaxOutput).Draw(t, "output"))}
+			if ran.Role == command.Summary && rapid.Bool().Draw(t, "no summary") || ran.Role == command.Apply && failing {
+				res.Outcome = command.Failed
 			}
 			return res
 		}
@@ -219,7 +222,7 @@ func TestNoRepoContentBreaksAMessageOrHidesAWarning(t *testing.T) {
 						t.Fatalf("the question lacks %q:\n%s", warning, q.text)
 					}
 				}
-				r.Tap(q.Code, gate.ActionApply)
+				r.Tap(q.Code, spool.ActionApply)
 			}
 			failing = round == 1 && rapid.Bool().Draw(t, "failing")
 			if err := gate.Apply(r.World()); (err != nil) != failing {

@@ -3,29 +3,34 @@ package gate
 import (
 	"slices"
 	"time"
+
+	"pullgate/internal/digest"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
 )
 
 // Question offers one release. It is open, superseded (closed, but a tap taken
 // before still counts) or void (kept only to explain a tap).
 type Question struct {
-	ID   QuestionID `json:"id"`
-	Code Code       `json:"code"`
+	ID   spool.QuestionID `json:"id"`
+	Code spool.Code       `json:"code"`
 	Release
-	Asked   time.Time `json:"asked"`
-	Expires time.Time `json:"expires"`
-	Open    bool      `json:"open"`
-	Void    HTML      `json:"void,omitempty"` // why
+	Asked   time.Time  `json:"asked"`
+	Expires time.Time  `json:"expires"`
+	Open    bool       `json:"open"`
+	Void    spool.HTML `json:"void,omitempty"` // why
 	// Replaced is when it was superseded.
 	Replaced time.Time `json:"replaced,omitzero"`
 	// File is the ask in the outbox; while it lies there, nobody has seen it.
-	File Seq `json:"file,omitempty"`
+	File spool.Seq `json:"file,omitempty"`
 
 	// Return marks the question of "pullgate rollback".
 	Return bool `json:"return,omitempty"`
 	// Content is the digest of the files in scope. With a scope, Covers is a
 	// later tip with the same files.
-	Content Digest `json:"content,omitzero"`
-	Covers  SHA    `json:"covers,omitzero"`
+	Content digest.Sum `json:"content,omitzero"`
+	Covers  repo.SHA   `json:"covers,omitzero"`
 	// Drift is what the question showed as edited on the host.
 	Drift Drift `json:"drift,omitzero"`
 }
@@ -54,7 +59,7 @@ type Approved struct {
 	Answerer
 	At time.Time `json:"at"`
 	// Warnings go into the report when no question showed them.
-	Warnings HTML `json:"warnings,omitempty"`
+	Warnings spool.HTML `json:"warnings,omitempty"`
 }
 
 const maxQuestions = 64
@@ -70,24 +75,18 @@ func (st *State) question(match func(Question) bool) *Question {
 	return nil
 }
 
-// next numbers a question as Seq numbers files, but in milliseconds,
-// which a JSON number holds exactly.
-func (id QuestionID) next(now time.Time) QuestionID {
-	return max(id+1, QuestionID(max(now.UnixMilli(), 0)))
-}
-
-func (st *State) newQuestion(r Release, code Code, ttl time.Duration, now time.Time) Question {
-	st.LastQuestion = st.LastQuestion.next(now)
+func (st *State) newQuestion(r Release, code spool.Code, ttl time.Duration, now time.Time) Question {
+	st.LastQuestion = st.LastQuestion.Next(now)
 	return Question{ID: st.LastQuestion, Code: code, Release: r, Asked: now, Expires: now.Add(ttl)}
 }
 
 // ask opens q, in place of the open question if there is one.
-func (st *State) ask(q Question, m Message, now time.Time) {
+func (st *State) ask(q Question, m spool.Message, now time.Time) {
 	if q.Return {
 		st.voidAll("a rollback was asked for", now)
 	}
 	st.supersede(now)
-	m.Kind, m.Question, m.Code, m.Expires, m.Title = Ask, q.ID, q.Code, q.Expires, st.title(q.SHA)
+	m.Kind, m.Question, m.Code, m.Expires, m.Title = spool.Ask, q.ID, q.Code, q.Expires, st.title(q.SHA)
 	q.Open, q.File = true, st.owe(m, now)
 	st.Questions = append(st.Questions, q)
 	st.Questions = st.Questions[max(0, len(st.Questions)-maxQuestions):]
@@ -106,16 +105,16 @@ func (st *State) supersede(now time.Time) {
 	}
 }
 
-func (st *State) void(q *Question, why HTML, now time.Time) {
+func (st *State) void(q *Question, why spool.HTML, now time.Time) {
 	if q.Open {
-		st.record(Event{Event: EventVoid, SHA: q.SHA, Question: q.ID, Detail: why.Plain()}, now)
+		st.record(Event{Event: EventVoid, SHA: q.SHA, Question: q.ID, Detail: Plain(why)}, now)
 		st.edit(q, now, "this question is void, as "+why, st.afresh(q))
 	}
 	q.Open, q.Void, q.Drift = false, why, Drift{}
 }
 
 // voidIf voids the questions that match, the approved one included.
-func (st *State) voidIf(why HTML, now time.Time, match func(Question) bool) {
+func (st *State) voidIf(why spool.HTML, now time.Time, match func(Question) bool) {
 	for i, q := range st.Questions {
 		if q.Void == "" && match(q) {
 			st.void(&st.Questions[i], why, now)
@@ -126,28 +125,28 @@ func (st *State) voidIf(why HTML, now time.Time, match func(Question) bool) {
 	}
 }
 
-func (st *State) voidAll(why HTML, now time.Time) {
+func (st *State) voidAll(why spool.HTML, now time.Time) {
 	st.voidIf(why, now, func(Question) bool { return true })
 }
 
 const tooLate = "the approval expired before the host could apply it"
 
 // dropApproval ends an approval that came to nothing, with no mark.
-func (st *State) dropApproval(why, detail HTML, now time.Time) {
+func (st *State) dropApproval(why, detail spool.HTML, now time.Time) {
 	q := st.Approved.Question
 	st.Approved = nil
 	st.ignore(&q, why, detail, now)
 }
 
-func (st *State) ignore(q *Question, why, detail HTML, now time.Time) {
-	st.record(Event{Event: EventIgnored, SHA: q.SHA, Question: q.ID, Detail: why.Plain()}, now)
+func (st *State) ignore(q *Question, why, detail spool.HTML, now time.Time) {
+	st.record(Event{Event: EventIgnored, SHA: q.SHA, Question: q.ID, Detail: Plain(why)}, now)
 	st.reply(q.ID, now, "ignored: "+why, q.SHA, detail, "Nothing was changed.", st.afresh(q))
 }
 
 // outwait voids the superseded questions on which no honest tap can come any
 // more, as the listener has had their close for a while. A compromised one
 // could else pick among them until they expire.
-func (st *State) outwait(tapped []Code, now time.Time) {
+func (st *State) outwait(tapped []spool.Code, now time.Time) {
 	for i, q := range st.Questions {
 		closing := slices.ContainsFunc(st.Pending, func(o Owed) bool { return o.Message.Question == q.ID })
 		if !q.Open && q.Void == "" && now.Sub(q.Replaced) >= stallAfter && !closing && !slices.ContainsFunc(tapped, q.Code.Equal) {
@@ -158,7 +157,7 @@ func (st *State) outwait(tapped []Code, now time.Time) {
 
 // expire ends the questions whose time is up. One with a tap in the inbox is
 // left for apply, and one that never reached the chat gets no mark.
-func (st *State) expire(outbox []Waiting, tapped []Code, now time.Time) {
+func (st *State) expire(outbox []Waiting, tapped []spool.Code, now time.Time) {
 	if a := st.Approved; a != nil && !a.live(now) {
 		st.dropApproval(tooLate, "", now)
 	}
@@ -189,9 +188,9 @@ func (st *State) expired(q *Question, now time.Time) {
 	way := st.afresh(q)
 	if !q.Return {
 		way = st.toAskAgain()
-		st.mark(Mark{SHA: q.SHA, Why: MarkExpired})
+		st.mark(Mark{SHA: q.SHA, Why: verdict.Expired})
 		if q.Covers == st.Tip && !st.Tip.IsZero() {
-			st.mark(Mark{SHA: q.Covers, Why: MarkExpired})
+			st.mark(Mark{SHA: q.Covers, Why: verdict.Expired})
 		}
 	}
 	st.record(Event{Event: EventExpired, SHA: q.SHA, Question: q.ID}, now)
@@ -200,8 +199,8 @@ func (st *State) expired(q *Question, now time.Time) {
 
 // answer spends a code, and reports whether it was one that root gave out.
 // idle says why the instance takes no answer now, if so.
-func (st *State) answer(a Approval, who Answerer, idle HTML, now time.Time) bool {
-	if a.Action == ActionKeep || a.Action == ActionRevert {
+func (st *State) answer(a spool.Approval, who Answerer, idle spool.HTML, now time.Time) bool {
+	if a.Action == spool.ActionKeep || a.Action == spool.ActionRevert {
 		return st.answerWindow(a, who, now)
 	}
 	i := slices.IndexFunc(st.Questions, func(q Question) bool { return q.Code.Equal(a.Code) })
@@ -217,7 +216,7 @@ func (st *State) answer(a Approval, who Answerer, idle HTML, now time.Time) bool
 		st.ignore(&q, "the question was void, as "+q.Void, "", now)
 	case !q.live(now):
 		st.ignore(&q, "the question expired before the host read the tap", "", now)
-	case a.Action == ActionSkip:
+	case a.Action == spool.ActionSkip:
 		st.skip(&q, who, now)
 	case st.Approved != nil:
 		st.ignore(&q, "another approval came first", "", now)
@@ -239,7 +238,7 @@ func (st *State) skip(q *Question, who Answerer, now time.Time) {
 		st.reply(q.ID, now, "skipped the rollback", q.SHA, "Nothing was changed, and there is nothing to do.")
 		return
 	}
-	st.mark(Mark{SHA: q.SHA, Why: MarkSkipped, Content: q.Content})
+	st.mark(Mark{SHA: q.SHA, Why: verdict.Skipped, Content: q.Content})
 	st.voidIf("its commit was skipped", now, func(o Question) bool { return o.SHA == q.SHA && !o.Return })
 	st.voidIf("it does not say that an earlier commit was skipped", now, func(o Question) bool { return o.ID > q.ID && !o.Return })
 	st.reply(q.ID, now, "skipped", q.SHA, "Nothing was changed. A newer commit will be asked about.", st.toAskAgain())
@@ -248,7 +247,7 @@ func (st *State) skip(q *Question, who Answerer, now time.Time) {
 // offer puts a commit that passed every test to the owner, or in auto mode
 // straight to apply. Either counts toward the daily limit, which in auto mode
 // is the only brake.
-func (st *State) offer(q Question, m Message, warnings HTML, mode Mode, now time.Time) {
+func (st *State) offer(q Question, m spool.Message, warnings spool.HTML, mode Mode, now time.Time) {
 	st.Asks = append(within(day, st.Asks, now), now)
 	if mode != ModeAuto {
 		st.ask(q, m, now)

@@ -4,13 +4,19 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"pullgate/internal/command"
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
 )
 
 // In every message the first line says what happened on which host, the second
 // names the commit, and the last says what to do.
 
-func (st *State) heading(what HTML, sha SHA) HTML {
-	h := format("pullgate on <b>%s</b>, instance <b>%s</b>", Escape(shorten(st.Host, 64)), Escape(string(st.Instance)))
+func (st *State) heading(what spool.HTML, sha repo.SHA) spool.HTML {
+	h := format("pullgate on <b>%s</b>, instance <b>%s</b>", Escape(plain.Shorten(st.Host, 64)), Escape(string(st.Instance)))
 	if what != "" {
 		h += ": " + what
 	}
@@ -20,56 +26,56 @@ func (st *State) heading(what HTML, sha SHA) HTML {
 	return h
 }
 
-func (st *State) title(sha SHA) HTML { return st.heading("", sha) }
+func (st *State) title(sha repo.SHA) spool.HTML { return st.heading("", sha) }
 
-func (st *State) command(verb string, args ...string) HTML {
+func (st *State) command(verb string, args ...string) spool.HTML {
 	return Mono(strings.Join(append([]string{"pullgate", verb, string(st.Instance)}, args...), " "))
 }
 
-func (st *State) message(kind Kind, id QuestionID, what HTML, sha SHA, body ...HTML) Message {
-	return Message{Kind: kind, Question: id, Title: st.title(sha), Text: lines(st.heading(what, sha), lines(body...))}
+func (st *State) message(kind spool.Kind, id spool.QuestionID, what spool.HTML, sha repo.SHA, body ...spool.HTML) spool.Message {
+	return spool.Message{Kind: kind, Question: id, Title: st.title(sha), Text: lines(st.heading(what, sha), lines(body...))}
 }
 
 // maxPending bounds what the state holds while the outbox takes nothing.
 const maxPending = 100
 
 // owe queues a message under the name that it will have in the outbox.
-func (st *State) owe(m Message, now time.Time) Seq {
+func (st *State) owe(m spool.Message, now time.Time) spool.Seq {
 	if len(st.Pending) >= maxPending {
-		i := slices.IndexFunc(st.Pending, func(o Owed) bool { return o.Message.Kind == Notice })
+		i := slices.IndexFunc(st.Pending, func(o Owed) bool { return o.Message.Kind == spool.Notice })
 		st.Pending = slices.Delete(st.Pending, max(i, 0), max(i, 0)+1)
 	}
-	if m.Kind == Edit { // an ask that is closed before it was sent is never sent
-		st.Pending = slices.DeleteFunc(st.Pending, func(o Owed) bool { return o.Message.Kind == Ask && o.Message.Question == m.Question })
+	if m.Kind == spool.Edit { // an ask that is closed before it was sent is never sent
+		st.Pending = slices.DeleteFunc(st.Pending, func(o Owed) bool { return o.Message.Kind == spool.Ask && o.Message.Question == m.Question })
 	}
 	st.LastSeq = st.LastSeq.Next(now)
 	st.Pending = append(st.Pending, Owed{st.LastSeq, m})
 	return st.LastSeq
 }
 
-func (st *State) notice(now time.Time, what HTML, sha SHA, body ...HTML) {
-	st.owe(st.message(Notice, 0, what, sha, body...), now)
+func (st *State) notice(now time.Time, what spool.HTML, sha repo.SHA, body ...spool.HTML) {
+	st.owe(st.message(spool.Notice, 0, what, sha, body...), now)
 }
 
-func (st *State) reply(id QuestionID, now time.Time, what HTML, sha SHA, body ...HTML) {
-	st.owe(st.message(Reply, id, what, sha, body...), now)
+func (st *State) reply(id spool.QuestionID, now time.Time, what spool.HTML, sha repo.SHA, body ...spool.HTML) {
+	st.owe(st.message(spool.Reply, id, what, sha, body...), now)
 }
 
-func (st *State) edit(q *Question, now time.Time, what HTML, body ...HTML) {
-	st.owe(st.message(Edit, q.ID, what, q.SHA, body...), now)
+func (st *State) edit(q *Question, now time.Time, what spool.HTML, body ...spool.HTML) {
+	st.owe(st.message(spool.Edit, q.ID, what, q.SHA, body...), now)
 }
 
 const nothingToDo = "There is nothing to do."
 
-func (st *State) toAskAgain() HTML {
+func (st *State) toAskAgain() spool.HTML {
 	return format("To be asked about it again, run %s.", st.command("status", "--ask-again"))
 }
 
-func (st *State) toResume() HTML {
+func (st *State) toResume() spool.HTML {
 	return format("Check the host, then run %s.", st.command("status", "--resume"))
 }
 
-func (st *State) toFixForward() HTML {
+func (st *State) toFixForward() spool.HTML {
 	if st.Applied.SHA.IsZero() {
 		return format("Push a fix, or try again with %s.", st.command("status", "--ask-again"))
 	}
@@ -77,14 +83,14 @@ func (st *State) toFixForward() HTML {
 }
 
 // afresh says what follows a question that came to nothing.
-func (st *State) afresh(q *Question) HTML {
+func (st *State) afresh(q *Question) spool.HTML {
 	if q.Return {
 		return format("To roll back, run %s again.", st.command("rollback"))
 	}
 	return "If the branch still has something to apply, a fresh question follows once the instance can go on."
 }
 
-func (st *State) heldLine() HTML {
+func (st *State) heldLine() spool.HTML {
 	if st.Held.IsZero() {
 		return ""
 	}
@@ -92,7 +98,7 @@ func (st *State) heldLine() HTML {
 }
 
 // noWindow says why keep_within does not hold for q, if it does not.
-func (st *State) noWindow(q *Question) HTML {
+func (st *State) noWindow(q *Question) spool.HTML {
 	switch {
 	case st.Applied.SHA.IsZero():
 		return "A first apply has no keep-or-revert window: there is nothing to go back to."
@@ -102,8 +108,8 @@ func (st *State) noWindow(q *Question) HTML {
 	return ""
 }
 
-func resultText(role Role, res Result, withOutput bool) HTML {
-	text := HTML(role) + ": " + brief(res.Detail)
+func resultText(role command.Role, res command.Result, withOutput bool) spool.HTML {
+	text := spool.HTML(role) + ": " + brief(res.Detail)
 	if withOutput {
 		text = lines(text, quoteEnd(res.Output))
 	}
@@ -112,10 +118,10 @@ func resultText(role Role, res Result, withOutput bool) HTML {
 
 // report answers the question of an apply. The notes can be long; they give way
 // to what failed.
-func (st *State) report(pr *Progress, now time.Time, what HTML, body ...HTML) {
+func (st *State) report(pr *Progress, now time.Time, what spool.HTML, body ...spool.HTML) {
 	last := len(body) - 1
 	notes := pr.Notes
-	for room := maxMessage - lines(st.heading(what, pr.SHA), lines(body...)).size() - 1; notes.size() > room; {
+	for room := maxMessage - size(lines(st.heading(what, pr.SHA), lines(body...))) - 1; size(notes) > room; {
 		notes = notes[:max(strings.LastIndexByte(string(notes), '\n'), 0)]
 		if notes == "" {
 			break
@@ -133,13 +139,13 @@ func (st *State) tellApplied(pr *Progress, now time.Time) {
 	st.report(pr, now, "applied", nothingToDo)
 }
 
-func (st *State) windowText(pr *Progress) HTML {
+func (st *State) windowText(pr *Progress) spool.HTML {
 	return lines(st.heading("applied. Keep it?", pr.SHA), pr.Notes,
 		format("Without Keep, the host goes back to %s at %s.", mono(st.Applied.SHA), pr.Window.Expires.Format("15:04:05 MST")),
 		format("See that you can still reach the host, then tap Keep or run %s within %s.", st.command("keep"), span(pr.Recipe.KeepWithin)))
 }
 
-func (st *State) tellHeld(pr *Progress, cause HTML, now time.Time) {
+func (st *State) tellHeld(pr *Progress, cause spool.HTML, now time.Time) {
 	way := st.toFixForward()
 	if !pr.LastTry {
 		way = "Mend that on the host. " + st.afresh(&Question{Return: pr.Return})
@@ -148,7 +154,7 @@ func (st *State) tellHeld(pr *Progress, cause HTML, now time.Time) {
 }
 
 func (st *State) tellRolledBack(pr *Progress, now time.Time) {
-	what := HTML("the apply failed, rolled back")
+	what := spool.HTML("the apply failed, rolled back")
 	if pr.Reverted {
 		what = "reverted, rolled back"
 	}
@@ -163,8 +169,8 @@ func (st *State) tellRolledBack(pr *Progress, now time.Time) {
 	st.report(pr, now, what, pr.Cause, format("The host is rolled back to %s.", mono(st.Applied.SHA)), way)
 }
 
-func (st *State) tellRollbackFailed(pr *Progress, cause HTML, now time.Time) {
-	what := HTML("the apply failed, the rollback failed too, the instance is paused")
+func (st *State) tellRollbackFailed(pr *Progress, cause spool.HTML, now time.Time) {
+	what := spool.HTML("the apply failed, the rollback failed too, the instance is paused")
 	if pr.Reverted {
 		what = "the revert failed, the instance is paused"
 	}
@@ -215,7 +221,7 @@ func (st *State) tellLimit(r *Rules, next, now time.Time) {
 }
 
 func (st *State) tellFault(now time.Time) {
-	what := map[FaultKind]HTML{
+	what := map[FaultKind]spool.HTML{
 		FaultConfig: "stopped, as its config is refused",
 		FaultPolicy: "stopped, as the managed policy refuses it",
 		FaultFetch:  "the fetch is failing",
@@ -237,27 +243,27 @@ func (st *State) tellReminder(paused Pause, now time.Time) {
 	}
 }
 
-func (st *State) alarmNotice(cause error) Message {
-	return st.message(Notice, 0, "stopped, as its state cannot be read or written", st.Applied.SHA, quote(cause.Error()),
+func (st *State) alarmNotice(cause error) spool.Message {
+	return st.message(spool.Notice, 0, "stopped, as its state cannot be read or written", st.Applied.SHA, quote(cause.Error()),
 		format("Nothing is asked or applied until this is mended. Run %s.", st.command("doctor")))
 }
 
 // describe completes "the tip".
-func (w Why) describe() string {
-	return map[Why]string{
-		MarkSkipped:     "was skipped",
-		MarkExpired:     "was asked about, and the question expired",
-		MarkNotForward:  "was refused, as it is not a descendant of the applied commit",
-		MarkBadTree:     "was refused for its tree",
-		MarkEmpty:       "was refused, as the scope matches nothing in it",
-		MarkUnsigned:    "was refused for want of a good signature",
-		MarkCheckFailed: "failed its check",
-		MarkUnfinished:  "failed its check, which did not finish",
-		MarkFailed:      "failed to apply",
-		MarkHeld:        "failed to apply, and is not tried again",
-		MarkReverted:    "was reverted",
-		MarkLeft:        "was left by a rollback",
-		MarkUnchanged:   "changes nothing in this host's scope",
-		MarkAlike:       "is the same in this host's scope as a commit that was skipped or undone",
+func describeMark(w verdict.Kind) string {
+	return map[verdict.Kind]string{
+		verdict.Skipped:     "was skipped",
+		verdict.Expired:     "was asked about, and the question expired",
+		verdict.NotForward:  "was refused, as it is not a descendant of the applied commit",
+		verdict.BadTree:     "was refused for its tree",
+		verdict.Empty:       "was refused, as the scope matches nothing in it",
+		verdict.Unsigned:    "was refused for want of a good signature",
+		verdict.CheckFailed: "failed its check",
+		verdict.Unfinished:  "failed its check, which did not finish",
+		verdict.Failed:      "failed to apply",
+		verdict.Held:        "failed to apply, and is not tried again",
+		verdict.Reverted:    "was reverted",
+		verdict.Left:        "was left by a rollback",
+		verdict.Unchanged:   "changes nothing in this host's scope",
+		verdict.Alike:       "is the same in this host's scope as a commit that was skipped or undone",
 	}[w]
 }

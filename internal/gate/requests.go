@@ -5,6 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 )
 
 // maxServed is how many chat commands root takes in a minute.
@@ -27,16 +31,16 @@ func Requests(w World) error {
 	if p := (&process{World: w}); refusal != nil && p.load() == nil {
 		st.Host = p.st.Host
 	}
-	var seq Seq
+	var seq spool.Seq
 	for _, file := range files {
 		// A command that is lost can be sent again; one done twice cannot be undone.
 		if err := w.Spool.Remove(file); err != nil {
 			return err
 		}
 		now := w.Clock.Now()
-		req, err := ParseRequest(file.Data)
+		req, err := spool.ParseRequest(file.Data)
 		if served = within(time.Minute, served, now); err != nil || len(served) > maxServed {
-			w.Log(fmt.Sprintf("dropping the request %s: it is malformed, or one too many", Clean(file.Name)))
+			w.Log(fmt.Sprintf("dropping the request %s: it is malformed, or one too many", plain.Clean(file.Name)))
 			continue
 		}
 		served = append(served, now)
@@ -45,7 +49,7 @@ func Requests(w World) error {
 		}
 		w.Log("chat command: " + string(req.Command))
 
-		var what, body HTML
+		var what, body spool.HTML
 		switch {
 		case len(served) > maxServed:
 			what, body = "too many commands", "Send it again in a minute."
@@ -62,7 +66,7 @@ func Requests(w World) error {
 			}
 		}
 		if seq = seq.Next(w.Clock.Now()); what != "" {
-			if err := answerRequest(w, seq, st.message(Notice, 0, what, SHA{}, body)); err != nil {
+			if err := answerRequest(w, seq, st.message(spool.Notice, 0, what, repo.SHA{}, body)); err != nil {
 				return err
 			}
 		}
@@ -70,7 +74,7 @@ func Requests(w World) error {
 	return nil
 }
 
-func answerRequest(w World, seq Seq, m Message) error {
+func answerRequest(w World, seq spool.Seq, m spool.Message) error {
 	outbox, err := w.Spool.Outbox()
 	if err != nil || len(outbox) >= maxOutbox {
 		return err
@@ -79,28 +83,28 @@ func answerRequest(w World, seq Seq, m Message) error {
 }
 
 // serve does one command, and returns the answer. st has only the names.
-func serve(w World, st *State, word Word, who Answerer) (what, body HTML, err error) {
+func serve(w World, st *State, word spool.Word, who Answerer) (what, body spool.HTML, err error) {
 	paused, err := w.Store.Paused()
 	if err != nil {
 		return "", "", err
 	}
 	switch word {
-	case WordStatus:
+	case spool.WordStatus:
 		s, err := ReadStatus(w, false)
 		return "status", s.html(), err
-	case WordFetch:
+	case spool.WordFetch:
 		if paused != "" {
 			return "paused, so nothing is fetched", "Resume it first.", nil
 		}
 		return "fetching now", "If there is something new, a question follows.", w.Store.Nudge()
-	case WordPause:
+	case spool.WordPause:
 		return "paused", "Nothing is fetched or applied; an apply that has begun goes on. Send /resume to go on.", w.Store.Pause(PausedByChat)
-	case WordResume:
+	case spool.WordResume:
 		if paused != "" && paused != PausedByChat {
 			return "still paused, as the pause was not made from the chat", st.toResume(), nil
 		}
 		return "resumed", nothingToDo, errors.Join(w.Store.Unpause(PausedByChat), w.Store.Nudge())
-	case WordAskAgain:
+	case spool.WordAskAgain:
 		if err := AskAgain(w, who); err != nil {
 			return "", "", err
 		}
@@ -110,14 +114,14 @@ func serve(w World, st *State, word Word, who Answerer) (what, body HTML, err er
 	return "", "", err
 }
 
-func (s Status) html() HTML {
-	row := func(label HTML, sha *SHA) HTML {
+func (s Status) html() spool.HTML {
+	row := func(label spool.HTML, sha *repo.SHA) spool.HTML {
 		if sha == nil {
 			return ""
 		}
 		return label + mono(*sha)
 	}
-	var fetched HTML
+	var fetched spool.HTML
 	if s.LastFetch != nil {
 		fetched = format("Last fetch: %s", clockTime(*s.LastFetch))
 	}

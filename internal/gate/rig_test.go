@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/pattern"
+	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 	"pullgate/test/sim/fake"
 )
@@ -35,7 +37,7 @@ func newRig(t tester, edit func(*gate.Rules)) *rig {
 
 // shown is a message, and its text as Telegram keeps it.
 type shown struct {
-	gate.Message
+	spool.Message
 	fakebot.Parsed
 	text string
 }
@@ -66,7 +68,7 @@ func (r *rig) ask(files fake.Tree) shown {
 	r.t.Helper()
 	r.Repo.Push(files)
 	s := r.run()
-	if s.Kind != gate.Ask {
+	if s.Kind != spool.Ask {
 		r.t.Fatalf("no question, but: %q\nlog: %q", s.text, r.Log)
 	}
 	return s
@@ -75,7 +77,7 @@ func (r *rig) ask(files fake.Tree) shown {
 // tap answers Apply, and returns the report.
 func (r *rig) tap(question shown) shown {
 	r.t.Helper()
-	r.Tap(question.Code, gate.ActionApply)
+	r.Tap(question.Code, spool.ActionApply)
 	if err := gate.Apply(r.World()); err != nil {
 		r.t.Fatalf("apply: %v", err)
 	}
@@ -112,7 +114,7 @@ func (r *rig) omits(s shown, parts ...string) {
 	}
 }
 
-func watching(patterns ...gate.Pattern) func(*gate.Rules) {
+func watching(patterns ...pattern.Pattern) func(*gate.Rules) {
 	return func(r *gate.Rules) { r.Watch = patterns }
 }
 

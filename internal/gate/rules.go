@@ -1,6 +1,13 @@
 package gate
 
-import "time"
+import (
+	"time"
+
+	"pullgate/internal/digest"
+	"pullgate/internal/pattern"
+	"pullgate/internal/spool"
+	"pullgate/internal/syncplan"
+)
 
 // Mode says who approves a commit.
 type Mode string
@@ -41,27 +48,27 @@ const (
 type Rules struct {
 	// Digest covers the whole effective config, with the contents of the
 	// signers and env files and the policy. A change voids every question.
-	Digest Digest
+	Digest digest.Sum
 	// Policy is the SHA-256 of the managed policy, if there is one.
-	Policy Digest
+	Policy digest.Sum
 
 	Host   string
 	Mode   Mode
-	Chat   bool   // there is a listener
-	Words  []Word // the chat commands that root honours
+	Chat   bool         // there is a listener
+	Words  []spool.Word // the chat commands that root honours
 	URL    string
 	Branch string
-	Scope  Patterns // empty means the whole repo
-	Watch  Patterns
+	Scope  pattern.List // empty means the whole repo
+	Watch  pattern.List
 
 	Show    Show
-	Hide    Patterns
+	Hide    pattern.List
 	DiffURL string // with {old} and {new}
 	Signed  Require
 
 	Check, Summary []string
 	CheckTimeout   time.Duration
-	Sync           Sync
+	Sync           syncplan.Target
 	Recipe         Recipe
 
 	QuestionsPerDay int
@@ -72,12 +79,6 @@ type Rules struct {
 	MaxTreeBytes    int64
 	AllowOlder      bool
 	RefuseSymlinks  bool
-}
-
-// Sync names the lasting copy of a commit's files. The zero value means none.
-type Sync struct {
-	To   string `json:"to"`             // an absolute, clean path on the host
-	From string `json:"from,omitempty"` // a clean path in the repo; empty for its top
 }
 
 // Recipe is how a commit is applied. An apply saves it in the state, so that

@@ -5,6 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
 )
 
 const (
@@ -48,7 +54,7 @@ func (p *process) poll() (fetched bool, err error) {
 	case p.refusal != nil:
 		return false, p.refusal
 	case p.idle() != "" && !p.st.InProgress.urgent():
-		p.Log(p.idle().Plain())
+		p.Log(Plain(p.idle()))
 		return false, nil
 	case p.st.InProgress != nil:
 		p.Log("an apply is under way")
@@ -84,7 +90,7 @@ func (p *process) overdue() error {
 	}
 	switch {
 	case pr.Stuck:
-		return &Problem{place, "it cannot go on: " + firstLine(p.st.Retry.Cause), "mend that; or give it up: " + p.st.command("status", "--resume").Plain()}
+		return problem.New(place, "it cannot go on: "+plain.FirstLine(p.st.Retry.Cause), "mend that; or give it up: "+Plain(p.st.command("status", "--resume")))
 	case p.now().Sub(since) >= stallAfter:
 		return p.notTaken(place)
 	}
@@ -92,15 +98,15 @@ func (p *process) overdue() error {
 }
 
 func (p *process) notTaken(what string) error {
-	return &Problem{what, "it waits, but pullgate apply does not take it", fmt.Sprintf("systemctl status pullgate-apply@%s", p.Name)}
+	return problem.New(what, "it waits, but pullgate apply does not take it", fmt.Sprintf("systemctl status pullgate-apply@%s", p.Name))
 }
 
 // mending runs work, which starts with a fetch, a second time if it met a
 // damaged store: that fetch repairs it.
 func (p *process) mending(work func() error) error {
 	err := work()
-	if errors.Is(err, ErrDamaged) {
-		p.Log("repairing the store: " + Clean(err.Error()))
+	if errors.Is(err, repo.ErrDamaged) {
+		p.Log("repairing the store: " + plain.Clean(err.Error()))
 		p.repaired = true
 		err = work()
 	}
@@ -122,9 +128,9 @@ func (p *process) expire() (s stall, err error) {
 	}
 	now := p.now()
 	old := func(t time.Time) bool { return now.Sub(t) >= stallAfter }
-	var tapped []Code
+	var tapped []spool.Code
 	for _, file := range inbox {
-		if a, err := ParseApproval(file.Data); err == nil {
+		if a, err := spool.ParseApproval(file.Data); err == nil {
 			tapped = append(tapped, a.Code)
 		}
 	}
@@ -134,7 +140,7 @@ func (p *process) expire() (s stall, err error) {
 	if p.st.Chat && slices.ContainsFunc(outbox, func(w Waiting) bool {
 		return !w.Refused && old(w.Since) && !slices.Contains(p.st.Withdrawn, w.Seq)
 	}) {
-		s.outbox = &Problem{"the outbox", "the listener is not sending, so no new question is asked", "systemctl status pullgate-listen"}
+		s.outbox = problem.New("the outbox", "the listener is not sending, so no new question is asked", "systemctl status pullgate-listen")
 	}
 	// An approval that a refused config held up has had no chance yet.
 	if a := p.st.Approved; a != nil && old(a.At) && !p.st.Fault.refusal() || slices.ContainsFunc(inbox, func(r Received) bool { return old(r.Since) }) {
@@ -144,7 +150,7 @@ func (p *process) expire() (s stall, err error) {
 }
 
 // consider decides about the tip.
-func (p *process) consider(tip SHA, stalled error) error {
+func (p *process) consider(tip repo.SHA, stalled error) error {
 	if err := p.follow(tip); err != nil {
 		return err
 	}
@@ -180,15 +186,15 @@ func (p *process) consider(tip SHA, stalled error) error {
 	return p.commit()
 }
 
-func (r *Rules) release(sha SHA) Release { return Release{SHA: sha, Scope: r.Scope, Sync: r.Sync} }
+func (r *Rules) release(sha repo.SHA) Release { return Release{SHA: sha, Scope: r.Scope, Sync: r.Sync} }
 
 // follow records a new tip, and voids the questions that it leaves behind.
-func (p *process) follow(tip SHA) error {
+func (p *process) follow(tip repo.SHA) error {
 	st := p.st
 	if tip == st.Tip {
 		return nil
 	}
-	var gone []SHA
+	var gone []repo.SHA
 	for _, sha := range st.offered() {
 		on, err := p.Repo.IsAncestor(sha, tip)
 		if err != nil && !p.lost(err) {
@@ -199,7 +205,7 @@ func (p *process) follow(tip SHA) error {
 		}
 	}
 	st.Tip = tip
-	if m, _ := st.blocked(tip, p.rules); tip == st.Applied.SHA || m.Why == MarkUnchanged {
+	if m, _ := st.blocked(tip, p.rules); tip == st.Applied.SHA || m.Why == verdict.Unchanged {
 		st.backAtApplied(p.now())
 	}
 	st.voidIf("its commit left the branch", p.now(), func(q Question) bool { return !q.Return && slices.Contains(gone, q.SHA) })
@@ -207,10 +213,10 @@ func (p *process) follow(tip SHA) error {
 }
 
 // lost reports an object that not even the repair brought back.
-func (p *process) lost(err error) bool { return p.repaired && errors.Is(err, ErrDamaged) }
+func (p *process) lost(err error) bool { return p.repaired && errors.Is(err, repo.ErrDamaged) }
 
 // offered lists the commits from the branch that a tap could still apply.
-func (st *State) offered() (shas []SHA) {
+func (st *State) offered() (shas []repo.SHA) {
 	all := st.Questions
 	if st.Approved != nil {
 		all = append(slices.Clip(all), st.Approved.Question)
@@ -239,7 +245,7 @@ func (st *State) nothingToAsk(r *Rules, now time.Time) string {
 	case st.Applied.same(r.release(st.Tip)) && !st.unclean():
 		return "up to date"
 	case blocked:
-		return "the tip " + mark.Why.describe()
+		return "the tip " + describeMark(mark.Why)
 	case now.Before(st.Retry.at()):
 		return "waiting to try again after a fault"
 	}
@@ -248,26 +254,26 @@ func (st *State) nothingToAsk(r *Rules, now time.Time) string {
 
 // refuse records err against the tip if it is a verdict; a fault passes through.
 func (p *process) refuse(err error) error {
-	v, ok := errors.AsType[*verdict](err)
+	v, ok := errors.AsType[*finding](err)
 	if !ok {
 		return err
 	}
 	st, now := p.st, p.now()
-	if v.why == MarkUnfinished {
+	if v.why == verdict.Unfinished {
 		if tries := st.tries(st.Tip, v.why) + 1; tries < checkTries {
 			st.mark(Mark{SHA: st.Tip, Why: v.why})
 			return errors.Join(p.commit(), fmt.Errorf("try %d of %d: %s", tries, checkTries, v.Error()))
 		}
 	}
-	if v.why == MarkUnchanged {
+	if v.why == verdict.Unchanged {
 		st.backAtApplied(now)
 	}
 	st.refuse(st.Tip, v, now)
-	p.Log("the tip " + v.why.describe())
+	p.Log("the tip " + describeMark(v.why))
 	return p.commit()
 }
 
-func (st *State) tries(sha SHA, why Why) int {
+func (st *State) tries(sha repo.SHA, why verdict.Kind) int {
 	if i := slices.IndexFunc(st.Marks, func(m Mark) bool { return m.SHA == sha && m.Why == why }); i >= 0 {
 		return st.Marks[i].Tries
 	}

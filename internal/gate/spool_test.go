@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 )
 
@@ -17,7 +19,7 @@ const sampleCode = "AQIDBAUGBwgJCgsMDQ4PEA"
 
 func TestAnApprovalHoldsACodeAnActionAndNothingElse(t *testing.T) {
 	good := `{"code":"` + sampleCode + `","action":"apply"}`
-	if a, err := gate.ParseApproval([]byte(good + "\n")); err != nil || a.Code.Reveal() != sampleCode || a.Action != gate.ActionApply {
+	if a, err := spool.ParseApproval([]byte(good + "\n")); err != nil || a.Code.Reveal() != sampleCode || a.Action != spool.ActionApply {
 		t.Fatalf("got %v, %v", a, err)
 	}
 	for _, bad := range []string{
@@ -25,27 +27,27 @@ func TestAnApprovalHoldsACodeAnActionAndNothingElse(t *testing.T) {
 		strings.Replace(good, "apply", "force", 1), strings.Replace(good, "}", `,"sha":"abc"}`, 1),
 		strings.Replace(good, "EA", "EB", 1), strings.Replace(good, sampleCode, strings.Repeat("A", 22), 1),
 	} {
-		if _, err := gate.ParseApproval([]byte(bad)); err == nil || strings.Contains(err.Error(), sampleCode[:8]) {
+		if _, err := spool.ParseApproval([]byte(bad)); err == nil || strings.Contains(err.Error(), sampleCode[:8]) {
 			t.Errorf("%s gave %v", bad, err)
 		}
 	}
 }
 
 func TestARequestHoldsOnlyAKnownWord(t *testing.T) {
-	if r, err := gate.ParseRequest([]byte(`{"command":"pause"}`)); err != nil || r.Command != gate.WordPause {
+	if r, err := spool.ParseRequest([]byte(`{"command":"pause"}`)); err != nil || r.Command != spool.WordPause {
 		t.Fatalf("got %v, %v", r, err)
 	}
 	for _, bad := range []string{`{}`, `{"command":"approve"}`, `{"command":"rollback","sha":"abc"}`, `{"command":"rollback abc"}`} {
-		if _, err := gate.ParseRequest([]byte(bad)); err == nil {
+		if _, err := spool.ParseRequest([]byte(bad)); err == nil {
 			t.Errorf("%s passed", bad)
 		}
 	}
 }
 
 func TestACodePrintsRedacted(t *testing.T) {
-	code, _ := gate.ParseCode(sampleCode)
+	code, _ := spool.ParseCode(sampleCode)
 	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%x", "%d"} {
-		if s := fmt.Sprintf(verb, gate.Approval{Code: code}); !strings.Contains(s, "[code]") {
+		if s := fmt.Sprintf(verb, spool.Approval{Code: code}); !strings.Contains(s, "[code]") {
 			t.Errorf("%s gives %s", verb, s)
 		}
 	}
@@ -53,7 +55,7 @@ func TestACodePrintsRedacted(t *testing.T) {
 
 func TestSpoolNamesKeepTheirOrderWhenTheClockStepsBack(t *testing.T) {
 	now := time.Unix(1_800_000_000, 0)
-	first := gate.Seq(0).Next(now)
+	first := spool.Seq(0).Next(now)
 	for _, then := range []time.Time{now, now.Add(-time.Hour), {}} {
 		if next := first.Next(then); next.File() <= first.File() || len(next.File()) != len("12345678901234567890.json") {
 			t.Errorf("at %v, %s follows %s", then, next.File(), first.File())
@@ -68,9 +70,9 @@ func FuzzSpoolFiles(f *testing.F) {
 	f.Add(`{"kind":"ask","question":1,"code":"` + sampleCode + `","expires":"2030-01-01T00:00:00Z","text":"t","attachment":{"name":"n","data":"AA=="}}`)
 	f.Add(`{"version":1,"instance":"web","in_progress":{"phase":"apply","step":"health"}}`)
 	f.Fuzz(func(t *testing.T, data string) {
-		roundTrip(t, gate.ParseApproval, data)
-		roundTrip(t, gate.ParseRequest, data)
-		roundTrip(t, gate.ParseMessage, data)
+		roundTrip(t, spool.ParseApproval, data)
+		roundTrip(t, spool.ParseRequest, data)
+		roundTrip(t, spool.ParseMessage, data)
 		roundTrip(t, gate.ParseState, data)
 	})
 }
@@ -95,7 +97,7 @@ func FuzzForeignTextStaysText(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, s string) {
 		odd := func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp) }
-		if clean := gate.Clean(s); !utf8.ValidString(clean) || strings.ContainsFunc(clean, odd) {
+		if clean := plain.Clean(s); !utf8.ValidString(clean) || strings.ContainsFunc(clean, odd) {
 			t.Fatalf("Clean gives %q", clean)
 		}
 		p, err := fakebot.ParseHTML("[" + string(gate.Mono(s)) + "]")

@@ -6,6 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"pullgate/internal/digest"
+	"pullgate/internal/instance"
+	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/syncplan"
+	"pullgate/internal/verdict"
 )
 
 // StateVersion is the format of state.json that this pullgate writes.
@@ -21,32 +29,32 @@ type State struct {
 	Serial uint64 `json:"serial"`
 
 	// Of the last good config: enough to tell the owner about a bad one.
-	Instance   Name          `json:"instance"`
+	Instance   instance.Name `json:"instance"`
 	Host       string        `json:"host"`
 	Chat       bool          `json:"chat"`
 	AlertAfter time.Duration `json:"alert_after"`
-	Config     Digest        `json:"config"`
-	Source     Digest        `json:"source"`
-	Policy     Digest        `json:"policy,omitzero"`
+	Config     digest.Sum    `json:"config"`
+	Source     digest.Sum    `json:"source"`
+	Policy     digest.Sum    `json:"policy,omitzero"`
 
 	Applied Release `json:"applied,omitzero"`
 	// Newest is what a tip must descend from. It differs from the applied
 	// commit only after "pullgate rollback".
-	Newest SHA       `json:"newest,omitzero"`
+	Newest repo.SHA  `json:"newest,omitzero"`
 	Past   []Release `json:"past,omitempty"` // oldest first
 	// Dirty are the releases tried since the last good apply or rollback: the
 	// host may be anywhere between them and the applied one. Unsure says that
 	// the list is not complete.
 	Dirty  []Release `json:"dirty,omitempty"`
 	Unsure bool      `json:"unsure,omitempty"`
-	Held   SHA       `json:"held,omitzero"`
+	Held   repo.SHA  `json:"held,omitzero"`
 
-	Tip          SHA        `json:"tip,omitzero"`
-	Marks        []Mark     `json:"marks,omitempty"` // oldest first
-	Questions    []Question `json:"questions,omitempty"`
-	LastQuestion QuestionID `json:"last_question,omitempty"`
-	Approved     *Approved  `json:"approved,omitempty"`
-	InProgress   *Progress  `json:"in_progress,omitempty"`
+	Tip          repo.SHA         `json:"tip,omitzero"`
+	Marks        []Mark           `json:"marks,omitempty"` // oldest first
+	Questions    []Question       `json:"questions,omitempty"`
+	LastQuestion spool.QuestionID `json:"last_question,omitempty"`
+	Approved     *Approved        `json:"approved,omitempty"`
+	InProgress   *Progress        `json:"in_progress,omitempty"`
 	// Drift is what apply found edited and run could not see.
 	Drift Drift `json:"drift,omitzero"`
 
@@ -64,21 +72,21 @@ type State struct {
 	Attempt bool `json:"attempt,omitempty"`
 
 	// What the state owes the outbox and the history.
-	Pending   []Owed  `json:"pending,omitempty"`
-	Withdrawn []Seq   `json:"withdrawn,omitempty"`
-	LastSeq   Seq     `json:"last_seq,omitempty"`
-	Events    []Event `json:"events,omitempty"`
-	LastEvent uint64  `json:"last_event,omitempty"`
+	Pending   []Owed      `json:"pending,omitempty"`
+	Withdrawn []spool.Seq `json:"withdrawn,omitempty"`
+	LastSeq   spool.Seq   `json:"last_seq,omitempty"`
+	Events    []Event     `json:"events,omitempty"`
+	LastEvent uint64      `json:"last_event,omitempty"`
 }
 
 // Release is a commit as it is put on the host.
 type Release struct {
-	SHA   SHA      `json:"sha,omitzero"`
-	Scope Patterns `json:"scope,omitempty"`
-	Sync  Sync     `json:"sync,omitzero"`
+	SHA   repo.SHA        `json:"sha,omitzero"`
+	Scope pattern.List    `json:"scope,omitempty"`
+	Sync  syncplan.Target `json:"sync,omitzero"`
 	// Edits are the files edited on the host that the next apply overwrote.
 	// Coming back to this release restores them.
-	Edits SaveID `json:"edits,omitempty"`
+	Edits syncplan.SaveID `json:"edits,omitempty"`
 	// Left says that the owner rolled back from it.
 	Left bool `json:"left,omitempty"`
 }
@@ -96,8 +104,8 @@ func (r Release) sameScope(other Release) bool {
 
 // Owed is a message with the name that it will have in the outbox.
 type Owed struct {
-	Seq     Seq     `json:"seq"`
-	Message Message `json:"message"`
+	Seq     spool.Seq     `json:"seq"`
+	Message spool.Message `json:"message"`
 }
 
 // ParseState reads state.json.
@@ -112,7 +120,7 @@ func ParseState(data []byte) (*State, error) {
 		return nil, fmt.Errorf("a newer pullgate wrote it (format %d; this one reads up to %d)", head.Version, StateVersion)
 	}
 	st := new(State)
-	if err := decodeStrict(data, st); err != nil {
+	if err := spool.DecodeStrict(data, st); err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)
 	}
 	if pr := st.InProgress; st.Instance == "" || pr != nil && (pr.Step == StepWindow) != (pr.Window != nil) {
@@ -152,8 +160,8 @@ func (st *State) releases() []Release {
 	return all
 }
 
-func (st *State) pins() Pins {
-	pins := Pins{Applied: st.Applied.SHA}
+func (st *State) pins() repo.Pins {
+	pins := repo.Pins{Applied: st.Applied.SHA}
 	for _, r := range append(st.releases(), Release{SHA: st.Newest}) {
 		if !r.SHA.IsZero() && r.SHA != pins.Applied && !slices.Contains(pins.Others, r.SHA) {
 			pins.Others = append(pins.Others, r.SHA)
@@ -165,7 +173,7 @@ func (st *State) pins() Pins {
 // configure takes note of the config. If it changed, nothing that was shown or
 // judged under the old one stands.
 func (st *State) configure(r *Rules, now time.Time) {
-	source := DigestOf([]byte(r.URL + "\x00" + r.Branch))
+	source := digest.Of([]byte(r.URL + "\x00" + r.Branch))
 	moved := !st.Source.IsZero() && st.Source != source
 	st.Host, st.Chat, st.AlertAfter, st.Source, st.Policy = r.Host, r.Chat, r.AlertAfter, source, r.Policy
 	if st.Config == r.Digest {
@@ -173,7 +181,7 @@ func (st *State) configure(r *Rules, now time.Time) {
 	}
 	st.Config, st.Retry = r.Digest, Retry{}
 	st.voidAll("the config changed", now)
-	st.unmark(func(m Mark) bool { return m.Why.byConfig() })
+	st.unmark(func(m Mark) bool { return m.Why.ByConfig() })
 	if moved {
 		st.tellMoved(r, now)
 	}
@@ -186,9 +194,9 @@ func (st *State) restored(serial, lastEvent uint64, now time.Time) {
 	// The listener remembers the names that the lost states gave out. They came
 	// from the clock, which may step back yet, or from counters ahead of it.
 	const leap = 1000 // for each transition
-	st.LastSeq = st.LastSeq.Next(now) + Seq(serial*leap)
-	st.LastQuestion = st.LastQuestion.next(now) + QuestionID(serial)
-	st.unmark(func(m Mark) bool { return m.Why == MarkUnchanged })
+	st.LastSeq = st.LastSeq.Next(now) + spool.Seq(serial*leap)
+	st.LastQuestion = st.LastQuestion.Next(now) + spool.QuestionID(serial)
+	st.unmark(func(m Mark) bool { return m.Why == verdict.Unchanged })
 	st.Events = slices.DeleteFunc(st.Events, func(e Event) bool { return e.N <= lastEvent })
 	st.LastEvent = max(st.LastEvent, lastEvent)
 	const why = "the state was restored from a backup"

@@ -4,16 +4,22 @@ import (
 	"bytes"
 	"fmt"
 	"time"
+
+	"pullgate/internal/digest"
+	"pullgate/internal/instance"
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
+	"pullgate/internal/verdict"
 )
 
 // Status is what "pullgate status" shows. Its JSON is an interface: absent
 // values are null, and keys are only ever added.
 type Status struct {
-	Instance   Name            `json:"instance"`
+	Instance   instance.Name   `json:"instance"`
 	Mode       *Mode           `json:"mode"`
-	Applied    *SHA            `json:"applied"`
-	Tip        *SHA            `json:"tip"`
-	Held       *SHA            `json:"held"`
+	Applied    *repo.SHA       `json:"applied"`
+	Tip        *repo.SHA       `json:"tip"`
+	Held       *repo.SHA       `json:"held"`
 	Paused     bool            `json:"paused"`
 	InProgress *ProgressStatus `json:"in_progress"`
 	Question   *QuestionStatus `json:"question"`
@@ -27,7 +33,7 @@ type Status struct {
 	LastRun     *time.Time   `json:"last_run"`
 	Fault       *FaultStatus `json:"fault"`
 	ConfigError *string      `json:"config_error"`
-	Policy      *Digest      `json:"policy"`
+	Policy      *digest.Sum  `json:"policy"`
 	// Outbox counts the messages that the listener has not delivered.
 	Outbox      int        `json:"outbox"`
 	OutboxSince *time.Time `json:"outbox_since"`
@@ -42,13 +48,13 @@ type Status struct {
 
 // ProgressStatus is an apply that has not ended.
 type ProgressStatus struct {
-	Phase Phase `json:"phase"`
-	SHA   SHA   `json:"sha"`
+	Phase Phase    `json:"phase"`
+	SHA   repo.SHA `json:"sha"`
 }
 
 // QuestionStatus is the open question.
 type QuestionStatus struct {
-	SHA     SHA       `json:"sha"`
+	SHA     repo.SHA  `json:"sha"`
 	Expires time.Time `json:"expires"`
 }
 
@@ -125,7 +131,7 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 	if len(outbox) > 0 {
 		s.OutboxSince = stamp(outbox[0].Since)
 	}
-	s.Behind = s.Tip != nil && (s.Applied == nil || *s.Applied != st.Tip) && st.tries(st.Tip, MarkUnchanged) == 0
+	s.Behind = s.Tip != nil && (s.Applied == nil || *s.Applied != st.Tip) && st.tries(st.Tip, verdict.Unchanged) == 0
 	if r := st.Retry; s.Fault == nil && r.Count > 0 && (st.InProgress != nil || s.Behind && !st.turnedDown(st.Tip)) {
 		s.Fault = &FaultStatus{FaultApply, r.Cause, *stamp(r.Since)}
 	}
@@ -150,7 +156,7 @@ func (p *process) showDrift(s *Status) {
 		found, err = p.planSync(c, c.Sync.To)
 	}
 	for _, at := range found.drift.Paths {
-		s.Drift = append(s.Drift, Clean(at))
+		s.Drift = append(s.Drift, plain.Clean(at))
 	}
 	if s.DriftCount = found.drift.Count; err != nil {
 		s.DriftUnchecked = new(causeOf(err))
@@ -163,7 +169,7 @@ func (p *process) showDrift(s *Status) {
 func (p *process) waitingFor(busy bool, outbox []Waiting, now time.Time) string {
 	st, r, pr, q := p.st, p.rules, p.st.InProgress, p.st.open()
 	say := func(text string, args ...any) string { return "Waiting for " + fmt.Sprintf(text, args...) + "." }
-	resume := st.command("status", "--resume").Plain()
+	resume := Plain(st.command("status", "--resume"))
 	switch {
 	case p.saved != nil && st.Serial < p.witness:
 		return say("you to check the host, as the state was restored from a backup, and run: %s", resume)
@@ -172,13 +178,13 @@ func (p *process) waitingFor(busy bool, outbox []Waiting, now time.Time) string 
 	case pr != nil && pr.Running:
 		return say("you to check the host, as the %s of %s was cut off, and run: %s", pr.Phase, pr.SHA.Short(), resume)
 	case st.window() != nil:
-		return say("Keep, without which %s is reverted at %s: %s", pr.SHA.Short(), clockTime(pr.Window.Expires), st.command("keep").Plain())
+		return say("Keep, without which %s is reverted at %s: %s", pr.SHA.Short(), clockTime(pr.Window.Expires), Plain(st.command("keep")))
 	case p.paused == PausedByFailure && !pr.urgent():
 		return say("you to check the host, as a failure paused the instance, and run: %s", resume)
 	case p.paused != "" && !pr.urgent():
 		return say("you to resume the paused instance: %s", resume)
 	case pr != nil && pr.Stuck:
-		return say("the %s of %s to become possible: %s", pr.Phase, pr.SHA.Short(), firstLine(st.Retry.Cause))
+		return say("the %s of %s to become possible: %s", pr.Phase, pr.SHA.Short(), plain.FirstLine(st.Retry.Cause))
 	case pr != nil:
 		return say("pullgate apply to go on with the %s of %s", pr.Phase, pr.SHA.Short())
 	case r == nil:
@@ -190,12 +196,12 @@ func (p *process) waitingFor(busy bool, outbox []Waiting, now time.Time) string 
 	case q != nil && q.live(now):
 		for _, w := range outbox {
 			if w.Seq == q.File {
-				return say("the question about %s to reach the chat, or for: %s", q.SHA.Short(), st.command("approve", q.SHA.Short()).Plain())
+				return say("the question about %s to reach the chat, or for: %s", q.SHA.Short(), Plain(st.command("approve", q.SHA.Short())))
 			}
 		}
-		return say("your answer about %s, in the chat or by: %s", q.SHA.Short(), st.command("approve", q.SHA.Short()).Plain())
+		return say("your answer about %s, in the chat or by: %s", q.SHA.Short(), Plain(st.command("approve", q.SHA.Short())))
 	case st.Fault.Kind != "":
-		return say("a fault to pass: %s", firstLine(st.Fault.Cause))
+		return say("a fault to pass: %s", plain.FirstLine(st.Fault.Cause))
 	case st.Tip.IsZero():
 		return say("the first fetch")
 	}
@@ -211,12 +217,12 @@ func (st *State) waitingForTip(r *Rules, now time.Time) string {
 	switch next := st.nextAsk(r, now); {
 	case st.Applied.same(r.release(st.Tip)) && !st.unclean():
 		return "a new commit; the host is up to date"
-	case blocked && mark.Why == MarkUnchanged:
-		return "a new commit; the tip " + mark.Why.describe()
+	case blocked && mark.Why == verdict.Unchanged:
+		return "a new commit; the tip " + describeMark(mark.Why)
 	case blocked:
-		return fmt.Sprintf("a new commit%s, as the tip %s, or for: %s", failed, mark.Why.describe(), st.command("status", "--ask-again").Plain())
+		return fmt.Sprintf("a new commit%s, as the tip %s, or for: %s", failed, describeMark(mark.Why), Plain(st.command("status", "--ask-again")))
 	case now.Before(st.Retry.at()):
-		return fmt.Sprintf("%s, to try again after a fault: %s", clockTime(st.Retry.at()), firstLine(st.Retry.Cause))
+		return fmt.Sprintf("%s, to try again after a fault: %s", clockTime(st.Retry.at()), plain.FirstLine(st.Retry.Cause))
 	case !next.IsZero():
 		return fmt.Sprintf("%s, when the daily limit allows another question%s", clockTime(next), failed)
 	}

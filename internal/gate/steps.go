@@ -5,6 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"pullgate/internal/command"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
+	"pullgate/internal/syncplan"
 )
 
 // healthEvery is the pause between two runs of health.
@@ -12,15 +18,15 @@ const healthEvery = 2 * time.Second
 
 // job is one phase, ready to run.
 type job struct {
-	sha, old SHA
+	sha, old repo.SHA
 	rollback bool
-	ws       Workspace
+	ws       command.Workspace
 	syncing
 }
 
 // lay exports a phase's trees, and then plans the sync of dir: the export can
 // take long, and an edit made meanwhile must not be missed.
-func (p *process) lay(j *job, c *candidate, old *Tree, dir string) (err error) {
+func (p *process) lay(j *job, c *candidate, old *repo.Tree, dir string) (err error) {
 	if j.ws, err = p.Runner.Export(c.tree, old, paths(c.changes)); err == nil {
 		j.syncing, err = p.planSync(c, dir)
 	}
@@ -33,9 +39,9 @@ func (p *process) saveEdits(j *job) error {
 		return nil
 	}
 	if j.unchecked > 0 {
-		return &Problem{"sync.to", fmt.Sprintf("%d paths in %s cannot be read", j.unchecked, j.plan.Dir), "let the apply unit read that directory"}
+		return problem.New("sync.to", fmt.Sprintf("%d paths in %s cannot be read", j.unchecked, j.plan.Dir), "let the apply unit read that directory")
 	}
-	var keep []SaveID
+	var keep []syncplan.SaveID
 	for _, r := range p.st.releases() {
 		keep = append(keep, r.Edits)
 	}
@@ -88,7 +94,7 @@ func (p *process) proceed(j *job) error {
 		f, done := p.perform(pr, j)
 		if f != nil {
 			failed = errors.Join(failed, fmt.Errorf("the %s of %s failed: %s\n  fix: see its output above, or in: journalctl -u pullgate-apply@%s",
-				pr.Phase, j.sha, firstLine(f.text.Plain()), p.Name))
+				pr.Phase, j.sha, plain.FirstLine(Plain(f.text)), p.Name))
 		}
 		switch now := p.now(); {
 		case !done && pr.Running:
@@ -144,15 +150,15 @@ func (p *process) startDue(pr *Progress) (*job, error) {
 // step that is due, or is still running if nobody can know what happened.
 func (p *process) perform(pr *Progress, j *job) (f *failure, done bool) {
 	recipe := pr.Recipe
-	run := func(role Role, argv []string) Result {
+	run := func(role command.Role, argv []string) command.Result {
 		env := withEnv(p.environment(j.sha, j.old, j.ws, j.rollback), recipe.Env)
-		return p.Runner.Run(Command{role, argv, env, j.ws.Tree, recipe.Timeout})
+		return p.Runner.Run(command.Spec{role, argv, env, j.ws.Tree, recipe.Timeout})
 	}
-	fail := func(role Role, res Result) *failure {
+	fail := func(role command.Role, res command.Result) *failure {
 		f := &failure{text: resultText(role, res, recipe.ReportOutput)}
-		if res.Outcome == NotStarted {
+		if res.Outcome == command.NotStarted {
 			f.fault = errors.New(string(role) + ": " + res.Detail)
-			f.untouched = role == RoleApply && j.plan.empty()
+			f.untouched = role == command.Apply && emptyPlan(j.plan)
 		}
 		return f
 	}
@@ -164,9 +170,9 @@ func (p *process) perform(pr *Progress, j *job) (f *failure, done bool) {
 			}
 		}
 		if recipe.Apply != nil {
-			res := run(RoleApply, recipe.Apply)
-			if res.Outcome != Passed {
-				return fail(RoleApply, res), res.Outcome != Killed || !p.Clock.Stopping()
+			res := run(command.Apply, recipe.Apply)
+			if res.Outcome != command.Passed {
+				return fail(command.Apply, res), res.Outcome != command.Killed || !p.Clock.Stopping()
 			}
 		}
 	}
@@ -174,13 +180,13 @@ func (p *process) perform(pr *Progress, j *job) (f *failure, done bool) {
 		return nil, true
 	}
 	recipe.HealthWait = max(recipe.HealthWait, p.booting)
-	res, done := p.watchHealth(recipe, func() Result { return run(RoleHealth, recipe.Health) })
+	res, done := p.watchHealth(recipe, func() command.Result { return run(command.Health, recipe.Health) })
 	switch {
 	case !done:
 		pr.Step, pr.Running = StepHealth, false
 		return nil, false
-	case res.Outcome != Passed:
-		return fail(RoleHealth, res), true
+	case res.Outcome != command.Passed:
+		return fail(command.Health, res), true
 	}
 	return nil, true
 }
@@ -188,13 +194,13 @@ func (p *process) perform(pr *Progress, j *job) (f *failure, done bool) {
 // watchHealth retries health until it passes, then holds it to passing. It
 // adds up the spans between looks at the clock, so that a step back cannot
 // stretch either wait.
-func (p *process) watchHealth(recipe Recipe, health func() Result) (res Result, done bool) {
+func (p *process) watchHealth(recipe Recipe, health func() command.Result) (res command.Result, done bool) {
 	left, soaking, last := recipe.HealthWait, false, p.now()
 	for slept := time.Duration(0); !p.Clock.Stopping(); p.Clock.Sleep(slept) {
 		res = health()
 		now := p.now()
 		left, last = left-max(now.Sub(last), slept), now
-		passed := res.Outcome == Passed
+		passed := res.Outcome == command.Passed
 		if passed && !soaking {
 			left, soaking = recipe.HealthSoak, true
 		}

@@ -1,18 +1,21 @@
 package gate
 
 import (
-	"crypto/sha256"
 	"fmt"
-	"io"
 	"math"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
+
+	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
 )
 
-// The fixed limits of a tree, beside maxPath.
+// The fixed limits of a tree.
 const (
+	maxPath  = 4095 // of a link's target too
 	maxName  = 255
 	maxDepth = 256
 	// For each entry that max_files allows: bytes of paths, and entries that
@@ -36,33 +39,33 @@ func (r *Rules) treeLimits() treeLimits {
 
 // walker reads trees. A directory that the first tree has too is not read again.
 type walker struct {
-	repo  Repo
-	first *Tree
-	scope Patterns       // of first
-	dirs  map[string]SHA // of first
+	store repo.Reader
+	first *repo.Tree
+	scope pattern.List        // of first
+	dirs  map[string]repo.SHA // of first
 
 	// Of the walk in progress.
-	tree          *Tree
-	in            Patterns
+	tree          *repo.Tree
+	in            pattern.List
 	limits        treeLimits
 	files         int
 	bytes         int64
 	names, visits int64
 }
 
-func newWalker(repo Repo) *walker { return &walker{repo: repo, dirs: map[string]SHA{}} }
+func newWalker(store repo.Reader) *walker { return &walker{store: store, dirs: map[string]repo.SHA{}} }
 
 // read lists a release's files, or gives the verdict on its tree.
-func (w *walker) read(r Release, limits treeLimits) (*Tree, error) {
-	commit, err := w.repo.Commit(r.SHA)
+func (w *walker) read(r Release, limits treeLimits) (*repo.Tree, error) {
+	commit, err := w.store.Commit(r.SHA)
 	if err != nil {
 		return nil, err
 	}
 	budget := int64(max(limits.files, 100_000))
-	w.tree, w.in, w.limits = &Tree{SHA: r.SHA}, r.Scope, limits
+	w.tree, w.in, w.limits = &repo.Tree{SHA: r.SHA}, r.Scope, limits
 	w.files, w.bytes, w.names, w.visits = 0, 0, budget*pathBytesPerFile, budget*visitsPerFile
 	if w.first != nil {
-		w.tree.Entries = make([]Entry, 0, len(w.first.Entries))
+		w.tree.Entries = make([]repo.Entry, 0, len(w.first.Entries))
 	}
 	if err := w.dir("", commit.Tree, 0); err != nil {
 		return nil, err
@@ -74,23 +77,23 @@ func (w *walker) read(r Release, limits treeLimits) (*Tree, error) {
 }
 
 func badTree(at, cause string) error {
-	return &verdict{why: MarkBadTree, what: "refused a commit with a bad path",
+	return &finding{why: verdict.BadTree, what: "refused a commit with a bad path",
 		detail: format("%s %s.", Mono(at), Escape(cause)), way: "Push a commit without it."}
 }
 
-func tooBig(what HTML, key string) error {
-	return &verdict{why: MarkBadTree, what: "refused a commit that is too large", detail: format("Its tree has %s.", what),
+func tooBig(what spool.HTML, key string) error {
+	return &finding{why: verdict.BadTree, what: "refused a commit that is too large", detail: format("Its tree has %s.", what),
 		way: format("Push a smaller one, narrow <code>repo.paths</code>, or raise <code>limits.%s</code>.", key)}
 }
 
-func (w *walker) dir(at string, id SHA, depth int) error {
+func (w *walker) dir(at string, id repo.SHA, depth int) error {
 	if w.first == nil {
 		w.dirs[at] = id
 	} else if w.dirs[at] == id && slices.Equal(w.scope, w.in) {
-		w.tree.Entries = append(w.tree.Entries, w.first.under(at)...)
+		w.tree.Entries = append(w.tree.Entries, w.first.Under(at)...)
 		return nil
 	}
-	entries, err := w.repo.Dir(id)
+	entries, err := w.store.Dir(id)
 	if err != nil {
 		return err
 	}
@@ -102,16 +105,16 @@ func (w *walker) dir(at string, id SHA, depth int) error {
 	}
 	for _, e := range entries {
 		p, mode := join(at, e.Name), canonical(e.Mode)
-		if len(w.in) > 0 && (mode == ModeDir && !w.in.Below(p) || mode != ModeDir && !w.in.Match(p)) {
+		if len(w.in) > 0 && (mode == repo.ModeDir && !w.in.Below(p) || mode != repo.ModeDir && !w.in.Match(p)) {
 			continue
 		}
 		if err := w.count(p, e.Name, depth); err != nil {
 			return err
 		}
-		if mode == ModeDir {
+		if mode == repo.ModeDir {
 			err = w.dir(p, e.ID, depth+1)
 		} else {
-			err = w.leaf(Entry{Path: p, Mode: mode, ID: e.ID})
+			err = w.leaf(repo.Entry{Path: p, Mode: mode, ID: e.ID})
 		}
 		if err != nil {
 			return err
@@ -121,7 +124,7 @@ func (w *walker) dir(at string, id SHA, depth int) error {
 }
 
 // weight is the work of reading a directory, in entries of an ordinary size.
-func weight(entries []DirEntry) (n int64) {
+func weight(entries []repo.DirEntry) (n int64) {
 	for _, e := range entries {
 		n += int64(1 + len(e.Name)/64)
 	}
@@ -144,12 +147,12 @@ func (w *walker) count(p, name string, depth int) error {
 	return nil
 }
 
-func (w *walker) leaf(e Entry) (err error) {
+func (w *walker) leaf(e repo.Entry) (err error) {
 	switch e.Mode {
-	case ModeSubmodule:
+	case repo.ModeSubmodule:
 		w.tree.Entries = append(w.tree.Entries, e)
 		return nil
-	case ModeFile, ModeExec, ModeSymlink:
+	case repo.ModeFile, repo.ModeExec, repo.ModeSymlink:
 	default:
 		return badTree(e.Path, "is neither a file, a directory, a symlink nor a submodule")
 	}
@@ -160,7 +163,7 @@ func (w *walker) leaf(e Entry) (err error) {
 		return tooBig(format("more than %d bytes", w.limits.bytes), "max_tree_bytes")
 	}
 	w.bytes += e.Size
-	if e.Mode == ModeSymlink {
+	if e.Mode == repo.ModeSymlink {
 		if e.Target, err = w.target(e); err != nil {
 			return err
 		}
@@ -169,18 +172,18 @@ func (w *walker) leaf(e Entry) (err error) {
 	return nil
 }
 
-func (w *walker) size(e Entry) (int64, error) {
-	if known := w.first.find(e.Path); known != nil && known.ID == e.ID && known.Mode == e.Mode {
+func (w *walker) size(e repo.Entry) (int64, error) {
+	if known := w.first.Find(e.Path); known != nil && known.ID == e.ID && known.Mode == e.Mode {
 		return known.Size, nil
 	}
-	return w.repo.Size(e.ID)
+	return w.store.Size(e.ID)
 }
 
-func (w *walker) target(e Entry) (string, error) {
+func (w *walker) target(e repo.Entry) (string, error) {
 	if e.Size == 0 || e.Size > maxPath {
 		return "", badTree(e.Path, "is a symlink whose target is empty or too long")
 	}
-	data, err := readBlob(w.repo, &e)
+	data, err := repo.ReadBlob(w.store, &e)
 	if err != nil {
 		return "", err
 	}
@@ -188,45 +191,30 @@ func (w *walker) target(e Entry) (string, error) {
 	switch e.Target = string(data); {
 	case strings.Contains(e.Target, "\x00"):
 		return "", badTree(e.Path, "is a symlink with a NUL in its target")
-	case w.limits.refuseSymlinks && e.escapes():
+	case w.limits.refuseSymlinks && escapes(&e):
 		return "", badTree(e.Path, "is a symlink that may point out of the tree, and refuse_symlinks is set")
 	}
 	return e.Target, nil
 }
 
-// readBlob reads an entry whose size the caller has bounded.
-func readBlob(repo Repo, e *Entry) ([]byte, error) {
-	r, err := repo.Blob(e.ID)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	data := make([]byte, e.Size)
-	if _, err := io.ReadFull(r, data); err != nil {
-		return nil, err
-	}
-	_, err = io.Copy(io.Discard, r) // the hash is checked at the end
-	return data, err
-}
-
 // canonical reads a mode as git does: of a file's, only the owner's x counts.
-func canonical(mode uint32) FileMode {
+func canonical(mode uint32) repo.FileMode {
 	const regular = 0o100000
 	switch kind := mode &^ 0o7777; {
 	case kind != regular:
-		return FileMode(kind)
+		return repo.FileMode(kind)
 	case mode&0o100 != 0:
-		return ModeExec
+		return repo.ModeExec
 	}
-	return ModeFile
+	return repo.ModeFile
 }
 
 // inOrder checks git's order, in which a directory sorts as if it ended in a
 // slash. It makes the flat list sorted by path, with no path below a file.
-func inOrder(entries []DirEntry) (name string, ok bool) {
+func inOrder(entries []repo.DirEntry) (name string, ok bool) {
 	keys := make([]string, len(entries))
 	for i, e := range entries {
-		if keys[i] = e.Name; canonical(e.Mode) == ModeDir {
+		if keys[i] = e.Name; canonical(e.Mode) == repo.ModeDir {
 			keys[i] += "/"
 			if _, twice := slices.BinarySearch(keys[:i], e.Name); twice {
 				return e.Name, false
@@ -249,45 +237,6 @@ func join(dir, name string) string {
 // escapes reports a symlink that may leave the tree. The test is blunt on
 // purpose: with links in a chain, a target that cleans to a path inside the
 // tree can still lead out of it.
-func (e *Entry) escapes() bool {
-	return e.Mode == ModeSymlink && (path.IsAbs(e.Target) || slices.Contains(strings.Split(e.Target, "/"), ".."))
-}
-
-func (t *Tree) search(p string) (int, bool) {
-	return slices.BinarySearchFunc(t.Entries, p, func(e Entry, p string) int { return strings.Compare(e.Path, p) })
-}
-
-// find returns the entry at p, or nil. A nil tree is empty.
-func (t *Tree) find(p string) *Entry {
-	if t != nil {
-		if i, ok := t.search(p); ok {
-			return &t.Entries[i]
-		}
-	}
-	return nil
-}
-
-// under returns the entries below dir; "" is the top.
-func (t *Tree) under(dir string) []Entry {
-	if t == nil {
-		return nil
-	}
-	if dir == "" {
-		return t.Entries
-	}
-	from, _ := t.search(dir + "/")
-	to, _ := t.search(dir + string(rune('/'+1)))
-	return t.Entries[from:to]
-}
-
-// digest is the same for trees with the same files.
-func (t *Tree) digest() Digest {
-	h := sha256.New()
-	var row []byte
-	for _, e := range t.Entries {
-		row = append(strconv.AppendUint(row[:0], uint64(e.Mode), 8), ' ')
-		row = append(append(append(row, e.Path...), 0), e.ID[:]...)
-		h.Write(row)
-	}
-	return Digest(h.Sum(nil))
+func escapes(e *repo.Entry) bool {
+	return e.Mode == repo.ModeSymlink && (path.IsAbs(e.Target) || slices.Contains(strings.Split(e.Target, "/"), ".."))
 }

@@ -7,27 +7,30 @@ import (
 	"testing"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
 )
 
 const (
-	fileMode = uint32(gate.ModeFile)
-	dirMode  = uint32(gate.ModeDir)
+	fileMode = uint32(repo.ModeFile)
+	dirMode  = uint32(repo.ModeDir)
 )
 
-func (r *rig) file(name string) gate.DirEntry {
-	return gate.DirEntry{Name: name, Mode: fileMode, ID: r.Repo.AddBlob("x")}
+func (r *rig) file(name string) repo.DirEntry {
+	return repo.DirEntry{Name: name, Mode: fileMode, ID: r.Repo.AddBlob("x")}
 }
 
-func (r *rig) dir(name string, entries ...gate.DirEntry) gate.DirEntry {
-	return gate.DirEntry{Name: name, Mode: dirMode, ID: r.Repo.AddDir(entries...)}
+func (r *rig) dir(name string, entries ...repo.DirEntry) repo.DirEntry {
+	return repo.DirEntry{Name: name, Mode: dirMode, ID: r.Repo.AddDir(entries...)}
 }
 
-func (r *rig) link(name, target string) gate.DirEntry {
-	return gate.DirEntry{Name: name, Mode: uint32(gate.ModeSymlink), ID: r.Repo.AddBlob(target)}
+func (r *rig) link(name, target string) repo.DirEntry {
+	return repo.DirEntry{Name: name, Mode: uint32(repo.ModeSymlink), ID: r.Repo.AddBlob(target)}
 }
 
-func (r *rig) nest(name string, depth int) gate.DirEntry {
+func (r *rig) nest(name string, depth int) repo.DirEntry {
 	e := r.file("f")
 	for range depth {
 		e = r.dir(name, e)
@@ -35,7 +38,7 @@ func (r *rig) nest(name string, depth int) gate.DirEntry {
 	return e
 }
 
-func (r *rig) pushRaw(entries ...gate.DirEntry) {
+func (r *rig) pushRaw(entries ...repo.DirEntry) {
 	r.Repo.PushCommit(fake.Commit{Root: r.Repo.AddDir(entries...)})
 }
 
@@ -43,7 +46,7 @@ func (r *rig) pushRaw(entries ...gate.DirEntry) {
 func (r *rig) refused(parts ...string) {
 	r.t.Helper()
 	s := r.run()
-	if s.Kind != gate.Notice || r.Runner.Exports > 0 {
+	if s.Kind != spool.Notice || r.Runner.Exports > 0 {
 		r.t.Fatalf("want a refusal; got a %s after %d exports:\n%s", s.Kind, r.Runner.Exports, s.text)
 	}
 	r.says(s, append(parts, r.Repo.Tip.String())...)
@@ -53,7 +56,7 @@ func (r *rig) refused(parts ...string) {
 }
 
 func TestABadTreeIsRefusedBeforeAnythingIsWritten(t *testing.T) {
-	type entries = []gate.DirEntry
+	type entries = []repo.DirEntry
 	for name, c := range map[string]struct {
 		tree func(*rig) entries
 		why  string
@@ -107,17 +110,17 @@ func TestMaxTreeBytesCountsEveryCopy(t *testing.T) {
 
 // Ten small objects make a tree of ten thousand million files.
 func TestATreeBombEndsInAVerdict(t *testing.T) {
-	for _, scope := range []gate.Patterns{nil, {"**/wanted"}} {
+	for _, scope := range []pattern.List{nil, {"**/wanted"}} {
 		r := newRig(t, func(r *gate.Rules) { r.Scope = scope })
-		level := make([]gate.DirEntry, 10)
+		level := make([]repo.DirEntry, 10)
 		for i := range level {
 			level[i] = r.file(fmt.Sprint(i))
 		}
 		for range 9 {
 			id := r.Repo.AddDir(level...)
-			level = make([]gate.DirEntry, 10)
+			level = make([]repo.DirEntry, 10)
 			for i := range level {
-				level[i] = gate.DirEntry{Name: fmt.Sprint(i), Mode: dirMode, ID: id}
+				level[i] = repo.DirEntry{Name: fmt.Sprint(i), Mode: dirMode, ID: id}
 			}
 		}
 		r.Edit(func(r *gate.Rules) { r.MaxFiles = 5000 })
@@ -127,10 +130,10 @@ func TestATreeBombEndsInAVerdict(t *testing.T) {
 }
 
 func TestHugeNamesOutsideTheScopeCountAsWork(t *testing.T) {
-	r := newRig(t, func(r *gate.Rules) { r.Scope = gate.Patterns{"*/web.conf"} })
-	id, hosts := r.Repo.AddDir(r.file(strings.Repeat("n", 8<<20))), make([]gate.DirEntry, 50)
+	r := newRig(t, func(r *gate.Rules) { r.Scope = pattern.List{"*/web.conf"} })
+	id, hosts := r.Repo.AddDir(r.file(strings.Repeat("n", 8<<20))), make([]repo.DirEntry, 50)
 	for i := range hosts {
-		hosts[i] = gate.DirEntry{Name: fmt.Sprint(100 + i), Mode: dirMode, ID: id}
+		hosts[i] = repo.DirEntry{Name: fmt.Sprint(100 + i), Mode: dirMode, ID: id}
 	}
 	r.pushRaw(hosts...)
 	r.refused("too many entries outside the scope")
@@ -138,8 +141,8 @@ func TestHugeNamesOutsideTheScopeCountAsWork(t *testing.T) {
 
 func TestAMissingObjectIsAFaultNeverAShorterTree(t *testing.T) {
 	r := newRig(t, nil)
-	r.pushRaw(r.file("a"), gate.DirEntry{Name: "m", Mode: dirMode, ID: gate.SHA{1}}, r.file("z"))
-	if err := gate.Run(r.World()); !errors.Is(err, gate.ErrDamaged) {
+	r.pushRaw(r.file("a"), repo.DirEntry{Name: "m", Mode: dirMode, ID: repo.SHA{1}}, r.file("z"))
+	if err := gate.Run(r.World()); !errors.Is(err, repo.ErrDamaged) {
 		t.Fatalf("run gave %v", err)
 	}
 	if s := r.last(); s.text != "" || len(r.Store.State().Marks) > 0 {
@@ -150,9 +153,9 @@ func TestAMissingObjectIsAFaultNeverAShorterTree(t *testing.T) {
 func TestOldFileModesReadAsGitReadsThem(t *testing.T) {
 	r := newRig(t, nil)
 	blob := r.Repo.AddBlob("x")
-	r.pushRaw(gate.DirEntry{Name: "a", Mode: 0o100664, ID: blob}, gate.DirEntry{Name: "b", Mode: 0o104775, ID: blob})
+	r.pushRaw(repo.DirEntry{Name: "a", Mode: 0o100664, ID: blob}, repo.DirEntry{Name: "b", Mode: 0o104775, ID: blob})
 	r.tap(r.run())
-	if got := r.Runner.Ran[0].Tree.Entries; got[0].Mode != gate.ModeFile || got[1].Mode != gate.ModeExec {
+	if got := r.Runner.Ran[0].Tree.Entries; got[0].Mode != repo.ModeFile || got[1].Mode != repo.ModeExec {
 		t.Fatalf("modes %o and %o", got[0].Mode, got[1].Mode)
 	}
 }
@@ -182,7 +185,7 @@ func TestTighterLimitsDoNotBlockTheirOwnRepair(t *testing.T) {
 
 func TestNothingOutsideTheScopeIsReadShownOrExported(t *testing.T) {
 	r := newRig(t, func(r *gate.Rules) {
-		r.Scope, r.Show, r.MaxFiles, r.MaxTreeBytes = gate.Patterns{"web/**"}, gate.ShowPatch, 3, 20
+		r.Scope, r.Show, r.MaxFiles, r.MaxTreeBytes = pattern.List{"web/**"}, gate.ShowPatch, 3, 20
 	})
 	r.pushRaw(r.dir("db", r.file(".."), r.file("unseen")), r.file("elsewhere"), r.dir("web", r.file("a"), r.link("l", "../db/unseen")))
 	q := r.run()

@@ -1,12 +1,21 @@
 package gate
 
-import "time"
+import (
+	"errors"
+	"time"
+
+	"pullgate/internal/command"
+	"pullgate/internal/instance"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/syncplan"
+)
 
 // World is everything outside the gate, for one process of one instance. Each
 // method that changes something is one atomic step, durable on return. After
 // an error the step may or may not have happened.
 type World struct {
-	Name Name
+	Name instance.Name
 	// Config reads the config afresh. A refused one gives a *Refusal. The rest
 	// of the World must work without it, as far as a rollback needs.
 	Config func() (Rules, error)
@@ -17,9 +26,23 @@ type World struct {
 	Store      Store
 	Spool      Spool
 	Repo       Repo
-	Signatures Signatures
+	Signatures repo.Signatures
 	Runner     Runner
-	Files      Files
+	Files      syncplan.Files
+}
+
+// Repo is the store of fetched git objects.
+type Repo interface {
+	repo.Reader
+	// Fetch returns the tip of the branch. On return the tip's history and
+	// its whole tree are on disk. If the store is damaged, Fetch repairs it
+	// first, and saves what it can of the commits in keep.
+	Fetch(keep repo.Pins) (repo.SHA, error)
+	// Pin makes the refs say what the state says. It writes nothing when they
+	// already do.
+	Pin(repo.Pins) error
+	// Pinned is what refs/pullgate/applied names, if anything.
+	Pinned() (repo.SHA, error)
 }
 
 // Clock is time and chance.
@@ -31,8 +54,11 @@ type Clock interface {
 	Stopping() bool
 	// Uptime is how long ago the host booted.
 	Uptime() time.Duration
-	NewCode() Code
+	NewCode() spool.Code
 }
+
+// ErrBusy means that another process holds the instance's lock.
+var ErrBusy = errors.New("the instance is busy")
 
 // Store is the instance's state directory.
 type Store interface {
@@ -85,11 +111,11 @@ func (p Pause) Replaces(now Pause) bool { return now == "" || p != now && p != P
 // Spool is the instance's spool directory.
 type Spool interface {
 	// Put writes a message to the outbox; the same seq gives the same file.
-	Put(Seq, Message) error
+	Put(spool.Seq, spool.Message) error
 	// Outbox lists the messages that the listener has not taken, in order.
 	Outbox() ([]Waiting, error)
 	// Withdraw removes a message, waiting or refused, if it is still there.
-	Withdraw(Seq) error
+	Withdraw(spool.Seq) error
 
 	// Inbox and Requests list the listener's files, in order.
 	Inbox() ([]Received, error)
@@ -104,14 +130,14 @@ type Spool interface {
 
 	// Alarm is Put for when the state cannot be read or written; it works once
 	// even on a full disk. Alarmed is the time of the last one, until Calm.
-	Alarm(now time.Time, m Message) error
+	Alarm(now time.Time, m spool.Message) error
 	Alarmed() (time.Time, error)
 	Calm() error
 }
 
 // Waiting is a file of the outbox.
 type Waiting struct {
-	Seq     Seq
+	Seq     spool.Seq
 	Since   time.Time
 	Refused bool
 }
@@ -127,4 +153,14 @@ type Received struct {
 	Flaw string
 	// From is who the listener takes taps from, for the history.
 	From string
+}
+
+// Runner writes trees and runs commands.
+type Runner interface {
+	// Export replaces this process's trees with fresh ones. old may be nil.
+	Export(tree, old *repo.Tree, changed []string) (command.Workspace, error)
+	// Clear removes all trees, also those that a crash left.
+	Clear() error
+	// Run runs one command to its end.
+	Run(command.Spec) command.Result
 }

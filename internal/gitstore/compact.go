@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // A compaction is due when there are more than maxPacks packs, or when the
@@ -38,7 +38,7 @@ func toMerge(packs []*pack) (merge []*pack) {
 }
 
 // compact merges packs if that is due.
-func (s *Store) compact(keep []gate.SHA) error {
+func (s *Store) compact(keep []repo.SHA) error {
 	packs, err := s.objects.all()
 	merge := toMerge(packs)
 	if err != nil || merge == nil {
@@ -52,8 +52,8 @@ func (s *Store) compact(keep []gate.SHA) error {
 
 // merge makes one pack of several. If they are all that the store has, keep may
 // name commits, and what none of those reaches is left out.
-func (s *Store) merge(packs []*pack, keep []gate.SHA) (err error) {
-	var ids []gate.SHA
+func (s *Store) merge(packs []*pack, keep []repo.SHA) (err error) {
+	var ids []repo.SHA
 	for _, p := range packs {
 		// A wrong name in an index would pass for an object that nothing needs.
 		if err := p.checkIndex(); err != nil {
@@ -76,7 +76,7 @@ func (s *Store) merge(packs []*pack, keep []gate.SHA) (err error) {
 
 // replace publishes a pack of the given objects, and only then removes the old
 // packs. A crash on the way leaves some objects twice.
-func (s *Store) replace(from *objects, ids []gate.SHA, old []*pack) (err error) {
+func (s *Store) replace(from *objects, ids []repo.SHA, old []*pack) (err error) {
 	var path string
 	if len(ids) > 0 {
 		if path, err = s.copyIn(from, ids); err != nil {
@@ -91,7 +91,7 @@ func (s *Store) replace(from *objects, ids []gate.SHA, old []*pack) (err error) 
 	return err
 }
 
-func (s *Store) copyIn(from *objects, ids []gate.SHA) (path string, err error) {
+func (s *Store) copyIn(from *objects, ids []repo.SHA) (path string, err error) {
 	stream := from.packOf(ids)
 	defer stream.Close()
 	x := &indexer{ctx: s.ctx, dir: s.packDir()}

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // checkTip verifies that tip is a proper commit whose whole tree is there.
 // Otherwise a server could hold back a directory, to keep it out of a question.
 // What is the same as in the tree known, which passed before, is not read again.
-func (o *objects) checkTip(ctx context.Context, tip, known gate.SHA) error {
+func (o *objects) checkTip(ctx context.Context, tip, known repo.SHA) error {
 	c, err := o.commit(tip)
 	if err != nil {
 		return err
@@ -21,9 +21,9 @@ func (o *objects) checkTip(ctx context.Context, tip, known gate.SHA) error {
 		}
 	}
 	// Each tree is read once, however often it is named, and without recursion.
-	type pair struct{ tree, known gate.SHA }
+	type pair struct{ tree, known repo.SHA }
 	seen, budget := idSet{known: {}}, maxNewTrees
-	delete(seen, gate.SHA{})
+	delete(seen, repo.SHA{})
 	for stack := []pair{{c.tree, known}}; len(stack) > 0; {
 		next := stack[len(stack)-1]
 		if stack = stack[:len(stack)-1]; !seen.add(next.tree) {
@@ -58,12 +58,12 @@ func (o *objects) checkTip(ctx context.Context, tip, known gate.SHA) error {
 
 type modeAndID struct {
 	mode uint32
-	id   gate.SHA
+	id   repo.SHA
 }
 
 // byName maps the entries of a tree. It only saves work, so it gives nothing
 // for a tree that is unreadable or very large.
-func (o *objects) byName(tree gate.SHA) map[string]modeAndID {
+func (o *objects) byName(tree repo.SHA) map[string]modeAndID {
 	if tree.IsZero() {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 
 	gitbinary "github.com/go-git/go-git/v5/utils/binary"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // Reading a local repo, compacting and repairing all copy objects into a new
@@ -22,16 +22,16 @@ import (
 
 // reach lists what is there of everything that the commits in roots reach, and
 // reports whether that was all. It does not enter what skip accepts.
-func (o *objects) reach(ctx context.Context, roots []gate.SHA, skip func(gate.SHA) bool) (ids []gate.SHA, whole bool, err error) {
+func (o *objects) reach(ctx context.Context, roots []repo.SHA, skip func(repo.SHA) bool) (ids []repo.SHA, whole bool, err error) {
 	// The kind is part of the key, or a tree that one entry calls a file would
 	// hide its contents from the entry that calls it a directory.
 	type named struct {
-		id   gate.SHA
+		id   repo.SHA
 		kind kind
 	}
 	var stack []named
 	seen := map[named]struct{}{}
-	push := func(id gate.SHA, k kind) {
+	push := func(id repo.SHA, k kind) {
 		if _, again := seen[named{id, k}]; !again {
 			seen[named{id, k}] = struct{}{}
 			stack = append(stack, named{id, k})
@@ -65,7 +65,7 @@ func (o *objects) reach(ctx context.Context, roots []gate.SHA, skip func(gate.SH
 var errTooMany = pastLimit("it names more than %d objects", 2*maxObjects)
 
 // links visits the objects that one object names.
-func (o *objects) links(id gate.SHA, k kind, visit func(gate.SHA, kind)) error {
+func (o *objects) links(id repo.SHA, k kind, visit func(repo.SHA, kind)) error {
 	switch k {
 	case kindCommit:
 		c, err := o.commit(id)
@@ -94,7 +94,7 @@ func (o *objects) links(id gate.SHA, k kind, visit func(gate.SHA, kind)) error {
 }
 
 // packOf streams a pack of the given objects. Close waits for the writer.
-func (o *objects) packOf(ids []gate.SHA) io.ReadCloser {
+func (o *objects) packOf(ids []repo.SHA) io.ReadCloser {
 	r, w := io.Pipe()
 	done := make(chan struct{})
 	go func() {
@@ -118,7 +118,7 @@ func (s packStream) Close() error {
 // copied is an object on its way into a new pack.
 type copied struct {
 	place
-	id gate.SHA
+	id repo.SHA
 	to int64 // where it was written; 0 until then
 }
 
@@ -137,7 +137,7 @@ func byPlace(a, b copied) int {
 }
 
 // writePack keeps the order of the old packs, in which a base precedes its deltas.
-func (o *objects) writePack(out io.Writer, ids []gate.SHA) (err error) {
+func (o *objects) writePack(out io.Writer, ids []repo.SHA) (err error) {
 	list := make([]copied, len(ids))
 	for i, id := range ids {
 		list[i].id = id
@@ -183,7 +183,7 @@ func (o *objects) copyObject(w *packWriter, c *cursor, next copied, before []cop
 	return err
 }
 
-func (o *objects) copyWhole(w *packWriter, id gate.SHA) error {
+func (o *objects) copyWhole(w *packWriter, id repo.SHA) error {
 	r, err := o.open(id)
 	if err != nil {
 		return err

@@ -12,24 +12,24 @@ import (
 	"strings"
 	"testing"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 	"pullgate/test/tools"
 )
 
 // scene is a store just before a fetch that has much to write.
 type scene struct {
 	job
-	tip  gate.SHA
-	want map[gate.SHA]files
+	tip  repo.SHA
+	want map[repo.SHA]files
 }
 
 func scenes(t *testing.T) map[string]scene {
 	source := sampleRepo(t)
-	first := scene{job: job{Dir: filepath.Join(t.TempDir(), "repo.git"), Remote: localRemote(source)}, tip: push(source, gate.SHA{}, files{"a": "a"})}
-	first.want = map[gate.SHA]files{first.tip: {"a": "a"}}
+	first := scene{job: job{Dir: filepath.Join(t.TempDir(), "repo.git"), Remote: localRemote(source)}, tip: push(source, repo.SHA{}, files{"a": "a"})}
+	first.want = map[repo.SHA]files{first.tip: {"a": "a"}}
 
 	of := func(f forsaken) scene {
-		return scene{job{f.dir, f.remote, f.keep}, f.tip, map[gate.SHA]files{f.tip: f.tipFiles, f.keep.Applied: f.appliedFiles}}
+		return scene{job{f.dir, f.remote, f.keep}, f.tip, map[repo.SHA]files{f.tip: f.tipFiles, f.keep.Applied: f.appliedFiles}}
 	}
 	damaged := newForsaken(t)
 	rot(t, damaged.pack+".pack", cut(0.8))

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // kind is an object's type, or in a pack also one of the two forms of delta.
@@ -36,7 +36,7 @@ type entry struct {
 	kind   kind
 	size   int64    // inflated; of a delta, the size of its instructions
 	base   int64    // where a delta's base starts
-	baseID gate.SHA // or, for kindRefDelta, its name
+	baseID repo.SHA // or, for kindRefDelta, its name
 }
 
 // cursor reads entries at any place of a pack, and keeps its buffers from one
@@ -112,7 +112,7 @@ func (c *cursor) seek(file io.ReaderAt, at int64) (e entry, err error) {
 		err = errBadEntry
 	case e.kind == kindRefDelta:
 		_, err = io.ReadFull(c.raw, c.buf[:len(e.baseID)])
-		e.baseID = gate.SHA(c.buf)
+		e.baseID = repo.SHA(c.buf)
 	case e.kind == kindOfsDelta:
 		back := int64(-1)
 		for b = 0x80; b&0x80 != 0 && err == nil; back = (back+1)<<7 | int64(b&0x7f) {

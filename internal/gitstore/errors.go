@@ -8,12 +8,13 @@ import (
 	"strings"
 	"syscall"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 )
 
 // The failures that set-up tells apart. An error that matches one of them is a
-// *gate.Problem too.
+// *problem.Problem too.
 var (
 	ErrUnreachable = errors.New("the server cannot be reached")
 	ErrHostKey     = errors.New("the server's host key is not the pinned one")
@@ -39,41 +40,37 @@ const (
 	keyTimeout    = "limits.fetch_timeout"
 )
 
-func problem(place, cause, fix string) *gate.Problem {
-	return &gate.Problem{Place: place, Cause: cause, Fix: fix}
-}
-
 // failure is a problem that errors.Is knows by one of the exported errors.
 type failure struct {
 	kind    error
-	problem *gate.Problem
+	problem *problem.Problem
 }
 
 func (f failure) Error() string   { return f.problem.Error() }
 func (f failure) Unwrap() []error { return []error{f.kind, f.problem} }
 
 func fail(kind error, place, cause, fix string) error {
-	return failure{kind, problem(place, cause, fix)}
+	return failure{kind, problem.New(place, cause, fix)}
 }
 
 // asProblem places an error, such as one of safefs, at a config key.
-func asProblem(place string, err error) *gate.Problem {
-	if p, ok := errors.AsType[*gate.Problem](err); ok {
+func asProblem(place string, err error) *problem.Problem {
+	if p, ok := errors.AsType[*problem.Problem](err); ok {
 		return p
 	}
 	if e, ok := errors.AsType[*safefs.Error](err); ok {
-		return problem(place, e.Path+" "+e.Cause, e.Fix)
+		return problem.New(place, e.Path+" "+e.Cause, e.Fix)
 	}
-	return problem(place, err.Error(), "correct it")
+	return problem.New(place, err.Error(), "correct it")
 }
 
 func sha256Repo() error {
-	return problem(keyURL, "the repo uses SHA-256 object names, and pullgate reads only SHA-1 repos",
+	return problem.New(keyURL, "the repo uses SHA-256 object names, and pullgate reads only SHA-1 repos",
 		"follow a repo made with: git init --object-format=sha1")
 }
 
 func pastLimit(format string, args ...any) error {
-	return problem(keyURL, "the repo is past a fixed limit: "+fmt.Sprintf(format, args...),
+	return problem.New(keyURL, "the repo is past a fixed limit: "+fmt.Sprintf(format, args...),
 		"follow a smaller repo, or a branch with a shorter history")
 }
 
@@ -105,5 +102,5 @@ func foreign(text string) string {
 	if len(text) > maxServerText {
 		text = text[:maxServerText] + "…"
 	}
-	return gate.Clean(text)
+	return plain.Clean(text)
 }

@@ -9,16 +9,16 @@ import (
 	"os"
 	"slices"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // Fetch returns the tip of the branch, with its history and its whole tree on
 // disk. It repairs the store first if need be, and compacts it afterwards.
-func (s *Store) Fetch(keep gate.Pins) (gate.SHA, error) {
-	f := &fetch{Store: s, pins: append([]gate.SHA{keep.Applied}, keep.Others...)}
+func (s *Store) Fetch(keep repo.Pins) (repo.SHA, error) {
+	f := &fetch{Store: s, pins: append([]repo.SHA{keep.Applied}, keep.Others...)}
 	s.objects.allowed = allowance{}
 	if err := f.mend(); err != nil {
-		return gate.SHA{}, err
+		return repo.SHA{}, err
 	}
 	ctx, cancel := s.remote.deadline(s.ctx)
 	defer cancel()
@@ -28,11 +28,11 @@ func (s *Store) Fetch(keep gate.Pins) (gate.SHA, error) {
 		err = f.attempt(ctx, true)
 	}
 	if err != nil {
-		return gate.SHA{}, explain(ctx, err)
+		return repo.SHA{}, explain(ctx, err)
 	}
 	s.objects.allowed = allow(s.ctx, s.remote.timeout())
 	if err := f.finish(); err != nil {
-		return gate.SHA{}, err
+		return repo.SHA{}, err
 	}
 	return f.tip, nil
 }
@@ -40,11 +40,11 @@ func (s *Store) Fetch(keep gate.Pins) (gate.SHA, error) {
 // fetch is one call of Fetch.
 type fetch struct {
 	*Store
-	pins         []gate.SHA
-	old, oldTree gate.SHA // the tip before, if it can be relied on
+	pins         []repo.SHA
+	old, oldTree repo.SHA // the tip before, if it can be relied on
 	mending      bool     // objects may be missing anywhere
 
-	tip     gate.SHA
+	tip     repo.SHA
 	partial bool // the last attempt counted on objects in the store
 }
 
@@ -120,19 +120,19 @@ func (f *fetch) present(ctx context.Context) bool {
 	case !f.objects.has(f.tip):
 		return false
 	case f.mending:
-		_, whole, _ := f.objects.reach(ctx, []gate.SHA{f.tip}, nil)
-		return whole && f.objects.checkTip(ctx, f.tip, gate.SHA{}) == nil
+		_, whole, _ := f.objects.reach(ctx, []repo.SHA{f.tip}, nil)
+		return whole && f.objects.checkTip(ctx, f.tip, repo.SHA{}) == nil
 	}
 	return f.tip == f.old || f.objects.checkTip(ctx, f.tip, f.oldTree) == nil
 }
 
 // haves are the commits to tell the server of. Those just behind the old tip
 // keep the answer small after a force push.
-func (f *fetch) haves() (ids []gate.SHA) {
+func (f *fetch) haves() (ids []repo.SHA) {
 	const recent = 32
 	if !f.old.IsZero() {
 		// What cannot be read is not offered, and the server sends it again.
-		_ = f.objects.walk(f.old, idSet{}, func(id gate.SHA, _ commit) bool {
+		_ = f.objects.walk(f.old, idSet{}, func(id repo.SHA, _ commit) bool {
 			ids = append(ids, id)
 			return len(ids) < recent
 		})
@@ -149,7 +149,7 @@ func (f *fetch) haves() (ids []gate.SHA) {
 // request together with the store.
 func (f *fetch) take(ctx context.Context, stream io.Reader) (err error) {
 	var beside []*pack
-	var known gate.SHA
+	var known repo.SHA
 	if f.partial {
 		known = f.oldTree
 		if beside, err = f.objects.all(); err != nil {
@@ -185,7 +185,7 @@ func (f *fetch) finish() error {
 		return nil
 	}
 	applied, _ := f.Pinned() // in case the state is older than the ref
-	keep := slices.DeleteFunc(append(f.pins, f.tip, f.old, applied), gate.SHA.IsZero)
+	keep := slices.DeleteFunc(append(f.pins, f.tip, f.old, applied), repo.SHA.IsZero)
 	if err := f.blame(f.compact(keep)); err != nil {
 		return fmt.Errorf("compacting the store: %w", err)
 	}

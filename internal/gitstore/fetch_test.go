@@ -9,21 +9,21 @@ import (
 	"strings"
 	"testing"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 	"pullgate/test/sshd"
 )
 
 // overEveryTransport runs a test against real git, reached in every way.
-func overEveryTransport(t *testing.T, test func(t *testing.T, remote func(*repo) Remote)) {
-	overSSH := func(opts sshd.Options) func(*repo) Remote {
-		return func(r *repo) Remote { return sshRemote(sshd.New(r.t, opts), r.dir) }
+func overEveryTransport(t *testing.T, test func(t *testing.T, remote func(*origin) Remote)) {
+	overSSH := func(opts sshd.Options) func(*origin) Remote {
+		return func(r *origin) Remote { return sshRemote(sshd.New(r.t, opts), r.dir) }
 	}
-	for name, remote := range map[string]func(*repo) Remote{
-		"local":    func(r *repo) Remote { return localRemote(r.dir) },
+	for name, remote := range map[string]func(*origin) Remote{
+		"local":    func(r *origin) Remote { return localRemote(r.dir) },
 		"ssh v2":   overSSH(sshd.Options{}),
 		"ssh v0":   overSSH(sshd.Options{V0: true}),
-		"https v2": func(r *repo) Remote { return httpsRemote(r.t, backend(r)) },
-		"https v0": func(r *repo) Remote {
+		"https v2": func(r *origin) Remote { return httpsRemote(r.t, backend(r)) },
+		"https v0": func(r *origin) Remote {
 			git := backend(r)
 			return httpsRemote(r.t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 				req.Header.Del("Git-Protocol")
@@ -46,7 +46,7 @@ func objectCount(s *Store) (n int64) {
 }
 
 func TestFetchFollowsTheBranchAndTakesOnlyWhatIsNew(t *testing.T) {
-	overEveryTransport(t, func(t *testing.T, remote func(*repo) Remote) {
+	overEveryTransport(t, func(t *testing.T, remote func(*origin) Remote) {
 		r := newRepo(t)
 		want := files{"empty": "", "dir/sub/file": "deep", "tab\tnew\nline\xff": "odd name", "lfs": "version https://git-lfs.example.com/spec/v1\n"}
 		r.commit(want)
@@ -57,24 +57,24 @@ func TestFetchFollowsTheBranchAndTakesOnlyWhatIsNew(t *testing.T) {
 		r.forget() // so that the repo holds deltas
 		first := r.sha("HEAD")
 		s := newStore(t, remote(r))
-		wantFetch(t, s, gate.Pins{}, first)
+		wantFetch(t, s, repo.Pins{}, first)
 		wantFiles(t, s, first, want)
 		if old := must(contents(s, r.sha("HEAD~3"))); old["prose"] != prose(0) {
 			t.Error("an older version of a file came out wrong")
 		}
 
 		before := objectCount(s)
-		wantFetch(t, later(t, s), gate.Pins{}, first)
+		wantFetch(t, later(t, s), repo.Pins{}, first)
 		want["dir/new"] = "new"
 		second := r.commit(want)
-		wantFetch(t, s, gate.Pins{}, second)
+		wantFetch(t, s, repo.Pins{}, second)
 		wantFiles(t, s, second, want)
 		if added := objectCount(s) - before; added != 4 {
 			t.Errorf("a commit, two trees and a blob came as %d objects", added)
 		}
 
 		// A force push, after which the server forgets the applied commit.
-		applied := gate.Pins{Applied: second}
+		applied := repo.Pins{Applied: second}
 		check(t, s.Pin(applied))
 		r.git("reset", "-q", "--hard", "HEAD~2")
 		third := r.commit(files{"other": "rewritten"})
@@ -86,7 +86,7 @@ func TestFetchFollowsTheBranchAndTakesOnlyWhatIsNew(t *testing.T) {
 			t.Errorf("after a force push, 3 new objects came as %d", added)
 		}
 		wantFsck(t, s)
-		refs := (&repo{t: t, dir: s.dir}).git("for-each-ref", "--format=%(refname) %(objectname)")
+		refs := (&origin{t: t, dir: s.dir}).git("for-each-ref", "--format=%(refname) %(objectname)")
 		if refs != fmt.Sprintf("%s %s\n%s %s", refApplied, second, refTip, third) {
 			t.Errorf("git sees these refs:\n%s", refs)
 		}
@@ -100,11 +100,11 @@ func TestFetchFollowsTheBranchAndTakesOnlyWhatIsNew(t *testing.T) {
 }
 
 func TestARepoThatCannotBeFollowedGetsItsOwnMessage(t *testing.T) {
-	overEveryTransport(t, func(t *testing.T, remote func(*repo) Remote) {
+	overEveryTransport(t, func(t *testing.T, remote func(*origin) Remote) {
 		wantKind := func(remote Remote, kind error, words ...string) {
 			t.Helper()
 			s := newStore(t, remote)
-			_, err := s.Fetch(gate.Pins{})
+			_, err := s.Fetch(repo.Pins{})
 			if wantError(t, err, words...); kind != nil && !errors.Is(err, kind) {
 				t.Errorf("%v is not %q", err, kind)
 			}
@@ -144,7 +144,7 @@ func TestFiftyThousandRefsDoNotMatter(t *testing.T) {
 	}
 	check(t, os.WriteFile(r.dir+"/.git/packed-refs", []byte(refs.String()), 0o644))
 	for _, v0 := range []bool{false, true} {
-		wantFetch(t, newStore(t, sshRemote(sshd.New(t, sshd.Options{V0: v0}), r.dir)), gate.Pins{}, tip)
+		wantFetch(t, newStore(t, sshRemote(sshd.New(t, sshd.Options{V0: v0}), r.dir)), repo.Pins{}, tip)
 	}
 	remote := localRemote(r.dir)
 	remote.Branch = "absent"
@@ -153,10 +153,10 @@ func TestFiftyThousandRefsDoNotMatter(t *testing.T) {
 }
 
 func TestOdditiesFarBackDoNotBlockTheBranch(t *testing.T) {
-	overEveryTransport(t, func(t *testing.T, remote func(*repo) Remote) {
+	overEveryTransport(t, func(t *testing.T, remote func(*origin) Remote) {
 		r := newRepo(t)
-		write := func(kind, data string) gate.SHA {
-			return must(gate.ParseSHA(r.feed(data, "hash-object", "-w", "--literally", "--stdin", "-t", kind)))
+		write := func(kind, data string) repo.SHA {
+			return must(repo.ParseSHA(r.feed(data, "hash-object", "-w", "--literally", "--stdin", "-t", kind)))
 		}
 		blob, empty := write("blob", "x"), write("tree", "")
 		odd := write("tree", fmt.Sprintf("100664 z\x00%s100644 a\x00%[1]s100644 a\x00%[1]s100644 .git\x00%[1]s040000 zero\x00%s", blob[:], empty[:]))
@@ -168,34 +168,34 @@ func TestOdditiesFarBackDoNotBlockTheBranch(t *testing.T) {
 		r.git("update-ref", "refs/heads/main", tip.String())
 
 		s := newStore(t, remote(r))
-		wantFetch(t, s, gate.Pins{}, tip)
+		wantFetch(t, s, repo.Pins{}, tip)
 		wantFiles(t, s, tip, files{"link": "x"})
 		if c := must(s.Commit(tip)); c.Author != "Test Author" || c.Subject != r.git("log", "-1", "--format=%s") {
 			t.Errorf("the tip reads as %+v", c)
 		}
-		if ids := must(s.Range(gate.SHA{}, tip, 0)); len(ids) != 3 || must(s.Commit(root)).Subject != "no author" {
+		if ids := must(s.Range(repo.SHA{}, tip, 0)); len(ids) != 3 || must(s.Commit(root)).Subject != "no author" {
 			t.Errorf("the history reads as %v", ids)
 		}
-		if entries := must(s.Dir(odd)); len(entries) != 5 || entries[0] != (gate.DirEntry{Name: "z", Mode: 0o100664, ID: blob}) {
+		if entries := must(s.Dir(odd)); len(entries) != 5 || entries[0] != (repo.DirEntry{Name: "z", Mode: 0o100664, ID: blob}) {
 			t.Errorf("an odd tree is not listed as it is stored: %v", entries)
 		}
 	})
 }
 
 func TestAShallowRepoIsRefused(t *testing.T) {
-	overEveryTransport(t, func(t *testing.T, remote func(*repo) Remote) {
+	overEveryTransport(t, func(t *testing.T, remote func(*origin) Remote) {
 		full := newRepo(t)
 		full.commit(files{"a": "1"})
 		full.commit(files{"a": "2"})
-		shallow := &repo{t: t, dir: t.TempDir()}
+		shallow := &origin{t: t, dir: t.TempDir()}
 		shallow.git("clone", "-q", "--depth=1", "file://"+full.dir, ".")
-		_, err := newStore(t, remote(shallow)).Fetch(gate.Pins{})
+		_, err := newStore(t, remote(shallow)).Fetch(repo.Pins{})
 		wantError(t, err, "the history breaks off", "shallow")
 	})
 }
 
 func TestWithoutAHeadOnlyALoneBranchIsTheDefault(t *testing.T) {
-	overEveryTransport(t, func(t *testing.T, remote func(*repo) Remote) {
+	overEveryTransport(t, func(t *testing.T, remote func(*origin) Remote) {
 		r := newRepo(t)
 		r.commit(nil)
 		r.git("symbolic-ref", "HEAD", "refs/heads/unborn")
@@ -228,7 +228,7 @@ func TestALocalRepoThatOthersCanChangeIsRefused(t *testing.T) {
 	_, err := Probe(t.Context(), remote)
 	wantError(t, err, "refs/heads can be written by group or others", "chmod go-w")
 	remote.AnyOwner, remote.URL = true, "file://"+dir
-	wantFetch(t, newStore(t, remote), gate.Pins{}, tip)
+	wantFetch(t, newStore(t, remote), repo.Pins{}, tip)
 
 	check(t, errors.Join(os.Mkdir(dir+"/objects/info", 0o700), os.WriteFile(dir+"/objects/info/alternates", []byte("/elsewhere\n"), 0o600)))
 	_, err = Probe(t.Context(), remote)

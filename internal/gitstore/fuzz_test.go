@@ -13,12 +13,13 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
 	"pullgate/test/fakegit"
 	"pullgate/test/sshd"
 )
 
-func seedPack() (pack []byte, tip gate.SHA) {
+func seedPack() (pack []byte, tip repo.SHA) {
 	var p fakegit.Pack
 	at := p.Next()
 	file := p.File("a", "the base")
@@ -121,7 +122,7 @@ func FuzzTree(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		rest := data
-		for e, err := range treeEntries(gate.SHA{}, data) {
+		for e, err := range treeEntries(repo.SHA{}, data) {
 			if err != nil {
 				return
 			}
@@ -144,7 +145,7 @@ func FuzzCommit(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		c, err := parseCommit(gate.SHA{}, data)
+		c, err := parseCommit(repo.SHA{}, data)
 		if err != nil {
 			return
 		}
@@ -203,7 +204,7 @@ func FuzzURL(f *testing.F) {
 			wantError(t, err)
 		}
 		for _, part := range []string{u.User, u.Host, u.Path} {
-			if strings.HasPrefix(part, "-") || gate.Clean(part) != part {
+			if strings.HasPrefix(part, "-") || plain.Clean(part) != part {
 				t.Fatalf("%q gives %+v", raw, u)
 			}
 		}

@@ -13,7 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
 	"pullgate/test/sshd"
 	"pullgate/test/tools"
 )
@@ -45,26 +46,26 @@ func wantError(t testing.TB, err error, words ...string) {
 			t.Fatalf("the error lacks %q: %s", word, text)
 		}
 	}
-	if len(text) > 1500 || gate.CleanLines(text) != text || strings.Count(text, "\n") != 1 {
+	if len(text) > 1500 || plain.CleanLines(text) != text || strings.Count(text, "\n") != 1 {
 		t.Fatalf("the error is long or not clean: %q", text)
 	}
 }
 
-// repo is a repo that real git works on.
-type repo struct {
+// origin is a repo that real git works on.
+type origin struct {
 	t   testing.TB
 	dir string
 	env []string
 }
 
-func newRepo(t testing.TB, initArgs ...string) *repo {
+func newRepo(t testing.TB, initArgs ...string) *origin {
 	t.Helper()
-	r := &repo{t: t, dir: t.TempDir()}
+	r := &origin{t: t, dir: t.TempDir()}
 	r.git(append([]string{"init", "-q", "--template=", "-b", "main"}, initArgs...)...)
 	return r
 }
 
-func (r *repo) run(stdin string, args ...string) (string, error) {
+func (r *origin) run(stdin string, args ...string) (string, error) {
 	r.t.Helper()
 	cmd := exec.Command(tools.Need(r.t, "git"), args...)
 	var stderr bytes.Buffer
@@ -79,26 +80,26 @@ func (r *repo) run(stdin string, args ...string) (string, error) {
 	return string(out), err
 }
 
-func (r *repo) feed(stdin string, args ...string) string {
+func (r *origin) feed(stdin string, args ...string) string {
 	r.t.Helper()
 	out, err := r.run(stdin, args...)
 	check(r.t, err)
 	return strings.TrimSuffix(out, "\n")
 }
 
-func (r *repo) git(args ...string) string {
+func (r *origin) git(args ...string) string {
 	r.t.Helper()
 	return r.feed("", args...)
 }
 
-func (r *repo) sha(rev string) gate.SHA {
+func (r *origin) sha(rev string) repo.SHA {
 	r.t.Helper()
-	return must(gate.ParseSHA(r.git("rev-parse", rev)))
+	return must(repo.ParseSHA(r.git("rev-parse", rev)))
 }
 
 type files = map[string]string
 
-func (r *repo) commit(changed files) gate.SHA {
+func (r *origin) commit(changed files) repo.SHA {
 	r.t.Helper()
 	for name, content := range changed {
 		path := filepath.Join(r.dir, name)
@@ -110,7 +111,7 @@ func (r *repo) commit(changed files) gate.SHA {
 }
 
 // forget makes the repo drop all that its branches no longer reach.
-func (r *repo) forget() {
+func (r *origin) forget() {
 	r.git("reflog", "expire", "--expire=now", "--all")
 	r.git("gc", "-q", "--prune=now")
 }
@@ -137,7 +138,7 @@ func openStore(t testing.TB, dir string, remote Remote) *Store {
 // later is the store as the next process sees it.
 func later(t testing.TB, s *Store) *Store { return openStore(t, s.dir, s.remote) }
 
-func wantFetch(t testing.TB, s *Store, keep gate.Pins, want gate.SHA) {
+func wantFetch(t testing.TB, s *Store, keep repo.Pins, want repo.SHA) {
 	t.Helper()
 	if tip, err := s.Fetch(keep); err != nil || tip != want {
 		t.Fatalf("Fetch = %s, %v; want %s", tip, err, want)
@@ -156,7 +157,7 @@ func wantNoLitter(t testing.TB, dir string) {
 }
 
 // contents reads every blob of a commit, by path.
-func contents(s *Store, id gate.SHA) (files, error) {
+func contents(s *Store, id repo.SHA) (files, error) {
 	c, err := s.Commit(id)
 	if err != nil {
 		return nil, err
@@ -165,12 +166,12 @@ func contents(s *Store, id gate.SHA) (files, error) {
 	return found, readTree(s, c.Tree, "", found)
 }
 
-func readTree(s *Store, tree gate.SHA, prefix string, into files) error {
+func readTree(s *Store, tree repo.SHA, prefix string, into files) error {
 	entries, err := s.Dir(tree)
 	for _, e := range entries {
-		if gate.FileMode(e.Mode) == gate.ModeDir {
+		if repo.FileMode(e.Mode) == repo.ModeDir {
 			err = readTree(s, e.ID, prefix+e.Name+"/", into)
-		} else if gate.FileMode(e.Mode) != gate.ModeSubmodule {
+		} else if repo.FileMode(e.Mode) != repo.ModeSubmodule {
 			into[prefix+e.Name], err = readBlob(s, e.ID)
 		}
 		if err != nil {
@@ -180,7 +181,7 @@ func readTree(s *Store, tree gate.SHA, prefix string, into files) error {
 	return err
 }
 
-func readBlob(s *Store, id gate.SHA) (string, error) {
+func readBlob(s *Store, id repo.SHA) (string, error) {
 	size, err := s.Size(id)
 	if err != nil {
 		return "", err
@@ -197,7 +198,7 @@ func readBlob(s *Store, id gate.SHA) (string, error) {
 	return string(data), err
 }
 
-func wantFiles(t testing.TB, s *Store, id gate.SHA, want files) {
+func wantFiles(t testing.TB, s *Store, id repo.SHA, want files) {
 	t.Helper()
 	if got, err := contents(s, id); err != nil || !maps.Equal(got, want) {
 		t.Fatalf("commit %s holds %.60q, %v; want %.60q", id, got, err, want)
@@ -207,7 +208,7 @@ func wantFiles(t testing.TB, s *Store, id gate.SHA, want files) {
 // wantFsck has real git verify the store.
 func wantFsck(t testing.TB, s *Store) {
 	t.Helper()
-	(&repo{t: t, dir: s.dir}).git("fsck", "--full", "--no-dangling")
+	(&origin{t: t, dir: s.dir}).git("fsck", "--full", "--no-dangling")
 }
 
 func packFiles(s *Store, ext string) []string { return must(filepath.Glob(s.packDir() + "/*" + ext)) }

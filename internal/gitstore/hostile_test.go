@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 	"pullgate/test/fakegit"
 )
 
@@ -30,21 +30,21 @@ func TestAHostileServerLeavesNoTraceAndTheNextFetchWorks(t *testing.T) {
 		t.Run(attack.Name, func(t *testing.T) {
 			s, script := newStore(t, fakeRemote(server)), attack.Script()
 			if server.Play(script); attack.Error == "" {
-				wantFetch(t, s, gate.Pins{}, script.Tip)
+				wantFetch(t, s, repo.Pins{}, script.Tip)
 				return
 			}
 			// Once with an empty store, and once with a commit to lose.
-			for _, before := range []gate.SHA{{}, honest.Tip} {
+			for _, before := range []repo.SHA{{}, honest.Tip} {
 				packs := packFiles(s, "")
 				server.Play(script)
-				_, err := s.Fetch(gate.Pins{})
+				_, err := s.Fetch(repo.Pins{})
 				wantError(t, err, attack.Error)
 				wantNoLitter(t, s.dir)
-				if errors.Is(err, gate.ErrDamaged) || !slices.Equal(packFiles(s, ""), packs) || must(s.ref(refTip)) != before {
+				if errors.Is(err, repo.ErrDamaged) || !slices.Equal(packFiles(s, ""), packs) || must(s.ref(refTip)) != before {
 					t.Fatalf("the store changed, or took the blame: %v", err)
 				}
 				server.Play(honest)
-				wantFetch(t, s, gate.Pins{}, honest.Tip)
+				wantFetch(t, s, repo.Pins{}, honest.Tip)
 			}
 		})
 	}
@@ -61,12 +61,12 @@ func TestAStallEndsWithTheContextWhereverItIs(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			go func() { <-server.Stalled; cancel() }()
 			s.ctx = ctx
-			if _, err := s.Fetch(gate.Pins{}); !errors.Is(err, context.Canceled) {
+			if _, err := s.Fetch(repo.Pins{}); !errors.Is(err, context.Canceled) {
 				t.Fatalf("Fetch: %v", err)
 			}
 			wantNoLitter(t, s.dir)
 			server.Play(honest)
-			wantFetch(t, later(t, s), gate.Pins{}, honest.Tip)
+			wantFetch(t, later(t, s), repo.Pins{}, honest.Tip)
 		})
 	}
 }
@@ -76,7 +76,7 @@ func TestTheTimeoutCoversEveryTransportAndTheIndexing(t *testing.T) {
 	silent, slow := fakegit.New(t), fakegit.New(t)
 	silent.Play(fakegit.Script{Stall: fakegit.AtHandshake})
 	// A few kilobytes that arrive at once, and take 30 GB of hashing.
-	slow.Play(fakegit.Crafted(func(p *fakegit.Pack) gate.SHA {
+	slow.Play(fakegit.Crafted(func(p *fakegit.Pack) repo.SHA {
 		const size = 6 << 20
 		base := p.Add(fakegit.Blob, make([]byte, size))
 		for i := range 5000 {
@@ -88,7 +88,7 @@ func TestTheTimeoutCoversEveryTransportAndTheIndexing(t *testing.T) {
 		httpsRemote(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))} {
 		remote.Timeout = 300 * time.Millisecond
 		s := newStore(t, remote)
-		_, err := s.Fetch(gate.Pins{})
+		_, err := s.Fetch(repo.Pins{})
 		wantError(t, err, "limits.fetch_timeout", "within 300ms")
 		wantNoLitter(t, s.dir)
 	}
@@ -102,7 +102,7 @@ func TestTheReadsAfterAFetchHaveALimitToo(t *testing.T) {
 	remote := fakeRemote(server)
 	remote.Timeout = 100 * time.Minute
 	s := newStore(t, remote)
-	wantFetch(t, s, gate.Pins{}, tip)
+	wantFetch(t, s, repo.Pins{}, tip)
 	s.objects.allowed.limit /= 60_000 // a fetch on a busy machine needs more
 	var err error
 	for i := 0; i < 10_000 && err == nil; i++ {
@@ -114,7 +114,7 @@ func TestTheReadsAfterAFetchHaveALimitToo(t *testing.T) {
 
 	ctx, stop := context.WithCancel(t.Context())
 	s.ctx = ctx
-	wantFetch(t, s, gate.Pins{}, tip)
+	wantFetch(t, s, repo.Pins{}, tip)
 	wantFiles(t, s, tip, files{"a": "x"})
 	stop()
 	if _, err := contents(s, tip); !errors.Is(err, context.Canceled) || s.damaged.Load() {
@@ -129,15 +129,15 @@ func TestTheByteLimitIsExact(t *testing.T) {
 	server.Play(honest)
 	remote := fakeRemote(server)
 	remote.MaxBytes = int64(len(honest.Pack)) - 1
-	_, err := newStore(t, remote).Fetch(gate.Pins{})
+	_, err := newStore(t, remote).Fetch(repo.Pins{})
 	wantError(t, err, "limits.max_fetch_bytes")
 	remote.MaxBytes++
-	wantFetch(t, newStore(t, remote), gate.Pins{}, honest.Tip)
+	wantFetch(t, newStore(t, remote), repo.Pins{}, honest.Tip)
 }
 
 func TestVersionZeroWorksWithAnyCapabilities(t *testing.T) {
 	server, first := fakegit.New(t), fakegit.Honest()
-	second := fakegit.Crafted(func(p *fakegit.Pack) gate.SHA {
+	second := fakegit.Crafted(func(p *fakegit.Pack) repo.SHA {
 		// A delta that names its base, and comes before it.
 		base := strings.Repeat("0123456789", 20)
 		p.DeltaOn(fakegit.Name(fakegit.Blob, []byte(base)), fakegit.Delta(200, 6, fakegit.Copy(7, 3), fakegit.Copy(1, 3)))
@@ -153,7 +153,7 @@ func TestVersionZeroWorksWithAnyCapabilities(t *testing.T) {
 		for _, script := range []fakegit.Script{first, second} {
 			script.Caps = offered
 			server.Play(script)
-			wantFetch(t, s, gate.Pins{}, script.Tip)
+			wantFetch(t, s, repo.Pins{}, script.Tip)
 		}
 		wantFiles(t, s, second.Tip, files{"a": strings.Repeat("0123456789", 20), "b": "789123"})
 		if got, want := server.Request(), []string{"want " + second.Tip.String() + asked, flush, "have " + first.Tip.String(), "done"}; !slices.Equal(got, want) {
@@ -173,18 +173,18 @@ func TestAWithheldDirectoryNeverReachesATip(t *testing.T) {
 	server := fakegit.New(t)
 	server.Play(fakegit.Script{Tip: good, Pack: holed.Bytes()})
 	s := newStore(t, fakeRemote(server))
-	wantFetch(t, s, gate.Pins{}, good)
+	wantFetch(t, s, repo.Pins{}, good)
 
 	again := more.Commit(top, good)
 	for _, script := range []fakegit.Script{{Tip: bad, Pack: holed.Bytes()}, {Tip: again, Pack: more.Bytes()}} {
 		server.Play(script)
-		_, err := s.Fetch(gate.Pins{})
+		_, err := s.Fetch(repo.Pins{})
 		wantError(t, err, "incomplete")
 	}
 
 	// An honest server that took the directory for granted is asked for everything.
 	whole.Commit(top, whole.Commit(whole.Dir("").ID, whole.Root(whole.Dir("etc", hidden))))
 	server.Play(fakegit.Script{Tip: again, Pack: more.Bytes(), Full: whole.Bytes()})
-	wantFetch(t, s, gate.Pins{}, again)
+	wantFetch(t, s, repo.Pins{}, again)
 	wantFiles(t, s, again, files{"etc/policy/rules": "secret"})
 }

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 )
 
@@ -37,7 +38,7 @@ func (u URL) pinName() string {
 
 func readPins(file string, u URL) (*pins, error) {
 	if file == "" {
-		return nil, problem(keyKnownHosts, "an SSH URL needs a file with the server's host key", "set known_hosts under [repo]")
+		return nil, problem.New(keyKnownHosts, "an SSH URL needs a file with the server's host key", "set known_hosts under [repo]")
 	}
 	data, err := safefs.ReadFile(file, maxGateFile)
 	if err != nil {
@@ -76,7 +77,7 @@ func (p *pins) parse(content, name string) error {
 		}
 		key, ok := parsePin(fields)
 		if !ok {
-			return problem(keyKnownHosts, fmt.Sprintf("line %d of %s is not a host, a key type and a key", i+1, p.file),
+			return problem.New(keyKnownHosts, fmt.Sprintf("line %d of %s is not a host, a key type and a key", i+1, p.file),
 				"correct or remove the line; it should look like: git.example.com ssh-ed25519 AAAA…")
 		}
 		if list == &p.revoked || matchHost(fields[0], name) { // a revoked key is good for no host

@@ -16,7 +16,8 @@ import (
 	"net/url"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 )
 
@@ -32,15 +33,15 @@ func (r Remote) token() (string, error) {
 		return "", asProblem(keyToken, err)
 	}
 	token := text(data)
-	if token == "" || gate.Clean(token) != token {
-		return "", problem(keyToken, r.Token.Path+" is empty, or holds more than one line of text", "put the token in it, and nothing else")
+	if token == "" || plain.Clean(token) != token {
+		return "", problem.New(keyToken, r.Token.Path+" is empty, or holds more than one line of text", "put the token in it, and nothing else")
 	}
 	return token, nil
 }
 
 func (r Remote) checkUsername() error {
-	if strings.Contains(r.Username, ":") || gate.Clean(r.Username) != r.Username {
-		return problem(keyUsername, "the user name holds a colon or a control character", "give the name alone; the token goes in token_file")
+	if strings.Contains(r.Username, ":") || plain.Clean(r.Username) != r.Username {
+		return problem.New(keyUsername, "the user name holds a colon or a control character", "give the name alone; the token goes in token_file")
 	}
 	return nil
 }
@@ -56,7 +57,7 @@ func (r Remote) authorities() (*x509.CertPool, error) {
 	}
 	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM(tidyPEM(data)) {
-		return nil, problem(keyCAFile, r.CAFile+" holds no certificate", "put the authority's certificate in it, in PEM format")
+		return nil, problem.New(keyCAFile, r.CAFile+" holds no certificate", "put the authority's certificate in it, in PEM format")
 	}
 	return pool, nil
 }
@@ -95,10 +96,10 @@ func (t *httpsTransport) checkRedirect(to *http.Request, via []*http.Request) er
 		cmp.Or(to.URL.Port(), "443") == fmt.Sprint(t.url.Port) && to.URL.User == nil
 	switch {
 	case !same:
-		return problem(keyURL, "the server redirects to another host: "+foreign(t.redact(to.URL.Scheme+"://"+to.URL.Host)),
+		return problem.New(keyURL, "the server redirects to another host: "+foreign(t.redact(to.URL.Scheme+"://"+to.URL.Host)),
 			"if the repo has really moved there, put its new address in url under [repo]")
 	case len(via) > 5:
-		return problem(keyURL, "the server redirects more than 5 times", "put the repo's final address in url under [repo]")
+		return problem.New(keyURL, "the server redirects more than 5 times", "put the repo's final address in url under [repo]")
 	}
 	return nil
 }
@@ -148,11 +149,11 @@ func (t *httpsTransport) do(method, path string, body []byte, accept string) (*h
 }
 
 func (t *httpsTransport) noAnswer(err error) error {
-	if p, ok := errors.AsType[*gate.Problem](err); ok {
+	if p, ok := errors.AsType[*problem.Problem](err); ok {
 		return p
 	}
 	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return problem(keyCAFile, fmt.Sprintf("the certificate of %s is not trusted: %s", t.url.Address(), foreign(e.Err.Error())),
+		return problem.New(keyCAFile, fmt.Sprintf("the certificate of %s is not trusted: %s", t.url.Address(), foreign(e.Err.Error())),
 			"for a private authority, set ca_file under [repo]; else see that the host name and this host's clock are right")
 	}
 	return unreachable(t.url, errors.New(t.redact(cmp.Or(errors.Unwrap(err), err).Error())))

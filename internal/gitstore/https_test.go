@@ -15,12 +15,12 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 	"pullgate/test/tools"
 )
 
 // backend is git's own HTTP server, with the repo at /repo.
-func backend(r *repo) http.Handler {
+func backend(r *origin) http.Handler {
 	return &cgi.Handler{Path: tools.Need(r.t, "git"), Args: []string{"http-backend"}, Root: "/repo", Stderr: io.Discard,
 		Env: []string{"GIT_PROJECT_ROOT=" + r.dir, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1"}}
 }
@@ -49,7 +49,7 @@ func TestHTTPSIsOffUnlessAllowed(t *testing.T) {
 	var requests atomic.Int32
 	remote := httpsRemote(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
 	remote.AllowHTTPS = false
-	_, err := newStore(t, remote).Fetch(gate.Pins{})
+	_, err := newStore(t, remote).Fetch(repo.Pins{})
 	wantError(t, err, "allow_https")
 	if problems := remote.Check(); len(problems) != 1 || problems[0].Place != "repo.allow_https" || requests.Load() != 0 {
 		t.Errorf("Check = %v, after %d requests", problems, requests.Load())
@@ -76,7 +76,7 @@ func TestHTTPSUsesTheTokenAndTheAuthority(t *testing.T) {
 		t.Errorf("a refused token gives: %v", err)
 	}
 	remote.Username, remote.CAFile = "deploy", writeFile(t, asTyped(string(must(os.ReadFile(remote.CAFile)))))
-	wantFetch(t, newStore(t, remote), gate.Pins{}, tip)
+	wantFetch(t, newStore(t, remote), repo.Pins{}, tip)
 
 	remote.CAFile = ""
 	_, err = Probe(t.Context(), remote)
@@ -101,7 +101,7 @@ func TestHTTPSFollowsNoRedirectToAnotherHost(t *testing.T) {
 	base := strings.TrimSuffix(remote.URL, "repo")
 
 	remote.URL = base + "moved"
-	wantFetch(t, newStore(t, remote), gate.Pins{}, tip)
+	wantFetch(t, newStore(t, remote), repo.Pins{}, tip)
 	for path, words := range map[string]string{"away": "another host", "plain": "another host", "circle": "more than 5 times", "page": "smart HTTP"} {
 		remote.URL = base + path
 		_, err := Probe(t.Context(), remote)

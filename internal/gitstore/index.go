@@ -14,7 +14,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/pjbgf/sha1cd"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // indexer works out the name of every object in a pack: of whole objects as
@@ -31,25 +31,25 @@ type indexer struct {
 
 	records  []record // in the pack's order, until sort
 	isDelta  []bool
-	checksum gate.SHA
+	checksum repo.SHA
 	end      int64 // of the pack, with its checksum
 	inflated atomic.Int64
 
 	mu      sync.Mutex
-	waiting map[gate.SHA]link // the deltas that name their base
+	waiting map[repo.SHA]link // the deltas that name their base
 	parents idList
 }
 
 // idList grows by blocks, as a growing slice would hold its content twice.
 type idList struct {
-	blocks [][]gate.SHA
+	blocks [][]repo.SHA
 	count  int
 }
 
-func (l *idList) add(id gate.SHA) {
+func (l *idList) add(id repo.SHA) {
 	const block = 4096
 	if l.count%block == 0 {
-		l.blocks = append(l.blocks, make([]gate.SHA, 0, block))
+		l.blocks = append(l.blocks, make([]repo.SHA, 0, block))
 	}
 	l.blocks[l.count/block] = append(l.blocks[l.count/block], id)
 	l.count++
@@ -58,7 +58,7 @@ func (l *idList) add(id gate.SHA) {
 // record is one object of a pack. Its id is zero until it is known.
 type record struct {
 	at  int64
-	id  gate.SHA
+	id  repo.SHA
 	crc uint32
 	// The deltas on this object, and the next delta on this one's base.
 	child, sibling link
@@ -80,7 +80,7 @@ func (x *indexer) scan(r io.Reader) error {
 	if x.foreign && count > maxObjects {
 		return pastLimit("%d objects in one fetch, of at most %d", count, maxObjects)
 	}
-	x.records, x.waiting = make([]record, 0, min(count, maxObjects)), map[gate.SHA]link{}
+	x.records, x.waiting = make([]record, 0, min(count, maxObjects)), map[repo.SHA]link{}
 	n := x.newNamer()
 	for range count {
 		if err := x.scanObject(scanner, n); err != nil {
@@ -88,7 +88,7 @@ func (x *indexer) scan(r io.Reader) error {
 		}
 	}
 	sum, err := scanner.Checksum()
-	x.checksum = gate.SHA(sum)
+	x.checksum = repo.SHA(sum)
 	x.end, _ = scanner.SeekFromStart(0) // cannot seek, but is the only way to learn the offset
 	return cutShort(err)
 }
@@ -119,7 +119,7 @@ func (x *indexer) scanObject(scanner *packfile.Scanner, n *namer) error {
 		}
 		r.sibling, x.records[i].child = x.records[i].child, self
 	case kindRefDelta:
-		base := gate.SHA(h.Reference)
+		base := repo.SHA(h.Reference)
 		r.sibling, x.waiting[base] = x.waiting[base], self
 	default:
 		if r.id, err = n.finish(); err != nil {
@@ -165,9 +165,9 @@ func (n *namer) Write(p []byte) (int, error) {
 	return len(p), n.ctx.Err()
 }
 
-func (n *namer) finish() (gate.SHA, error) {
+func (n *namer) finish() (repo.SHA, error) {
 	sum, collides := n.hash.CollisionResistantSum(nil)
-	id := gate.SHA(sum)
+	id := repo.SHA(sum)
 	if collides {
 		return id, errors.New("an object is built for a SHA-1 collision")
 	}

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // listing is the little that is kept of a repo's refs, however many it has.
 type listing struct {
 	branch string   // the one asked for
-	tip    gate.SHA // of that branch; zero if it is not there
+	tip    repo.SHA // of that branch; zero if it is not there
 	head   string   // the branch that HEAD names, if that exists
 	count  int      // of branches
 	some   []string // the first few of them
@@ -46,16 +46,16 @@ func (l *listing) lacks(cause string) error {
 	return fail(ErrNoBranch, keyBranch, cause+"; it has "+names, "push the branch, or set branch under [repo] to one that exists")
 }
 
-func tipOf(src source, branch string) (gate.SHA, error) {
+func tipOf(src source, branch string) (repo.SHA, error) {
 	if err := CheckBranch(branch); err != nil {
-		return gate.SHA{}, err
+		return repo.SHA{}, err
 	}
 	l, err := src.list(branch)
 	if err != nil {
-		return gate.SHA{}, err
+		return repo.SHA{}, err
 	}
 	if l.tip.IsZero() {
-		return gate.SHA{}, l.lacks(fmt.Sprintf("the repo has no branch %q", branch))
+		return repo.SHA{}, l.lacks(fmt.Sprintf("the repo has no branch %q", branch))
 	}
 	return l.tip, nil
 }

@@ -10,7 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
 	"pullgate/internal/safefs"
 )
 
@@ -47,10 +48,10 @@ func openLocal(ctx context.Context, path string, anyOwner bool, scratch string) 
 	}
 	switch {
 	case exists("objects/info/alternates"):
-		return nil, problem(keyURL, path+" borrows objects from another repo, whose owner pullgate cannot vouch for",
+		return nil, problem.New(keyURL, path+" borrows objects from another repo, whose owner pullgate cannot vouch for",
 			"in it, run: git repack -a -d && rm objects/info/alternates")
 	case exists("reftable"):
-		return nil, problem(keyURL, path+" keeps its refs in a reftable, which pullgate cannot read",
+		return nil, problem.New(keyURL, path+" keeps its refs in a reftable, which pullgate cannot read",
 			"in it, run: git refs migrate --ref-format=files")
 	}
 	l := &local{ctx: ctx, dir: path}
@@ -95,9 +96,9 @@ func (l *local) list(branch string) (*listing, error) {
 	return found, cmp.Or(err, walkErr, packedErr)
 }
 
-func (l *local) pack(tip gate.SHA, have holdings) (io.ReadCloser, error) {
+func (l *local) pack(tip repo.SHA, have holdings) (io.ReadCloser, error) {
 	// What is missing shows when the pack is checked, and only if the tip needs it.
-	ids, _, err := l.objects.reach(l.ctx, []gate.SHA{tip}, have.has)
+	ids, _, err := l.objects.reach(l.ctx, []repo.SHA{tip}, have.has)
 	if err != nil {
 		return nil, err
 	}

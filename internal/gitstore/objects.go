@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // objects finds objects in packs and in loose files. Alternates and replace
@@ -116,7 +116,7 @@ func (o *objects) reset() {
 }
 
 // find looks for an object in the packs that are open, and among loose files.
-func (o *objects) find(id gate.SHA) (_ place, found bool, err error) {
+func (o *objects) find(id repo.SHA) (_ place, found bool, err error) {
 	packs, err := o.all()
 	for _, p := range packs {
 		if at, err := p.find(id); at != 0 || err != nil {
@@ -133,14 +133,14 @@ func (o *objects) find(id gate.SHA) (_ place, found bool, err error) {
 }
 
 // has is find for callers that do without what they cannot find.
-func (o *objects) has(id gate.SHA) bool {
+func (o *objects) has(id repo.SHA) bool {
 	_, found, _ := o.find(id)
 	return found
 }
 
 // locate is find for an object that must be there, if only in a pack that
 // another process has just published.
-func (o *objects) locate(id gate.SHA) (place, error) {
+func (o *objects) locate(id repo.SHA) (place, error) {
 	if err := o.allowed.check(); err != nil {
 		return place{}, err
 	}
@@ -156,7 +156,7 @@ func (o *objects) locate(id gate.SHA) (place, error) {
 	return at, err
 }
 
-func (o *objects) loosePath(id gate.SHA) string {
+func (o *objects) loosePath(id repo.SHA) string {
 	name := id.String()
 	return filepath.Join(o.dir, name[:2], name[2:])
 }

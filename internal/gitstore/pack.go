@@ -11,7 +11,7 @@ import (
 	"sort"
 	"sync/atomic"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // Version 2 of git's index is read and written here. go-git loads a whole
@@ -115,7 +115,7 @@ func (p *pack) bucket(first byte) (names, offsets []byte, err error) {
 }
 
 // find returns where an object starts, or 0 if the pack lacks it.
-func (p *pack) find(id gate.SHA) (int64, error) {
+func (p *pack) find(id repo.SHA) (int64, error) {
 	names, offsets, err := p.bucket(id[0])
 	i, found := sort.Find(len(names)/idSize, func(i int) int { return bytes.Compare(id[:], names[i*idSize:][:idSize]) })
 	if !found {
@@ -131,14 +131,14 @@ func (p *pack) find(id gate.SHA) (int64, error) {
 }
 
 // appendIDs adds the names of all objects in the pack.
-func (p *pack) appendIDs(ids []gate.SHA) ([]gate.SHA, error) {
+func (p *pack) appendIDs(ids []repo.SHA) ([]repo.SHA, error) {
 	for first := range 256 {
 		names, _, err := p.bucket(byte(first))
 		if err != nil {
 			return nil, err
 		}
 		for ; len(names) > 0; names = names[idSize:] {
-			ids = append(ids, gate.SHA(names))
+			ids = append(ids, repo.SHA(names))
 		}
 	}
 	return ids, nil
@@ -156,7 +156,7 @@ func (p *pack) entry(c *cursor, at int64) (entry, error) {
 // untouched is the check that every fetch can afford: the pack ends as its
 // index says, and the two still carry the one time that they were given.
 func (p *pack) untouched() bool {
-	var has, wants gate.SHA
+	var has, wants repo.SHA
 	_, hasErr := p.data.ReadAt(has[:], p.size-idSize)
 	data, dataErr := p.data.Stat()
 	idx, idxErr := p.idx.Stat()
@@ -170,18 +170,18 @@ func (p *pack) checkIndex() error {
 	if _, err := io.Copy(h, io.NewSectionReader(p.idx, 0, p.idxSize-idSize)); err != nil {
 		return err
 	}
-	var sum gate.SHA
+	var sum repo.SHA
 	if err := p.readIndex(sum[:], p.idxSize-idSize); err != nil {
 		return err
 	}
-	if sum != gate.SHA(h.Sum(nil)) {
+	if sum != repo.SHA(h.Sum(nil)) {
 		return errBadIndex
 	}
 	return nil
 }
 
 // writeIndex writes the index of a pack, from records that are sorted by name.
-func writeIndex(file io.Writer, records []record, checksum gate.SHA) error {
+func writeIndex(file io.Writer, records []record, checksum repo.SHA) error {
 	h := sha1.New()
 	w := bufio.NewWriterSize(io.MultiWriter(file, h), 32<<10) // keeps its first error for Flush
 	put := func(n uint32) { _, _ = w.Write(binary.BigEndian.AppendUint32(w.AvailableBuffer(), n)) }

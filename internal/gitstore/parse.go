@@ -6,7 +6,7 @@ import (
 	"iter"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // Commits and trees are parsed here, and only as far as git needs to walk them.
@@ -15,18 +15,18 @@ import (
 
 // commit is the start of a commit object.
 type commit struct {
-	tree    gate.SHA
-	parents []gate.SHA
+	tree    repo.SHA
+	parents []repo.SHA
 	rest    []byte // the other headers and the message
 }
 
-func parseCommit(id gate.SHA, data []byte) (c commit, err error) {
+func parseCommit(id repo.SHA, data []byte) (c commit, err error) {
 	var ok bool
 	if c.tree, data, ok = cutID(data, "tree "); !ok {
 		return c, flawf("commit %s names no tree", id)
 	}
 	for bytes.HasPrefix(data, []byte("parent ")) {
-		var parent gate.SHA
+		var parent repo.SHA
 		if parent, data, ok = cutID(data, "parent "); !ok {
 			return c, flawf("commit %s has a malformed parent", id)
 		}
@@ -36,7 +36,7 @@ func parseCommit(id gate.SHA, data []byte) (c commit, err error) {
 	return c, nil
 }
 
-func cutID(data []byte, key string) (id gate.SHA, rest []byte, ok bool) {
+func cutID(data []byte, key string) (id repo.SHA, rest []byte, ok bool) {
 	line, rest, _ := bytes.Cut(data, []byte("\n"))
 	digits, ok := bytes.CutPrefix(line, []byte(key))
 	ok = ok && id.UnmarshalText(digits) == nil
@@ -85,7 +85,7 @@ func (c commit) subject() string {
 	return strings.Join(lines, " ")
 }
 
-func (o *objects) commit(id gate.SHA) (commit, error) {
+func (o *objects) commit(id repo.SHA) (commit, error) {
 	data, err := o.read(id, kindCommit)
 	if err != nil {
 		return commit{}, err
@@ -97,23 +97,23 @@ func (o *objects) commit(id gate.SHA) (commit, error) {
 type treeEntry struct {
 	name []byte
 	mode uint32
-	id   gate.SHA
+	id   repo.SHA
 }
 
 // kind is what the entry must name. A submodule, or a mode that the gate will
 // refuse, names nothing in the repo.
 func (e treeEntry) kind() (_ kind, inRepo bool) {
-	switch gate.FileMode(e.mode &^ 0o7777) {
-	case gate.ModeDir:
+	switch repo.FileMode(e.mode &^ 0o7777) {
+	case repo.ModeDir:
 		return kindTree, true
-	case gate.ModeFile &^ 0o7777, gate.ModeSymlink:
+	case repo.ModeFile &^ 0o7777, repo.ModeSymlink:
 		return kindBlob, true
 	}
 	return 0, false
 }
 
 // treeEntries yields a tree's entries as stored, and a flaw where it cannot go on.
-func treeEntries(id gate.SHA, data []byte) iter.Seq2[treeEntry, error] {
+func treeEntries(id repo.SHA, data []byte) iter.Seq2[treeEntry, error] {
 	return func(yield func(treeEntry, error) bool) {
 		for len(data) > 0 {
 			e, size, err := cutTreeEntry(data)
@@ -140,6 +140,6 @@ func cutTreeEntry(data []byte) (e treeEntry, size int, err error) {
 	if digits == 0 || data[digits] != ' ' {
 		return e, 0, errors.New("has a malformed mode")
 	}
-	e.name, e.id = data[digits+1:end], gate.SHA(data[end+1:])
+	e.name, e.id = data[digits+1:end], repo.SHA(data[end+1:])
 	return e, size, nil
 }

@@ -21,7 +21,7 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 	"pullgate/test/sshd"
 )
 
@@ -29,7 +29,7 @@ import (
 type job struct {
 	Dir    string
 	Remote Remote
-	Keep   gate.Pins
+	Keep   repo.Pins
 }
 
 const jobVariable = "GITSTORE_TEST_JOB"

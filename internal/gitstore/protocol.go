@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // transport carries git's protocol to one upload-pack.
@@ -113,7 +113,7 @@ func addRef(l *listing, line string) error {
 
 // pack negotiates in one round: all haves, then done. It asks for no thin pack,
 // so that each pack in the store can be read, and repaired, on its own.
-func (u *uploadPack) pack(tip gate.SHA, have holdings) (io.ReadCloser, error) {
+func (u *uploadPack) pack(tip repo.SHA, have holdings) (io.ReadCloser, error) {
 	request := []string{"command=fetch", delimiter, "ofs-delta", "no-progress", "want " + tip.String()}
 	if !u.v2 {
 		request = []string{strings.Join(append([]string{"want", tip.String()}, u.choose()...), " "), flush}

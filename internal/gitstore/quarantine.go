@@ -46,7 +46,7 @@ func (x *indexer) receive(r io.Reader, path string) error {
 		return err
 	}
 	defer file.Close()
-	in := &spool{from: r, to: file}
+	in := &teeReader{from: r, to: file}
 	buffered := bufio.NewReaderSize(in, 64<<10)
 	if err = x.scan(buffered); err == nil {
 		_, _ = buffered.Peek(1) // sees the stream end, or what follows the pack
@@ -65,14 +65,14 @@ func (x *indexer) receive(r io.Reader, path string) error {
 
 // spool copies what is read to a file. It keeps its own error, which says more
 // than what a parser makes of it.
-type spool struct {
+type teeReader struct {
 	from io.Reader
 	to   io.Writer
 	size int64
 	err  error
 }
 
-func (s *spool) Read(p []byte) (int, error) {
+func (s *teeReader) Read(p []byte) (int, error) {
 	n, err := s.from.Read(p)
 	if _, writeErr := s.to.Write(p[:n]); writeErr != nil {
 		n, err = 0, writeErr

@@ -12,13 +12,13 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/format/objfile"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // object streams one object and hashes it on the way, which go-git's storage
 // does not. Plain SHA-1 will do: collisions were looked for when it arrived.
 type object struct {
-	id      gate.SHA
+	id      repo.SHA
 	kind    kind
 	size    int64
 	content io.Reader
@@ -48,7 +48,7 @@ func (r *object) Read(p []byte) (n int, err error) {
 		r.left -= int64(n)
 	}
 	switch {
-	case r.left == 0 && gate.SHA(r.hash.Sum(nil)) == r.id:
+	case r.left == 0 && repo.SHA(r.hash.Sum(nil)) == r.id:
 		r.err = io.EOF
 		return n, io.EOF
 	case r.left == 0:
@@ -69,7 +69,7 @@ func (r *object) Close() error {
 	return nil
 }
 
-func (o *objects) open(id gate.SHA) (*object, error) {
+func (o *objects) open(id repo.SHA) (*object, error) {
 	at, err := o.locate(id)
 	if err != nil {
 		return nil, err
@@ -171,14 +171,14 @@ func (o *objects) applyDelta(c *cursor, at place, base *body) (*body, error) {
 	return newBody(base.kind, size, maxInMemory, o.scratch, func(w io.Writer) error { return c.patch(w, base, size) })
 }
 
-func wrongBytes(id gate.SHA) error { return fmt.Errorf("object %s does not match its name", id) }
+func wrongBytes(id repo.SHA) error { return fmt.Errorf("object %s does not match its name", id) }
 
-func wrongKind(id gate.SHA, is, want kind) error {
+func wrongKind(id repo.SHA, is, want kind) error {
 	return flawf("object %s is a %s, not a %s", id, is, want)
 }
 
 // read returns a whole commit or tree.
-func (o *objects) read(id gate.SHA, want kind) ([]byte, error) {
+func (o *objects) read(id repo.SHA, want kind) ([]byte, error) {
 	r, err := o.open(id)
 	if err != nil {
 		return nil, err
@@ -201,7 +201,7 @@ func (o *objects) read(id gate.SHA, want kind) ([]byte, error) {
 }
 
 // verify reads an object to its end.
-func (o *objects) verify(id gate.SHA) error {
+func (o *objects) verify(id repo.SHA) error {
 	r, err := o.open(id)
 	if err != nil {
 		return err
@@ -212,7 +212,7 @@ func (o *objects) verify(id gate.SHA) error {
 }
 
 // stat checks an object's type and returns its size, from headers alone.
-func (o *objects) stat(id gate.SHA, want kind) (int64, error) {
+func (o *objects) stat(id repo.SHA, want kind) (int64, error) {
 	at, err := o.locate(id)
 	if err != nil {
 		return 0, err

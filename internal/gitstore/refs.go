@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 	"pullgate/internal/safefs"
 )
 
@@ -56,20 +56,20 @@ func packedRefs(dir string, visit func(name, value string)) error {
 }
 
 // ref is zero where the ref does not exist.
-func (s *Store) ref(name string) (gate.SHA, error) {
+func (s *Store) ref(name string) (repo.SHA, error) {
 	text, found, err := readRef(s.dir, name)
 	if !found {
-		return gate.SHA{}, err
+		return repo.SHA{}, err
 	}
-	id, err := gate.ParseSHA(text)
+	id, err := repo.ParseSHA(text)
 	if err != nil {
-		return gate.SHA{}, fmt.Errorf("%w: %s holds no SHA", gate.ErrDamaged, filepath.Join(s.dir, name))
+		return repo.SHA{}, fmt.Errorf("%w: %s holds no SHA", repo.ErrDamaged, filepath.Join(s.dir, name))
 	}
 	return id, nil
 }
 
 // setRef writes a ref unless it is right already. Zero removes it.
-func (s *Store) setRef(name string, id gate.SHA) error {
+func (s *Store) setRef(name string, id repo.SHA) error {
 	if now, err := s.ref(name); err == nil && now == id {
 		return nil
 	}
@@ -83,11 +83,11 @@ func (s *Store) setRef(name string, id gate.SHA) error {
 }
 
 // Pinned is what refs/pullgate/applied names, if anything.
-func (s *Store) Pinned() (gate.SHA, error) { return s.ref(refApplied) }
+func (s *Store) Pinned() (repo.SHA, error) { return s.ref(refApplied) }
 
 // Pin makes the refs say what the state says. It looks at no object, so a lost
 // one cannot make it fail.
-func (s *Store) Pin(pins gate.Pins) error {
+func (s *Store) Pin(pins repo.Pins) error {
 	kept := map[string]bool{}
 	for _, id := range pins.Others {
 		if kept[id.String()] = true; id.IsZero() {

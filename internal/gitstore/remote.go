@@ -12,7 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
 	"pullgate/internal/safefs"
 )
 
@@ -67,7 +69,7 @@ func tidyPEM(data []byte) (pem []byte) {
 
 // Check lists what is wrong with the URL, the branch and the files that they
 // call for, without using the network. Each Place is a config key.
-func (r Remote) Check() (problems []*gate.Problem) {
+func (r Remote) Check() (problems []*problem.Problem) {
 	note := func(place string, err error) {
 		if err != nil {
 			problems = append(problems, asProblem(place, err))
@@ -99,7 +101,7 @@ func (r Remote) Check() (problems []*gate.Problem) {
 func (r Remote) parseURL() (URL, error) {
 	u, err := ParseURL(r.URL)
 	if u.Scheme == HTTPS && !r.AllowHTTPS {
-		return URL{}, problem(keyAllowHTTPS, "is not true, but repo.url is an https URL",
+		return URL{}, problem.New(keyAllowHTTPS, "is not true, but repo.url is an https URL",
 			"use the repo's SSH URL, whose host key is pinned; or set allow_https = true under [repo]")
 	}
 	return u, err
@@ -107,13 +109,13 @@ func (r Remote) parseURL() (URL, error) {
 
 var branchForm = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]*$`)
 
-// CheckBranch accepts a plain branch name. Its error is a *gate.Problem.
+// CheckBranch accepts a plain branch name. Its error is a *problem.Problem.
 func CheckBranch(name string) error {
 	odd := func(part string) bool {
 		return part == "" || part[0] == '.' || strings.HasSuffix(part, ".lock") || strings.Contains(part, "..")
 	}
 	if !branchForm.MatchString(name) || len(name) > 255 || strings.HasSuffix(name, ".") || slices.ContainsFunc(strings.Split(name, "/"), odd) {
-		return problem(keyBranch, fmt.Sprintf("%.60q is not a plain branch name", name),
+		return problem.New(keyBranch, fmt.Sprintf("%.60q is not a plain branch name", name),
 			`name a branch such as "main", in letters, digits and . _ / -`)
 	}
 	return nil
@@ -125,15 +127,15 @@ type source interface {
 	// if that one is there.
 	list(branch string) (*listing, error)
 	// pack streams what tip reaches, less what the store holds.
-	pack(tip gate.SHA, have holdings) (io.ReadCloser, error)
+	pack(tip repo.SHA, have holdings) (io.ReadCloser, error)
 	// close ends the fetch, and adds what the source knows of why it failed.
 	close(error) error
 }
 
 // holdings is what a store has already. The zero value is nothing.
 type holdings struct {
-	commits []gate.SHA
-	has     func(gate.SHA) bool
+	commits []repo.SHA
+	has     func(repo.SHA) bool
 }
 
 func (r Remote) connect(ctx context.Context, scratch string) (source, error) {
@@ -166,7 +168,7 @@ func (r Remote) deadline(ctx context.Context) (context.Context, context.CancelFu
 
 func (r Remote) capped(stream io.Reader) io.Reader {
 	limit := cmp.Or(r.MaxBytes, defaultMaxBytes)
-	return &capped{stream, limit, problem(keyMaxBytes, fmt.Sprintf("the fetch is larger than the limit of %d bytes", limit),
+	return &capped{stream, limit, problem.New(keyMaxBytes, fmt.Sprintf("the fetch is larger than the limit of %d bytes", limit),
 		"if the repo is really that large, raise max_fetch_bytes under [limits]")}
 }
 
@@ -194,24 +196,24 @@ func explain(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	_, plain := errors.AsType[*gate.Problem](err)
+	_, ordinary := errors.AsType[*problem.Problem](err)
 	_, unsafe := errors.AsType[*safefs.Error](err)
 	_, local := errors.AsType[*fs.PathError](err)
 	switch {
-	case plain || unsafe:
+	case ordinary || unsafe:
 		return err
 	case local:
-		return fail(err, "the fetch", gate.Clean(err.Error()), "see that this disk is sound, can be written and has room")
+		return fail(err, "the fetch", plain.Clean(err.Error()), "see that this disk is sound, can be written and has room")
 	case isFlaw(err):
-		return problem(keyURL, "the branch is incomplete or malformed: "+foreign(err.Error()),
+		return problem.New(keyURL, "the branch is incomplete or malformed: "+foreign(err.Error()),
 			"run git fsck on the repo, and push a sound commit; a shallow clone needs git fetch --unshallow, and a partial one will not do")
 	}
-	return problem(keyURL, "the answer is not a sound one of git's: "+foreign(err.Error()),
+	return problem.New(keyURL, "the answer is not a sound one of git's: "+foreign(err.Error()),
 		"if this lasts, see that the URL names a git repo, and run git fsck on it")
 }
 
 // Probe returns the tip of the branch. It fetches and writes nothing.
-func Probe(ctx context.Context, r Remote) (tip gate.SHA, err error) {
+func Probe(ctx context.Context, r Remote) (tip repo.SHA, err error) {
 	err = r.ask(ctx, func(src source) (err error) {
 		tip, err = tipOf(src, r.Branch)
 		return err

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // damageMark is the file by which a reader asks a later fetch for a repair.
@@ -119,7 +119,7 @@ func (s *Store) salvage(path string) error {
 		return err
 	}
 	from := over(s.packDir(), p)
-	var good []gate.SHA
+	var good []repo.SHA
 	for _, id := range ids {
 		if err := cmp.Or(s.ctx.Err(), from.verify(id)); err == nil {
 			good = append(good, id)

@@ -12,14 +12,14 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 	"pullgate/test/fakegit"
 )
 
 // source repos that need no git.
 func sampleRepo(t testing.TB) string { return filepath.Join(t.TempDir(), "source.git") }
 
-func push(dir string, parent gate.SHA, content files) gate.SHA {
+func push(dir string, parent repo.SHA, content files) repo.SHA {
 	c := Sample{Parent: parent, Message: "change", Files: map[string]SampleFile{}}
 	for name, data := range content {
 		c.Files[name] = SampleFile{Data: []byte(data)}
@@ -43,19 +43,19 @@ func cut(keep float64) func([]byte) []byte {
 }
 
 // spoil flips a bit in the compressed data of an object.
-func spoil(t testing.TB, s *Store, id gate.SHA) {
+func spoil(t testing.TB, s *Store, id repo.SHA) {
 	at := must(s.objects.locate(id))
 	rot(t, at.pack.path+".pack", flip(at.at+7))
 }
 
-func blobID(content string) gate.SHA { return fakegit.Name(fakegit.Blob, []byte(content)) }
+func blobID(content string) repo.SHA { return fakegit.Name(fakegit.Blob, []byte(content)) }
 
 // forsaken is a store whose applied commit exists nowhere else. It shares one
 // pack with its child, of which the file "junk" lies first and "tail" last.
 type forsaken struct {
 	*Store
-	keep                   gate.Pins
-	tip                    gate.SHA
+	keep                   repo.Pins
+	tip                    repo.SHA
 	appliedFiles, tipFiles files
 	pack                   string
 }
@@ -70,15 +70,15 @@ func newForsaken(t *testing.T) forsaken {
 	dropped := p.Commit(p.Dir("", junk, p.File("tail", prose(8))).ID, applied)
 	server := fakegit.New(t)
 	server.Play(fakegit.Script{Tip: dropped, Pack: p.Bytes()})
-	f := forsaken{Store: newStore(t, fakeRemote(server)), keep: gate.Pins{Applied: applied},
+	f := forsaken{Store: newStore(t, fakeRemote(server)), keep: repo.Pins{Applied: applied},
 		appliedFiles: files{"delta": "on a host", "only": "applied", "shared": "on both sides"},
 		tipFiles:     files{"new": "rewritten", "shared": "on both sides"}}
-	wantFetch(t, f.Store, gate.Pins{}, dropped)
+	wantFetch(t, f.Store, repo.Pins{}, dropped)
 	check(t, f.Pin(f.keep))
 	f.pack = must(f.objects.all())[0].path
 
 	source := sampleRepo(t)
-	f.tip = push(source, gate.SHA{}, f.tipFiles)
+	f.tip = push(source, repo.SHA{}, f.tipFiles)
 	f.SetRemote(localRemote(source))
 	wantFetch(t, f.Store, f.keep, f.tip)
 	return f
@@ -91,7 +91,7 @@ func TestTheNextFetchRepairsTheStoreAndKeepsTheAppliedCommit(t *testing.T) {
 			rot(t, f.dir+"/"+refTip, cut(0))
 			rot(t, f.dir+"/"+refApplied, cut(0))
 		},
-		"tip names nothing": func(t *testing.T, f forsaken) { check(t, f.setRef(refTip, gate.SHA{1})) },
+		"tip names nothing": func(t *testing.T, f forsaken) { check(t, f.setRef(refTip, repo.SHA{1})) },
 		"no refs, empty HEAD": func(t *testing.T, f forsaken) {
 			check(t, os.RemoveAll(f.dir+"/refs"))
 			rot(t, f.dir+"/HEAD", cut(0))
@@ -138,7 +138,7 @@ func TestDamageThatAReadFindsIsRepairedByThisProcessOrALaterOne(t *testing.T) {
 		f := newForsaken(t)
 		spoil(t, f.Store, blobID("rewritten"))
 		wantFetch(t, f.Store, f.keep, f.tip) // nothing shows yet
-		if _, err := contents(f.Store, f.tip); !errors.Is(err, gate.ErrDamaged) {
+		if _, err := contents(f.Store, f.tip); !errors.Is(err, repo.ErrDamaged) {
 			t.Fatalf("reading a spoilt blob: %v", err)
 		}
 		s := next(f.Store)
@@ -163,7 +163,7 @@ func TestALostCommitBlocksNeitherPinNorFetch(t *testing.T) {
 	spoil(t, f.Store, f.keep.Applied)
 	for range 2 {
 		s := later(t, f.Store)
-		if _, err := s.IsAncestor(f.keep.Applied, f.tip); !errors.Is(err, gate.ErrDamaged) {
+		if _, err := s.IsAncestor(f.keep.Applied, f.tip); !errors.Is(err, repo.ErrDamaged) {
 			t.Fatalf("IsAncestor of a lost commit: %v", err)
 		}
 		wantFetch(t, s, f.keep, f.tip)
@@ -177,7 +177,7 @@ func TestAFullDiskIsNotTakenForDamage(t *testing.T) {
 		&os.PathError{Op: "write", Err: errors.New("no space left on device")},
 		fmt.Errorf("copying: %w", must(os.OpenRoot(t.TempDir())).Remove("absent")),
 	} {
-		if s := newStore(t, Remote{}); errors.Is(s.blame(err), gate.ErrDamaged) || s.damaged.Load() {
+		if s := newStore(t, Remote{}); errors.Is(s.blame(err), repo.ErrDamaged) || s.damaged.Load() {
 			t.Errorf("%v counts as damage", err)
 		}
 	}
@@ -198,7 +198,7 @@ func TestAnyFlippedBitIsHarmless(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range 120 {
 		s := newStore(t, fakeRemote(server))
-		wantFetch(t, s, gate.Pins{}, tip)
+		wantFetch(t, s, repo.Pins{}, tip)
 		path, from := packFiles(s, ".pack")[0], 0
 		if round%2 == 0 {
 			path, from = packFiles(s, ".idx")[0], idxHeaderSize-50
@@ -210,12 +210,12 @@ func TestAnyFlippedBitIsHarmless(t *testing.T) {
 		s = later(t, s)
 		_, err := contents(s, tip)
 		if err == nil {
-			_, err = s.Range(gate.SHA{}, tip, 0)
+			_, err = s.Range(repo.SHA{}, tip, 0)
 		}
-		if err != nil && !errors.Is(err, gate.ErrDamaged) {
+		if err != nil && !errors.Is(err, repo.ErrDamaged) {
 			t.Fatalf("round %d: %v", round, err)
 		} else if err != nil {
-			wantFetch(t, s, gate.Pins{}, tip)
+			wantFetch(t, s, repo.Pins{}, tip)
 		}
 		wantFiles(t, s, tip, want)
 	}
@@ -227,7 +227,7 @@ func TestASwappedObjectIsNeverReturned(t *testing.T) {
 	server := fakegit.New(t)
 	server.Play(fakegit.Script{Tip: tip, Pack: p.Bytes()})
 	s := newStore(t, fakeRemote(server))
-	wantFetch(t, s, gate.Pins{}, tip)
+	wantFetch(t, s, repo.Pins{}, tip)
 	right, wrong := must(s.objects.locate(blobID("right"))), must(s.objects.locate(blobID("wrong")))
 	rot(t, right.pack.path+".pack", func(data []byte) []byte {
 		copy(data[right.at:wrong.at], data[wrong.at:])
@@ -235,7 +235,7 @@ func TestASwappedObjectIsNeverReturned(t *testing.T) {
 	})
 	r := must(s.Blob(blobID("right")))
 	defer r.Close()
-	if _, err := io.ReadFull(r, make([]byte, 5)); !errors.Is(err, gate.ErrDamaged) {
+	if _, err := io.ReadFull(r, make([]byte, 5)); !errors.Is(err, repo.ErrDamaged) {
 		t.Errorf("a reader that stops at the size got: %v", err)
 	}
 }
@@ -244,13 +244,13 @@ func TestCompactionBoundsThePacksAndKeepsWhatIsPinned(t *testing.T) {
 	t.Parallel()
 	source := sampleRepo(t)
 	s := newStore(t, localRemote(source))
-	var roots []gate.SHA
-	var keep gate.Pins
+	var roots []repo.SHA
+	var keep repo.Pins
 	for i := range 3 {
-		roots = append(roots, push(source, gate.SHA{}, files{"dir/file": prose(i)}))
+		roots = append(roots, push(source, repo.SHA{}, files{"dir/file": prose(i)}))
 		wantFetch(t, s, keep, roots[i])
 	}
-	keep = gate.Pins{Applied: roots[0], Others: roots[1:2]}
+	keep = repo.Pins{Applied: roots[0], Others: roots[1:2]}
 	check(t, s.Pin(keep))
 
 	// Other processes read meanwhile, without the lock.
@@ -272,7 +272,7 @@ func TestCompactionBoundsThePacksAndKeepsWhatIsPinned(t *testing.T) {
 	})
 	early := later(t, s)
 	wantFiles(t, early, roots[0], files{"dir/file": prose(0)})
-	var tip gate.SHA
+	var tip repo.SHA
 	for i := range 3 * maxPacks {
 		tip = push(source, tip, files{"dir/file": prose(10 + i)})
 		wantFetch(t, s, keep, tip)
@@ -285,7 +285,7 @@ func TestCompactionBoundsThePacksAndKeepsWhatIsPinned(t *testing.T) {
 
 	for _, reader := range []*Store{s, early} {
 		wantFiles(t, reader, roots[1], files{"dir/file": prose(1)})
-		if n := len(must(reader.Range(gate.SHA{}, tip, 0))); n != 3*maxPacks {
+		if n := len(must(reader.Range(repo.SHA{}, tip, 0))); n != 3*maxPacks {
 			t.Errorf("the history has %d commits", n)
 		}
 	}
@@ -299,13 +299,13 @@ func TestAMergeOfTheSmallPacksLeavesTheLargeOneAndDropsNothing(t *testing.T) {
 	t.Parallel()
 	source, noise := sampleRepo(t), make([]byte, 100_000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-	tips := []gate.SHA{push(source, gate.SHA{}, files{"large": string(noise)})}
+	tips := []repo.SHA{push(source, repo.SHA{}, files{"large": string(noise)})}
 	s := newStore(t, localRemote(source))
-	wantFetch(t, s, gate.Pins{}, tips[0])
+	wantFetch(t, s, repo.Pins{}, tips[0])
 	large := packFiles(s, ".pack")[0]
 	for i := range maxPacks {
 		tips = append(tips, push(source, tips[0], files{"a": fmt.Sprint(i)}))
-		wantFetch(t, s, gate.Pins{}, tips[i+1])
+		wantFetch(t, s, repo.Pins{}, tips[i+1])
 	}
 	if packs := packFiles(s, ".pack"); len(packs) != 2 || !slices.Contains(packs, large) {
 		t.Errorf("these packs are left: %v", packs)
@@ -326,7 +326,7 @@ func TestABadDeltaCostsARepairOnlyItself(t *testing.T) {
 	tip := p.Root(base, fakegit.Entry{Mode: "100644", Name: "b", ID: blobID("ba")}, fakegit.Entry{Mode: "100644", Name: "c", ID: blobID("bas")})
 	s := newStore(t, localRemote(sampleRepo(t)))
 	check(t, errors.Join(s.prepare(), os.WriteFile(s.packDir()+"/pack-old.pack", p.Bytes(), 0o400)))
-	if _, err := s.Fetch(gate.Pins{}); !errors.Is(err, ErrNoRepo) {
+	if _, err := s.Fetch(repo.Pins{}); !errors.Is(err, ErrNoRepo) {
 		t.Fatal(err)
 	}
 	wantFiles(t, s, tip, files{"a": "base", "b": "ba", "c": "bas"})
@@ -343,7 +343,7 @@ func TestCompactionNeverSealsDamageIn(t *testing.T) {
 		f := newForsaken(t)
 		damage(f)
 		before := len(packFiles(f.Store, ".pack"))
-		if err := f.merge(must(f.objects.all()), []gate.SHA{f.keep.Applied, f.tip}); !unsound(err) || len(packFiles(f.Store, ".pack")) != before {
+		if err := f.merge(must(f.objects.all()), []repo.SHA{f.keep.Applied, f.tip}); !unsound(err) || len(packFiles(f.Store, ".pack")) != before {
 			t.Errorf("%s: the merge gave %v", name, err)
 		}
 	}

@@ -13,12 +13,12 @@ import (
 	"strings"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // Sample is a commit for WriteCommit.
 type Sample struct {
-	Parent  gate.SHA // zero for a first commit
+	Parent  repo.SHA // zero for a first commit
 	Author  string   // the name alone
 	Message string
 	Time    time.Time
@@ -29,19 +29,19 @@ type Sample struct {
 // whose Data is its commit in hex.
 type SampleFile struct {
 	Data []byte
-	Mode gate.FileMode // gate.ModeFile if zero
+	Mode repo.FileMode // repo.ModeFile if zero
 }
 
 // WriteCommit puts a commit into the bare repo at dir, which it makes if need
 // be, and points the branch at it. It is for the demo, which has no git.
-func WriteCommit(dir, branch string, c Sample) (gate.SHA, error) {
+func WriteCommit(dir, branch string, c Sample) (repo.SHA, error) {
 	if err := CheckBranch(branch); err != nil {
-		return gate.SHA{}, err
+		return repo.SHA{}, err
 	}
 	objects := sampleObjects{}
 	tree, err := objects.tree(c.Files)
 	if err != nil {
-		return gate.SHA{}, err
+		return repo.SHA{}, err
 	}
 	body := fmt.Appendf(nil, "tree %s\n", tree)
 	if !c.Parent.IsZero() {
@@ -52,29 +52,29 @@ func WriteCommit(dir, branch string, c Sample) (gate.SHA, error) {
 
 	ref := filepath.Join(dir, refsHeads, branch)
 	if err := makeRepo(dir, branch); err != nil {
-		return gate.SHA{}, err
+		return repo.SHA{}, err
 	}
 	if err := os.MkdirAll(filepath.Dir(ref), 0o700); err != nil {
-		return gate.SHA{}, err
+		return repo.SHA{}, err
 	}
 	if err := objects.publish(filepath.Join(dir, "objects", "pack")); err != nil {
-		return gate.SHA{}, err
+		return repo.SHA{}, err
 	}
 	return id, writeDurably(ref, id.String()+"\n")
 }
 
-type sampleObjects map[gate.SHA]body
+type sampleObjects map[repo.SHA]body
 
-func (s sampleObjects) add(k kind, data []byte) gate.SHA {
+func (s sampleObjects) add(k kind, data []byte) repo.SHA {
 	h := sha1.New()
 	startHash(h, k, int64(len(data)))
 	h.Write(data)
-	id := gate.SHA(h.Sum(nil))
+	id := repo.SHA(h.Sum(nil))
 	s[id] = body{kind: k, size: int64(len(data)), data: data}
 	return id
 }
 
-func (s sampleObjects) tree(files map[string]SampleFile) (id gate.SHA, err error) {
+func (s sampleObjects) tree(files map[string]SampleFile) (id repo.SHA, err error) {
 	// With a slash after a directory's name, the names sort in git's order.
 	below := map[string]map[string]SampleFile{}
 	for path, file := range files {
@@ -90,17 +90,17 @@ func (s sampleObjects) tree(files map[string]SampleFile) (id gate.SHA, err error
 		file := files[name]
 		switch {
 		case isDir:
-			file.Mode = gate.ModeDir
+			file.Mode = repo.ModeDir
 			id, err = s.tree(below[key])
-		case file.Mode == gate.ModeSubmodule:
-			id, err = gate.ParseSHA(string(file.Data))
+		case file.Mode == repo.ModeSubmodule:
+			id, err = repo.ParseSHA(string(file.Data))
 		default:
 			id = s.add(kindBlob, file.Data)
 		}
 		if err != nil {
 			return id, err
 		}
-		data = fmt.Appendf(data, "%o %s\x00%s", cmp.Or(file.Mode, gate.ModeFile), name, id[:])
+		data = fmt.Appendf(data, "%o %s\x00%s", cmp.Or(file.Mode, repo.ModeFile), name, id[:])
 	}
 	return s.add(kindTree, data), nil
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"pullgate/internal/problem"
 )
 
 // The connection is our own because go-git's reads ssh_config, the agent and
@@ -22,7 +24,7 @@ import (
 func (r Remote) signer() (ssh.Signer, error) {
 	path := r.DeployKey.Path
 	if path == "" {
-		return nil, problem(keyDeployKey, "an SSH URL needs a deploy key, and this process was given none",
+		return nil, problem.New(keyDeployKey, "an SSH URL needs a deploy key, and this process was given none",
 			"set deploy_key under [repo], or give the unit the systemd credential deploy-key")
 	}
 	data, err := r.DeployKey.read()
@@ -32,16 +34,16 @@ func (r Remote) signer() (ssh.Signer, error) {
 	pem := tidyPEM(data)
 	signer, err := ssh.ParsePrivateKey(pem)
 	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
-		return nil, problem(keyDeployKey, path+" is protected by a passphrase, which nobody is there to type",
+		return nil, problem.New(keyDeployKey, path+" is protected by a passphrase, which nobody is there to type",
 			"make a key for this host alone, or take the passphrase off: ssh-keygen -p -N '' -f "+path)
 	}
 	if err == nil {
 		return signer, nil
 	}
 	if _, _, _, _, err := ssh.ParseAuthorizedKey(pem); err == nil {
-		return nil, problem(keyDeployKey, path+" is a public key", "name the private half, usually the same file without .pub")
+		return nil, problem.New(keyDeployKey, path+" is a public key", "name the private half, usually the same file without .pub")
 	}
-	return nil, problem(keyDeployKey, path+" is not an ed25519, ECDSA or RSA private key in OpenSSH's or PEM format",
+	return nil, problem.New(keyDeployKey, path+" is not an ed25519, ECDSA or RSA private key in OpenSSH's or PEM format",
 		"copy the whole key again, or make one: ssh-keygen -t ed25519 -N '' -f "+path)
 }
 
@@ -169,7 +171,7 @@ func brokeOff(u URL, atOnce bool, words string) error {
 		return fail(ErrNoRepo, keyURL, fmt.Sprintf("%s does not serve %s%s", u.Address(), u.Path, words),
 			"see that the repo's path is right, and that the key or token may read this repo")
 	}
-	return problem(keyURL, u.Address()+" stopped before the whole pack had come"+words,
+	return problem.New(keyURL, u.Address()+" stopped before the whole pack had come"+words,
 		"if this lasts, look at the server's log and run git fsck on the repo")
 }
 

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 	"pullgate/test/sshd"
 )
 
@@ -40,7 +40,7 @@ func TestOnlyAPinnedHostKeyIsAccepted(t *testing.T) {
 	cert := writeFile(t, keyText(certify(ed, ca, func(*ssh.Certificate) {}))+"\n")
 	server := sshd.New(t, sshd.Options{HostKeys: keys, Config: []string{"HostCertificate " + cert}})
 	source := sampleRepo(t)
-	tip, remote := push(source, gate.SHA{}, nil), sshRemote(server, source)
+	tip, remote := push(source, repo.SHA{}, nil), sshRemote(server, source)
 	host := knownhosts.Normalize(server.Addr)
 	words := strings.NewReplacer("HOST", host, "HASHED", knownhosts.HashHostname(host), "ED", keyText(ed), "EC", keyText(ec), "RSA", keyText(rsa),
 		"AUTHORITY", keyText(sshd.Public(ca)), "STRANGER", keyText(stranger))
@@ -115,7 +115,7 @@ func TestAHostKeyOfAnotherTypeShowsBothFingerprints(t *testing.T) {
 func TestDeployKeysOfEachTypeWorkOnceAuthorized(t *testing.T) {
 	t.Parallel()
 	server, source := sshd.New(t, sshd.Options{}), sampleRepo(t)
-	tip, remote := push(source, gate.SHA{}, nil), sshRemote(server, source)
+	tip, remote := push(source, repo.SHA{}, nil), sshRemote(server, source)
 	for _, keyType := range []string{"ed25519", "ecdsa", "rsa"} {
 		key := sshd.NewKey(keyType)
 		remote.DeployKey.Path = writeFile(t, asTyped(string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(key, ""))))))
@@ -139,8 +139,8 @@ func TestSSHReachesHomeDirectoriesOddPathsAndIPv6(t *testing.T) {
 	}
 	server := sshd.New(t, opts)
 	for name, path := range map[string]string{"home.git": "/~/home.git", "it's a $repo!": server.Dir + "/it's%20a%20$repo!"} {
-		tip := push(server.Dir+"/"+name, gate.SHA{}, files{"name": name})
-		wantFetch(t, newStore(t, sshRemote(server, path)), gate.Pins{}, tip)
+		tip := push(server.Dir+"/"+name, repo.SHA{}, files{"name": name})
+		wantFetch(t, newStore(t, sshRemote(server, path)), repo.Pins{}, tip)
 	}
 	remote := sshRemote(server, "/~/home.git")
 	remote.URL = strings.Replace(remote.URL, server.User+"@", "", 1)

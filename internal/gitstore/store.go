@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
 	"pullgate/internal/safefs"
 )
 
@@ -53,7 +55,7 @@ func (s *Store) Close() error {
 
 func (s *Store) packDir() string { return filepath.Join(s.dir, "objects", "pack") }
 
-// blame turns an error of the data into gate.ErrDamaged, and orders a repair.
+// blame turns an error of the data into repo.ErrDamaged, and orders a repair.
 func (s *Store) blame(err error) error {
 	if !unsound(err) {
 		return err
@@ -61,59 +63,59 @@ func (s *Store) blame(err error) error {
 	if !s.damaged.Load() {
 		_ = s.markDamaged() // without the mark, the next process finds the damage by its own read
 	}
-	return fmt.Errorf("%w: %s: %w", gate.ErrDamaged, s.dir, err)
+	return fmt.Errorf("%w: %s: %w", repo.ErrDamaged, s.dir, err)
 }
 
 // RawCommit returns a commit object as it was signed.
-func (s *Store) RawCommit(id gate.SHA) ([]byte, error) {
+func (s *Store) RawCommit(id repo.SHA) ([]byte, error) {
 	data, err := s.objects.read(id, kindCommit)
 	return data, s.blame(err)
 }
 
 // Commit reads one commit. An author or a subject is cut at 4 KiB.
-func (s *Store) Commit(id gate.SHA) (gate.Commit, error) {
+func (s *Store) Commit(id repo.SHA) (repo.Commit, error) {
 	c, err := s.objects.commit(id)
 	if err != nil {
-		return gate.Commit{}, s.blame(err)
+		return repo.Commit{}, s.blame(err)
 	}
-	return gate.Commit{Tree: c.tree, Author: c.author(), Subject: c.subject()}, nil
+	return repo.Commit{Tree: c.tree, Author: c.author(), Subject: c.subject()}, nil
 }
 
 // Dir lists one tree object as it is stored.
-func (s *Store) Dir(id gate.SHA) ([]gate.DirEntry, error) {
+func (s *Store) Dir(id repo.SHA) ([]repo.DirEntry, error) {
 	data, err := s.objects.read(id, kindTree)
 	if isFlaw(err) && s.objects.oversized(id) {
-		return nil, fmt.Errorf("%w: %w", gate.ErrOversized, err)
+		return nil, fmt.Errorf("%w: %w", repo.ErrOversized, err)
 	} else if err != nil {
 		return nil, s.blame(err)
 	}
 	const usualEntry = 36
-	entries := make([]gate.DirEntry, 0, len(data)/usualEntry+1)
+	entries := make([]repo.DirEntry, 0, len(data)/usualEntry+1)
 	for e, err := range treeEntries(id, data) {
 		if err != nil {
 			return nil, s.blame(err)
 		}
-		entries = append(entries, gate.DirEntry{Name: string(e.name), Mode: e.mode, ID: e.id})
+		entries = append(entries, repo.DirEntry{Name: string(e.name), Mode: e.mode, ID: e.id})
 	}
 	return entries, nil
 }
 
 // oversized tells a large tree, which may lie far back in a sound history, from
 // one whose size is damaged.
-func (o *objects) oversized(tree gate.SHA) bool {
+func (o *objects) oversized(tree repo.SHA) bool {
 	size, err := o.stat(tree, kindTree)
 	return err == nil && size > maxInMemory && o.verify(tree) == nil
 }
 
 // Size is the length of a blob. It reads headers only; Blob checks the hash,
 // which covers the length.
-func (s *Store) Size(id gate.SHA) (int64, error) {
+func (s *Store) Size(id repo.SHA) (int64, error) {
 	size, err := s.objects.stat(id, kindBlob)
 	return size, s.blame(err)
 }
 
 // Blob streams a blob. Wrong bytes end in an error instead of io.EOF.
-func (s *Store) Blob(id gate.SHA) (io.ReadCloser, error) {
+func (s *Store) Blob(id repo.SHA) (io.ReadCloser, error) {
 	r, err := s.objects.open(id)
 	if err != nil {
 		return nil, s.blame(err)
@@ -139,29 +141,29 @@ func (b blob) Read(p []byte) (int, error) {
 }
 
 // Resolve finds the one fetched commit whose SHA starts with prefix.
-func (s *Store) Resolve(prefix gate.Prefix) (gate.SHA, error) {
+func (s *Store) Resolve(prefix repo.Prefix) (repo.SHA, error) {
 	ids, err := s.objects.startingWith(prefix)
 	if err != nil {
-		return gate.SHA{}, s.blame(err)
+		return repo.SHA{}, s.blame(err)
 	}
-	var commits []gate.SHA
+	var commits []repo.SHA
 	for _, id := range ids {
 		if _, err := s.objects.stat(id, kindCommit); err != nil && !isFlaw(err) {
-			return gate.SHA{}, s.blame(err)
+			return repo.SHA{}, s.blame(err)
 		} else if err == nil && !slices.Contains(commits, id) {
 			commits = append(commits, id)
 		}
 	}
 	switch len(commits) {
 	case 0:
-		return gate.SHA{}, problem(string(prefix), "no fetched commit starts with these digits", "name a commit of the branch")
+		return repo.SHA{}, problem.New(string(prefix), "no fetched commit starts with these digits", "name a commit of the branch")
 	case 1:
 		return commits[0], nil
 	}
-	return gate.SHA{}, problem(string(prefix), "several commits start with these digits", "give all 40 digits")
+	return repo.SHA{}, problem.New(string(prefix), "several commits start with these digits", "give all 40 digits")
 }
 
-func (o *objects) startingWith(prefix gate.Prefix) (ids []gate.SHA, err error) {
+func (o *objects) startingWith(prefix repo.Prefix) (ids []repo.SHA, err error) {
 	first, err := hex.DecodeString(string(prefix[:min(len(prefix), 2)]))
 	if err != nil || len(first) == 0 {
 		return nil, nil
@@ -179,14 +181,14 @@ func (o *objects) startingWith(prefix gate.Prefix) (ids []gate.SHA, err error) {
 			return nil, err
 		}
 		for name := range slices.Chunk(names, idSize) {
-			ids = append(ids, gate.SHA(name))
+			ids = append(ids, repo.SHA(name))
 		}
 	}
 	loose, _ := os.ReadDir(filepath.Join(o.dir, string(prefix[:2]))) // there only if git wrote here
 	for _, file := range loose {
-		if id, err := gate.ParseSHA(string(prefix[:2]) + file.Name()); err == nil {
+		if id, err := repo.ParseSHA(string(prefix[:2]) + file.Name()); err == nil {
 			ids = append(ids, id)
 		}
 	}
-	return slices.DeleteFunc(ids, func(id gate.SHA) bool { return !prefix.Names(id) }), nil
+	return slices.DeleteFunc(ids, func(id repo.SHA) bool { return !prefix.Names(id) }), nil
 }

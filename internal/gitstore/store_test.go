@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 	"pullgate/test/fakegit"
 )
 
@@ -32,8 +32,8 @@ func TestAStoreThatDoesNotExistIsNotMadeByLookingAtIt(t *testing.T) {
 	if pinned, err := s.Pinned(); err != nil || !pinned.IsZero() {
 		t.Errorf("Pinned = %s, %v", pinned, err)
 	}
-	check(t, s.Pin(gate.Pins{}))
-	if _, err := s.Commit(gate.SHA{1}); !errors.Is(err, gate.ErrDamaged) {
+	check(t, s.Pin(repo.Pins{}))
+	if _, err := s.Commit(repo.SHA{1}); !errors.Is(err, repo.ErrDamaged) {
 		t.Errorf("Commit: %v", err)
 	}
 	if _, err := os.Stat(s.dir); err == nil {
@@ -43,7 +43,7 @@ func TestAStoreThatDoesNotExistIsNotMadeByLookingAtIt(t *testing.T) {
 
 func TestOpenRefusesAStoreThatOthersCanChange(t *testing.T) {
 	s := newStore(t, Remote{})
-	check(t, s.Pin(gate.Pins{Applied: gate.SHA{1}}))
+	check(t, s.Pin(repo.Pins{Applied: repo.SHA{1}}))
 	check(t, os.Symlink("elsewhere", s.dir+"/objects/pack/link"))
 	_, err := Open(t.Context(), s.dir)
 	wantError(t, err, "link is a symlink")
@@ -54,35 +54,35 @@ func TestOpenRefusesAStoreThatOthersCanChange(t *testing.T) {
 
 func TestPinWritesOnlyWhatChanged(t *testing.T) {
 	s := newStore(t, Remote{})
-	a, b, c := gate.SHA{1}, gate.SHA{2}, gate.SHA{3}
-	check(t, s.Pin(gate.Pins{Applied: a, Others: []gate.SHA{b}}))
+	a, b, c := repo.SHA{1}, repo.SHA{2}, repo.SHA{3}
+	check(t, s.Pin(repo.Pins{Applied: a, Others: []repo.SHA{b}}))
 	before := must(os.Stat(s.dir + "/" + refApplied))
-	check(t, s.Pin(gate.Pins{Applied: a, Others: []gate.SHA{c}}))
+	check(t, s.Pin(repo.Pins{Applied: a, Others: []repo.SHA{c}}))
 	kept := must(os.ReadDir(s.dir + "/" + refsKeep))
 	if !os.SameFile(before, must(os.Stat(s.dir+"/"+refApplied))) || len(kept) != 1 || kept[0].Name() != c.String() {
 		t.Errorf("the applied ref was rewritten, or these are kept: %v", kept)
 	}
 	rot(t, s.dir+"/"+refApplied, cut(0))
-	if _, err := s.Pinned(); !errors.Is(err, gate.ErrDamaged) {
+	if _, err := s.Pinned(); !errors.Is(err, repo.ErrDamaged) {
 		t.Errorf("an empty ref gives: %v", err)
 	}
-	if check(t, s.Pin(gate.Pins{})); !must(s.Pinned()).IsZero() {
+	if check(t, s.Pin(repo.Pins{})); !must(s.Pinned()).IsZero() {
 		t.Error("the applied ref stayed")
 	}
 }
 
 func TestEveryReadChecksTheType(t *testing.T) {
 	source := sampleRepo(t)
-	tip := push(source, gate.SHA{}, files{"a": ""})
+	tip := push(source, repo.SHA{}, files{"a": ""})
 	s := newStore(t, localRemote(source))
-	wantFetch(t, s, gate.Pins{}, tip)
+	wantFetch(t, s, repo.Pins{}, tip)
 	tree := must(s.Commit(tip)).Tree
 	_, asCommit := s.Commit(tree)
 	_, asTree := s.Dir(blobID("")) // would parse as an empty tree
 	_, asBlob := s.Blob(tip)
 	_, asSize := s.Size(tree)
 	for i, err := range []error{asCommit, asTree, asBlob, asSize} {
-		if !errors.Is(err, gate.ErrDamaged) {
+		if !errors.Is(err, repo.ErrDamaged) {
 			t.Errorf("read %d: %v", i, err)
 		}
 	}
@@ -95,29 +95,29 @@ func TestAHugeTreeFarBackIsNoDamage(t *testing.T) {
 	server := fakegit.New(t)
 	server.Play(fakegit.Script{Tip: tip, Pack: p.Bytes()})
 	s := newStore(t, fakeRemote(server))
-	wantFetch(t, s, gate.Pins{}, tip)
-	if _, err := s.Dir(huge); !errors.Is(err, gate.ErrOversized) || errors.Is(err, gate.ErrDamaged) || must(s.suspect()) {
+	wantFetch(t, s, repo.Pins{}, tip)
+	if _, err := s.Dir(huge); !errors.Is(err, repo.ErrOversized) || errors.Is(err, repo.ErrDamaged) || must(s.suspect()) {
 		t.Errorf("a huge tree: %v", err)
 	}
 	at := must(s.objects.locate(huge))
 	rot(t, at.pack.path+".pack", flip(at.at+1))
-	if _, err := s.Dir(huge); !errors.Is(err, gate.ErrDamaged) {
+	if _, err := s.Dir(huge); !errors.Is(err, repo.ErrDamaged) {
 		t.Errorf("a tree whose size is damaged: %v", err)
 	}
 }
 
 func TestResolveFindsOnlyCommits(t *testing.T) {
 	source := sampleRepo(t)
-	tip := push(source, gate.SHA{}, files{"a": "a"})
+	tip := push(source, repo.SHA{}, files{"a": "a"})
 	s := newStore(t, localRemote(source))
-	wantFetch(t, s, gate.Pins{}, tip)
+	wantFetch(t, s, repo.Pins{}, tip)
 	for _, prefix := range []string{tip.Short(), tip.String()} {
-		if got, err := s.Resolve(gate.Prefix(prefix)); got != tip {
+		if got, err := s.Resolve(repo.Prefix(prefix)); got != tip {
 			t.Errorf("Resolve(%s) = %s, %v", prefix, got, err)
 		}
 	}
 	for _, prefix := range []string{blobID("a").Short(), strings.Repeat("0", 40)} {
-		_, err := s.Resolve(gate.Prefix(prefix))
+		_, err := s.Resolve(repo.Prefix(prefix))
 		if wantError(t, err, "no fetched commit"); s.damaged.Load() {
 			t.Error("a typing error counts as damage")
 		}
@@ -129,24 +129,24 @@ func TestLooseObjectsThatGitWroteAreRead(t *testing.T) {
 	tip := r.commit(files{"dir/a": "loose"})
 	s := openStore(t, r.dir+"/.git", Remote{})
 	wantFiles(t, s, tip, files{"dir/a": "loose"})
-	if got, err := s.Resolve(gate.Prefix(tip.Short())); got != tip {
+	if got, err := s.Resolve(repo.Prefix(tip.Short())); got != tip {
 		t.Errorf("Resolve = %s, %v", got, err)
 	}
 	if raw := must(s.RawCommit(tip)); string(raw) != r.git("cat-file", "commit", "HEAD")+"\n" {
 		t.Errorf("the commit reads as %q", raw)
 	}
 	rot(t, s.objects.loosePath(blobID("loose")), cut(0.5))
-	if _, err := contents(s, tip); !errors.Is(err, gate.ErrDamaged) {
+	if _, err := contents(s, tip); !errors.Is(err, repo.ErrDamaged) {
 		t.Errorf("a cut object gives: %v", err)
 	}
 }
 
 func TestWriteCommitMakesWhatGitWould(t *testing.T) {
 	dir := sampleRepo(t)
-	tip := must(WriteCommit(dir, "team/main", Sample{Parent: push(dir, gate.SHA{}, nil), Author: "Test Author", Message: "Subject", Time: time.Unix(1e9, 0),
-		Files: map[string]SampleFile{"a.b": {}, "a/run": {Mode: gate.ModeExec}, "a0": {Data: []byte("a.b"), Mode: gate.ModeSymlink},
-			"m": {Data: bytes.Repeat([]byte("7"), 40), Mode: gate.ModeSubmodule}}}))
-	r := &repo{t: t, dir: dir}
+	tip := must(WriteCommit(dir, "team/main", Sample{Parent: push(dir, repo.SHA{}, nil), Author: "Test Author", Message: "Subject", Time: time.Unix(1e9, 0),
+		Files: map[string]SampleFile{"a.b": {}, "a/run": {Mode: repo.ModeExec}, "a0": {Data: []byte("a.b"), Mode: repo.ModeSymlink},
+			"m": {Data: bytes.Repeat([]byte("7"), 40), Mode: repo.ModeSubmodule}}}))
+	r := &origin{t: t, dir: dir}
 	r.git("fsck", "--strict")
 	got := r.git("log", "-1", "--format=%H %an %at %s", "team/main") + "\n" + r.git("ls-tree", "-r", "--format=%(objectmode) %(path)", tip.String())
 	if want := tip.String() + " Test Author 1000000000 Subject\n100644 a.b\n100755 a/run\n120000 a0\n160000 m"; got != want {
@@ -156,11 +156,11 @@ func TestWriteCommitMakesWhatGitWould(t *testing.T) {
 
 func TestAStoreThatGitHasRepackedStillWorks(t *testing.T) {
 	source := sampleRepo(t)
-	keep := gate.Pins{Applied: push(source, gate.SHA{}, files{"a": prose(1)})}
+	keep := repo.Pins{Applied: push(source, repo.SHA{}, files{"a": prose(1)})}
 	s := newStore(t, localRemote(source))
-	wantFetch(t, s, gate.Pins{}, keep.Applied)
+	wantFetch(t, s, repo.Pins{}, keep.Applied)
 	check(t, s.Pin(keep))
-	(&repo{t: t, dir: s.dir}).git("gc", "-q")
+	(&origin{t: t, dir: s.dir}).git("gc", "-q")
 	s = later(t, s)
 	if must(s.Pinned()) != keep.Applied {
 		t.Error("a packed ref is not read")
@@ -176,12 +176,12 @@ func TestAncestryAgreesWithAPlainModel(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(3, 4))
 	var p fakegit.Pack
-	var ids []gate.SHA
-	reaches := map[gate.SHA]map[gate.SHA]bool{}
-	parents := map[gate.SHA][]gate.SHA{}
+	var ids []repo.SHA
+	reaches := map[repo.SHA]map[repo.SHA]bool{}
+	parents := map[repo.SHA][]repo.SHA{}
 	for i := range 400 {
-		data, all := fmt.Appendf(nil, "tree %s\n", p.Dir("").ID), map[gate.SHA]bool{}
-		var own []gate.SHA
+		data, all := fmt.Appendf(nil, "tree %s\n", p.Dir("").ID), map[repo.SHA]bool{}
+		var own []repo.SHA
 		for range min(i%150, 1+random.IntN(8)/6) {
 			parent := ids[max(0, i-1-random.IntN(1+i%5))]
 			data, own = fmt.Appendf(data, "parent %s\n", parent), append(own, parent)
@@ -194,7 +194,7 @@ func TestAncestryAgreesWithAPlainModel(t *testing.T) {
 	server := fakegit.New(t)
 	server.Play(fakegit.Script{Tip: ids[399], Pack: p.Bytes()})
 	s := newStore(t, fakeRemote(server))
-	wantFetch(t, s, gate.Pins{}, ids[399])
+	wantFetch(t, s, repo.Pins{}, ids[399])
 	for range 150 {
 		at := random.IntN(len(ids))
 		tip, base := ids[at], ids[min(399, max(0, at+3-random.IntN(1<<random.IntN(10))))]
@@ -202,8 +202,8 @@ func TestAncestryAgreesWithAPlainModel(t *testing.T) {
 			t.Fatalf("IsAncestor(%s, %s) = %t", base, tip, got)
 		}
 		want := maps.Clone(reaches[tip])
-		maps.DeleteFunc(want, func(id gate.SHA, _ bool) bool { return reaches[base][id] })
-		got, named := must(s.Range(base, tip, 0)), map[gate.SHA]bool{tip: true}
+		maps.DeleteFunc(want, func(id repo.SHA, _ bool) bool { return reaches[base][id] })
+		got, named := must(s.Range(base, tip, 0)), map[repo.SHA]bool{tip: true}
 		for _, id := range got {
 			if !want[id] || !named[id] {
 				t.Fatalf("Range(%s, %s) has %s, which is out of range or before all its children", base, tip, id)
@@ -236,7 +236,7 @@ func TestDeltasOfAnySizeReadRightFromSeveralGoroutines(t *testing.T) {
 		server, tip := fakegit.New(t), p.Root(entries...)
 		server.Play(fakegit.Script{Tip: tip, Pack: p.Bytes()})
 		s := newStore(t, fakeRemote(server))
-		wantFetch(t, s, gate.Pins{}, tip)
+		wantFetch(t, s, repo.Pins{}, tip)
 		var readers sync.WaitGroup
 		for _, e := range entries {
 			readers.Go(func() {
@@ -251,14 +251,14 @@ func TestDeltasOfAnySizeReadRightFromSeveralGoroutines(t *testing.T) {
 }
 
 func TestAnIndexReachesPastFourGigabytes(t *testing.T) {
-	records := []record{{id: gate.SHA{0, 1}, at: 5 << 30}, {id: gate.SHA{0, 2}, at: 12}, {id: gate.SHA{0xff}, at: 1 << 31}}
+	records := []record{{id: repo.SHA{0, 1}, at: 5 << 30}, {id: repo.SHA{0, 2}, at: 12}, {id: repo.SHA{0xff}, at: 1 << 31}}
 	var idx bytes.Buffer
-	check(t, writeIndex(&idx, records, gate.SHA{}))
+	check(t, writeIndex(&idx, records, repo.SHA{}))
 	path := t.TempDir() + "/p"
 	check(t, errors.Join(os.WriteFile(path+".idx", idx.Bytes(), 0o600), os.WriteFile(path+".pack", nil, 0o600)))
 	p := must(openPack(path))
 	defer p.close()
-	shown := (&repo{t: t, dir: t.TempDir()}).feed(idx.String(), "show-index")
+	shown := (&origin{t: t, dir: t.TempDir()}).feed(idx.String(), "show-index")
 	for _, r := range records {
 		if at := must(p.find(r.id)); at != r.at || !strings.Contains(shown, fmt.Sprint(r.at, " ", r.id)) {
 			t.Errorf("%s lies at %d; we read %d, and git reads:\n%s", r.id, r.at, at, shown)

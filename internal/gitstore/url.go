@@ -10,7 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 )
 
 // Scheme is how a repo is reached.
@@ -42,17 +43,17 @@ var (
 
 // badURL never repeats the URL, which may hold a password.
 func badURL(cause string) error {
-	return problem(keyURL, cause, "write it as git@host:owner/repo.git, ssh://git@host:port/path, https://host/path or /absolute/path")
+	return problem.New(keyURL, cause, "write it as git@host:owner/repo.git, ssh://git@host:port/path, https://host/path or /absolute/path")
 }
 
 // ParseURL accepts ssh://, user@host:path, https://, file:// and an absolute
-// path. Its error is a *gate.Problem.
+// path. Its error is a *problem.Problem.
 func ParseURL(raw string) (URL, error) {
 	u, err := splitURL(raw)
 	if err != nil {
 		return URL{}, err
 	}
-	if gate.Clean(u.Path) != u.Path {
+	if plain.Clean(u.Path) != u.Path {
 		return URL{}, badURL("the URL holds a control or invisible character")
 	}
 	if u.Scheme == Local {
@@ -60,7 +61,7 @@ func ParseURL(raw string) (URL, error) {
 	}
 	_, notIP := netip.ParseAddr(u.Host)
 	switch {
-	case gate.Clean(u.Host) != u.Host || notIP != nil && !nameForm.MatchString(u.Host):
+	case plain.Clean(u.Host) != u.Host || notIP != nil && !nameForm.MatchString(u.Host):
 		return URL{}, badURL("the URL has no valid host")
 	case u.User != "" && !nameForm.MatchString(u.User):
 		return URL{}, badURL("the URL has no valid user name")
@@ -96,7 +97,7 @@ func splitURL(raw string) (URL, error) {
 		return URL{}, badURL("the URL is malformed")
 	}
 	if _, password := p.User.Password(); password || p.User != nil && p.Scheme != "ssh" {
-		return URL{}, problem(keyURL, "the URL holds credentials", "take them out; use deploy_key, or username and token_file, under [repo]")
+		return URL{}, problem.New(keyURL, "the URL holds credentials", "take them out; use deploy_key, or username and token_file, under [repo]")
 	}
 	if strings.ContainsAny(raw, "?#") {
 		return URL{}, badURL("the URL has a query or a fragment")

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/spool"
 )
 
 // clock is gate.Clock.
@@ -28,7 +28,7 @@ func (c clock) Sleep(d time.Duration) {
 	}
 }
 
-func (clock) NewCode() (code gate.Code) {
+func (clock) NewCode() (code spool.Code) {
 	rand.Read(code[:]) // never fails
 	return code
 }

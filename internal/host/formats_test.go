@@ -15,8 +15,12 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/digest"
 	"pullgate/internal/gate"
 	"pullgate/internal/gitstore"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
 )
 
 // Each archive in testdata holds the state directory and the spool as a released
@@ -45,7 +49,7 @@ func frozenRig(t *testing.T, minute int) rig {
 	r.w.Clock = frozenClock{clock{t.Context()}, new(time.Date(2026, 1, 2, 10, minute, 0, 0, time.UTC))}
 	r.w.Config = func() (gate.Rules, error) {
 		rules, err := r.configure()
-		rules.Digest, rules.URL, rules.Host = gate.Digest{1}, "ssh://git@git.example.com/ops/web", "web1"
+		rules.Digest, rules.URL, rules.Host = digest.Sum{1}, "ssh://git@git.example.com/ops/web", "web1"
 		return rules, err
 	}
 	return r
@@ -59,25 +63,25 @@ func (r rig) status(t *testing.T) gate.Status {
 }
 
 // tap answers the newest ask in the outbox.
-func (r rig) tap(t *testing.T, action gate.Action) {
+func (r rig) tap(t *testing.T, action spool.Action) {
 	t.Helper()
-	var code gate.Code
+	var code spool.Code
 	for _, m := range r.outbox(t) {
-		if m.Kind == gate.Ask {
+		if m.Kind == spool.Ask {
 			code = m.Code
 		}
 	}
-	data, err := json.Marshal(gate.Approval{Code: code, Action: action})
-	must(t, err, os.WriteFile(r.inSpool("inbox/"+gate.Seq(0).Next(r.w.Clock.Now()).File()), data, 0o600))
+	data, err := json.Marshal(spool.Approval{Code: code, Action: action})
+	must(t, err, os.WriteFile(r.inSpool("inbox/"+spool.Seq(0).Next(r.w.Clock.Now()).File()), data, 0o600))
 }
 
-func (r rig) outbox(t *testing.T) (all []gate.Message) {
+func (r rig) outbox(t *testing.T) (all []spool.Message) {
 	t.Helper()
 	waiting, err := r.w.Spool.Outbox()
 	must(t, err)
 	for _, w := range waiting {
 		data, err := os.ReadFile(r.inSpool("outbox/" + w.Seq.File()))
-		m, parseErr := gate.ParseMessage(data)
+		m, parseErr := spool.ParseMessage(data)
 		must(t, err, parseErr)
 		all = append(all, m)
 	}
@@ -94,8 +98,8 @@ func (r rig) live(t *testing.T) string {
 // story leaves an instance with a past, a skipped commit, a saved edit, a
 // keep-or-revert window, a tap on Revert and a chat command.
 func (r rig) story(t *testing.T) {
-	var tip gate.SHA
-	push := func(text string, answers ...gate.Action) {
+	var tip repo.SHA
+	push := func(text string, answers ...spool.Action) {
 		var err error
 		tip, err = gitstore.WriteCommit(r.root+"/repo.git", "main", gitstore.Sample{Parent: tip, Author: "Test Author", Message: text,
 			Time: r.w.Clock.Now(), Files: map[string]gitstore.SampleFile{"file": {Data: []byte(text)}, "long": {Data: bytes.Repeat([]byte(text+"\n"), 600)}}})
@@ -105,13 +109,13 @@ func (r rig) story(t *testing.T) {
 			must(t, gate.Apply(r.w))
 		}
 	}
-	push("first", gate.ActionApply)
-	push("second", gate.ActionApply, gate.ActionKeep)
-	push("skipped", gate.ActionSkip)
+	push("first", spool.ActionApply)
+	push("second", spool.ActionApply, spool.ActionKeep)
+	push("skipped", spool.ActionSkip)
 	must(t, os.WriteFile(r.root+"/live/file", []byte("by hand"), 0o644))
-	push("third", gate.ActionApply)
-	r.tap(t, gate.ActionRevert)
-	must(t, os.WriteFile(r.inSpool("requests/"+gate.Seq(1).File()), []byte(`{"command":"status"}`), 0o600),
+	push("third", spool.ActionApply)
+	r.tap(t, spool.ActionRevert)
+	must(t, os.WriteFile(r.inSpool("requests/"+spool.Seq(1).File()), []byte(`{"command":"status"}`), 0o600),
 		r.w.Store.SetServed([]time.Time{r.w.Clock.Now()}), r.w.Store.Pause(gate.PausedByChat), os.RemoveAll(r.root+"/repo.git"))
 }
 
@@ -121,7 +125,7 @@ func (r rig) sequel(t *testing.T) {
 	served, servedErr := r.w.Store.Served()
 	paused, pausedErr := r.w.Store.Paused()
 	must(t, err, servedErr, pausedErr)
-	var applied []gate.SHA
+	var applied []repo.SHA
 	for _, e := range events {
 		if e.Event == gate.EventApplied {
 			applied = append(applied, e.SHA)
@@ -144,12 +148,12 @@ func (r rig) sequel(t *testing.T) {
 	must(t, gate.Resume(r.w))
 	_, err = gate.Rollback(r.w, "")
 	must(t, err)
-	r.tap(t, gate.ActionApply)
+	r.tap(t, spool.ActionApply)
 	must(t, gate.Apply(r.w))
 	data, err := r.w.Store.Load()
 	state, stateErr := gate.ParseState(data)
 	must(t, err, stateErr)
-	if state.Applied.SHA != applied[0] || r.live(t) != "first" || state.Marks[0].Why != gate.MarkSkipped {
+	if state.Applied.SHA != applied[0] || r.live(t) != "first" || state.Marks[0].Why != verdict.Skipped {
 		t.Fatalf("the rollback left %q and %s", r.live(t), data)
 	}
 	r.unbroken(t, state.LastEvent)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 )
 
@@ -100,7 +101,7 @@ func (h *Host) History() (events []gate.Event, damage error) {
 			number++
 			var e gate.Event
 			if json.Unmarshal(line, &e) != nil || e.N == 0 {
-				damage = &gate.Problem{Place: h.inState([]string{oldHistoryFile, historyFile}[i]),
+				damage = &problem.Problem{Place: h.inState([]string{oldHistoryFile, historyFile}[i]),
 					Cause: fmt.Sprintf("line %d is damaged, and was left out", number), Fix: "delete that line"}
 			} else if len(events) == 0 || e.N > events[len(events)-1].N {
 				events = append(events, e)

@@ -6,11 +6,12 @@ import (
 	"testing"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 func events(from, to uint64, detail string) (all []gate.Event) {
 	for n := from; n <= to; n++ {
-		all = append(all, gate.Event{N: n, Event: gate.EventAsked, SHA: gate.SHA{1}, Detail: detail})
+		all = append(all, gate.Event{N: n, Event: gate.EventAsked, SHA: repo.SHA{1}, Detail: detail})
 	}
 	return all
 }

@@ -12,6 +12,7 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
+	"pullgate/internal/instance"
 )
 
 // Host is one process's view of one instance.
@@ -24,17 +25,17 @@ type Host struct {
 
 	ctx  context.Context
 	dirs config.Dirs
-	name gate.Name
+	name instance.Name
 	log  func(string)
 
 	locked bool
 	// good is nil until a config was accepted. A rollback works without one.
 	good *checked
-	repo repo
+	repo objects
 }
 
 // Open touches nothing yet. The end of ctx tells the gate to stop.
-func Open(ctx context.Context, dirs config.Dirs, name gate.Name, log func(string)) *Host {
+func Open(ctx context.Context, dirs config.Dirs, name instance.Name, log func(string)) *Host {
 	h := &Host{Output: io.Discard, ctx: ctx, dirs: dirs, name: name, log: log}
 	h.repo.h = h
 	return h
@@ -47,7 +48,7 @@ func (h *Host) Close() error { return h.repo.close() }
 func (h *Host) World() gate.World {
 	return gate.World{
 		Name: h.name, Config: h.configure, Log: h.log,
-		Clock: clock{h.ctx}, Store: store{h}, Spool: spool{h},
+		Clock: clock{h.ctx}, Store: store{h}, Spool: spoolDir{h},
 		Repo: &h.repo, Signatures: &h.repo, Runner: runner{h}, Files: h.files(),
 	}
 }

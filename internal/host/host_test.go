@@ -14,6 +14,9 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 	"pullgate/test/tools"
 )
 
@@ -72,12 +75,12 @@ func TestTheSpoolGetsAndKeepsItsOwnersAndModes(t *testing.T) {
 	must(t, err)
 	r := newRig(t, "listener.user = 'daemon'").enter(t)
 	must(t, os.Chmod(r.inSpool(inboxDir), 0o777), os.Chown(r.inSpool(outboxDir), 1234, 1234))
-	must(t, r.enter(t).w.Spool.Put(1, gate.Message{Kind: gate.Notice, Text: "x"}), r.w.Store.Save([]byte("{}")))
+	must(t, r.enter(t).w.Spool.Put(1, spool.Message{Kind: spool.Notice, Text: "x"}), r.w.Store.Save([]byte("{}")))
 	listener := daemon.Uid + ":" + daemon.Gid
 	for path, want := range map[string]string{
 		"state/web": "0:0 711", "state/web/state.json": "0:0 600", "spool/web": "0:0 755",
 		"spool/web/inbox": listener + " 700", "spool/web/requests": listener + " 700",
-		"spool/web/outbox": "0:" + daemon.Gid + " 770", "spool/web/outbox/" + gate.Seq(1).File(): "0:" + daemon.Gid + " 640",
+		"spool/web/outbox": "0:" + daemon.Gid + " 770", "spool/web/outbox/" + spool.Seq(1).File(): "0:" + daemon.Gid + " 640",
 	} {
 		if got := access(t, filepath.Join(r.root, path)); got != want {
 			t.Errorf("%s is %s, want %s", path, got, want)
@@ -96,7 +99,7 @@ func TestRootFollowsNoLinkInTheSpool(t *testing.T) {
 	victim := r.root + "/victim"
 	must(t, os.Mkdir(victim, 0o700), os.Remove(r.inSpool(outboxDir)), os.Symlink(victim, r.inSpool(outboxDir)))
 	before := access(t, victim)
-	putErr := r.w.Spool.Put(1, gate.Message{Kind: gate.Notice, Text: "x"})
+	putErr := r.w.Spool.Put(1, spool.Message{Kind: spool.Notice, Text: "x"})
 	runErr := gate.Run(r.w)
 	if left, _ := os.ReadDir(victim); putErr == nil || runErr == nil || len(left) > 0 || access(t, victim) != before {
 		t.Fatalf("put: %v; run: %v; the target holds %v, and is %s", putErr, runErr, left, access(t, victim))
@@ -124,7 +127,7 @@ commands.check_user = "no-such-user-either"
 signatures.allowed_signers = "$ROOT/signers"`)
 	must(t, os.WriteFile(r.root+"/signers", []byte("# keys\nops@example.com ssh-ed25519 !\n"), 0o600))
 	err := gate.Run(r.w)
-	if _, refused := errors.AsType[*gate.Refusal](err); !refused {
+	if _, refused := errors.AsType[*problem.Refusal](err); !refused {
 		t.Fatalf("run gave %v", err)
 	}
 	for _, part := range []string{"web.toml", "mode", "repo.branch", "listener.user", "commands.check_user", "signers, line 2"} {
@@ -182,7 +185,7 @@ func TestACheckIsNotTheListenerEvenWithoutTelegram(t *testing.T) {
 
 func TestAFetchErrorNamesTheConfigAndJunkItsFlaw(t *testing.T) {
 	r := newRig(t, "").enter(t)
-	if _, err := r.w.Repo.Fetch(gate.Pins{}); err == nil || !strings.HasPrefix(err.Error(), r.root+"/web.toml: repo.url: ") {
+	if _, err := r.w.Repo.Fetch(repo.Pins{}); err == nil || !strings.HasPrefix(err.Error(), r.root+"/web.toml: repo.url: ") {
 		t.Errorf("got %v", err)
 	}
 	must(t, os.Mkdir(r.inSpool("inbox/1.json"), 0o700))
@@ -195,7 +198,7 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 	r := newRig(t, "")
 	must(t, os.WriteFile(r.root+"/web.toml", []byte("repo.url = 'https://git.example.com/r'\nsync.to = '/srv/x'\nlistener.enabled = false"), 0o600))
 	_, err := r.w.Config()
-	if refusal, ok := errors.AsType[*gate.Refusal](err); !ok || len(refusal.Problems) != 1 {
+	if refusal, ok := errors.AsType[*problem.Refusal](err); !ok || len(refusal.Problems) != 1 {
 		t.Errorf("got %v", err)
 	}
 }

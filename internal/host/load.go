@@ -9,9 +9,10 @@ import (
 	"strconv"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
 	"pullgate/internal/gitstore"
+	"pullgate/internal/instance"
 	"pullgate/internal/managed"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 	"pullgate/internal/sandbox"
 	"pullgate/internal/signature"
@@ -27,8 +28,8 @@ type checked struct {
 }
 
 // Load reads a config with every check that a run makes, and writes nothing.
-// Its error is a *gate.Refusal.
-func Load(dirs config.Dirs, name gate.Name) (*config.Instance, error) {
+// Its error is a *problem.Refusal.
+func Load(dirs config.Dirs, name instance.Name) (*config.Instance, error) {
 	c, err := (&Host{dirs: dirs, name: name}).load()
 	if err != nil {
 		return nil, err
@@ -52,10 +53,10 @@ func (h *Host) load() (*checked, error) {
 func (h *Host) check(cfg *config.Instance) (_ *checked, err error) {
 	c, problems := &checked{Instance: cfg, readers: -1}, h.remote(cfg).Check()
 	note := func(key string, err error) {
-		if p, ok := errors.AsType[*gate.Problem](err); ok {
-			problems = append(problems, &gate.Problem{Place: key, Cause: p.Cause, Fix: p.Fix})
+		if p, ok := errors.AsType[*problem.Problem](err); ok {
+			problems = append(problems, &problem.Problem{Place: key, Cause: p.Cause, Fix: p.Fix})
 		} else if err != nil {
-			problems = append(problems, &gate.Problem{Place: key, Cause: err.Error(), Fix: "correct it"})
+			problems = append(problems, &problem.Problem{Place: key, Cause: err.Error(), Fix: "correct it"})
 		}
 	}
 	c.keys.SSH, err = parseKeys(cfg.AllowedSigners, signature.ParseSigners)
@@ -85,22 +86,22 @@ func parseKeys[T any](file config.File, parse func([]byte) (T, error)) (keys T, 
 		return keys, nil
 	}
 	keys, err = parse(file.Data)
-	if p, ok := errors.AsType[*gate.Problem](err); ok {
+	if p, ok := errors.AsType[*problem.Problem](err); ok {
 		p.Cause = fmt.Sprintf("%s, %s: %s", file.Path, p.Place, p.Cause)
 	}
 	return keys, err
 }
 
-func lookupListener(name string, instance gate.Name) (safefs.Owner, error) {
+func lookupListener(name string, instance instance.Name) (safefs.Owner, error) {
 	const without = "or do without Telegram: enabled = false under [listener]"
 	u, err := user.Lookup(name)
 	if err != nil {
-		return safefs.Owner{}, &gate.Problem{Cause: err.Error(), Fix: fmt.Sprintf("make the user with: pullgate init %s; %s", instance, without)}
+		return safefs.Owner{}, &problem.Problem{Cause: err.Error(), Fix: fmt.Sprintf("make the user with: pullgate init %s; %s", instance, without)}
 	}
 	uid, uidErr := strconv.Atoi(u.Uid)
 	gid, gidErr := strconv.Atoi(u.Gid)
 	if me := os.Geteuid(); me != 0 && me != uid {
-		return safefs.Owner{}, &gate.Problem{Cause: fmt.Sprintf("only root can give the inbox to the user %q", name),
+		return safefs.Owner{}, &problem.Problem{Cause: fmt.Sprintf("only root can give the inbox to the user %q", name),
 			Fix: "run this as root; for a trial name your own user, " + without}
 	} else if me != 0 {
 		gid = os.Getegid()

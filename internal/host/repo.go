@@ -7,22 +7,23 @@ import (
 	"sync"
 	"time"
 
-	"pullgate/internal/gate"
 	"pullgate/internal/gitstore"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
 )
 
 var errNoConfig = errors.New("no accepted config")
 
-// repo is gate.Repo and gate.Signatures. It opens the store at its first use,
+// objects is gate.Repo and repo.Signatures. It opens the store at its first use,
 // so that a badly owned one is a fault which the gate can record and report.
-type repo struct {
+type objects struct {
 	h *Host
 
 	mu    sync.Mutex // an export reads from several goroutines
 	store *gitstore.Store
 }
 
-func (r *repo) open() (_ *gitstore.Store, err error) {
+func (r *objects) open() (_ *gitstore.Store, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.store == nil {
@@ -33,14 +34,14 @@ func (r *repo) open() (_ *gitstore.Store, err error) {
 	return r.store, err
 }
 
-func (r *repo) close() (err error) {
+func (r *objects) close() (err error) {
 	if r.store != nil {
 		r.store, err = nil, r.store.Close()
 	}
 	return err
 }
 
-func with[T any](r *repo, use func(*gitstore.Store) (T, error)) (T, error) {
+func with[T any](r *objects, use func(*gitstore.Store) (T, error)) (T, error) {
 	s, err := r.open()
 	if err != nil {
 		return *new(T), err
@@ -48,26 +49,26 @@ func with[T any](r *repo, use func(*gitstore.Store) (T, error)) (T, error) {
 	return use(s)
 }
 
-func read[K, T any](r *repo, method func(*gitstore.Store, K) (T, error), key K) (T, error) {
+func read[K, T any](r *objects, method func(*gitstore.Store, K) (T, error), key K) (T, error) {
 	return with(r, func(s *gitstore.Store) (T, error) { return method(s, key) })
 }
 
-func (r *repo) Fetch(keep gate.Pins) (gate.SHA, error) {
-	return with(r, func(s *gitstore.Store) (gate.SHA, error) {
+func (r *objects) Fetch(keep repo.Pins) (repo.SHA, error) {
+	return with(r, func(s *gitstore.Store) (repo.SHA, error) {
 		if r.h.good == nil {
-			return gate.SHA{}, errNoConfig
+			return repo.SHA{}, errNoConfig
 		}
 		s.SetRemote(r.h.remote(r.h.good.Instance))
 		tip, err := s.Fetch(keep)
 		// The store knows neither the config's file nor the instance's name.
-		if p, ok := errors.AsType[*gate.Problem](err); ok {
+		if p, ok := errors.AsType[*problem.Problem](err); ok {
 			p.Place, p.Fix = r.h.good.Path+": "+p.Place, strings.ReplaceAll(p.Fix, "init NAME", "init "+string(r.h.name))
 		}
 		return tip, err
 	})
 }
 
-func (r *repo) Pin(pins gate.Pins) error {
+func (r *objects) Pin(pins repo.Pins) error {
 	s, err := r.open()
 	if err != nil {
 		return err
@@ -75,32 +76,38 @@ func (r *repo) Pin(pins gate.Pins) error {
 	return s.Pin(pins)
 }
 
-func (r *repo) IsAncestor(commit, of gate.SHA) (bool, error) {
+func (r *objects) IsAncestor(commit, of repo.SHA) (bool, error) {
 	return with(r, func(s *gitstore.Store) (bool, error) { return s.IsAncestor(commit, of) })
 }
 
-func (r *repo) Range(base, tip gate.SHA, limit int) ([]gate.SHA, error) {
-	return with(r, func(s *gitstore.Store) ([]gate.SHA, error) { return s.Range(base, tip, limit) })
+func (r *objects) Range(base, tip repo.SHA, limit int) ([]repo.SHA, error) {
+	return with(r, func(s *gitstore.Store) ([]repo.SHA, error) { return s.Range(base, tip, limit) })
 }
 
-func (r *repo) Pinned() (gate.SHA, error)                { return with(r, (*gitstore.Store).Pinned) }
-func (r *repo) Commit(id gate.SHA) (gate.Commit, error)  { return read(r, (*gitstore.Store).Commit, id) }
-func (r *repo) Dir(id gate.SHA) ([]gate.DirEntry, error) { return read(r, (*gitstore.Store).Dir, id) }
-func (r *repo) Size(id gate.SHA) (int64, error)          { return read(r, (*gitstore.Store).Size, id) }
-func (r *repo) Blob(id gate.SHA) (io.ReadCloser, error)  { return read(r, (*gitstore.Store).Blob, id) }
+func (r *objects) Pinned() (repo.SHA, error) { return with(r, (*gitstore.Store).Pinned) }
+func (r *objects) Commit(id repo.SHA) (repo.Commit, error) {
+	return read(r, (*gitstore.Store).Commit, id)
+}
+func (r *objects) Dir(id repo.SHA) ([]repo.DirEntry, error) {
+	return read(r, (*gitstore.Store).Dir, id)
+}
+func (r *objects) Size(id repo.SHA) (int64, error) { return read(r, (*gitstore.Store).Size, id) }
+func (r *objects) Blob(id repo.SHA) (io.ReadCloser, error) {
+	return read(r, (*gitstore.Store).Blob, id)
+}
 
-func (r *repo) Verify(id gate.SHA) (gate.Signature, error) {
+func (r *objects) Verify(id repo.SHA) (repo.Signature, error) {
 	if r.h.good == nil {
-		return gate.Signature{}, errNoConfig
+		return repo.Signature{}, errNoConfig
 	}
 	raw, err := read(r, (*gitstore.Store).RawCommit, id)
 	if err != nil {
-		return gate.Signature{}, err
+		return repo.Signature{}, err
 	}
 	return r.h.good.keys.Verify(raw, time.Now()), nil
 }
 
 // Resolve finds the fetched commit that starts with prefix.
-func (h *Host) Resolve(prefix gate.Prefix) (gate.SHA, error) {
+func (h *Host) Resolve(prefix repo.Prefix) (repo.SHA, error) {
 	return read(&h.repo, (*gitstore.Store).Resolve, prefix)
 }

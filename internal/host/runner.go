@@ -1,10 +1,12 @@
 package host
 
 import (
+	"pullgate/internal/command"
 	"pullgate/internal/export"
 	"pullgate/internal/filesync"
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 	"pullgate/internal/sandbox"
+	"pullgate/internal/syncplan"
 )
 
 // runner is gate.Runner. Only check and summary need the config.
@@ -18,23 +20,23 @@ func (r runner) trees() export.Trees {
 	return t
 }
 
-func (r runner) Export(tree, old *gate.Tree, changed []string) (gate.Workspace, error) {
+func (r runner) Export(tree, old *repo.Tree, changed []string) (command.Workspace, error) {
 	return r.trees().Export(tree, old, changed)
 }
 
 func (r runner) Clear() error { return r.trees().Clear() }
 
-func (r runner) Run(c gate.Command) gate.Result {
+func (r runner) Run(c command.Spec) command.Result {
 	box := sandbox.Runner{Trees: r.inState(treesDir), StateRoot: r.dirs.State, Log: r.log, Output: r.Output}
 	if cfg := r.good; cfg != nil {
 		box.User, box.Network, box.Required = cfg.CheckUser, cfg.CheckNetwork, cfg.ConfinedChecks
 		box.Hide = []string{r.dirs.Spool, cfg.Repo.DeployKey, cfg.Repo.TokenFile, cfg.Env.Path}
 	} else if c.Role.Confined() {
-		return gate.Result{Outcome: gate.NotStarted, Detail: errNoConfig.Error()}
+		return command.Result{Outcome: command.NotStarted, Detail: errNoConfig.Error()}
 	}
 	return box.Run(r.ctx, c)
 }
 
-func (h *Host) files() gate.Files {
-	return filesync.Files{Saves: h.inState(gate.SavesDir), Blob: h.repo.Blob}
+func (h *Host) files() syncplan.Files {
+	return filesync.Files{Saves: h.inState(syncplan.SavesDir), Blob: h.repo.Blob}
 }

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
+	"pullgate/internal/spool"
 )
 
 // The spool directory.
@@ -27,9 +29,9 @@ const (
 	spareBytes = 32 << 10
 )
 
-// spool is gate.Spool. It takes the listener's user and group from the
+// spoolDir is gate.Spool. It takes the listener's user and group from the
 // directories, so it works while the config is refused.
-type spool struct{ *Host }
+type spoolDir struct{ *Host }
 
 func (h *Host) inSpool(name string) string { return filepath.Join(h.dirs.SpoolOf(h.name), name) }
 
@@ -53,7 +55,7 @@ func (h *Host) prepareSpool(c *checked) error {
 	} {
 		d, err := safefs.MakeDir(h.inSpool(box.name), box.perm, box.owner)
 		if err != nil {
-			return &gate.Problem{Place: h.inSpool(box.name), Cause: err.Error(), Fix: "it must be a real directory; remove it, and it is made again"}
+			return &problem.Problem{Place: h.inSpool(box.name), Cause: err.Error(), Fix: "it must be a real directory; remove it, and it is made again"}
 		}
 		h.tidy(errors.Join(d.Sweep(time.Now().Add(-tempLife)), d.Close()))
 	}
@@ -64,7 +66,7 @@ func (h *Host) prepareSpool(c *checked) error {
 }
 
 // in opens a directory that the listener can write, below one that it cannot.
-func (s spool) in(box string, work func(*safefs.Dir, safefs.Owner) error) error {
+func (s spoolDir) in(box string, work func(*safefs.Dir, safefs.Owner) error) error {
 	if err := safefs.CheckDir(s.inSpool("")); err != nil {
 		return err
 	}
@@ -79,7 +81,7 @@ func (s spool) in(box string, work func(*safefs.Dir, safefs.Owner) error) error 
 
 // each visits the entries of a directory, if there is one. An entry may go at
 // any moment.
-func (s spool) each(box string, visit func(d *safefs.Dir, owner safefs.Owner, name string, written time.Time) error) error {
+func (s spoolDir) each(box string, visit func(d *safefs.Dir, owner safefs.Owner, name string, written time.Time) error) error {
 	return ifThere(s.in(box, func(d *safefs.Dir, owner safefs.Owner) error {
 		names, err := d.Names()
 		for _, name := range names {
@@ -95,7 +97,7 @@ func (s spool) each(box string, visit func(d *safefs.Dir, owner safefs.Owner, na
 	}))
 }
 
-func (s spool) Put(seq gate.Seq, m gate.Message) error {
+func (s spoolDir) Put(seq spool.Seq, m spool.Message) error {
 	data, err := json.Marshal(m)
 	if err != nil {
 		return err
@@ -105,9 +107,9 @@ func (s spool) Put(seq gate.Seq, m gate.Message) error {
 	})
 }
 
-func (s spool) Outbox() (waiting []gate.Waiting, err error) {
+func (s spoolDir) Outbox() (waiting []gate.Waiting, err error) {
 	err = s.each(outboxDir, func(_ *safefs.Dir, _ safefs.Owner, name string, written time.Time) error {
-		if seq, refused, ok := gate.ParseSeq(name); ok {
+		if seq, refused, ok := spool.ParseSeq(name); ok {
 			waiting = append(waiting, gate.Waiting{Seq: seq, Since: written, Refused: refused})
 		}
 		return nil
@@ -115,19 +117,19 @@ func (s spool) Outbox() (waiting []gate.Waiting, err error) {
 	return waiting, err
 }
 
-func (s spool) Withdraw(seq gate.Seq) error {
+func (s spoolDir) Withdraw(seq spool.Seq) error {
 	return ifThere(s.in(outboxDir, func(d *safefs.Dir, _ safefs.Owner) error {
 		return errors.Join(d.Remove(seq.File()), d.Remove(seq.RefusedFile()))
 	}))
 }
 
-func (s spool) Inbox() ([]gate.Received, error)    { return s.received(inboxDir) }
-func (s spool) Requests() ([]gate.Received, error) { return s.received(requestsDir) }
+func (s spoolDir) Inbox() ([]gate.Received, error)    { return s.received(inboxDir) }
+func (s spoolDir) Requests() ([]gate.Received, error) { return s.received(requestsDir) }
 
-func (s spool) received(box string) (files []gate.Received, err error) {
+func (s spoolDir) received(box string) (files []gate.Received, err error) {
 	var from string
 	err = s.each(box, func(d *safefs.Dir, owner safefs.Owner, name string, written time.Time) error {
-		data, err := d.Read(name, gate.MaxApprovalBytes, owner.UID)
+		data, err := d.Read(name, spool.MaxApprovalBytes, owner.UID)
 		var flaw string
 		if junk, ok := errors.AsType[*safefs.Error](err); ok {
 			flaw = "it " + junk.Cause
@@ -143,7 +145,7 @@ func (s spool) received(box string) (files []gate.Received, err error) {
 	return files, err
 }
 
-func (s spool) Remove(file gate.Received) error {
+func (s spoolDir) Remove(file gate.Received) error {
 	box := inboxDir
 	if file.Request {
 		box = requestsDir
@@ -151,20 +153,20 @@ func (s spool) Remove(file gate.Received) error {
 	return s.in(box, func(d *safefs.Dir, _ safefs.Owner) error { return d.Remove(file.Name) })
 }
 
-func (s spool) Witness() (uint64, error) {
+func (s spoolDir) Witness() (uint64, error) {
 	data, err := safefs.ReadFile(s.inSpool(witnessFile), maxSmallFile)
 	if err != nil {
 		return 0, ifThere(err)
 	}
 	serial, err := strconv.ParseUint(strings.TrimSpace(string(data)), 10, 64)
 	if err != nil {
-		return 0, &gate.Problem{Place: s.inSpool(witnessFile), Cause: "it holds no number",
+		return 0, &problem.Problem{Place: s.inSpool(witnessFile), Cause: "it holds no number",
 			Fix: "remove it, unless the state was restored from a backup since the last run"}
 	}
 	return serial, nil
 }
 
-func (s spool) SetWitness(serial uint64) error {
+func (s spoolDir) SetWitness(serial uint64) error {
 	if err := safefs.EnsureDir(s.inSpool(""), 0o755); err != nil {
 		return err
 	}
@@ -173,12 +175,12 @@ func (s spool) SetWitness(serial uint64) error {
 
 // Alarm gives the spare file's room to the message. The marker is empty, and
 // its time is all that it says.
-func (s spool) Alarm(now time.Time, m gate.Message) error {
+func (s spoolDir) Alarm(now time.Time, m spool.Message) error {
 	if err := safefs.CheckDir(s.inSpool("")); err != nil {
 		return err
 	}
 	s.tidy(remove(s.inSpool(spareFile)))
-	if err := s.Put(gate.Seq(0).Next(now), m); err != nil {
+	if err := s.Put(spool.Seq(0).Next(now), m); err != nil {
 		return err
 	}
 	if err := safefs.WriteFile(s.inSpool(alarmFile), nil, 0o600, safefs.Self()); err != nil {
@@ -187,7 +189,7 @@ func (s spool) Alarm(now time.Time, m gate.Message) error {
 	return os.Chtimes(s.inSpool(alarmFile), now, now)
 }
 
-func (s spool) Alarmed() (time.Time, error) {
+func (s spoolDir) Alarmed() (time.Time, error) {
 	info, err := os.Lstat(s.inSpool(alarmFile))
 	if err != nil {
 		return time.Time{}, ifThere(err)
@@ -195,4 +197,4 @@ func (s spool) Alarmed() (time.Time, error) {
 	return info.ModTime(), nil
 }
 
-func (s spool) Calm() error { return remove(s.inSpool(alarmFile)) }
+func (s spoolDir) Calm() error { return remove(s.inSpool(alarmFile)) }

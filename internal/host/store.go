@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 )
 
@@ -79,7 +81,7 @@ func (s store) Lock(wait time.Duration) (unlock func(), err error) {
 // tidy logs the failure of housekeeping, which must hold up no rollback.
 func (h *Host) tidy(err error) {
 	if err != nil {
-		h.log(gate.Clean(err.Error()))
+		h.log(plain.Clean(err.Error()))
 	}
 }
 
@@ -198,7 +200,7 @@ func (s store) Served() ([]time.Time, error) {
 	}
 	var file served
 	if err := json.Unmarshal(data, &file); err != nil {
-		return nil, &gate.Problem{Place: s.inState(servedFile), Cause: "it is damaged", Fix: "remove it; it only counts the last minute's chat commands"}
+		return nil, &problem.Problem{Place: s.inState(servedFile), Cause: "it is damaged", Fix: "remove it; it only counts the last minute's chat commands"}
 	}
 	return file.Times, nil
 }

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/digest"
 )
 
 // bundle is as much of a cosign bundle as pullgate reads.
@@ -64,7 +64,7 @@ func (f *files) verifyKey() error {
 		}
 		keys = append(keys, key)
 	}
-	digest := gate.DigestOf(f.policy.Data)
+	digest := digest.Of(f.policy.Data)
 	if slices.ContainsFunc(keys, func(signed verifier) bool { return signed(digest[:], b.signature()) }) {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
 )
 
 // WithCredentials is for a terminal command that is about to fetch. If the
@@ -43,7 +43,7 @@ func WithCredentials(ctx context.Context, cfg *config.Instance, args []string) (
 func Transient(ctx context.Context, unit, needed string, args []string) (*exec.Cmd, error) {
 	svc, err := askSystemd(ctx, unit)
 	if err != nil {
-		return nil, &gate.Problem{Place: unit, Cause: "its credentials cannot be asked for: " + err.Error(),
+		return nil, &problem.Problem{Place: unit, Cause: "its credentials cannot be asked for: " + err.Error(),
 			Fix: "install and start dbus, which a transient unit needs"}
 	}
 	properties, supplied := svc.credentials(needed)

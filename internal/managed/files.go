@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/digest"
 	"pullgate/internal/safefs"
 )
 
@@ -89,12 +89,12 @@ func gather(path, signerDir string, read func(string) ([]byte, error)) (*files, 
 }
 
 // seal is a hash of everything that a verdict on the signature rests on.
-func (f *files) seal() gate.Digest {
+func (f *files) seal() digest.Sum {
 	h := sha256.New()
 	for _, file := range append([]config.File{f.policy, f.bundle, f.signerFile}, f.anchors...) {
 		fmt.Fprintf(h, "%d:%s", len(file.Data), file.Data)
 	}
-	return gate.Digest(h.Sum(nil))
+	return digest.Sum(h.Sum(nil))
 }
 
 func (f *files) stampLine() string { return "sha256:" + f.seal().String() }

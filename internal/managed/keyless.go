@@ -13,7 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/digest"
+	"pullgate/internal/plain"
 	"pullgate/internal/safefs"
 )
 
@@ -23,7 +24,7 @@ const (
 )
 
 // verdicts are cosign's answers, by the seal of the files: nil, or a rejection.
-type verdicts map[gate.Digest]*rejection
+type verdicts map[digest.Sum]*rejection
 
 // rejection stands until a file changes, or cosign does.
 type rejection struct {
@@ -60,12 +61,12 @@ func (f *files) verifyKeyless(known verdicts) error {
 	output, err := f.runCosign(b)
 	clear(known) // only the present files matter
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
-		err = refuse(f.bundle.Path, fmt.Sprintf("cosign does not accept it for %s: %.500s", f.policy.Path, gate.Clean(output)),
+		err = refuse(f.bundle.Path, fmt.Sprintf("cosign does not accept it for %s: %.500s", f.policy.Path, plain.Clean(output)),
 			signAgain+"; the signer's whole identity must match "+f.signerFile.Path)
 		known[seal] = &rejection{err, built}
 		return err
 	} else if err != nil { // no verdict, so it is tried again
-		return refuse(f.signerFile.Path+": cosign", fmt.Sprintf("%s gave no verdict: %v %.500s", program, err, gate.Clean(output)),
+		return refuse(f.signerFile.Path+": cosign", fmt.Sprintf("%s gave no verdict: %v %.500s", program, err, plain.Clean(output)),
 			"see that it is cosign 3 or later and that any user can run it"+orStamp)
 	}
 	known[seal] = nil

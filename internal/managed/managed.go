@@ -11,7 +11,9 @@ import (
 	"path/filepath"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/digest"
+	"pullgate/internal/instance"
+	"pullgate/internal/problem"
 )
 
 // Signature is how a policy's signature was found good.
@@ -29,7 +31,7 @@ const (
 type Policy struct {
 	config.Policy
 	Signature Signature
-	seal      gate.Digest // of the files that cosign accepted
+	seal      digest.Sum // of the files that cosign accepted
 }
 
 func (p *Policy) content() *config.Policy {
@@ -48,7 +50,7 @@ func (p *Policy) Sources() config.Sources {
 }
 
 // Instance reads an instance's config under the policy, as config.ReadInstance does.
-func (p *Policy) Instance(dirs config.Dirs, name gate.Name) (*config.Instance, error) {
+func (p *Policy) Instance(dirs config.Dirs, name instance.Name) (*config.Instance, error) {
 	return config.ReadInstance(dirs, name, p.content())
 }
 
@@ -58,7 +60,7 @@ func (p *Policy) Listener(path string) (*config.Listener, error) {
 }
 
 // TryInstance is Instance for a text that is not on disk yet.
-func (p *Policy) TryInstance(dirs config.Dirs, name gate.Name, text []byte) (*config.Instance, error) {
+func (p *Policy) TryInstance(dirs config.Dirs, name instance.Name, text []byte) (*config.Instance, error) {
 	return config.ParseInstance(name, dirs.ConfigOf(name), text, p.content())
 }
 
@@ -94,7 +96,7 @@ func load(dirs config.Dirs, search []string) (*Policy, memories, error) {
 // in the instance's state directory.
 //
 // A refusal may come with an Instance: see config.ParseInstance.
-func LoadInstance(dirs config.Dirs, name gate.Name, remember bool) (*config.Instance, error) {
+func LoadInstance(dirs config.Dirs, name instance.Name, remember bool) (*config.Instance, error) {
 	p, seen, err := load(dirs, searched(dirs.Config))
 	if err == nil && remember {
 		err = seen.note(dirs, name, p)
@@ -146,12 +148,12 @@ func open(search []string, known verdicts) (*Policy, error) {
 }
 
 func refuse(place, cause, fix string) error {
-	return &gate.Refusal{Policy: true, Problems: []*gate.Problem{{Place: place, Cause: cause, Fix: fix}}}
+	return &problem.Refusal{Policy: true, Problems: []*problem.Problem{{Place: place, Cause: cause, Fix: fix}}}
 }
 
 func refuseFile(err error) error {
-	if r, ok := errors.AsType[*gate.Refusal](err); ok {
+	if r, ok := errors.AsType[*problem.Refusal](err); ok {
 		return r
 	}
-	return &gate.Refusal{Policy: true, Problems: []*gate.Problem{config.FileProblem(err)}}
+	return &problem.Refusal{Policy: true, Problems: []*problem.Problem{config.FileProblem(err)}}
 }

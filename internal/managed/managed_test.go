@@ -6,7 +6,8 @@ import (
 	"testing"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/digest"
+	"pullgate/internal/instance"
 	"pullgate/test/tools"
 )
 
@@ -98,7 +99,7 @@ func TestTheSerialNeverGoesDown(t *testing.T) {
 	r.write("../new.toml", instanceText)
 	for _, older := range []string{"serial = 7", ""} {
 		r.write(policyName, "version = 1\n"+older)
-		for _, name := range []gate.Name{"web", "db", "new"} {
+		for _, name := range []instance.Name{"web", "db", "new"} {
 			refused(t, r.run(name), "lower than 8", "pullgate managed forget")
 		}
 	}
@@ -152,7 +153,7 @@ func TestTheMemoryOfVersion1IsRead(t *testing.T) {
 	r.write(path, fixture(t, "managed-v1.json"))
 	seen, err := recall(r.dirs)
 	must(t, err)
-	if want := (memory{1, gate.DigestOf([]byte("policy")), 8, gate.DigestOf([]byte("seal"))}); seen[r.path(path)] != want {
+	if want := (memory{1, digest.Of([]byte("policy")), 8, digest.Of([]byte("seal"))}); seen[r.path(path)] != want {
 		t.Errorf("got %+v", seen)
 	}
 	refused(t, r.run("web"), "7 is lower than 8")

@@ -12,7 +12,8 @@ import (
 	"slices"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/digest"
+	"pullgate/internal/instance"
 	"pullgate/internal/safefs"
 )
 
@@ -25,11 +26,11 @@ const (
 // memory is the last policy that an instance ran under. Each instance writes
 // its own, because its units may write nowhere else, and heeds everyone's.
 type memory struct {
-	Version int         `json:"version"`
-	Policy  gate.Digest `json:"sha256"`
-	Serial  int64       `json:"serial"`
+	Version int        `json:"version"`
+	Policy  digest.Sum `json:"sha256"`
+	Serial  int64      `json:"serial"`
 	// Verified is the seal of the files that cosign accepted.
-	Verified gate.Digest `json:"verified,omitzero"`
+	Verified digest.Sum `json:"verified,omitzero"`
 }
 
 // memories are by the path of their file.
@@ -42,7 +43,7 @@ func memoryFiles(dirs config.Dirs) ([]string, error) {
 	}
 	var paths []string
 	for _, e := range entries {
-		name, err := gate.ParseName(e.Name())
+		name, err := instance.ParseName(e.Name())
 		if path := filepath.Join(dirs.StateOf(name), memoryName); err == nil && !e.Type().IsRegular() && exists(path) {
 			paths = append(paths, path)
 		}
@@ -102,7 +103,7 @@ func (all memories) admit(p *Policy, dir string) error {
 }
 
 // note writes only when the policy has changed.
-func (all memories) note(dirs config.Dirs, name gate.Name, p *Policy) error {
+func (all memories) note(dirs config.Dirs, name instance.Name, p *Policy) error {
 	if p == nil {
 		return nil
 	}

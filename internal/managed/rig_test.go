@@ -8,7 +8,8 @@ import (
 	"testing"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/problem"
 	"pullgate/test/tools"
 )
 
@@ -78,7 +79,7 @@ func (r rig) remove(names ...string) {
 	}
 }
 
-func (r rig) run(name gate.Name) error {
+func (r rig) run(name instance.Name) error {
 	_, err := LoadInstance(r.dirs, name, true)
 	return err
 }
@@ -102,7 +103,7 @@ func (r rig) refuses(words ...string) {
 
 func refused(t testing.TB, err error, words ...string) {
 	t.Helper()
-	refusal, ok := errors.AsType[*gate.Refusal](err)
+	refusal, ok := errors.AsType[*problem.Refusal](err)
 	if !ok || !refusal.Policy {
 		t.Fatalf("got %v, want a refusal by the policy", err)
 	}

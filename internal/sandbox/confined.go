@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/command"
 )
 
 // grace is how long an init may take to end its descendants before it is killed.
@@ -51,7 +51,7 @@ func Probe(ctx context.Context) error {
 	return err
 }
 
-func (r Runner) confined(ctx context.Context, c gate.Command, out *output) gate.Result {
+func (r Runner) confined(ctx context.Context, c command.Spec, out *output) command.Result {
 	as, err := credential(r.User)
 	if err != nil {
 		return notStarted(err)
@@ -81,11 +81,11 @@ func (r Runner) confined(ctx context.Context, c gate.Command, out *output) gate.
 	case err == nil:
 		return ended(rep.Status)
 	case ctx.Err() != nil:
-		return gate.Result{Outcome: gate.Interrupted, Detail: "ended because pullgate was told to stop"}
+		return command.Result{Outcome: command.Interrupted, Detail: "ended because pullgate was told to stop"}
 	case limited.Err() != nil:
 		return timedOut(c.Timeout)
 	case errors.Is(err, errInitKilled):
-		return gate.Result{Outcome: gate.Killed, Detail: err.Error()}
+		return command.Result{Outcome: command.Killed, Detail: err.Error()}
 	}
 	return notStarted(err)
 }

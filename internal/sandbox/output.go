@@ -12,7 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/command"
+	"pullgate/internal/plain"
 )
 
 const (
@@ -23,18 +24,18 @@ const (
 	maxLine = 4 << 10
 )
 
-// output takes in all that a command prints, and keeps gate.MaxOutput of it.
+// output takes in all that a command prints, and keeps command.MaxOutput of it.
 type output struct {
 	r, w   *os.File
 	copied chan struct{}
 
-	role gate.Role
+	role command.Role
 	kept []byte
 	log  io.Writer // nil if the lines go nowhere
 	line []byte    // not yet logged
 }
 
-func capture(role gate.Role, log io.Writer) (*output, error) {
+func capture(role command.Role, log io.Writer) (*output, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -55,11 +56,11 @@ func capture(role gate.Role, log io.Writer) (*output, error) {
 }
 
 func (o *output) Write(p []byte) (int, error) {
-	if o.role == gate.RoleSummary {
-		o.kept = append(o.kept, p[:min(len(p), gate.MaxOutput-len(o.kept))]...)
+	if o.role == command.Summary {
+		o.kept = append(o.kept, p[:min(len(p), command.MaxOutput-len(o.kept))]...)
 	} else {
 		o.kept = append(o.kept, p...)
-		o.kept = o.kept[max(0, len(o.kept)-gate.MaxOutput):]
+		o.kept = o.kept[max(0, len(o.kept)-command.MaxOutput):]
 	}
 	if o.log != nil {
 		o.line = append(o.line, p...)
@@ -87,7 +88,7 @@ func (o *output) logLines() {
 // set its priority in the journal. A log that fails does not fail an apply.
 func (o *output) logLine(end int) {
 	text := strings.TrimRight(string(o.line[:end]), "\r\n")
-	fmt.Fprintf(o.log, "%s: %s\n", o.role, gate.CleanLines(text))
+	fmt.Fprintf(o.log, "%s: %s\n", o.role, plain.CleanLines(text))
 	o.line = o.line[end:]
 }
 

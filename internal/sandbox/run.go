@@ -23,7 +23,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/command"
 	"pullgate/internal/safefs"
 )
 
@@ -44,7 +44,7 @@ type Runner struct {
 
 // Run runs a command to its end. When ctx ends, so do check and summary;
 // apply and health go on, since half an apply is worse than a late stop.
-func (r Runner) Run(ctx context.Context, c gate.Command) gate.Result {
+func (r Runner) Run(ctx context.Context, c command.Spec) command.Result {
 	if len(c.Argv) == 0 || !strings.HasPrefix(c.Argv[0], "/") {
 		return notStarted(errors.New("its first word is not an absolute path"))
 	}
@@ -56,7 +56,7 @@ func (r Runner) Run(ctx context.Context, c gate.Command) gate.Result {
 	if err != nil {
 		return notStarted(err)
 	}
-	var res gate.Result
+	var res command.Result
 	if c.Role.Confined() {
 		res = r.confined(ctx, c, out)
 	} else {
@@ -68,7 +68,7 @@ func (r Runner) Run(ctx context.Context, c gate.Command) gate.Result {
 
 // approved runs apply or health in a session, and so a process group, of its
 // own: a Ctrl-C or a hangup that is meant for pullgate does not reach it.
-func approved(c gate.Command, out *output) gate.Result {
+func approved(c command.Spec, out *output) command.Result {
 	cmd := &exec.Cmd{Path: c.Argv[0], Args: c.Argv, Dir: c.Dir, Stdout: out.w, Stderr: out.w,
 		Env:         append([]string{}, c.Env...), // nil would mean pullgate's own
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
@@ -79,7 +79,7 @@ func approved(c gate.Command, out *output) gate.Result {
 	err := cmd.Wait()
 	late := !timer.Stop()
 	if cmd.ProcessState == nil {
-		return gate.Result{Outcome: gate.Killed, Detail: "its end was not seen: " + err.Error()}
+		return command.Result{Outcome: command.Killed, Detail: "its end was not seen: " + err.Error()}
 	}
 	status := cmd.ProcessState.Sys().(syscall.WaitStatus)
 	if late && status.Signaled() {
@@ -103,21 +103,21 @@ func startError(program string, err error) error {
 	return err
 }
 
-func ended(status syscall.WaitStatus) gate.Result {
+func ended(status syscall.WaitStatus) command.Result {
 	switch {
 	case status.Signaled():
-		return gate.Result{Outcome: gate.Killed, Detail: fmt.Sprintf("ended by signal %d (%s)", status.Signal(), status.Signal())}
+		return command.Result{Outcome: command.Killed, Detail: fmt.Sprintf("ended by signal %d (%s)", status.Signal(), status.Signal())}
 	case status.ExitStatus() != 0:
-		return gate.Result{Outcome: gate.Failed, Detail: fmt.Sprint("exit status ", status.ExitStatus())}
+		return command.Result{Outcome: command.Failed, Detail: fmt.Sprint("exit status ", status.ExitStatus())}
 	}
-	return gate.Result{Outcome: gate.Passed, Detail: "exit status 0"}
+	return command.Result{Outcome: command.Passed, Detail: "exit status 0"}
 }
 
-func timedOut(after time.Duration) gate.Result {
+func timedOut(after time.Duration) command.Result {
 	text := strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(after.String())
-	return gate.Result{Outcome: gate.TimedOut, Detail: "timed out after " + text}
+	return command.Result{Outcome: command.TimedOut, Detail: "timed out after " + text}
 }
 
-func notStarted(err error) gate.Result {
-	return gate.Result{Outcome: gate.NotStarted, Detail: "could not start: " + strings.ReplaceAll(err.Error(), "\n  fix:", "; fix:")}
+func notStarted(err error) command.Result {
+	return command.Result{Outcome: command.NotStarted, Detail: "could not start: " + strings.ReplaceAll(err.Error(), "\n  fix:", "; fix:")}
 }

@@ -8,13 +8,13 @@ import (
 	"strconv"
 	"syscall"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 )
 
 const ownUser = "give the checks a user and a group of their own, such as pullgate-check"
 
-// CheckUser refuses, with a *gate.Problem, a check_user from which a check that
+// CheckUser refuses, with a *problem.Problem, a check_user from which a check that
 // was taken over could reach root's files or the listener's. listenerUser
 // need not exist.
 func CheckUser(checkUser, listenerUser string) error {
@@ -68,5 +68,5 @@ func lookup(name string) (*syscall.Credential, error) {
 }
 
 func badUser(name, cause, fix string) error {
-	return &gate.Problem{Place: "commands.check_user", Cause: fmt.Sprintf("%.40q %s", name, cause), Fix: fix}
+	return &problem.Problem{Place: "commands.check_user", Cause: fmt.Sprintf("%.40q %s", name, cause), Fix: fix}
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
 )
 
 // configText builds a config file. A key with no value stands as a comment,
@@ -110,7 +110,7 @@ func (f instanceFile) text() []byte {
 type listenerFile struct {
 	tokenFile, apiURL  string
 	owner, chat, topic int64
-	instance           gate.Name
+	instance           instance.Name
 	chatCommands       bool
 }
 

@@ -11,7 +11,9 @@ import (
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
 	"pullgate/internal/host"
+	"pullgate/internal/instance"
 	"pullgate/internal/managed"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 	"pullgate/internal/sandbox"
 	"pullgate/systemd"
@@ -36,16 +38,16 @@ const (
 
 // Finding is a problem, with the check that found it.
 type Finding struct {
-	Instance *gate.Name `json:"instance"` // nil for the host and the listener
-	Check    Check      `json:"check"`
-	gate.Problem
+	Instance *instance.Name `json:"instance"` // nil for the host and the listener
+	Check    Check          `json:"check"`
+	problem.Problem
 }
 
 // Report is what Doctor found. Its JSON is an interface.
 type Report struct {
-	OK        bool        `json:"ok"`
-	Instances []gate.Name `json:"instances"`
-	Problems  []Finding   `json:"problems"`
+	OK        bool            `json:"ok"`
+	Instances []instance.Name `json:"instances"`
+	Problems  []Finding       `json:"problems"`
 }
 
 type doctor struct {
@@ -57,16 +59,16 @@ type doctor struct {
 }
 
 func newDoctor(ctx context.Context, dirs config.Dirs) *doctor {
-	return &doctor{Report: Report{OK: true, Instances: []gate.Name{}, Problems: []Finding{}},
+	return &doctor{Report: Report{OK: true, Instances: []instance.Name{}, Problems: []Finding{}},
 		ctx: ctx, dirs: dirs, installed: dirs == config.DefaultDirs()}
 }
 
 // Doctor examines one instance, or all if only is empty, and what they need of
 // the host and the listener.
-func Doctor(ctx context.Context, dirs config.Dirs, only gate.Name) (Report, error) {
+func Doctor(ctx context.Context, dirs config.Dirs, only instance.Name) (Report, error) {
 	d := newDoctor(ctx, dirs)
 	if d.installed && os.Geteuid() != 0 {
-		return Report{}, &gate.Problem{Place: "doctor", Cause: "needs root to read the state and the keys", Fix: "run it with sudo"}
+		return Report{}, &problem.Problem{Place: "doctor", Cause: "needs root to read the state and the keys", Fix: "run it with sudo"}
 	}
 	all, err := config.Instances(dirs)
 	if d.note("", CheckConfig, err) && len(all) == 0 && only == "" {
@@ -95,12 +97,12 @@ func Doctor(ctx context.Context, dirs config.Dirs, only gate.Name) (Report, erro
 	return d.Report, ctx.Err()
 }
 
-func (d *doctor) problem(name gate.Name, check Check, place, cause, fix string) {
-	d.note(name, check, &gate.Problem{Place: place, Cause: cause, Fix: fix})
+func (d *doctor) problem(name instance.Name, check Check, place, cause, fix string) {
+	d.note(name, check, &problem.Problem{Place: place, Cause: cause, Fix: fix})
 }
 
 // note lists each problem of err once, and reports whether there was none.
-func (d *doctor) note(name gate.Name, check Check, err error) bool {
+func (d *doctor) note(name instance.Name, check Check, err error) bool {
 	for _, p := range problemsIn(err) {
 		f := Finding{Check: check, Problem: *p}
 		if name != "" {
@@ -124,7 +126,7 @@ func (d *doctor) note(name gate.Name, check Check, err error) bool {
 }
 
 // instance returns as much of the config as could be read.
-func (d *doctor) instance(name gate.Name) *config.Instance {
+func (d *doctor) instance(name instance.Name) *config.Instance {
 	_, err := host.Load(d.dirs, name)
 	accepted := d.note(name, CheckConfig, err)
 	if !exists(d.dirs.ConfigOf(name)) {
@@ -152,7 +154,7 @@ func (d *doctor) instance(name gate.Name) *config.Instance {
 const stuckAfter = 2 * time.Minute
 
 // state names a fault of the runs only if no other check has explained it.
-func (d *doctor) state(name gate.Name, fetches bool) {
+func (d *doctor) state(name instance.Name, fetches bool) {
 	h := openQuietly(d.ctx, d.dirs, name)
 	defer h.Close()
 	w, now := h.World(), time.Now()
@@ -195,7 +197,7 @@ func (d *doctor) state(name gate.Name, fetches bool) {
 }
 
 // listener checks it for the instances that use it, of all that the host has.
-func (d *doctor) listener(chatting []*config.Instance, all []gate.Name) {
+func (d *doctor) listener(chatting []*config.Instance, all []instance.Name) {
 	user := ""
 	if d.installed {
 		d.units("", []string{systemd.Listener})

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
 	"pullgate/internal/safefs"
 	"pullgate/systemd"
 )
@@ -38,7 +38,7 @@ func sameFile(a, b string) bool {
 }
 
 // units wants the triggers enabled and running, and the services there to start.
-func (d *doctor) units(name gate.Name, triggers []string, services ...string) {
+func (d *doctor) units(name instance.Name, triggers []string, services ...string) {
 	for _, unit := range append(services, triggers...) {
 		u, err := showUnit(d.ctx, unit)
 		say := func(cause, fix string) { d.problem(name, CheckUnits, unit, cause, fix) }
@@ -63,7 +63,7 @@ func (d *doctor) units(name gate.Name, triggers []string, services ...string) {
 
 // ownership checks what run and apply check before they act, and the modes of
 // the directories that they share with the listener.
-func (d *doctor) ownership(name gate.Name, cfg *config.Instance) {
+func (d *doctor) ownership(name instance.Name, cfg *config.Instance) {
 	state, spool := d.dirs.StateOf(name), d.dirs.SpoolOf(name)
 	for _, dir := range []string{state, spool} {
 		if exists(dir) {

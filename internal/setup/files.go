@@ -10,12 +10,12 @@ import (
 	"syscall"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
 	"pullgate/internal/safefs"
 )
 
 // besideConfig names the files that init makes for an instance, and remove takes away.
-func besideConfig(dirs config.Dirs, name gate.Name) (key, pin, token string) {
+func besideConfig(dirs config.Dirs, name instance.Name) (key, pin, token string) {
 	base := filepath.Join(dirs.Config, string(name))
 	return base + ".key", base + ".known_hosts", base + ".token"
 }

@@ -12,13 +12,15 @@ import (
 	"pullgate/internal/gate"
 	"pullgate/internal/gitstore"
 	"pullgate/internal/host"
+	"pullgate/internal/instance"
 	"pullgate/internal/managed"
+	"pullgate/internal/problem"
 	"pullgate/systemd"
 )
 
 // Options are the answers that the command line gives ahead of the questions.
 type Options struct {
-	Name gate.Name
+	Name instance.Name
 
 	Repo, Branch, HostKey, HTTPSTokenFile string
 	Apply, SyncTo, Diff, Profile          string
@@ -172,25 +174,25 @@ func (s *setUp) start() error {
 		} else if status.Fault != nil {
 			cause = status.Fault.Cause
 		}
-		failed = &gate.Problem{Place: "the first run", Cause: cause,
+		failed = &problem.Problem{Place: "the first run", Cause: cause,
 			Fix: fmt.Sprintf("it is tried again every minute; see: pullgate doctor %s, and: journalctl -u pullgate-run@%[1]s", s.Name)}
 	}
 	return errors.Join(failed, systemctl(context.WithoutCancel(s.ctx), append([]string{"start"}, triggers...)...))
 }
 
 // openQuietly is an instance whose steps are not logged.
-func openQuietly(ctx context.Context, dirs config.Dirs, name gate.Name) *host.Host {
+func openQuietly(ctx context.Context, dirs config.Dirs, name instance.Name) *host.Host {
 	return host.Open(ctx, dirs, name, func(string) {})
 }
 
-func readStatus(ctx context.Context, dirs config.Dirs, name gate.Name) (gate.Status, error) {
+func readStatus(ctx context.Context, dirs config.Dirs, name instance.Name) (gate.Status, error) {
 	h := openQuietly(ctx, dirs, name)
 	defer h.Close()
 	return gate.ReadStatus(h.World(), false)
 }
 
 // delivered gives the listener some time to empty an instance's outbox.
-func delivered(ctx context.Context, dirs config.Dirs, name gate.Name, wait time.Duration) bool {
+func delivered(ctx context.Context, dirs config.Dirs, name instance.Name, wait time.Duration) bool {
 	h := openQuietly(ctx, dirs, name)
 	defer h.Close()
 	for end := time.Now().Add(wait); ; sleep(ctx, 100*time.Millisecond) {
@@ -211,7 +213,7 @@ func sleep(ctx context.Context, d time.Duration) {
 // report claims no more than has happened.
 func (s *setUp) report() error {
 	if s.cfg.Rules.Chat && !delivered(s.ctx, s.dirs, s.Name, 30*time.Second) {
-		return &gate.Problem{Place: string(s.Name), Cause: "is set up, but its first message has not reached the chat",
+		return &problem.Problem{Place: string(s.Name), Cause: "is set up, but its first message has not reached the chat",
 			Fix: fmt.Sprintf("pullgate doctor %s", s.Name)}
 	}
 	status, err := readStatus(s.ctx, s.dirs, s.Name)

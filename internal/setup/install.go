@@ -9,7 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/digest"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 	"pullgate/systemd"
 )
@@ -39,7 +40,7 @@ func (s *setUp) planProgram() error {
 		if path != packagedProgram {
 			upgrade = "run: install -m 755 " + safefs.Quote(os.Args[0]) + " " + path
 		}
-		return &gate.Problem{Place: path, Cause: "is installed, and is not this program",
+		return &problem.Problem{Place: path, Cause: "is installed, and is not this program",
 			Fix: fmt.Sprintf("run %s init %s; to upgrade it first, %s", path, s.Name, upgrade)}
 	}
 
@@ -74,7 +75,7 @@ func installUnits(dir, sumsPath string) (kept []string, err error) {
 	var sums []byte
 	for _, unit := range units {
 		path := filepath.Join(dir, unit.Name())
-		sum := func(data []byte) []byte { return fmt.Appendf(nil, "%s  %s\n", gate.DigestOf(data), unit.Name()) }
+		sum := func(data []byte) []byte { return fmt.Appendf(nil, "%s  %s\n", digest.Of(data), unit.Name()) }
 		text, err := systemd.Units.ReadFile(unit.Name())
 		if err != nil {
 			return nil, err
@@ -99,9 +100,9 @@ func installUnits(dir, sumsPath string) (kept []string, err error) {
 func needHost(command string) error {
 	switch {
 	case os.Geteuid() != 0:
-		return &gate.Problem{Place: command, Cause: "needs root", Fix: "run it with sudo; to try pullgate without root: pullgate demo"}
+		return &problem.Problem{Place: command, Cause: "needs root", Fix: "run it with sudo; to try pullgate without root: pullgate demo"}
 	case !hasSystemd():
-		return &gate.Problem{Place: command, Cause: "needs systemd, which is not running here", Fix: "run it on the host itself, once that has booted"}
+		return &problem.Problem{Place: command, Cause: "needs systemd, which is not running here", Fix: "run it on the host itself, once that has booted"}
 	}
 	return nil
 }

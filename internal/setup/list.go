@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
 	"pullgate/internal/safefs"
 )
 
@@ -53,14 +53,14 @@ func parseInstanceList(text string) (*instanceList, error) {
 
 func (l *instanceList) text() []byte { return []byte(l.head + strings.Join(l.items, "") + l.tail) }
 
-func nameIn(item string) gate.Name {
+func nameIn(item string) instance.Name {
 	if item[0] != '"' && item[0] != '\'' {
 		return ""
 	}
-	return gate.Name(item[1 : len(item)-1])
+	return instance.Name(item[1 : len(item)-1])
 }
 
-func (l *instanceList) index(name gate.Name) int {
+func (l *instanceList) index(name instance.Name) int {
 	return slices.IndexFunc(l.items, func(item string) bool { return nameIn(item) == name })
 }
 
@@ -74,7 +74,7 @@ func (l *instanceList) last() int {
 	return -1
 }
 
-func (l *instanceList) add(name gate.Name) {
+func (l *instanceList) add(name instance.Name) {
 	if last := l.last(); last < 0 {
 		l.items = slices.Insert(l.items, 0, quote(string(name)))
 	} else if l.index(name) < 0 {
@@ -83,7 +83,7 @@ func (l *instanceList) add(name gate.Name) {
 }
 
 // drop takes one comma along with the name. A last one may stay: TOML allows it.
-func (l *instanceList) drop(name gate.Name) {
+func (l *instanceList) drop(name instance.Name) {
 	for i := l.index(name); i >= 0; i = l.index(name) {
 		switch after := slices.Index(l.items[i:], ","); {
 		case i >= 2 && l.items[i-2] == "," && l.items[i-1] == " ":

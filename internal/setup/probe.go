@@ -6,17 +6,18 @@ import (
 	"fmt"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
 	"pullgate/internal/gitstore"
 	"pullgate/internal/host"
+	"pullgate/internal/instance"
 	"pullgate/internal/managed"
+	"pullgate/internal/problem"
 	"pullgate/internal/tg"
 )
 
 // Probe is one of Doctor's two checks that use a secret and the network, with
 // this process's own user, environment and credentials. Neither writes anything,
 // and Telegram's does not poll, which would cut the listener off.
-func Probe(ctx context.Context, dirs config.Dirs, name gate.Name, check Check) (Report, error) {
+func Probe(ctx context.Context, dirs config.Dirs, name instance.Name, check Check) (Report, error) {
 	d := newDoctor(ctx, dirs)
 	ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
 	defer cancel()
@@ -32,7 +33,7 @@ func Probe(ctx context.Context, dirs config.Dirs, name gate.Name, check Check) (
 	return d.Report, nil
 }
 
-func probeFetch(ctx context.Context, dirs config.Dirs, name gate.Name) error {
+func probeFetch(ctx context.Context, dirs config.Dirs, name instance.Name) error {
 	cfg, err := host.Load(dirs, name)
 	if err != nil {
 		return err
@@ -56,7 +57,7 @@ func probeTelegram(ctx context.Context, dirs config.Dirs) error {
 }
 
 // within puts the config's path before each problem's key.
-func within(path string, problems []*gate.Problem) error {
+func within(path string, problems []*problem.Problem) error {
 	if len(problems) == 0 {
 		return nil
 	}
@@ -65,11 +66,11 @@ func within(path string, problems []*gate.Problem) error {
 			p.Place = path + ": " + p.Place
 		}
 	}
-	return &gate.Refusal{Problems: problems}
+	return &problem.Refusal{Problems: problems}
 }
 
 // probe runs Probe as the service would, and reports whether it passed.
-func (d *doctor) probe(name gate.Name, check Check, unit, credential string) bool {
+func (d *doctor) probe(name instance.Name, check Check, unit, credential string) bool {
 	report, err := d.probeAs(name, check, unit, credential)
 	for _, f := range report.Problems {
 		d.note(name, f.Check, &f.Problem)
@@ -77,7 +78,7 @@ func (d *doctor) probe(name gate.Name, check Check, unit, credential string) boo
 	return d.note(name, check, err) && report.OK
 }
 
-func (d *doctor) probeAs(name gate.Name, check Check, unit, credential string) (report Report, err error) {
+func (d *doctor) probeAs(name instance.Name, check Check, unit, credential string) (report Report, err error) {
 	if !d.installed {
 		return Probe(d.ctx, d.dirs, name, check)
 	}
@@ -91,7 +92,7 @@ func (d *doctor) probeAs(name gate.Name, check Check, unit, credential string) (
 	}
 	out, err := output(cmd) // a finding is an exit status too
 	if json.Unmarshal([]byte(out), &report) != nil {
-		return report, &gate.Problem{Place: unit, Cause: fmt.Sprintf("cannot be tried with its user and credentials: %v", err),
+		return report, &problem.Problem{Place: unit, Cause: fmt.Sprintf("cannot be tried with its user and credentials: %v", err),
 			Fix: "see that each credential's source exists: systemctl cat " + unit}
 	}
 	return report, nil

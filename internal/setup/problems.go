@@ -8,48 +8,48 @@ import (
 	"strings"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 )
 
 func refuse(place, cause, fix string) error {
-	return &gate.Refusal{Problems: []*gate.Problem{{Place: place, Cause: cause, Fix: fix}}}
+	return &problem.Refusal{Problems: []*problem.Problem{{Place: place, Cause: cause, Fix: fix}}}
 }
 
 // keyOf is the config key that a problem is about.
-func keyOf(p *gate.Problem) string { return p.Place[strings.LastIndex(p.Place, " ")+1:] }
+func keyOf(p *problem.Problem) string { return p.Place[strings.LastIndex(p.Place, " ")+1:] }
 
 // asRefusal is for an answer that is wrong, as opposed to a step that failed.
-func asRefusal(err error) error { return &gate.Refusal{Problems: problemsIn(err)} }
+func asRefusal(err error) error { return &problem.Refusal{Problems: problemsIn(err)} }
 
 // problemsIn gives any error a place and a fix.
-func problemsIn(err error) []*gate.Problem {
+func problemsIn(err error) []*problem.Problem {
 	if err == nil {
 		return nil
 	}
-	if r, ok := errors.AsType[*gate.Refusal](err); ok {
+	if r, ok := errors.AsType[*problem.Refusal](err); ok {
 		return r.Problems
 	}
-	if p, ok := errors.AsType[*gate.Problem](err); ok {
-		return []*gate.Problem{p}
+	if p, ok := errors.AsType[*problem.Problem](err); ok {
+		return []*problem.Problem{p}
 	}
 	if e, ok := errors.AsType[*safefs.Error](err); ok {
-		return []*gate.Problem{config.FileProblem(e)}
+		return []*problem.Problem{config.FileProblem(e)}
 	}
 	cause, fix, _ := strings.Cut(err.Error(), "\n  fix: ")
 	place := "pullgate"
 	if path, rest, ok := strings.Cut(cause, ": "); ok && filepath.IsAbs(path) {
 		place, cause = path, rest
 	}
-	return []*gate.Problem{{Place: place, Cause: cause, Fix: cmp.Or(fix, "look for the reason in: journalctl -t pullgate")}}
+	return []*problem.Problem{{Place: place, Cause: cause, Fix: cmp.Or(fix, "look for the reason in: journalctl -t pullgate")}}
 }
 
 // about reports whether all of err is about the given keys.
 func about(err error, keys ...string) bool {
-	return !slices.ContainsFunc(problemsIn(err), func(p *gate.Problem) bool { return !slices.Contains(keys, keyOf(p)) })
+	return !slices.ContainsFunc(problemsIn(err), func(p *problem.Problem) bool { return !slices.Contains(keys, keyOf(p)) })
 }
 
-func joinProblems(problems []*gate.Problem) (err error) {
+func joinProblems(problems []*problem.Problem) (err error) {
 	for _, p := range problems {
 		err = errors.Join(err, p)
 	}

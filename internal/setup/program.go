@@ -7,7 +7,7 @@
 package setup
 
 import (
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 )
 
@@ -32,7 +32,7 @@ func programs() (found []string) {
 func installedProgram() (string, error) {
 	found := programs()
 	if len(found) == 0 {
-		return "", &gate.Problem{Place: localProgram, Cause: "is missing, so the units have no program to start", Fix: "pullgate init NAME"}
+		return "", &problem.Problem{Place: localProgram, Cause: "is missing, so the units have no program to start", Fix: "pullgate init NAME"}
 	}
 	return found[0], safefs.CheckProgram(found[0])
 }

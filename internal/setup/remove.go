@@ -11,7 +11,9 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
+	"pullgate/internal/instance"
 	"pullgate/internal/managed"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 	"pullgate/systemd"
 )
@@ -19,7 +21,7 @@ import (
 // Remove takes an instance off the host. What it applied stays. So do its state
 // and a copy of its files, unless purge is set. The config goes last, so a
 // removal that was cut off can be run again.
-func Remove(ctx context.Context, term *Terminal, name gate.Name, purge bool) error {
+func Remove(ctx context.Context, term *Terminal, name instance.Name, purge bool) error {
 	if err := needHost("remove"); err != nil {
 		return err
 	}
@@ -61,11 +63,11 @@ func Remove(ctx context.Context, term *Terminal, name gate.Name, purge bool) err
 
 // stop disables the units and closes the open questions. It will not strand an
 // apply, least of all one that has yet to be kept or reverted.
-func stop(ctx context.Context, dirs config.Dirs, name gate.Name) error {
+func stop(ctx context.Context, dirs config.Dirs, name instance.Name) error {
 	atRest := func() error {
 		// A state that cannot be read is a reason to remove the instance.
 		if s, err := readStatus(ctx, dirs, name); err == nil && (s.InProgress != nil || s.KeepBy != nil) {
-			return &gate.Problem{Place: string(name), Cause: "an apply has not ended. " + s.WaitingFor, Fix: "remove the instance after that"}
+			return &problem.Problem{Place: string(name), Cause: "an apply has not ended. " + s.WaitingFor, Fix: "remove the instance after that"}
 		}
 		return nil
 	}
@@ -104,7 +106,7 @@ func stop(ctx context.Context, dirs config.Dirs, name gate.Name) error {
 }
 
 // leaveListener stops the listener when its last instance leaves.
-func leaveListener(ctx context.Context, term *Terminal, dirs config.Dirs, name gate.Name, purge bool) error {
+func leaveListener(ctx context.Context, term *Terminal, dirs config.Dirs, name instance.Name, purge bool) error {
 	if !exists(dirs.Listener()) {
 		return nil
 	}
@@ -142,7 +144,7 @@ func leaveListener(ctx context.Context, term *Terminal, dirs config.Dirs, name g
 
 // ownFiles lists those of the files that init makes which exist and which no
 // other instance names, with the config last.
-func ownFiles(dirs config.Dirs, name gate.Name) []string {
+func ownFiles(dirs config.Dirs, name instance.Name) []string {
 	key, pin, token := besideConfig(dirs, name)
 	files := slices.Concat(repoSecret(name, "", config.DeployKey).files(), repoSecret(name, "", config.HTTPSToken).files(),
 		[]string{key, pin, token, dirs.ConfigOf(name)})

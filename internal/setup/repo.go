@@ -14,9 +14,9 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
 	"pullgate/internal/gitstore"
 	"pullgate/internal/host"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 )
 
@@ -100,14 +100,14 @@ func (s *setUp) confirmHostKey() error {
 	const compare = "compare with what the server's operator publishes"
 	switch {
 	case s.HostKey != "":
-		return &gate.Problem{Place: "--host-key", Cause: "is none of the keys that " + shown, Fix: compare + "; if yours is right, someone is posing as the server"}
+		return &problem.Problem{Place: "--host-key", Cause: "is none of the keys that " + shown, Fix: compare + "; if yours is right, someone is posing as the server"}
 	case !s.term.attended():
 		return refuse("--host-key", "is needed to pin one of the keys that "+shown, compare+", and give the fingerprint")
 	}
 	s.term.say("\n%s shows the host key\n\n  %s (%s)\n", s.url.Address(), keys[0].Fingerprint, keys[0].Type)
 	yes, err := s.term.confirm(s.ctx, "Is that the fingerprint which the server's operator publishes?")
 	if err == nil && !yes {
-		err = &gate.Problem{Place: "the host key", Cause: "was not confirmed, and is not pinned", Fix: compare + ", and run init again"}
+		err = &problem.Problem{Place: "the host key", Cause: "was not confirmed, and is not pinned", Fix: compare + ", and run init again"}
 	}
 	s.pin = keys[0].Line
 	return err

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
 	"pullgate/internal/managed"
 	"pullgate/internal/safefs"
 	"pullgate/systemd"
@@ -25,7 +25,7 @@ type secret struct {
 	unit, id string
 }
 
-func repoSecret(name gate.Name, file, id string) secret {
+func repoSecret(name instance.Name, file, id string) secret {
 	if file != "" {
 		return secret{path: file}
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 	"pullgate/internal/tg"
 	"pullgate/systemd"
@@ -131,7 +131,7 @@ func (s *setUp) planListener(token tg.Token) error {
 func (s *setUp) anyOwner(file listenerFile) (*config.Listener, error) {
 	file.owner, file.chat = 1, cmp.Or(file.chat, 1)
 	cfg, err := s.policy.TryListener(s.dirs.Listener(), file.text())
-	if r, ok := errors.AsType[*gate.Refusal](err); ok && r.Policy {
+	if r, ok := errors.AsType[*problem.Refusal](err); ok && r.Policy {
 		for _, p := range r.Problems {
 			if keyOf(p) == "owner_id" || keyOf(p) == "chat_id" && s.ChatID == 0 {
 				return nil, refuse("--owner-id", "is needed, as the managed policy bounds "+keyOf(p), "give it, and --chat-id for a group; see the bounds in "+s.policy.Path)

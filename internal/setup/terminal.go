@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
 )
 
 // Terminal is the person who runs a command, or the log of a script that does.
@@ -38,12 +38,12 @@ func (t *Terminal) attended() bool {
 }
 
 func (t *Terminal) say(format string, args ...any) {
-	fmt.Fprintln(t.out, gate.CleanLines(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(t.out, plain.CleanLines(fmt.Sprintf(format, args...)))
 }
 
 // ask gives up when ctx ends, which a plain read would not.
 func (t *Terminal) ask(ctx context.Context, question string) (string, error) {
-	fmt.Fprint(t.out, gate.Clean(question)+" ")
+	fmt.Fprint(t.out, plain.Clean(question)+" ")
 	answer := make(chan string, 1)
 	go func() {
 		defer close(answer)

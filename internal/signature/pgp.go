@@ -28,7 +28,7 @@ const (
 type Keyring openpgp.EntityList
 
 // ParsePGP reads armored public keys, in one block or in many. It passes over
-// no key that it cannot read; the error is a *gate.Problem that names the line.
+// no key that it cannot read; the error is a *problem.Problem that names the line.
 func ParsePGP(data []byte) (Keyring, error) {
 	lines, err := keyLines(data)
 	if err != nil {
@@ -46,19 +46,19 @@ func ParsePGP(data []byte) (Keyring, error) {
 			err = errors.New("its first or last line is missing")
 		}
 		if err != nil {
-			return nil, problem(onLine(line), "starts a block of keys that cannot be read: "+err.Error(), exportKeys)
+			return nil, badFile(onLine(line), "starts a block of keys that cannot be read: "+err.Error(), exportKeys)
 		}
 		for _, key := range keys {
 			// An older copy would go on vouching for a key that the newer one revokes.
 			if other, twice := blocks[fingerprint(key)]; twice && other != block {
-				return nil, problem(onLine(line), "starts a second export of the key "+fingerprint(key), "keep only the newer one")
+				return nil, badFile(onLine(line), "starts a second export of the key "+fingerprint(key), "keep only the newer one")
 			}
 			blocks[fingerprint(key)] = block
 		}
 		ring, line = append(ring, keys...), line+strings.Count(part, "\n")
 	}
 	if ring == nil || strings.Contains(parts[0], keyEnd) {
-		return nil, problem("the file", "has no key, or one without the line "+keyBegin, exportKeys)
+		return nil, badFile("the file", "has no key, or one without the line "+keyBegin, exportKeys)
 	}
 	return ring, nil
 }

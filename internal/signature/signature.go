@@ -16,7 +16,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
 )
 
 const (
@@ -31,12 +33,12 @@ type Keys struct {
 }
 
 // Verify judges the content of a commit object, without its "commit N" header.
-func (k Keys) Verify(rawCommit []byte, now time.Time) gate.Signature {
+func (k Keys) Verify(rawCommit []byte, now time.Time) repo.Signature {
 	signer, err := k.verify(rawCommit, now)
 	if err != nil {
-		return gate.Signature{Flaw: gate.Clean(err.Error())}
+		return repo.Signature{Flaw: plain.Clean(err.Error())}
 	}
-	return gate.Signature{Signer: gate.Clean(signer)}
+	return repo.Signature{Signer: plain.Clean(signer)}
 }
 
 // The errors of verify complete "the commit".
@@ -106,11 +108,11 @@ var privateKey = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY`)
 func keyLines(data []byte) ([]string, error) {
 	switch {
 	case len(data) > maxKeyFile:
-		return nil, problem("the file", "is larger than 4 MiB", "list only the keys that may sign for this host")
+		return nil, badFile("the file", "is larger than 4 MiB", "list only the keys that may sign for this host")
 	case bytes.IndexByte(data, 0) >= 0 && !utf8.Valid(data) || bytes.IndexByte(data, 0) == 1:
-		return nil, problem("the file", "is binary or UTF-16", "save it as UTF-8 text; export OpenPGP keys with: gpg --export --armor")
+		return nil, badFile("the file", "is binary or UTF-16", "save it as UTF-8 text; export OpenPGP keys with: gpg --export --armor")
 	case privateKey.Match(data):
-		return nil, problem("the file", "holds a private key", "put only public keys there, and take the private one off this host")
+		return nil, badFile("the file", "holds a private key", "put only public keys there, and take the private one off this host")
 	}
 	lines := strings.Split(strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(data)), "\n")
 	for i, line := range lines {
@@ -120,8 +122,7 @@ func keyLines(data []byte) ([]string, error) {
 }
 
 // problem is what the parsers return. The caller knows the file's name.
-func problem(place, cause, fix string) error {
-	return &gate.Problem{Place: place, Cause: gate.Clean(cause), Fix: fix}
-}
+
+func badFile(place, cause, fix string) error { return problem.New(place, plain.Clean(cause), fix) }
 
 func onLine(index int) string { return fmt.Sprint("line ", index+1) }

@@ -20,7 +20,9 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
 	"pullgate/internal/signature"
 )
 
@@ -89,7 +91,7 @@ func public(key ssh.PublicKey) string {
 	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
 }
 
-func wantFlaw(t *testing.T, got gate.Signature, flaw string) {
+func wantFlaw(t *testing.T, got repo.Signature, flaw string) {
 	t.Helper()
 	if (got.Signer == "") == (flaw == "") || (got.Flaw == "") != (flaw == "") || !strings.Contains(got.Flaw, flaw) {
 		t.Errorf("got %+v, want the flaw %q", got, flaw)
@@ -206,7 +208,7 @@ func TestABadKeyFileIsRefusedWithItsCause(t *testing.T) {
 	const private = "-----BEGIN OPENSSH PRIVATE KEY-----\nsecret\n"
 	refused := func(err error, file, cause string) {
 		t.Helper()
-		if _, ok := errors.AsType[*gate.Problem](err); !ok || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "secret") {
+		if _, ok := errors.AsType[*problem.Problem](err); !ok || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.70q: got %v, want %q", file, err, cause)
 		}
 	}
@@ -269,7 +271,7 @@ func FuzzOnlyWhatWasSignedVerifies(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, commit []byte) {
 		got := keys.Verify(commit, today())
-		if text := got.Signer + got.Flaw; (got.Signer == "") == (got.Flaw == "") || text != gate.Clean(text) {
+		if text := got.Signer + got.Flaw; (got.Signer == "") == (got.Flaw == "") || text != plain.Clean(text) {
 			t.Errorf("got %+v", got)
 		}
 		if got.Signer != "" && !signed[signedPart(commit)] {
@@ -286,8 +288,8 @@ func FuzzAKeyFileGivesKeysOrAProblem(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file []byte) {
 		signers, sshErr := signature.ParseSigners(file)
 		ring, pgpErr := signature.ParsePGP(file)
-		_, sshRefused := errors.AsType[*gate.Problem](sshErr)
-		_, pgpRefused := errors.AsType[*gate.Problem](pgpErr)
+		_, sshRefused := errors.AsType[*problem.Problem](sshErr)
+		_, pgpRefused := errors.AsType[*problem.Problem](pgpErr)
 		if sshRefused == (len(signers) > 0) || pgpRefused == (len(ring) > 0) {
 			t.Errorf("%d signers, %v; %d keys, %v", len(signers), sshErr, len(ring), pgpErr)
 		}

@@ -29,7 +29,7 @@ type allowed struct {
 const lineForm = `write it as: ops@example.com ssh-ed25519 AAAA...`
 
 // ParseSigners reads an allowed_signers file. It passes over no line that it
-// does not understand; the error is a *gate.Problem that names the line.
+// does not understand; the error is a *problem.Problem that names the line.
 func ParseSigners(data []byte) (Signers, error) {
 	lines, err := keyLines(data)
 	if err != nil {
@@ -42,12 +42,12 @@ func ParseSigners(data []byte) (Signers, error) {
 		}
 		a, err := parseLine(line)
 		if err != nil {
-			return nil, problem(onLine(i), err.Error(), lineForm)
+			return nil, badFile(onLine(i), err.Error(), lineForm)
 		}
 		signers = append(signers, a)
 	}
 	if signers == nil {
-		return nil, problem("the file", "lists no key", "add a line for each signer; "+lineForm)
+		return nil, badFile("the file", "lists no key", "add a line for each signer; "+lineForm)
 	}
 	return signers, nil
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/spool"
 )
 
 // Bot is what the listener needs of the Bot API. A refusal is an *Error; after
@@ -18,7 +18,7 @@ type Bot interface {
 	Answer(ctx context.Context, tap, text string, alert bool) error
 	Send(context.Context, Post) (Message, error)
 	// Edit replaces a message's text and removes its buttons.
-	Edit(ctx context.Context, chat, message int64, text gate.HTML) error
+	Edit(ctx context.Context, chat, message int64, text spool.HTML) error
 	SetMenu(ctx context.Context, chat int64, menu []Command) error
 }
 
@@ -41,9 +41,9 @@ func (p Poll) Kinds() []string {
 // Post is a new message. With a File, Text is its caption, and it is silent.
 type Post struct {
 	Chat, Topic, ReplyTo int64
-	Text                 gate.HTML
+	Text                 spool.HTML
 	Buttons              [][]Button
-	File                 *gate.Attachment
+	File                 *spool.Attachment
 }
 
 // The objects of the Bot API, as far as pullgate reads them.

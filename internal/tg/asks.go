@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/spool"
 )
 
 const (
@@ -21,9 +21,9 @@ const (
 var errExpired = errors.New("it expired before it could be sent")
 
 // sendAsk posts a question and then its attachment, with a save between them.
-func (l *Listener) sendAsk(ctx context.Context, in *instance, f *file, m gate.Message) error {
+func (l *Listener) sendAsk(ctx context.Context, in *instanceState, f *file, m spool.Message) error {
 	overtaken := slices.ContainsFunc(in.outbox, func(later *file) bool {
-		return later.seq > f.seq && later.kind == gate.Edit && later.question == m.Question
+		return later.seq > f.seq && later.kind == spool.Edit && later.question == m.Question
 	})
 	q := in.question(m.Question)
 	if q == nil || q.File != f.File {
@@ -85,7 +85,7 @@ func (l *Listener) postQuestion(ctx context.Context, q *question, p Post) (messa
 }
 
 // copyDue finds a question whose fresh copy may go out now.
-func (l *Listener) copyDue(in *instance) *question {
+func (l *Listener) copyDue(in *instanceState) *question {
 	for _, q := range in.Questions {
 		if q.live(l.w.Now()) && q.Open.Stale && !l.waits(q.Open.Copied, copyEvery) {
 			return q
@@ -95,13 +95,13 @@ func (l *Listener) copyDue(in *instance) *question {
 }
 
 // sendCopy posts a question again. From then on only the copy counts.
-func (l *Listener) sendCopy(ctx context.Context, in *instance, q *question) error {
+func (l *Listener) sendCopy(ctx context.Context, in *instanceState, q *question) error {
 	o := q.Open
 	sent, err := l.postQuestion(ctx, q, Post{Text: o.Text, ReplyTo: q.Message})
 	switch {
 	case permanent(err):
 		l.logf("%s: giving up on a fresh copy of question %d: %v", in.Name, q.ID, err)
-		l.tellUnsent(in.Name, gate.Message{Kind: gate.Ask, Title: q.Title, Window: o.Window}, err)
+		l.tellUnsent(in.Name, spool.Message{Kind: spool.Ask, Title: q.Title, Window: o.Window}, err)
 	case err != nil:
 		return err
 	case q.Open == nil: // tapped or closed during the call

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
 )
 
 // maxSkew is how far the host's clock may be off.
@@ -14,13 +14,13 @@ const maxSkew = 2 * time.Minute
 // Check finds what is wrong with the token, the clock and, unless it is 0, the
 // chat. It sends nothing and never polls, so a running listener does not notice
 // it. Each Place is "clock" or a key of the listener's config.
-func (c *Client) Check(ctx context.Context, chat, topic int64) (problems []*gate.Problem) {
+func (c *Client) Check(ctx context.Context, chat, topic int64) (problems []*problem.Problem) {
 	me, err := c.bare(ctx, "getMe")
 	if err != nil {
-		return []*gate.Problem{diagnose(err)}
+		return []*problem.Problem{diagnose(err)}
 	}
 	if off := time.Since(me.date).Abs(); !me.date.IsZero() && off > maxSkew {
-		problems = append(problems, &gate.Problem{Place: "clock",
+		problems = append(problems, &problem.Problem{Place: "clock",
 			Cause: "differs from Telegram's by " + off.Round(time.Second).String(), Fix: "timedatectl set-ntp true"})
 	}
 	var webhook struct {
@@ -39,20 +39,20 @@ func (c *Client) Check(ctx context.Context, chat, topic int64) (problems []*gate
 	case err != nil:
 		problems = append(problems, diagnose(err))
 	case found.Type == "channel":
-		problems = append(problems, &gate.Problem{Place: "chat_id", Cause: "is a channel", Fix: "use the owner's private chat, or a group"})
+		problems = append(problems, &problem.Problem{Place: "chat_id", Cause: "is a channel", Fix: "use the owner's private chat, or a group"})
 	case topic != 0 && !found.IsForum && found.Type != "private":
-		problems = append(problems, &gate.Problem{Place: "topic_id", Cause: "is set, but the group has no topics", Fix: "remove topic_id, or turn topics on in the group"})
+		problems = append(problems, &problem.Problem{Place: "topic_id", Cause: "is set, but the group has no topics", Fix: "remove topic_id, or turn topics on in the group"})
 	}
 	return problems
 }
 
-func webhookProblem() *gate.Problem {
-	return &gate.Problem{Place: "token_file", Cause: "the bot has a webhook: another program uses it, or its token is stolen",
+func webhookProblem() *problem.Problem {
+	return &problem.Problem{Place: "token_file", Cause: "the bot has a webhook: another program uses it, or its token is stolen",
 		Fix: "make a bot for this host alone at @BotFather, or revoke the token there; a listener removes a webhook when it starts"}
 }
 
 // diagnose turns a failed call into advice for a person at a terminal.
-func diagnose(err error) *gate.Problem {
+func diagnose(err error) *problem.Problem {
 	if p := needsOwner(err); p != nil {
 		return p
 	}
@@ -60,8 +60,8 @@ func diagnose(err error) *gate.Problem {
 	case e.is(http.StatusConflict, "webhook"):
 		return webhookProblem()
 	case e.is(http.StatusConflict):
-		return &gate.Problem{Place: "token_file", Cause: "something else polls this bot: a listener here or on another host",
+		return &problem.Problem{Place: "token_file", Cause: "something else polls this bot: a listener here or on another host",
 			Fix: "give each host a bot of its own; on this host, run: systemctl stop pullgate-listen"}
 	}
-	return &gate.Problem{Place: "api_url", Cause: err.Error(), Fix: "check the host's network and clock, and try again; behind a proxy, set HTTPS_PROXY"}
+	return &problem.Problem{Place: "api_url", Cause: err.Error(), Fix: "check the host's network and clock, and try again; behind a proxy, set HTTPS_PROXY"}
 }

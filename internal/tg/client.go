@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/spool"
 )
 
 const (
@@ -75,7 +75,7 @@ func (c *Client) Answer(ctx context.Context, tap, text string, alert bool) error
 	return c.call(ctx, answerTimeout, "answerCallbackQuery", params{"callback_query_id": tap, "text": text, "show_alert": alert}, nil)
 }
 
-func textParams(chat int64, text gate.HTML) params {
+func textParams(chat int64, text spool.HTML) params {
 	return params{"chat_id": chat, "text": text, "parse_mode": "HTML", "link_preview_options": params{"is_disabled": true}}
 }
 
@@ -111,7 +111,7 @@ func (c *Client) Send(ctx context.Context, post Post) (m Message, err error) {
 	return m, err
 }
 
-func (c *Client) Edit(ctx context.Context, chat, message int64, text gate.HTML) error {
+func (c *Client) Edit(ctx context.Context, chat, message int64, text spool.HTML) error {
 	p := textParams(chat, text)
 	p["message_id"] = message
 	return c.call(ctx, callTimeout, "editMessageText", p, nil)
@@ -139,7 +139,7 @@ func (c *Client) bare(ctx context.Context, method string) (reply, error) {
 	return c.post(ctx, callTimeout, method, "application/json", []byte("{}"))
 }
 
-func (c *Client) upload(ctx context.Context, p params, file *gate.Attachment, sent *Message) error {
+func (c *Client) upload(ctx context.Context, p params, file *spool.Attachment, sent *Message) error {
 	var body bytes.Buffer // writes to it cannot fail
 	form := multipart.NewWriter(&body)
 	for name, value := range p {

@@ -21,7 +21,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/spool"
 	"pullgate/internal/tg"
 	"pullgate/test/fakebot"
 )
@@ -72,7 +73,7 @@ func TestNoErrorHoldsTheToken(t *testing.T) {
 			t.Errorf("%s gives no error", name)
 		}
 		for ; err != nil; err = errors.Unwrap(err) {
-			if text := fmt.Sprintf("%v %+[1]v", err); strings.Contains(text, secret[:10]) || gate.Clean(text) != text || len(text) > 1000 {
+			if text := fmt.Sprintf("%v %+[1]v", err); strings.Contains(text, secret[:10]) || plain.Clean(text) != text || len(text) > 1000 {
 				t.Errorf("%s gives %q", name, text)
 			}
 		}
@@ -259,7 +260,7 @@ func TestEveryCallHasADeadline(t *testing.T) {
 		for want, call := range map[time.Duration]func() error{
 			40: func() error { _, err := c.Updates(background, tg.Poll{Wait: 25 * time.Second}); return err },
 			15: func() error { _, err := c.Send(background, tg.Post{}); return err },
-			60: func() error { _, err := c.Send(background, tg.Post{File: &gate.Attachment{}}); return err },
+			60: func() error { _, err := c.Send(background, tg.Post{File: &spool.Attachment{}}); return err },
 			5:  func() error { return c.Answer(background, "1", "", false) },
 			3:  func() error { _, err := c.Send(stopping(), tg.Post{}); return err },
 		} {

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/spool"
 )
 
 // commandLife keeps a command that waited out an outage from surprising the
@@ -16,19 +17,19 @@ const commandLife = 10 * time.Minute
 
 func menu() []Command {
 	return []Command{
-		{string(gate.WordStatus), "what is applied, and what is awaited"},
-		{string(gate.WordFetch), "look for a new commit now"},
-		{string(gate.WordPause), "stop fetching and applying"},
-		{string(gate.WordResume), "lift a pause that was made here"},
-		{string(gate.WordAskAgain), "ask again about a skipped or failed commit"},
-		{string(gate.WordRollback), "ask to go back to the previous commit"},
+		{string(spool.WordStatus), "what is applied, and what is awaited"},
+		{string(spool.WordFetch), "look for a new commit now"},
+		{string(spool.WordPause), "stop fetching and applying"},
+		{string(spool.WordResume), "lift a pause that was made here"},
+		{string(spool.WordAskAgain), "ask again about a skipped or failed commit"},
+		{string(spool.WordRollback), "ask to go back to the previous commit"},
 		{"help", "list these commands"},
 	}
 }
 
 // order is a text of the form "/word@bot instance".
 type order struct {
-	word gate.Word
+	word spool.Word
 	bot  string
 	args []string
 }
@@ -39,7 +40,7 @@ func parseOrder(text string) (order, bool) {
 		return order{}, false
 	}
 	word, bot, _ := strings.Cut(fields[0][1:], "@")
-	return order{gate.Word(word), bot, fields[1:]}, true
+	return order{spool.Word(word), bot, fields[1:]}, true
 }
 
 // command passes the owner's word on to root. Nothing else of the text leaves
@@ -53,10 +54,10 @@ func (l *Listener) command(m *Message) {
 	}
 	names := set.Instances
 	if len(o.args) > 0 {
-		names = []gate.Name{gate.Name(o.args[0])}
+		names = []instance.Name{instance.Name(o.args[0])}
 	}
 	switch {
-	case !slices.Contains(gate.Words(), o.word):
+	case !slices.Contains(spool.Words(), o.word):
 		if o.word == "help" || o.bot != "" || m.Chat.ID == set.Owner { // else it may be for another bot of the group
 			l.tellHelp()
 		}
@@ -65,7 +66,7 @@ func (l *Listener) command(m *Message) {
 	case l.refused:
 		l.tellNotPassed(o.word, "The listener's config or the managed policy is refused. Mend that on the host.")
 	case len(o.args) > 1, len(o.args) == 1 && !slices.Contains(set.Instances, names[0]),
-		len(names) > 1 && (o.word == gate.WordAskAgain || o.word == gate.WordRollback):
+		len(names) > 1 && (o.word == spool.WordAskAgain || o.word == spool.WordRollback):
 		l.tellNotPassed(o.word, "Follow it with one of these names, and nothing else: "+l.instanceList())
 	default:
 		for _, name := range names {
@@ -79,12 +80,12 @@ func (l *Listener) command(m *Message) {
 
 // request saves the offset first: a command that is lost can be sent again,
 // but one that is done twice cannot be undone.
-func (l *Listener) request(name gate.Name, word gate.Word) error {
+func (l *Listener) request(name instance.Name, word spool.Word) error {
 	seq := l.nextSeq()
 	if !l.save() {
 		return errors.New("the listener cannot write " + l.w.Store.Path())
 	}
-	return l.w.Spool.Request(name, seq, gate.Request{Command: word})
+	return l.w.Spool.Request(name, seq, spool.Request{Command: word})
 }
 
 // sendMenu gives the chat its menu at each start, or takes it away.

@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 )
 
@@ -56,7 +57,7 @@ func TestOnlyAListedWordIsPassedOn(t *testing.T) {
 }
 
 func TestASingleInstanceNeedsNoName(t *testing.T) {
-	r := newRig(t, withCommands, func(r *rig) { r.set.Instances = []gate.Name{"db"} })
+	r := newRig(t, withCommands, func(r *rig) { r.set.Instances = []instance.Name{"db"} })
 	r.bot.Say("/rollback")
 	r.poll()
 	r.wantRequests("db rollback")
@@ -129,11 +130,11 @@ func TestTheMenuFollowsTheConfig(t *testing.T) {
 	r.check(len(r.bot.Calls()) == 0, "a menu was touched that the listener never made")
 	r.set.Commands = true
 	r.send()
-	var words []gate.Word
+	var words []spool.Word
 	for _, c := range r.bot.Menu(fakebot.Owner) {
-		words = append(words, gate.Word(c.Command))
+		words = append(words, spool.Word(c.Command))
 	}
-	r.check(slices.Equal(words, append(gate.Words(), "help")) && len(r.bot.Menu(0)) == 0, "the menu is %q", words)
+	r.check(slices.Equal(words, append(spool.Words(), "help")) && len(r.bot.Menu(0)) == 0, "the menu is %q", words)
 	r.set.Commands = false
 	r.restart()
 	r.send()
@@ -144,7 +145,7 @@ func TestAMenuThatFailsHoldsNothingUp(t *testing.T) {
 	r := newRig(t, withCommands)
 	r.failing("setMyCommands", errors.New("no route"))
 	r.tap(r.post(r.ask(1)), "Apply")
-	r.wantApprovals(gate.ActionApply)
+	r.wantApprovals(spool.ActionApply)
 	r.around = nil
 	r.settle()
 	r.check(len(r.bot.Menu(fakebot.Owner)) > 0, "the menu was not tried again")

@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 )
 
@@ -50,7 +50,7 @@ func TestNoCrashOrErrorLosesAMessageOrATap(t *testing.T) {
 			r.survive(r.settle)
 		}
 		ask, bad := r.ask(1), r.ask(2)
-		ask.Attachment, bad.Text = &gate.Attachment{Name: "a.diff", Data: []byte("+")}, "<"
+		ask.Attachment, bad.Text = &spool.Attachment{Name: "a.diff", Data: []byte("+")}, "<"
 		r.put(ask)
 		r.put(bad)
 		settle()
@@ -61,7 +61,7 @@ func TestNoCrashOrErrorLosesAMessageOrATap(t *testing.T) {
 			r.bot.Tap(r.question(), "Apply")
 			settle()
 		}
-		r.put(about(gate.Reply, 1, "applied"))
+		r.put(about(spool.Reply, 1, "applied"))
 		settle()
 	}
 	calm := newRig(t)
@@ -73,7 +73,7 @@ func TestNoCrashOrErrorLosesAMessageOrATap(t *testing.T) {
 			play(r)
 			where := fmt.Sprintf("call %d (%s), way %d", n, calm.trace[n-1], way)
 			r.check(len(r.approvals) > 0 && !slices.ContainsFunc(r.approvals, func(a approval) bool {
-				return a.Approval != gate.Approval{Code: code(1), Action: gate.ActionApply}
+				return a.Approval != spool.Approval{Code: code(1), Action: spool.ActionApply}
 			}), "%s: the approvals are %v", where, r.approvals)
 			r.check(len(r.said("applied")) > 0 && len(r.said("a question could not be sent")) > 0 &&
 				slices.ContainsFunc(r.bot.Messages(), func(m fakebot.Message) bool { return m.Document != nil }), "%s: a message is lost", where)
@@ -87,8 +87,8 @@ func TestNoCrashOrErrorLosesAMessageOrATap(t *testing.T) {
 func TestEveryApprovalComesFromAnHonestTapOnAnOpenQuestion(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := newRig(t)
-		var open gate.QuestionID // the newest; root has closed all before it
-		honest, spoiled, seen := map[gate.Approval]bool{}, map[int64]bool{}, 0
+		var open spool.QuestionID // the newest; root has closed all before it
+		honest, spoiled, seen := map[spool.Approval]bool{}, map[int64]bool{}, 0
 		pick := func(t *rapid.T) fakebot.Message {
 			all := r.bot.Questions()
 			if len(all) == 0 {
@@ -99,7 +99,7 @@ func TestEveryApprovalComesFromAnHonestTapOnAnOpenQuestion(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"ask": func(*rapid.T) {
 				if open > 0 {
-					r.put(about(gate.Edit, open, "superseded"))
+					r.put(about(spool.Edit, open, "superseded"))
 				}
 				open++
 				r.put(r.ask(open))
@@ -110,8 +110,8 @@ func TestEveryApprovalComesFromAnHonestTapOnAnOpenQuestion(t *testing.T) {
 				from := rapid.SampledFrom([]int64{fakebot.Owner, fakebot.Stranger}).Draw(t, "from")
 				data := m.Keyboard.Rows[0][i].Data
 				r.bot.TapAs(m.Chat.ID, fakebot.Tap{From: from, Message: m.ID, Data: data})
-				if c, _ := gate.ParseCode(data[2:]); from == fakebot.Owner && !spoiled[m.ID] {
-					honest[gate.Approval{Code: c, Action: []gate.Action{gate.ActionApply, gate.ActionSkip}[i]}] = true
+				if c, _ := spool.ParseCode(data[2:]); from == fakebot.Owner && !spoiled[m.ID] {
+					honest[spool.Approval{Code: c, Action: []spool.Action{spool.ActionApply, spool.ActionSkip}[i]}] = true
 				}
 			},
 			"swap": func(t *rapid.T) {

@@ -9,8 +9,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
+	"pullgate/internal/spool"
 )
 
 // maxStateBytes is far above what the state's bounds allow.
@@ -48,7 +51,7 @@ func (s StateFile) Claim(ctx context.Context) (*safefs.Lock, error) {
 	}
 	lock, err := safefs.Acquire(ctx, s.Path()+".lock", time.Second)
 	if errors.Is(err, safefs.ErrLocked) {
-		return nil, &gate.Problem{Place: s.Path(), Cause: "another listener is using it", Fix: "stop that one first: systemctl stop pullgate-listen"}
+		return nil, &problem.Problem{Place: s.Path(), Cause: "another listener is using it", Fix: "stop that one first: systemctl stop pullgate-listen"}
 	} else if err != nil {
 		return nil, err
 	}
@@ -67,41 +70,43 @@ type SpoolDir struct {
 	Log  func(string)
 }
 
-func (s SpoolDir) outbox(name gate.Name) string { return filepath.Join(s.Path, string(name), "outbox") }
+func (s SpoolDir) outbox(name instance.Name) string {
+	return filepath.Join(s.Path, string(name), "outbox")
+}
 
 // Outbox also clears away what has no message's name.
-func (s SpoolDir) Outbox(name gate.Name) (seqs []gate.Seq, err error) {
+func (s SpoolDir) Outbox(name instance.Name) (seqs []spool.Seq, err error) {
 	err = safefs.InDir(s.outbox(name), func(d *safefs.Dir) error {
 		files, err := d.Names()
 		for _, file := range files {
-			if seq, refused, ok := gate.ParseSeq(file); ok && !refused {
+			if seq, refused, ok := spool.ParseSeq(file); ok && !refused {
 				seqs = append(seqs, seq)
 			} else if !ok && d.Remove(file) == nil {
-				s.Log(fmt.Sprintf("%s: removed %s from the outbox: not the name of a message", name, gate.Clean(file)))
+				s.Log(fmt.Sprintf("%s: removed %s from the outbox: not the name of a message", name, plain.Clean(file)))
 			}
 		}
 		return err
 	})
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-		err = &gate.Problem{Place: "instances", Cause: err.Error(),
+		err = &problem.Problem{Place: "instances", Cause: err.Error(),
 			Fix: fmt.Sprintf("the instance's next run makes it, if its listener.user is this user: pullgate doctor %s", name)}
 	}
 	return seqs, err
 }
 
-func (s SpoolDir) Read(name gate.Name, seq gate.Seq) (data []byte, err error) {
+func (s SpoolDir) Read(name instance.Name, seq spool.Seq) (data []byte, err error) {
 	err = safefs.InDir(s.outbox(name), func(d *safefs.Dir) (err error) {
-		data, err = d.Read(seq.File(), gate.MaxMessageBytes, -1)
+		data, err = d.Read(seq.File(), spool.MaxMessageBytes, -1)
 		return err
 	})
 	return data, err
 }
 
-func (s SpoolDir) Remove(name gate.Name, seq gate.Seq) error {
+func (s SpoolDir) Remove(name instance.Name, seq spool.Seq) error {
 	return safefs.InDir(s.outbox(name), func(d *safefs.Dir) error { return d.Remove(seq.File()) })
 }
 
-func (s SpoolDir) Refuse(name gate.Name, seq gate.Seq) error {
+func (s SpoolDir) Refuse(name instance.Name, seq spool.Seq) error {
 	err := safefs.InDir(s.outbox(name), func(d *safefs.Dir) error { return d.Rename(seq.File(), seq.RefusedFile()) })
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -109,15 +114,15 @@ func (s SpoolDir) Refuse(name gate.Name, seq gate.Seq) error {
 	return err
 }
 
-func (s SpoolDir) Approve(name gate.Name, seq gate.Seq, a gate.Approval) error {
+func (s SpoolDir) Approve(name instance.Name, seq spool.Seq, a spool.Approval) error {
 	return put(filepath.Join(s.Path, string(name), "inbox", seq.File()), a)
 }
 
-func (s SpoolDir) Request(name gate.Name, seq gate.Seq, r gate.Request) error {
+func (s SpoolDir) Request(name instance.Name, seq spool.Seq, r spool.Request) error {
 	return put(filepath.Join(s.Path, string(name), "requests", seq.File()), r)
 }
 
-func put[T gate.Approval | gate.Request](path string, content T) error {
+func put[T spool.Approval | spool.Request](path string, content T) error {
 	data, err := json.Marshal(content)
 	if err != nil {
 		return err

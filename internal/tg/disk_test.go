@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"pullgate/internal/gate"
 	"pullgate/internal/safefs"
+	"pullgate/internal/spool"
 	"pullgate/internal/tg"
 	"pullgate/test/tools"
 )
@@ -25,16 +25,16 @@ func must(t *testing.T, errs ...error) {
 
 func TestTheRealOutboxSurvivesWhateverLiesInIt(t *testing.T) {
 	r := newRig(t)
-	w, spool := r.world(), tools.Dir(t)
-	w.Spool = tg.SpoolDir{Path: spool, Log: w.Log}
-	outbox := filepath.Join(spool, "web", "outbox")
-	at := func(seq gate.Seq) string { return filepath.Join(outbox, seq.File()) }
-	elsewhere := writeFile(t, filepath.Join(spool, "elsewhere"), string(encode(notice("not in the outbox"))), 0o600)
+	w, top := r.world(), tools.Dir(t)
+	w.Spool = tg.SpoolDir{Path: top, Log: w.Log}
+	outbox := filepath.Join(top, "web", "outbox")
+	at := func(seq spool.Seq) string { return filepath.Join(outbox, seq.File()) }
+	elsewhere := writeFile(t, filepath.Join(top, "elsewhere"), string(encode(notice("not in the outbox"))), 0o600)
 	must(t, os.MkdirAll(outbox, 0o700))
 	must(t, syscall.Mkfifo(at(1), 0o600), os.Symlink(elsewhere, at(2)), os.Mkdir(at(3), 0o700),
-		os.WriteFile(at(4), make([]byte, gate.MaxMessageBytes+1), 0o600), os.WriteFile(at(5), nil, 0o600),
+		os.WriteFile(at(4), make([]byte, spool.MaxMessageBytes+1), 0o600), os.WriteFile(at(5), nil, 0o600),
 		os.WriteFile(at(6), encode(notice("the next")), 0o600))
-	for _, name := range []string{"junk\n.json", ".tmp-being-written", gate.Seq(7).RefusedFile()} {
+	for _, name := range []string{"junk\n.json", ".tmp-being-written", spool.Seq(7).RefusedFile()} {
 		writeFile(t, filepath.Join(outbox, name), string(encode(r.ask(1))), 0o600)
 	}
 
@@ -47,7 +47,7 @@ func TestTheRealOutboxSurvivesWhateverLiesInIt(t *testing.T) {
 	r.wantSaid(6)
 	r.check(r.logged("removed junk?.json") == 1 && r.logged("pullgate doctor db") == 1, "the log lacks a line")
 	want := []string{".tmp-being-written"}
-	for _, seq := range []gate.Seq{1, 2, 3, 4, 7} {
+	for _, seq := range []spool.Seq{1, 2, 3, 4, 7} {
 		want = append(want, seq.RefusedFile())
 	}
 	left, err := os.ReadDir(outbox)
@@ -86,30 +86,30 @@ func TestEachStepTowardANewMessageWakesTheSender(t *testing.T) {
 		n, _ := syscall.Read(fd, make([]byte, 4096))
 		return n > 0
 	}
-	spool := tg.SpoolDir{Path: filepath.Join(tools.Dir(t), "spool")}
-	if spool.Watch(fd, "web") {
+	dir := tg.SpoolDir{Path: filepath.Join(tools.Dir(t), "spool")}
+	if dir.Watch(fd, "web") {
 		t.Error("a spool that is missing counts as watched")
 	}
-	must(t, os.Mkdir(spool.Path, 0o700))
-	if spool.Watch(-1, "web") {
+	must(t, os.Mkdir(dir.Path, 0o700))
+	if dir.Watch(-1, "web") {
 		t.Error("it counts as watched without inotify")
 	}
-	outbox := filepath.Join(spool.Path, "web", "outbox")
+	outbox := filepath.Join(dir.Path, "web", "outbox")
 	for i, step := range []func() error{
 		func() error { return os.Mkdir(filepath.Dir(outbox), 0o700) },
 		func() error { return os.Mkdir(outbox, 0o700) },
 		func() error {
-			return safefs.WriteFile(filepath.Join(outbox, gate.Seq(1).File()), nil, 0o600, safefs.Self())
+			return safefs.WriteFile(filepath.Join(outbox, spool.Seq(1).File()), nil, 0o600, safefs.Self())
 		},
 	} {
-		if watched := spool.Watch(fd, "web"); !watched || woken() {
+		if watched := dir.Watch(fd, "web"); !watched || woken() {
 			t.Fatalf("before step %d: not watched, or woken for nothing", i)
 		}
 		if must(t, step()); !woken() {
 			t.Fatalf("step %d wakes nobody", i)
 		}
 	}
-	_, err = spool.Outbox("web")
+	_, err = dir.Outbox("web")
 	must(t, err)
 	if woken() {
 		t.Error("the sender's own reading wakes it")

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
 )
 
 // Error is a refusal by the Bot API.
@@ -39,9 +39,11 @@ func (e *Error) is(code int, phrases ...string) bool {
 }
 
 // needsOwner explains a refusal that no message would get past, or is nil.
-func needsOwner(err error) *gate.Problem {
+func needsOwner(err error) *problem.Problem {
 	e := refusal(err)
-	problem := func(key, fix string) *gate.Problem { return &gate.Problem{Place: key, Cause: e.Error(), Fix: fix} }
+	problem := func(key, fix string) *problem.Problem {
+		return &problem.Problem{Place: key, Cause: e.Error(), Fix: fix}
+	}
 	switch {
 	case e.is(http.StatusUnauthorized):
 		return problem("token_file", "the token is wrong or revoked: get one from @BotFather, put it in place and restart the listener")

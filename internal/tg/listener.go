@@ -9,8 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
+	"pullgate/internal/spool"
 )
 
 // remindAfter is how long the listener keeps quiet about a trouble it has told.
@@ -50,7 +52,7 @@ func Open(w World) (*Listener, error) {
 	if data != nil {
 		if l.st, err = parseState(data); err != nil {
 			path := w.Store.Path()
-			return nil, &gate.Problem{Place: path, Cause: err.Error(),
+			return nil, &problem.Problem{Place: path, Cause: err.Error(),
 				Fix: "run the pullgate that wrote it; or start afresh, and answer open questions at the terminal: rm " + safefs.Quote(path)}
 		}
 	}
@@ -82,7 +84,7 @@ func (l *Listener) adopt(set Settings) {
 	}
 	l.set = set
 	// An instance that left the config may be back before its question expires.
-	l.st.Instances = slices.DeleteFunc(l.st.Instances, func(in *instance) bool {
+	l.st.Instances = slices.DeleteFunc(l.st.Instances, func(in *instanceState) bool {
 		return !slices.Contains(set.Instances, in.Name) &&
 			!slices.ContainsFunc(in.Questions, func(q *question) bool { return q.live(l.w.Now()) })
 	})
@@ -113,7 +115,7 @@ func (l *Listener) owe(n note) {
 	l.dirty = true
 }
 
-func (l *Listener) nextSeq() gate.Seq {
+func (l *Listener) nextSeq() spool.Seq {
 	l.st.LastSeq, l.dirty = l.st.LastSeq.Next(l.w.Now()), true
 	return l.st.LastSeq
 }
@@ -133,7 +135,7 @@ func (l *Listener) call(f func(Settings) error) (err error) {
 }
 
 func (l *Listener) logf(format string, args ...any) {
-	l.w.Log(gate.Clean(strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", " ")))
+	l.w.Log(plain.Clean(strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", " ")))
 }
 
 // trouble reports whether err is set. It logs when an activity starts to fail,

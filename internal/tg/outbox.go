@@ -7,17 +7,17 @@ import (
 	"io/fs"
 	"slices"
 
-	"pullgate/internal/gate"
 	"pullgate/internal/safefs"
+	"pullgate/internal/spool"
 )
 
 // file is what the listener remembers of an outbox file. The text is read
 // again when its turn comes, so a long queue takes little memory.
 type file struct {
 	done
-	seq      gate.Seq
-	kind     gate.Kind // empty for what cannot be read as a message
-	question gate.QuestionID
+	seq      spool.Seq
+	kind     spool.Kind // empty for what cannot be read as a message
+	question spool.QuestionID
 	// handled says that only the unlink or the rename is left to do.
 	handled bool
 	uploads int
@@ -25,7 +25,7 @@ type file struct {
 
 // scan looks at the files that are new, and forgets the code of every question
 // that an edit closes, wherever in the queue that edit stands.
-func (l *Listener) scan(in *instance) error {
+func (l *Listener) scan(in *instanceState) error {
 	seqs, err := l.w.Spool.Outbox(in.Name)
 	if err != nil {
 		return err
@@ -33,14 +33,14 @@ func (l *Listener) scan(in *instance) error {
 	files := make([]*file, 0, len(seqs))
 	for _, seq := range seqs {
 		var f *file
-		if i, known := slices.BinarySearchFunc(in.outbox, seq, func(f *file, seq gate.Seq) int { return cmp.Compare(f.seq, seq) }); known {
+		if i, known := slices.BinarySearchFunc(in.outbox, seq, func(f *file, seq spool.Seq) int { return cmp.Compare(f.seq, seq) }); known {
 			f = in.outbox[i]
 		} else if f, err = l.look(in, seq); errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		if q := in.question(f.question); f.kind == gate.Edit && !f.handled && q != nil && q.Open != nil {
+		if q := in.question(f.question); f.kind == spool.Edit && !f.handled && q != nil && q.Open != nil {
 			q.Open, l.dirty = nil, true
 		}
 		files = append(files, f)
@@ -49,12 +49,12 @@ func (l *Listener) scan(in *instance) error {
 	return nil
 }
 
-func (l *Listener) look(in *instance, seq gate.Seq) (*file, error) {
+func (l *Listener) look(in *instanceState, seq spool.Seq) (*file, error) {
 	data, err := l.w.Spool.Read(in.Name, seq)
 	if err != nil && !unreadable(err) {
 		return nil, err
 	}
-	m, _ := gate.ParseMessage(data) // its error is reported at the file's turn
+	m, _ := spool.ParseMessage(data) // its error is reported at the file's turn
 	f := &file{done: done{File: identify(seq, data)}, seq: seq, kind: m.Kind, question: m.Question}
 	if i := slices.IndexFunc(in.Done, func(d done) bool { return d.File == f.File }); i >= 0 {
 		f.done, f.handled = in.Done[i], true
@@ -68,7 +68,7 @@ func unreadable(err error) bool {
 }
 
 // tidy takes the handled files away, but only once the state knows of them.
-func (l *Listener) tidy(in *instance) {
+func (l *Listener) tidy(in *instanceState) {
 	if l.dirty {
 		return
 	}
@@ -82,7 +82,7 @@ func (l *Listener) tidy(in *instance) {
 }
 
 // sendNext takes one step for an instance. Its error asks for another try.
-func (l *Listener) sendNext(ctx context.Context, in *instance) (moved bool, err error) {
+func (l *Listener) sendNext(ctx context.Context, in *instanceState) (moved bool, err error) {
 	if q := l.copyDue(in); q != nil {
 		return true, l.sendCopy(ctx, in, q)
 	}
@@ -91,7 +91,7 @@ func (l *Listener) sendNext(ctx context.Context, in *instance) (moved bool, err 
 		return false, nil
 	}
 	f := in.outbox[i]
-	if q := in.question(f.question); f.kind == gate.Edit && q != nil && l.unanswered(q.Message) {
+	if q := in.question(f.question); f.kind == spool.Edit && q != nil && l.unanswered(q.Message) {
 		return false, nil
 	}
 	switch data, err := l.w.Spool.Read(in.Name, f.seq); {
@@ -100,7 +100,7 @@ func (l *Listener) sendNext(ctx context.Context, in *instance) (moved bool, err 
 		return true, nil
 	case unreadable(err):
 		f.Refused = true // it may be an ask
-		l.unsent(in, f, gate.Message{}, err)
+		l.unsent(in, f, spool.Message{}, err)
 	case err != nil:
 		return false, err
 	default:
@@ -114,19 +114,19 @@ func (l *Listener) sendNext(ctx context.Context, in *instance) (moved bool, err 
 }
 
 // deliver sends a message, or tells the owner that it never will.
-func (l *Listener) deliver(ctx context.Context, in *instance, f *file, data []byte) error {
-	m, err := gate.ParseMessage(data)
+func (l *Listener) deliver(ctx context.Context, in *instanceState, f *file, data []byte) error {
+	m, err := spool.ParseMessage(data)
 	if err != nil {
 		l.unsent(in, f, m, err)
 		return nil
 	}
 	m.Title = cmp.Or(m.Title, l.title(in.Name))
 	switch q := in.question(m.Question); {
-	case m.Kind == gate.Ask:
+	case m.Kind == spool.Ask:
 		err = l.sendAsk(ctx, in, f, m)
-	case m.Kind == gate.Notice || q == nil:
+	case m.Kind == spool.Notice || q == nil:
 		_, err = l.post(ctx, Post{Text: m.Text})
-	case m.Kind == gate.Edit:
+	case m.Kind == spool.Edit:
 		err = l.sendEdit(ctx, q, m)
 	default:
 		if q.Open != nil && q.Open.unsure { // the reply shows that root did get a tap
@@ -138,19 +138,19 @@ func (l *Listener) deliver(ctx context.Context, in *instance, f *file, data []by
 	if !permanent(err) && !errors.Is(err, errExpired) {
 		return err
 	}
-	f.Refused = m.Kind == gate.Ask
+	f.Refused = m.Kind == spool.Ask
 	l.unsent(in, f, m, err)
 	return nil
 }
 
-func (l *Listener) unsent(in *instance, f *file, m gate.Message, cause error) {
+func (l *Listener) unsent(in *instanceState, f *file, m spool.Message, cause error) {
 	l.logf("%s: giving up on %s: %v", in.Name, f.seq.File(), cause)
 	l.tellUnsent(in.Name, m, cause)
 }
 
 // sendEdit closes a question in the chat, by a new message if the old one
 // cannot be changed.
-func (l *Listener) sendEdit(ctx context.Context, q *question, m gate.Message) (err error) {
+func (l *Listener) sendEdit(ctx context.Context, q *question, m spool.Message) (err error) {
 	q.Open, l.dirty = nil, true // in case the scan could not read the file
 	if message := q.Message; message != 0 {
 		// Root's word is the later one.

@@ -9,14 +9,15 @@ import (
 	"strings"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 )
 
 // PairingLife is how long a pairing link works.
 const PairingLife = 10 * time.Minute
 
 // Pairing finds the owner by a one-time link. It polls, so no listener may run
-// on the same bot meanwhile. Its errors are *gate.Problem, or the context's.
+// on the same bot meanwhile. Its errors are *problem.Problem, or the context's.
 type Pairing struct {
 	// Link is for the owner to open and press Start.
 	Link string
@@ -68,7 +69,7 @@ func (p *Pairing) Wait(ctx context.Context) (User, error) {
 	if ctx.Err() != nil {
 		return User{}, ctx.Err()
 	}
-	return User{}, &gate.Problem{Place: "the pairing link", Cause: "was not opened within ten minutes, or is used up", Fix: "run pullgate init again"}
+	return User{}, &problem.Problem{Place: "the pairing link", Cause: "was not opened within ten minutes, or is used up", Fix: "run pullgate init again"}
 }
 
 func (p *Pairing) opened(m *Message) bool {
@@ -82,5 +83,5 @@ func (u User) Name() string {
 	if u.Username != "" {
 		name += " (@" + u.Username + ")"
 	}
-	return gate.Clean(name)
+	return plain.Clean(name)
 }

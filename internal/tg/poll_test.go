@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 )
 
@@ -26,7 +26,7 @@ func TestUpdateIDsMayStartLowerAfterAQuietWeek(t *testing.T) {
 	r.restart()
 	r.tap(r.post(r.ask(2)), "Apply")
 	r.check(r.bot.Pending()[0].ID < first, "the fake did not start lower")
-	r.wantApprovals(gate.ActionSkip, gate.ActionApply)
+	r.wantApprovals(spool.ActionSkip, spool.ActionApply)
 	r.poll()
 	r.check(len(r.bot.Pending()) == 0, "the lower ID was not confirmed")
 }
@@ -40,7 +40,7 @@ func TestEveryPollNamesItsKindsAgain(t *testing.T) {
 	r.bot.Say("/status")
 	r.check(len(r.bot.Pending()) == 0, "messages are asked for without chat_commands")
 	r.tap(q, "Apply")
-	r.wantApprovals(gate.ActionApply)
+	r.wantApprovals(spool.ActionApply)
 }
 
 func TestPollingBacksOffToThirtySecondsAtMost(t *testing.T) {
@@ -54,7 +54,7 @@ func TestPollingBacksOffToThirtySecondsAtMost(t *testing.T) {
 		}
 		r.check(slices.Equal(waits[:6], []time.Duration{1, 2, 4, 8, 16, 30}) && slices.Min(waits[6:]) == 30 && slices.Max(waits) == 30, "%v: waits %d", err, waits)
 		r.tap(q, "Apply")
-		r.wantApprovals(gate.ActionApply)
+		r.wantApprovals(spool.ActionApply)
 
 		r.bot.Fail(fakebot.Fault{Err: err})
 		r.bot.Fail(fakebot.Fault{Err: fakebot.TooManyRequests(9)})
@@ -78,7 +78,7 @@ func TestButtonsOutliveATapThatTelegramDropped(t *testing.T) {
 	r.pass(fakebot.TapLife)
 	r.restart()
 	r.tap(q, "Apply")
-	r.wantApprovals(gate.ActionApply)
+	r.wantApprovals(spool.ActionApply)
 }
 
 func TestASecondPollerIsReportedWhenItRepeatsAndThenDaily(t *testing.T) {
@@ -117,7 +117,7 @@ func TestAWebhookIsRemovedAndReported(t *testing.T) {
 		}
 		r.bot.Heal()
 		r.tap(second, "Apply")
-		r.wantApprovals(gate.ActionApply)
+		r.wantApprovals(spool.ActionApply)
 		r.send()
 		r.wantSaid(1, "host1", "a webhook was set", "stolen token")
 	}

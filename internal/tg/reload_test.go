@@ -6,14 +6,15 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
+	"pullgate/internal/spool"
 	"pullgate/internal/tg"
 	"pullgate/test/fakebot"
 	"pullgate/test/fakebot/direct"
 )
 
 func policyRefusal() error {
-	return &gate.Refusal{Policy: true, Problems: []*gate.Problem{{Place: "managed.toml", Cause: "<b>owner_id is not allowed", Fix: "mend it"}}}
+	return &problem.Refusal{Policy: true, Problems: []*problem.Problem{{Place: "managed.toml", Cause: "<b>owner_id is not allowed", Fix: "mend it"}}}
 }
 
 func TestUnderARefusalNoTapCountsButMessagesGoToTheLastGoodChat(t *testing.T) {
@@ -36,7 +37,7 @@ func TestUnderARefusalNoTapCountsButMessagesGoToTheLastGoodChat(t *testing.T) {
 	r.wantApprovals()
 	r.wantSaid(1, "recovered")
 	r.tap(q, "Apply")
-	r.wantApprovals(gate.ActionApply)
+	r.wantApprovals(spool.ActionApply)
 }
 
 func TestATapIsJudgedByThePolicyOfItsMoment(t *testing.T) {
@@ -72,13 +73,13 @@ func TestAnOpenQuestionFollowsToANewChat(t *testing.T) {
 	old := r.post(r.ask(1))
 	r.bot.Upgrade()
 	r.set.Chat = fakebot.Forum
-	r.put(about(gate.Edit, 2, "an edit"))
+	r.put(about(spool.Edit, 2, "an edit"))
 	r.settle()
 	r.check(r.wantSaid(1, "an edit")[0].Chat.ID == fakebot.Forum, "the edit stayed in the old chat")
 	r.tap(old, "Apply")
-	r.wantApprovals(gate.ActionSkip)
+	r.wantApprovals(spool.ActionSkip)
 	r.tap(r.question(), "Apply")
-	r.wantApprovals(gate.ActionSkip, gate.ActionApply)
+	r.wantApprovals(spool.ActionSkip, spool.ActionApply)
 }
 
 func TestAQuestionInFlightToTheOldChatIsSentAgain(t *testing.T) {
@@ -91,7 +92,7 @@ func TestAQuestionInFlightToTheOldChatIsSentAgain(t *testing.T) {
 	r.settle()
 	r.check(r.question().Chat.ID == fakebot.Group, "the new chat has no question")
 	r.tap(r.question(), "Apply")
-	r.wantApprovals(gate.ActionApply)
+	r.wantApprovals(spool.ActionApply)
 }
 
 type otherBot struct{ direct.Bot }
@@ -106,6 +107,6 @@ func TestANewBotInheritsNeitherTheOffsetNorMessageIDs(t *testing.T) {
 	r.set.Bot = otherBot{direct.Bot{Fake: r.bot}}
 	r.send()
 	r.tap(r.question(), "Apply")
-	r.wantApprovals(gate.ActionSkip, gate.ActionApply)
+	r.wantApprovals(spool.ActionSkip, spool.ActionApply)
 	r.check(r.approvals[1].Code == code(1) && len(r.bot.Messages()) == 1, "wrong question")
 }

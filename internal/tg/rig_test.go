@@ -13,7 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/plain"
+	"pullgate/internal/spool"
 	"pullgate/internal/tg"
 	"pullgate/test/fakebot"
 	"pullgate/test/fakebot/direct"
@@ -52,23 +54,23 @@ type rig struct {
 	log    []string
 
 	state     []byte
-	seq       gate.Seq
-	outboxes  map[gate.Name]map[gate.Seq][]byte
-	refused   []gate.Seq
+	seq       spool.Seq
+	outboxes  map[instance.Name]map[spool.Seq][]byte
+	refused   []spool.Seq
 	approvals []approval
 	requests  []string
 }
 
 type approval struct {
-	name gate.Name
-	seq  gate.Seq
-	gate.Approval
+	name instance.Name
+	seq  spool.Seq
+	spool.Approval
 }
 
 func newRig(t tb, change ...func(*rig)) *rig {
-	r := &rig{t: t, outboxes: map[gate.Name]map[gate.Seq][]byte{"web": {}, "db": {}}}
+	r := &rig{t: t, outboxes: map[instance.Name]map[spool.Seq][]byte{"web": {}, "db": {}}}
 	r.bot = fakebot.New(r.now)
-	r.set = tg.Settings{Bot: direct.Bot{Fake: r.bot, Around: r.call}, Owner: fakebot.Owner, Chat: fakebot.Owner, Instances: []gate.Name{"web", "db"}}
+	r.set = tg.Settings{Bot: direct.Bot{Fake: r.bot, Around: r.call}, Owner: fakebot.Owner, Chat: fakebot.Owner, Instances: []instance.Name{"web", "db"}}
 	for _, c := range change {
 		c(r)
 	}
@@ -96,7 +98,7 @@ func (r *rig) world() tg.World {
 		Config: func() (tg.Settings, error) { return r.set, r.refusal },
 		Now:    r.now,
 		Log: func(line string) {
-			if strings.Contains(line, fakebot.Token) || strings.Contains(line, code(1).Reveal()) || gate.Clean(line) != line {
+			if strings.Contains(line, fakebot.Token) || strings.Contains(line, code(1).Reveal()) || plain.Clean(line) != line {
 				r.t.Fatalf("a secret or a control character in the log: %q", line)
 			}
 			r.log = append(r.log, line)
@@ -148,7 +150,7 @@ func (r *rig) Path() string           { return "/state.json" }
 func (r *rig) Load() ([]byte, error)  { return r.state, nil }
 func (r *rig) Save(data []byte) error { return r.do("save", func() { r.state = data }) }
 
-func (r *rig) Outbox(name gate.Name) (seqs []gate.Seq, err error) {
+func (r *rig) Outbox(name instance.Name) (seqs []spool.Seq, err error) {
 	if r.outboxes[name] == nil {
 		return nil, fs.ErrNotExist
 	}
@@ -156,52 +158,52 @@ func (r *rig) Outbox(name gate.Name) (seqs []gate.Seq, err error) {
 	return seqs, err
 }
 
-func (r *rig) Read(name gate.Name, seq gate.Seq) (data []byte, err error) {
+func (r *rig) Read(name instance.Name, seq spool.Seq) (data []byte, err error) {
 	if err = r.do("read", func() { data = r.outboxes[name][seq] }); err == nil && data == nil {
 		err = fs.ErrNotExist
 	}
 	return data, err
 }
 
-func (r *rig) Remove(name gate.Name, seq gate.Seq) error {
+func (r *rig) Remove(name instance.Name, seq spool.Seq) error {
 	return r.do("remove", func() { delete(r.outboxes[name], seq) })
 }
 
-func (r *rig) Refuse(name gate.Name, seq gate.Seq) error {
+func (r *rig) Refuse(name instance.Name, seq spool.Seq) error {
 	return r.do("refuse", func() {
 		delete(r.outboxes[name], seq)
 		r.refused = append(r.refused, seq)
 	})
 }
 
-func (r *rig) Approve(name gate.Name, seq gate.Seq, a gate.Approval) error {
+func (r *rig) Approve(name instance.Name, seq spool.Seq, a spool.Approval) error {
 	return r.do("approve", func() { r.approvals = append(r.approvals, approval{name, seq, a}) })
 }
 
-func (r *rig) Request(name gate.Name, _ gate.Seq, req gate.Request) error {
+func (r *rig) Request(name instance.Name, _ spool.Seq, req spool.Request) error {
 	return r.do("request", func() { r.requests = append(r.requests, fmt.Sprint(name, " ", req.Command)) })
 }
 
-func code(id gate.QuestionID) gate.Code { return gate.Code{0xc0, 0xde, byte(id >> 8), byte(id)} }
+func code(id spool.QuestionID) spool.Code { return spool.Code{0xc0, 0xde, byte(id >> 8), byte(id)} }
 
-func title(name gate.Name) gate.HTML {
-	return gate.HTML(fmt.Sprintf("pullgate on <b>host1</b>, instance <b>%s</b>\n<code>%s</code>", name, sha))
+func title(name instance.Name) spool.HTML {
+	return spool.HTML(fmt.Sprintf("pullgate on <b>host1</b>, instance <b>%s</b>\n<code>%s</code>", name, sha))
 }
 
-func askAt(id gate.QuestionID, now time.Time) gate.Message {
-	return gate.Message{Kind: gate.Ask, Question: id, Code: code(id), Expires: now.Add(time.Hour), Title: title("web"),
-		Text: title("web") + gate.HTML(fmt.Sprintf("\nQuestion %d: apply?\t&lt;ü😀&gt; ", id))}
+func askAt(id spool.QuestionID, now time.Time) spool.Message {
+	return spool.Message{Kind: spool.Ask, Question: id, Code: code(id), Expires: now.Add(time.Hour), Title: title("web"),
+		Text: title("web") + spool.HTML(fmt.Sprintf("\nQuestion %d: apply?\t&lt;ü😀&gt; ", id))}
 }
 
-func (r *rig) ask(id gate.QuestionID) gate.Message { return askAt(id, r.now()) }
+func (r *rig) ask(id spool.QuestionID) spool.Message { return askAt(id, r.now()) }
 
-func about(kind gate.Kind, id gate.QuestionID, text gate.HTML) gate.Message {
-	return gate.Message{Kind: kind, Question: id, Title: title("web"), Text: text}
+func about(kind spool.Kind, id spool.QuestionID, text spool.HTML) spool.Message {
+	return spool.Message{Kind: kind, Question: id, Title: title("web"), Text: text}
 }
 
-func notice(text gate.HTML) gate.Message { return about(gate.Notice, 0, text) }
+func notice(text spool.HTML) spool.Message { return about(spool.Notice, 0, text) }
 
-func encode(m gate.Message) []byte {
+func encode(m spool.Message) []byte {
 	data, err := json.Marshal(m)
 	if err != nil {
 		panic(err)
@@ -209,13 +211,13 @@ func encode(m gate.Message) []byte {
 	return data
 }
 
-func (r *rig) putFor(name gate.Name, m gate.Message) gate.Seq {
+func (r *rig) putFor(name instance.Name, m spool.Message) spool.Seq {
 	r.seq++
 	r.outboxes[name][r.seq] = encode(m)
 	return r.seq
 }
 
-func (r *rig) put(m gate.Message) gate.Seq { return r.putFor("web", m) }
+func (r *rig) put(m spool.Message) spool.Seq { return r.putFor("web", m) }
 
 func (r *rig) now() time.Time {
 	return time.Date(2030, 1, 2, 3, 0, 0, 0, time.UTC).Add(time.Duration(r.clock.Load()))
@@ -241,7 +243,7 @@ func (r *rig) settle() {
 }
 
 // post delivers a message, and returns the newest one with buttons.
-func (r *rig) post(m gate.Message) fakebot.Message {
+func (r *rig) post(m spool.Message) fakebot.Message {
 	r.t.Helper()
 	r.put(m)
 	r.send()
@@ -301,9 +303,9 @@ func (r *rig) wantSaid(n int, parts ...string) []fakebot.Message {
 	return found
 }
 
-func (r *rig) wantApprovals(want ...gate.Action) {
+func (r *rig) wantApprovals(want ...spool.Action) {
 	r.t.Helper()
-	var got []gate.Action
+	var got []spool.Action
 	for _, a := range r.approvals {
 		got = append(got, a.Action)
 	}

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
 )
 
 // blindRound is how often the outboxes are read when they cannot be watched.
@@ -61,7 +61,7 @@ func (l *Listener) Run(ctx context.Context, spool SpoolDir) {
 }
 
 // Instances lists those of the last good config.
-func (l *Listener) Instances() []gate.Name {
+func (l *Listener) Instances() []instance.Name {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.set.Instances
@@ -69,7 +69,7 @@ func (l *Listener) Instances() []gate.Name {
 
 // watch covers each outbox and the directories in which it may yet appear. It
 // reports whether the kernel will tell of every new message.
-func (s SpoolDir) watch(fd int, names []gate.Name) bool {
+func (s SpoolDir) watch(fd int, names []instance.Name) bool {
 	add := func(dir string, events uint32) error {
 		_, err := unix.InotifyAddWatch(fd, dir, events|unix.IN_ONLYDIR)
 		return err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/spool"
 )
 
 const (
@@ -53,7 +54,7 @@ func (l *Listener) Send(ctx context.Context) time.Duration {
 // pass reads every outbox before it calls the network, and then gives each
 // instance one turn. It reports whether anything moved.
 func (l *Listener) pass(ctx context.Context) (moved bool) {
-	var readable []*instance
+	var readable []*instanceState
 	for _, name := range l.set.Instances {
 		if in := l.st.instance(name); !l.trouble(string(name)+": reading the outbox", l.scan(in)) {
 			readable = append(readable, in)
@@ -116,7 +117,7 @@ func (l *Listener) sendNote(ctx context.Context) (moved bool, err error) {
 	if n.Edit != 0 {
 		err = l.edit(ctx, n.Edit, n.Text)
 	} else if _, err = l.post(ctx, Post{Text: n.Text}); permanent(err) { // root's title may be the cause
-		_, err = l.post(ctx, Post{Text: quote(n.Text.Plain())})
+		_, err = l.post(ctx, Post{Text: quote(gate.Plain(n.Text))})
 	}
 	if permanent(err) {
 		l.logf("dropping a message of the listener's own: %v", err)
@@ -136,7 +137,7 @@ func (l *Listener) post(ctx context.Context, p Post) (m Message, err error) {
 	return m, err
 }
 
-func (l *Listener) edit(ctx context.Context, message int64, text gate.HTML) error {
+func (l *Listener) edit(ctx context.Context, message int64, text spool.HTML) error {
 	err := l.call(func(set Settings) error { return set.Bot.Edit(ctx, set.Chat, message, text) })
 	if refusal(err).is(http.StatusBadRequest, "not modified") {
 		return nil

@@ -9,7 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 )
 
@@ -17,14 +18,14 @@ func TestEachKindOfMessageReachesTheTopic(t *testing.T) {
 	r := newRig(t, overHTTP(t), func(r *rig) { r.set.Chat, r.set.Topic = fakebot.Forum, fakebot.Topic })
 	ask := r.ask(1)
 	ask.Link = "https://git.example.com/o/r/compare/a...b"
-	ask.Attachment = &gate.Attachment{Name: "web-0123.diff", Data: []byte("+\xff\x00\r\n--boundary")}
+	ask.Attachment = &spool.Attachment{Name: "web-0123.diff", Data: []byte("+\xff\x00\r\n--boundary")}
 	q := r.post(ask)
 	link, _ := q.Button("diff")
 	r.check(link.URL == ask.Link, "the link is %q", link.URL)
-	r.put(about(gate.Edit, 1, "edited"))
-	r.put(about(gate.Reply, 1, "reply"))
-	r.put(about(gate.Reply, 7, "reply to an unknown question"))
-	r.put(about(gate.Edit, 7, "edit of an unknown question"))
+	r.put(about(spool.Edit, 1, "edited"))
+	r.put(about(spool.Reply, 1, "reply"))
+	r.put(about(spool.Reply, 7, "reply to an unknown question"))
+	r.put(about(spool.Edit, 7, "edit of an unknown question"))
 	r.put(notice("notice"))
 	r.send()
 
@@ -41,14 +42,14 @@ func TestEachKindOfMessageReachesTheTopic(t *testing.T) {
 
 func TestAMessageRefusedForGoodBlocksNothingAndIsStillTold(t *testing.T) {
 	for name, c := range map[string]struct {
-		text gate.HTML
+		text spool.HTML
 		err  *fakebot.Error
 		why  string
 	}{
 		"an unknown tag":  {text: "<br>", why: "Unsupported start tag"},
 		"an unclosed tag": {text: "<b>bold", why: "Can't find end tag"},
-		"too long":        {text: gate.HTML(strings.Repeat("x", 4097)), why: "message is too long"},
-		"far too long":    {text: gate.HTML(strings.Repeat("x", 40000)), why: "text is too long"},
+		"too long":        {text: spool.HTML(strings.Repeat("x", 4097)), why: "message is too long"},
+		"far too long":    {text: spool.HTML(strings.Repeat("x", 40000)), why: "text is too long"},
 		"blank":           {text: " \n", why: "must be non-empty"},
 		"entities":        {text: "x", err: fakebot.BadRequest("ENTITIES_TOO_LONG"), why: "ENTITIES_TOO_LONG"},
 		"encoding":        {text: "x", err: fakebot.BadRequest("text must be encoded in UTF-8"), why: "UTF-8"},
@@ -62,7 +63,7 @@ func TestAMessageRefusedForGoodBlocksNothingAndIsStillTold(t *testing.T) {
 			}
 			ask, window := r.ask(1), r.ask(2)
 			ask.Text, window.Text, window.Window = c.text, c.text, true
-			aside := []gate.Seq{r.put(ask), r.put(window)}
+			aside := []spool.Seq{r.put(ask), r.put(window)}
 			r.put(notice(c.text))
 			r.put(notice("the next"))
 			r.send()
@@ -79,7 +80,7 @@ func TestAMessageRefusedForGoodBlocksNothingAndIsStillTold(t *testing.T) {
 
 func TestARefusalIsToldEvenIfTheTitleIsToBlame(t *testing.T) {
 	r := newRig(t)
-	r.put(gate.Message{Kind: gate.Notice, Title: "<b>web", Text: "<b>web failed"})
+	r.put(spool.Message{Kind: spool.Notice, Title: "<b>web", Text: "<b>web failed"})
 	r.send()
 	r.wantSaid(1, "a message could not be sent", "web failed")
 }
@@ -154,13 +155,13 @@ func TestAClockThatStepsBackHoldsNothingUp(t *testing.T) {
 }
 
 func TestOneInstanceDoesNotStopAnother(t *testing.T) {
-	r := newRig(t, func(r *rig) { r.set.Instances = []gate.Name{"absent", "web", "db"} })
+	r := newRig(t, func(r *rig) { r.set.Instances = []instance.Name{"absent", "web", "db"} })
 	r.bot.Fail(fakebot.Fault{Match: func(p fakebot.Params) bool { return p.Text == "stuck" }, Err: fakebot.Restarting(), Times: -1})
 	r.put(notice("stuck"))
 	r.putFor("db", r.ask(1))
 	r.settle()
 	r.tap(r.question(), "Apply")
-	r.wantApprovals(gate.ActionApply)
+	r.wantApprovals(spool.ActionApply)
 	r.check(r.logged("absent: reading the outbox failed") == 1, "the missing spool is not logged once")
 }
 
@@ -168,10 +169,10 @@ func TestAQuestionClosedBeforeItWasSentNeverHasButtons(t *testing.T) {
 	r := newRig(t)
 	r.bot.Fail(fakebot.Fault{Err: fakebot.TooManyRequests(5)})
 	ask := r.ask(1)
-	ask.Attachment = &gate.Attachment{Name: "a.diff", Data: []byte("+")}
+	ask.Attachment = &spool.Attachment{Name: "a.diff", Data: []byte("+")}
 	r.put(ask)
 	r.send()
-	r.put(about(gate.Edit, 1, "superseded"))
+	r.put(about(spool.Edit, 1, "superseded"))
 	r.pass(2 * time.Hour)
 	r.send()
 	for _, call := range r.bot.Calls()[1:] {
@@ -187,7 +188,7 @@ func TestAnAskThatExpiredUnsentIsSetAsideNotRemoved(t *testing.T) {
 	r.put(notice("the next"))
 	r.pass(time.Hour)
 	r.send()
-	r.check(slices.Equal(r.refused, []gate.Seq{seq}) && len(r.bot.Questions()) == 0, "it would count as seen")
+	r.check(slices.Equal(r.refused, []spool.Seq{seq}) && len(r.bot.Questions()) == 0, "it would count as seen")
 	r.wantSaid(1, "expired before it could be sent", sha)
 	r.wantSaid(1, "the next")
 }
@@ -199,7 +200,7 @@ func TestRootMayWithdrawAFileAtAnyMoment(t *testing.T) {
 		r.around = func(_ string, do func() error) error {
 			if len(r.trace) == at {
 				delete(r.outboxes["web"], seq)
-				r.put(about(gate.Edit, 1, "void"))
+				r.put(about(spool.Edit, 1, "void"))
 			}
 			return do()
 		}
@@ -220,7 +221,7 @@ func TestAFileThatRootWritesAgainIsNotSentAgain(t *testing.T) {
 		r.put(r.ask(1))
 		r.put(bad)
 		for i := range 98 {
-			r.put(notice(gate.HTML(fmt.Sprint("notice ", i))))
+			r.put(notice(spool.HTML(fmt.Sprint("notice ", i))))
 		}
 		r.send()
 	}
@@ -229,10 +230,10 @@ func TestAFileThatRootWritesAgainIsNotSentAgain(t *testing.T) {
 	r.restart()
 	write()
 	r.check(slices.Equal(r.texts(), before), "something was repeated")
-	r.check(slices.Equal(r.refused, []gate.Seq{2, 2}), "the refused ask was not set aside both times")
+	r.check(slices.Equal(r.refused, []spool.Seq{2, 2}), "the refused ask was not set aside both times")
 	r.wantWaiting(0)
 	r.tap(q, "Apply")
-	r.wantApprovals(gate.ActionApply)
+	r.wantApprovals(spool.ActionApply)
 
 	r.seq = 0
 	r.post(r.ask(3)) // an old name, as after a restore with the clock set back
@@ -240,10 +241,10 @@ func TestAFileThatRootWritesAgainIsNotSentAgain(t *testing.T) {
 }
 
 func TestAnEditThatTelegramRefuses(t *testing.T) {
-	start := func(t *testing.T, text gate.HTML) (*rig, fakebot.Message) {
+	start := func(t *testing.T, text spool.HTML) (*rig, fakebot.Message) {
 		r := newRig(t, overHTTP(t))
 		q := r.post(r.ask(1))
-		r.put(about(gate.Edit, 1, text))
+		r.put(about(spool.Edit, 1, text))
 		return r, q
 	}
 	t.Run("as not modified is done", func(t *testing.T) {
@@ -258,7 +259,7 @@ func TestAnEditThatTelegramRefuses(t *testing.T) {
 	t.Run("as not found becomes a message, and so does a reply", func(t *testing.T) {
 		r, q := start(t, "expired")
 		r.bot.Delete(q.ID)
-		r.put(about(gate.Reply, 1, "a report"))
+		r.put(about(spool.Reply, 1, "a report"))
 		r.send()
 		r.check(slices.Equal(r.texts(), []string{"expired", "a report"}), "wrong messages")
 	})
@@ -270,7 +271,7 @@ func TestAnEditThatTelegramRefuses(t *testing.T) {
 		r.check(r.tap(q, "Apply") == closed, "the buttons still work")
 	})
 	t.Run("for its text still takes the buttons away", func(t *testing.T) {
-		r, _ := start(t, gate.HTML(strings.Repeat("x", 4097)))
+		r, _ := start(t, spool.HTML(strings.Repeat("x", 4097)))
 		r.send()
 		r.wantSaid(1, sha, closed)
 		r.wantSaid(1, "a message could not be sent")
@@ -288,7 +289,7 @@ func TestALostReplyRepeatsTheQuestionAndOnlyTheKnownCopyCounts(t *testing.T) {
 	r.check(strings.Contains(r.tap(lost, "Apply"), "Another copy"), "the owner is not sent to the copy")
 	r.wantApprovals()
 	r.tap(r.question(), "Apply")
-	r.wantApprovals(gate.ActionApply)
+	r.wantApprovals(spool.ActionApply)
 }
 
 func TestARefusedLinkCostsOnlyItsButton(t *testing.T) {
@@ -297,7 +298,7 @@ func TestARefusedLinkCostsOnlyItsButton(t *testing.T) {
 	ask.Link = "https://forge/compare?a=1&b=2"
 	r.tap(r.post(ask), "Apply")
 	r.wantSaid(1, "without its link button", sha, ask.Link)
-	r.wantApprovals(gate.ActionApply)
+	r.wantApprovals(spool.ActionApply)
 }
 
 func TestAnAttachmentThatFailsNeverRepeatsOrBlocksItsQuestion(t *testing.T) {
@@ -316,7 +317,7 @@ func TestAnAttachmentThatFailsNeverRepeatsOrBlocksItsQuestion(t *testing.T) {
 			c.fault.Method = "sendDocument"
 			r.bot.Fail(c.fault)
 			ask := r.ask(1)
-			ask.Attachment = &gate.Attachment{Name: "a.diff", Data: []byte("+")}
+			ask.Attachment = &spool.Attachment{Name: "a.diff", Data: []byte("+")}
 			r.post(ask)
 			r.put(notice("the next"))
 			r.restart()
@@ -347,14 +348,14 @@ func TestOnAFullDiskMessagesGoOutOnceAndTheirFilesStay(t *testing.T) {
 	r.failing("save", syscall.ENOSPC)
 	q := r.post(r.ask(1))
 	for i := range 300 {
-		r.put(notice(gate.HTML(fmt.Sprint("notice ", i))))
+		r.put(notice(spool.HTML(fmt.Sprint("notice ", i))))
 	}
 	r.settle()
 	r.wantSaid(300, "notice")
 	r.wantWaiting(301)
 	r.check(r.logged("saving the state failed") == 1, "the full disk is not logged once")
 	r.tap(q, "Apply")
-	r.wantApprovals(gate.ActionApply)
+	r.wantApprovals(spool.ActionApply)
 	r.around = nil
 	r.send()
 	r.wantSaid(300, "notice")

@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
 	"pullgate/internal/tg"
 	"pullgate/test/fakebot"
 	"pullgate/test/fakebot/direct"
@@ -112,7 +112,7 @@ func TestCheckNamesEachProblemAndOnlyReads(t *testing.T) {
 		}
 		planted := len(bot.Calls())
 		got := client(t, bot.Start(t)).Check(background, c.chat, c.topic)
-		if !slices.EqualFunc(got, c.want, func(p *gate.Problem, want string) bool {
+		if !slices.EqualFunc(got, c.want, func(p *problem.Problem, want string) bool {
 			return regexp.MustCompile("(?s)^" + want).MatchString(p.Error())
 		}) {
 			t.Errorf("%s: got %v, want %q", name, got, c.want)

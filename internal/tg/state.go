@@ -7,7 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/digest"
+	"pullgate/internal/instance"
+	"pullgate/internal/spool"
 )
 
 const stateVersion = 1
@@ -28,9 +30,9 @@ type state struct {
 	Chat   int64 `json:"chat"`
 	Offset int64 `json:"offset"`
 	// LastSeq names the files of the inboxes and the requests.
-	LastSeq   gate.Seq    `json:"last_seq"`
-	Instances []*instance `json:"instances,omitempty"`
-	Notes     []note      `json:"notes,omitempty"`
+	LastSeq   spool.Seq        `json:"last_seq"`
+	Instances []*instanceState `json:"instances,omitempty"`
+	Notes     []note           `json:"notes,omitempty"`
 	// Menu says that the chat has a command menu.
 	Menu bool `json:"menu,omitempty"`
 
@@ -40,9 +42,9 @@ type state struct {
 	Webhook time.Time `json:"told_webhook,omitzero"`
 }
 
-type instance struct {
-	Name      gate.Name   `json:"name"`
-	Questions []*question `json:"questions,omitempty"`
+type instanceState struct {
+	Name      instance.Name `json:"name"`
+	Questions []*question   `json:"questions,omitempty"`
 	// Done holds the latest outbox files, in case root writes one again.
 	Done []done `json:"done,omitempty"`
 
@@ -53,8 +55,8 @@ type instance struct {
 // fileID is a digest of an outbox file's name and content.
 type fileID string
 
-func identify(seq gate.Seq, data []byte) fileID {
-	return fileID(gate.DigestOf(fmt.Append(nil, seq, gate.DigestOf(data))).String()[:16])
+func identify(seq spool.Seq, data []byte) fileID {
+	return fileID(digest.Of(fmt.Append(nil, seq, digest.Of(data))).String()[:16])
 }
 
 type done struct {
@@ -64,23 +66,23 @@ type done struct {
 
 // question is an ask that reached the chat. Closed, it stays for its replies.
 type question struct {
-	ID   gate.QuestionID `json:"id"`
-	File fileID          `json:"file"`
+	ID   spool.QuestionID `json:"id"`
+	File fileID           `json:"file"`
 	// Message is 0 once the bot or the chat has changed.
-	Message int64     `json:"message"`
-	Title   gate.HTML `json:"title"`
-	Open    *offer    `json:"open,omitempty"`
+	Message int64      `json:"message"`
+	Title   spool.HTML `json:"title"`
+	Open    *offer     `json:"open,omitempty"`
 }
 
 // offer is all that it takes to judge a tap, and to post a fresh copy.
 type offer struct {
-	Code    gate.Code `json:"code"`
-	Expires time.Time `json:"expires"`
-	Text    gate.HTML `json:"text"`
-	Window  bool      `json:"window,omitempty"`
-	Link    string    `json:"link,omitempty"`
+	Code    spool.Code `json:"code"`
+	Expires time.Time  `json:"expires"`
+	Text    spool.HTML `json:"text"`
+	Window  bool       `json:"window,omitempty"`
+	Link    string     `json:"link,omitempty"`
 	// Seen is the fingerprint of the message as Telegram gave it back.
-	Seen gate.Digest `json:"seen"`
+	Seen digest.Sum `json:"seen"`
 	// Stale says that a fresh copy is owed; Copied is the time of the last.
 	Stale  bool      `json:"stale,omitempty"`
 	Copied time.Time `json:"copied,omitzero"`
@@ -92,8 +94,8 @@ type offer struct {
 
 // note is a message that the listener itself owes: an edit, or else a new one.
 type note struct {
-	Text gate.HTML `json:"text"`
-	Edit int64     `json:"edit,omitempty"`
+	Text spool.HTML `json:"text"`
+	Edit int64      `json:"edit,omitempty"`
 }
 
 func parseState(data []byte) (st state, err error) {
@@ -103,7 +105,7 @@ func parseState(data []byte) (st state, err error) {
 		return st, errors.New("is not a listener's state")
 	case head.Version > stateVersion:
 		return st, fmt.Errorf("has version %d, from a newer pullgate; this one reads version %d", head.Version, stateVersion)
-	case json.Unmarshal(data, &st) != nil || slices.ContainsFunc(st.Instances, (*instance).damaged):
+	case json.Unmarshal(data, &st) != nil || slices.ContainsFunc(st.Instances, (*instanceState).damaged):
 		return st, errors.New("is damaged") // the cause could quote a code
 	}
 	for _, in := range st.Instances {
@@ -116,15 +118,15 @@ func parseState(data []byte) (st state, err error) {
 	return st, nil
 }
 
-func (in *instance) damaged() bool {
+func (in *instanceState) damaged() bool {
 	return in == nil || slices.ContainsFunc(in.Questions, func(q *question) bool { return q == nil || q.Open != nil && q.Open.Code.IsZero() })
 }
 
 // instance finds an instance's part of the state, or starts it.
-func (st *state) instance(name gate.Name) *instance {
-	i := slices.IndexFunc(st.Instances, func(in *instance) bool { return in.Name == name })
+func (st *state) instance(name instance.Name) *instanceState {
+	i := slices.IndexFunc(st.Instances, func(in *instanceState) bool { return in.Name == name })
 	if i < 0 {
-		i, st.Instances = len(st.Instances), append(st.Instances, &instance{Name: name})
+		i, st.Instances = len(st.Instances), append(st.Instances, &instanceState{Name: name})
 	}
 	return st.Instances[i]
 }
@@ -146,7 +148,7 @@ func (st *state) move(bot, chat int64) {
 	}
 }
 
-func (in *instance) question(id gate.QuestionID) *question {
+func (in *instanceState) question(id spool.QuestionID) *question {
 	for _, q := range in.Questions {
 		if q.ID == id {
 			return q
@@ -156,7 +158,7 @@ func (in *instance) question(id gate.QuestionID) *question {
 }
 
 // add makes room by dropping the oldest question, a closed one if there is one.
-func (in *instance) add(q *question) {
+func (in *instanceState) add(q *question) {
 	in.Questions = slices.DeleteFunc(in.Questions, func(old *question) bool { return old.ID == q.ID })
 	if len(in.Questions) >= maxQuestions {
 		i := max(slices.IndexFunc(in.Questions, func(old *question) bool { return old.Open == nil }), 0)

@@ -8,7 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/problem"
+	"pullgate/internal/spool"
 	"pullgate/internal/tg"
 	"pullgate/test/fakebot"
 )
@@ -53,7 +55,7 @@ func TestTheStateOfVersion1StillOpens(t *testing.T) {
 	r.state = frozen(t, "state-v1.json")
 	r.restart()
 	r.outboxes["web"][1] = frozen(t, "ask-v1.json") // written again
-	r.put(about(gate.Reply, 1, "a report"))
+	r.put(about(spool.Reply, 1, "a report"))
 	r.settle()
 
 	r.wantSaid(0, "Question 1")
@@ -63,7 +65,7 @@ func TestTheStateOfVersion1StillOpens(t *testing.T) {
 	r.check(r.question().ID != stale.ID, "the fresh copy was forgotten")
 	r.tap(r.question(), "Keep")
 	r.tap(open, "Apply")
-	r.wantApprovals(gate.ActionKeep, gate.ActionApply)
+	r.wantApprovals(spool.ActionKeep, spool.ActionApply)
 }
 
 func TestAStateThatCannotBeTrustedStopsTheListener(t *testing.T) {
@@ -82,7 +84,7 @@ func TestAStateThatCannotBeTrustedStopsTheListener(t *testing.T) {
 		r := newRig(t)
 		r.state = append([]byte{}, state...)
 		_, err := tg.Open(r.world())
-		p, ok := errors.AsType[*gate.Problem](err)
+		p, ok := errors.AsType[*problem.Problem](err)
 		r.check(ok && p.Place == r.Path() && strings.Contains(p.Cause, want) && !strings.Contains(p.Error(), code(2).Reveal()), "%.40q gives %v", state, err)
 		r.check(len(r.trace) == 0, "it went on to %q", r.trace)
 	}
@@ -92,11 +94,11 @@ func TestTheStateIsBounded(t *testing.T) {
 	r := newRig(t, withCommands)
 	window := r.post(r.ask(1))
 	r.bot.Fail(fakebot.Fault{Match: func(p fakebot.Params) bool { return strings.Contains(p.Text, "could not") }, Err: fakebot.Restarting(), Times: -1})
-	grow := func(from gate.QuestionID) int {
+	grow := func(from spool.QuestionID) int {
 		for id := from; id < from+110; id++ {
 			r.put(r.ask(id))
-			r.put(about(gate.Edit, id, "superseded"))
-			r.put(notice(gate.HTML(fmt.Sprint("<", id))))
+			r.put(about(spool.Edit, id, "superseded"))
+			r.put(notice(spool.HTML(fmt.Sprint("<", id))))
 			r.send()
 		}
 		return len(r.state)
@@ -104,9 +106,9 @@ func TestTheStateIsBounded(t *testing.T) {
 	full, later := grow(1000), grow(2000)
 	r.check(later == full, "the state grew from %d to %d bytes", full, later)
 	r.tap(window, "Apply")
-	r.wantApprovals(gate.ActionApply)
+	r.wantApprovals(spool.ActionApply)
 
-	r.set.Instances = []gate.Name{"db"}
+	r.set.Instances = []instance.Name{"db"}
 	r.bot.Say("/status")
 	r.settle()
 	r.check(!strings.Contains(string(r.state), `"name":"web"`), "an instance that left is kept")
@@ -134,8 +136,8 @@ func FuzzState(f *testing.F) {
 // Whatever lies in the outbox, it is dealt with and blocks nothing.
 func FuzzOutbox(f *testing.F) {
 	ask := askAt(1, time.Date(2031, 1, 1, 0, 0, 0, 0, time.UTC))
-	ask.Link, ask.Attachment = "%", &gate.Attachment{}
-	for _, seed := range [][]byte{encode(ask), encode(about(gate.Edit, 1, "<")), encode(notice("<pre></pre>")),
+	ask.Link, ask.Attachment = "%", &spool.Attachment{}
+	for _, seed := range [][]byte{encode(ask), encode(about(spool.Edit, 1, "<")), encode(notice("<pre></pre>")),
 		[]byte(`{"kind":"notice","text":"<","title":"<"}`), []byte(`{"kind":"poll"}`), []byte("\xef\xbb\xbf{}"), {}} {
 		f.Add(seed)
 	}
@@ -164,8 +166,8 @@ func FuzzTapAndCommand(f *testing.F) {
 		r.check((len(r.approvals) == 1) == real, "%q gave %d approvals", text, len(r.approvals))
 		for _, request := range r.requests {
 			name, word, _ := strings.Cut(request, " ")
-			_, err := gate.ParseRequest(fmt.Appendf(nil, `{"command":%q}`, word))
-			r.check(err == nil && r.outboxes[gate.Name(name)] != nil, "%q gave the request %q", text, request)
+			_, err := spool.ParseRequest(fmt.Appendf(nil, `{"command":%q}`, word))
+			r.check(err == nil && r.outboxes[instance.Name(name)] != nil, "%q gave the request %q", text, request)
 		}
 	})
 }

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/digest"
+	"pullgate/internal/spool"
 )
 
 const closed = "This question is closed."
@@ -18,21 +19,21 @@ type answer struct {
 
 // choice is a button of a question.
 type choice struct {
-	action       gate.Action
+	action       spool.Action
 	label, style string
-	taken        gate.HTML
+	taken        spool.HTML
 }
 
 func (o *offer) choices() []choice {
 	if o.Window {
 		return []choice{
-			{gate.ActionKeep, "Keep", "success", "Keep tapped. Waiting for the host."},
-			{gate.ActionRevert, "Revert", "danger", "Revert tapped. Waiting for the host."},
+			{spool.ActionKeep, "Keep", "success", "Keep tapped. Waiting for the host."},
+			{spool.ActionRevert, "Revert", "danger", "Revert tapped. Waiting for the host."},
 		}
 	}
 	return []choice{
-		{gate.ActionApply, "Apply", "success", "Apply tapped. Waiting for the host."},
-		{gate.ActionSkip, "Skip", "", "Skipped."},
+		{spool.ActionApply, "Apply", "success", "Apply tapped. Waiting for the host."},
+		{spool.ActionSkip, "Skip", "", "Skipped."},
 	}
 }
 
@@ -61,7 +62,7 @@ func (o *offer) buttons() [][]Button {
 
 // fingerprint covers what the owner reads and what each button does. It is
 // stored, so its form must never change.
-func fingerprint(m *Message) gate.Digest {
+func fingerprint(m *Message) digest.Sum {
 	seen := fmt.Appendf(nil, "%d:%s", len(m.Text), m.Text)
 	for _, row := range m.Keyboard.Rows {
 		seen = append(seen, '\n')
@@ -69,7 +70,7 @@ func fingerprint(m *Message) gate.Digest {
 			seen = fmt.Appendf(seen, "%d:%s%d:%s%d:%s", len(b.Text), b.Text, len(b.Data), b.Data, len(b.URL), b.URL)
 		}
 	}
-	return gate.DigestOf(seen)
+	return digest.Of(seen)
 }
 
 // doubt says why a tapped message may not be what was sent, if so.
@@ -121,7 +122,7 @@ func (l *Listener) judge(tap *Tap) answer {
 }
 
 // take writes the approval for a tap on the message of a live question.
-func (l *Listener) take(in *instance, q *question, tap *Tap) answer {
+func (l *Listener) take(in *instanceState, q *question, tap *Tap) answer {
 	lost := func(err error) answer {
 		l.logf("%s: a tap on question %d could not be passed on: %v", in.Name, q.ID, err)
 		l.tellTapLost(in.Name, q, err)
@@ -148,7 +149,7 @@ func (l *Listener) take(in *instance, q *question, tap *Tap) answer {
 		l.logf("%s: ignoring a tap on question %d that names none of its buttons", in.Name, q.ID)
 		return answer{tap: tap.ID, text: closed}
 	}
-	if err := l.w.Spool.Approve(in.Name, l.nextSeq(), gate.Approval{Code: o.Code, Action: c.action}); err != nil {
+	if err := l.w.Spool.Approve(in.Name, l.nextSeq(), spool.Approval{Code: o.Code, Action: c.action}); err != nil {
 		o.unsure = true
 		return lost(err)
 	}

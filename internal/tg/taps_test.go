@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 )
 
@@ -17,13 +18,13 @@ const closed = "This question is closed."
 func TestEachButtonWritesItsActionAndTheCodeOnly(t *testing.T) {
 	for label, want := range map[string]struct {
 		window bool
-		action gate.Action
+		action spool.Action
 		says   string
 	}{
-		"Apply":  {false, gate.ActionApply, "Apply tapped. Waiting for the host."},
-		"Skip":   {false, gate.ActionSkip, "Skipped."},
-		"Keep":   {true, gate.ActionKeep, "Keep tapped."},
-		"Revert": {true, gate.ActionRevert, "Revert tapped."},
+		"Apply":  {false, spool.ActionApply, "Apply tapped. Waiting for the host."},
+		"Skip":   {false, spool.ActionSkip, "Skipped."},
+		"Keep":   {true, spool.ActionKeep, "Keep tapped."},
+		"Revert": {true, spool.ActionRevert, "Revert tapped."},
 	} {
 		t.Run(label, func(t *testing.T) {
 			r := newRig(t, overHTTP(t))
@@ -65,7 +66,7 @@ func TestOnlyTheOwnersTapOnTheQuestionItselfCounts(t *testing.T) {
 			tap.Message = r.question().ID
 		},
 		"too late":                func(r *rig, _ *fakebot.Tap, _ *int64) { r.pass(time.Hour - time.Second) },
-		"an instance that is out": func(r *rig, _ *fakebot.Tap, _ *int64) { r.set.Instances = []gate.Name{"db"} },
+		"an instance that is out": func(r *rig, _ *fakebot.Tap, _ *int64) { r.set.Instances = []instance.Name{"db"} },
 		"a former owner":          func(r *rig, _ *fakebot.Tap, _ *int64) { r.set.Owner = fakebot.Stranger },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -83,7 +84,7 @@ func TestOnlyTheOwnersTapOnTheQuestionItselfCounts(t *testing.T) {
 			r.set = set
 			r.pass(start.Add(time.Minute).Sub(r.now()))
 			r.tap(q, "Apply")
-			r.wantApprovals(gate.ActionApply)
+			r.wantApprovals(spool.ActionApply)
 		})
 	}
 }
@@ -95,7 +96,7 @@ func TestACodeWorksOnce(t *testing.T) {
 	r.check(r.tap(q, "Apply") == closed, "the second tap was not refused")
 	r.restart()
 	r.check(r.tap(q, "Apply") == closed, "the tap after a restart was not refused")
-	r.wantApprovals(gate.ActionSkip)
+	r.wantApprovals(spool.ActionSkip)
 	r.check(!strings.Contains(string(r.state), code(1).Reveal()), "the state still holds the code")
 }
 
@@ -145,7 +146,7 @@ func TestATapThatCannotBeVerifiedIsExplainedAndAFreshCopyFollows(t *testing.T) {
 			r.tap(q, "Apply")
 			r.wantApprovals()
 			r.tap(fresh, "Apply")
-			r.wantApprovals(gate.ActionApply)
+			r.wantApprovals(spool.ActionApply)
 		})
 	}
 }
@@ -165,7 +166,7 @@ func TestFreshCopiesComeAMinuteApart(t *testing.T) {
 	r.send()
 	r.wantSaid(2, "A fresh copy replaced")
 	r.tap(r.question(), "Apply")
-	r.wantApprovals(gate.ActionApply)
+	r.wantApprovals(spool.ActionApply)
 }
 
 func TestACopyOfAQuestionThatClosesMeanwhileLosesItsButtons(t *testing.T) {
@@ -174,7 +175,7 @@ func TestACopyOfAQuestionThatClosesMeanwhileLosesItsButtons(t *testing.T) {
 	r.answer(r.bot.TapAs(q.Chat.ID, fakebot.Tap{Message: q.ID, Inaccessible: true}))
 	r.during("sendMessage", func() { r.during("sendMessage", func() { r.tap(q, "Skip") }) }) // the first says why
 	r.send()
-	r.wantApprovals(gate.ActionSkip)
+	r.wantApprovals(spool.ActionSkip)
 	r.wantSaid(1, closed)
 	r.check(len(r.bot.Questions()) == 0, "buttons are left")
 }
@@ -199,7 +200,7 @@ func TestATapThatOvertakesTelegramsReplyStillCounts(t *testing.T) {
 		}
 		r.send()
 		r.check(strings.HasPrefix(r.answer(query), "Apply tapped"), "the tap was turned down")
-		r.wantApprovals(gate.ActionApply)
+		r.wantApprovals(spool.ActionApply)
 	}
 }
 
@@ -214,7 +215,7 @@ func TestTheWritesOfAMessageAndOfATapHaveTheirOrder(t *testing.T) {
 	r.wantOrder("getUpdates approve save answerCallbackQuery editMessageText save")
 	r.post(r.ask(2))
 	r.trace = nil
-	r.put(about(gate.Edit, 2, "superseded"))
+	r.put(about(spool.Edit, 2, "superseded"))
 	r.send()
 	r.wantOrder("save editMessageText save remove")
 	r.settle()
@@ -226,7 +227,7 @@ func TestATapIsAnsweredBeforeAnyEdit(t *testing.T) {
 	q := r.post(r.ask(1))
 	r.during("answerCallbackQuery", func() {
 		r.putFor("db", notice("others go on"))
-		r.put(about(gate.Edit, 1, "kept"))
+		r.put(about(spool.Edit, 1, "kept"))
 		r.send()
 		r.check(slices.Equal(r.texts(), []string{q.Text, "others go on"}), "the edit did not wait, or all else did")
 	})
@@ -239,7 +240,7 @@ func TestRootsEditOutlastsADelayedOneOfTheListener(t *testing.T) {
 	r := newRig(t)
 	r.tap(r.post(r.ask(1)), "Apply")
 	r.bot.Fail(fakebot.Fault{Method: "editMessageText", Err: fakebot.Restarting()})
-	r.put(about(gate.Edit, 1, "kept"))
+	r.put(about(spool.Edit, 1, "kept"))
 	r.settle()
 	r.check(slices.Equal(r.texts(), []string{"kept"}), "root's edit was overwritten")
 }
@@ -249,7 +250,7 @@ func TestAClosedCodeIsForgottenWhateverTheNetworkDoes(t *testing.T) {
 		r := newRig(t)
 		q := r.post(r.ask(1))
 		r.put(notice("first"))
-		edit := r.put(about(gate.Edit, 1, "superseded"))
+		edit := r.put(about(spool.Edit, 1, "superseded"))
 		r.during("sendMessage", func() {
 			r.check(!strings.Contains(string(r.state), code(1).Reveal()), "the code is still on disk")
 		})
@@ -265,7 +266,7 @@ func TestAClosedCodeIsForgottenWhateverTheNetworkDoes(t *testing.T) {
 		q := r.post(r.ask(1))
 		r.put(notice("first"))
 		r.during("sendMessage", func() {
-			r.put(about(gate.Edit, 1, "superseded"))
+			r.put(about(spool.Edit, 1, "superseded"))
 			r.check(r.tap(q, "Apply") == closed, "the tap was taken")
 		})
 		r.send()
@@ -280,7 +281,7 @@ func TestATapCountsEvenIfItsAnswerFails(t *testing.T) {
 	r.bot.Tap(first, "Apply")
 	r.pass(fakebot.AnswerLife)
 	r.check(r.tap(second, "Skip") == "Skipped.", "a tap that is too old to answer held up the next")
-	r.wantApprovals(gate.ActionApply, gate.ActionSkip)
+	r.wantApprovals(spool.ActionApply, spool.ActionSkip)
 	r.check(r.logged("failed") == 0, "a late answer is logged as a failure")
 }
 
@@ -307,7 +308,7 @@ func TestATapThatCannotBeWrittenIsToldAndTheButtonsStay(t *testing.T) {
 		r.send()
 		r.wantSaid(1, "may not have reached the host", sha, "no space left")
 		r.tap(r.question(), "Apply")
-		r.wantApprovals(gate.ActionApply)
+		r.wantApprovals(spool.ActionApply)
 	}
 }
 
@@ -321,10 +322,10 @@ func TestRootsReportClosesAQuestionWhoseTapSeemedLost(t *testing.T) {
 		return errors.New("fsync failed")
 	}
 	r.tap(q, "Apply")
-	r.put(about(gate.Reply, 1, "applied"))
+	r.put(about(spool.Reply, 1, "applied"))
 	r.send()
 	r.check(len(r.bot.Questions()) == 0 && r.tap(q, "Skip") == closed, "Skip is still on offer for an applied commit")
-	r.wantApprovals(gate.ActionApply)
+	r.wantApprovals(spool.ActionApply)
 }
 
 func TestApprovalsKeepTheirOrderWhenTheClockStepsBack(t *testing.T) {
@@ -334,6 +335,6 @@ func TestApprovalsKeepTheirOrderWhenTheClockStepsBack(t *testing.T) {
 	r.restart()
 	r.pass(-time.Hour)
 	r.tap(second, "Apply")
-	r.wantApprovals(gate.ActionSkip, gate.ActionApply)
+	r.wantApprovals(spool.ActionSkip, spool.ActionApply)
 	r.check(r.approvals[0].seq < r.approvals[1].seq, "the later approval sorts first")
 }

@@ -11,7 +11,8 @@ import (
 	"strings"
 	"unique"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 )
 
@@ -45,11 +46,11 @@ func ParseToken(text string) (Token, error) {
 }
 
 // ReadToken reads the token from file or, if that is empty, from the systemd
-// credential bot-token. Its error is a *gate.Problem.
+// credential bot-token. Its error is a *problem.Problem.
 func ReadToken(file string) (Token, error) {
 	read, credentials := safefs.ReadSecret, os.Getenv("CREDENTIALS_DIRECTORY")
 	if file == "" && credentials == "" {
-		return Token{}, &gate.Problem{Place: "token_file", Cause: "is not set, and there is no systemd credential bot-token",
+		return Token{}, &problem.Problem{Place: "token_file", Cause: "is not set, and there is no systemd credential bot-token",
 			Fix: "set token_file, or start the listener with: systemctl start pullgate-listen"}
 	} else if file == "" {
 		file = filepath.Join(credentials, "bot-token")
@@ -59,13 +60,13 @@ func ReadToken(file string) (Token, error) {
 	}
 	data, err := read(file, MaxTokenBytes)
 	if bad, ok := errors.AsType[*safefs.Error](err); ok {
-		return Token{}, &gate.Problem{Place: "token_file", Cause: bad.Path + " " + bad.Cause, Fix: bad.Fix}
+		return Token{}, &problem.Problem{Place: "token_file", Cause: bad.Path + " " + bad.Cause, Fix: bad.Fix}
 	} else if err != nil {
 		return Token{}, err
 	}
 	token, err := ParseToken(string(data))
 	if err != nil {
-		return Token{}, &gate.Problem{Place: "token_file", Cause: file + ": " + err.Error(), Fix: "put the token from @BotFather there, on one line"}
+		return Token{}, &problem.Problem{Place: "token_file", Cause: file + ": " + err.Error(), Fix: "put the token from @BotFather there, on one line"}
 	}
 	return token, nil
 }
@@ -78,5 +79,5 @@ func (Token) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "[token]") }
 // scrub makes a server's or a library's words fit for a log line.
 func (t Token) scrub(text string) string {
 	_, secret, _ := strings.Cut(t.Reveal(), ":") // the colon may come escaped
-	return gate.Clean(fmt.Sprintf("%.300s", strings.ReplaceAll(text, secret, "[token]")))
+	return plain.Clean(fmt.Sprintf("%.300s", strings.ReplaceAll(text, secret, "[token]")))
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/problem"
 	"pullgate/internal/tg"
 	"pullgate/test/fakebot"
 	"pullgate/test/tools"
@@ -45,7 +45,7 @@ func TestATokenFileWorksAsPeopleSaveItOrNamesTheCause(t *testing.T) {
 	} {
 		path := writeFile(t, filepath.Join(tools.Dir(t), "token"), content, 0o600)
 		got, err := tg.ReadToken(path)
-		p, _ := errors.AsType[*gate.Problem](err)
+		p, _ := errors.AsType[*problem.Problem](err)
 		if want == "" && (err != nil || got.Reveal() != token) ||
 			want != "" && (p == nil || !strings.Contains(p.Cause, want) || !strings.Contains(p.Cause, path) || strings.Contains(p.Error(), secret)) {
 			t.Errorf("%.30q gives %v, want %q", content, err, want)

@@ -3,7 +3,8 @@ package tg
 import (
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/spool"
 )
 
 // World is everything outside the listener. Each method that changes something
@@ -25,24 +26,24 @@ type World struct {
 type Settings struct {
 	Bot                Bot
 	Owner, Chat, Topic int64
-	Instances          []gate.Name
+	Instances          []instance.Name
 	Commands           bool
 }
 
 // Spool is the listener's side of every instance's spool.
 type Spool interface {
 	// Outbox lists the waiting messages in order, without the refused ones.
-	Outbox(gate.Name) ([]gate.Seq, error)
+	Outbox(instance.Name) ([]spool.Seq, error)
 	// Read gives fs.ErrNotExist for a message that root has withdrawn, and a
 	// *safefs.Error for one that can never be read.
-	Read(gate.Name, gate.Seq) ([]byte, error)
+	Read(instance.Name, spool.Seq) ([]byte, error)
 	// Remove unlinks a message, and Refuse renames it to Seq.RefusedFile. That
 	// it is gone already is no error.
-	Remove(gate.Name, gate.Seq) error
-	Refuse(gate.Name, gate.Seq) error
+	Remove(instance.Name, spool.Seq) error
+	Refuse(instance.Name, spool.Seq) error
 
-	Approve(gate.Name, gate.Seq, gate.Approval) error
-	Request(gate.Name, gate.Seq, gate.Request) error
+	Approve(instance.Name, spool.Seq, spool.Approval) error
+	Request(instance.Name, spool.Seq, spool.Request) error
 }
 
 // Store keeps the listener's state.

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// repo is a bare repo on the server, with the commit that main starts at.
-type repo struct {
+// source is a bare repo on the server, with the commit that main starts at.
+type source struct {
 	dir, tip string
 	files    int
 }
@@ -24,7 +24,7 @@ const (
 
 // history has as many commits as files. The first commit adds all files, and
 // each later one changes a line in one of them.
-func (b *bench) history(size int) *repo {
+func (b *bench) history(size int) *source {
 	return b.repo(fmt.Sprint(size), size, func(w io.Writer) {
 		commitHeader(w, "")
 		for i := range size {
@@ -35,7 +35,7 @@ func (b *bench) history(size int) *repo {
 }
 
 // oneFile holds 300 MB that do not compress, as a large file usually does not.
-func (b *bench) oneFile() *repo {
+func (b *bench) oneFile() *source {
 	return b.repo("big", 1, func(w io.Writer) {
 		const size = 300_000_000
 		commitHeader(w, "")
@@ -44,10 +44,10 @@ func (b *bench) oneFile() *repo {
 	})
 }
 
-func (b *bench) repo(name string, files int, commits func(io.Writer)) *repo {
+func (b *bench) repo(name string, files int, commits func(io.Writer)) *source {
 	r := b.repos[name]
 	if r == nil {
-		r = &repo{dir: b.dir + "/" + name + ".git", files: files}
+		r = &source{dir: b.dir + "/" + name + ".git", files: files}
 		if b.sh(b.dir, "git init -q --bare --template= -b main "+r.dir); files == 1 {
 			b.sh(r.dir, "git config core.compression 0") // trying would take a minute, and gain nothing
 		}
@@ -61,12 +61,12 @@ func (b *bench) repo(name string, files int, commits func(io.Writer)) *repo {
 }
 
 // point moves main.
-func (r *repo) point(sha string) {
+func (r *source) point(sha string) {
 	check(os.WriteFile(r.dir+"/refs/heads/main", []byte(sha+"\n"), 0o644))
 }
 
 // fastImport adds commits without moving main, and returns them, newest first.
-func (b *bench) fastImport(r *repo, commits func(io.Writer)) []string {
+func (b *bench) fastImport(r *source, commits func(io.Writer)) []string {
 	cmd := b.command(r.dir, "git fast-import --quiet")
 	cmd.Stderr = os.Stderr
 	stdin := must(cmd.StdinPipe())
@@ -80,7 +80,7 @@ func (b *bench) fastImport(r *repo, commits func(io.Writer)) []string {
 }
 
 // more makes commits on top of the repo's tip, each of which changes one file.
-func (b *bench) more(r *repo, count int) []string {
+func (b *bench) more(r *source, count int) []string {
 	return b.fastImport(r, func(w io.Writer) {
 		commitHeader(w, r.tip)
 		writeFile(w, 0, r.files)

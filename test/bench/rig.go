@@ -22,13 +22,13 @@ type bench struct {
 	rounds       int
 	server       *sshd.Server
 	listenerUser *user.User
-	repos        map[string]*repo
+	repos        map[string]*source
 
 	compared, single []string // rows of the two tables
 }
 
 func newBench(dir string, rounds int) *bench {
-	b := &bench{dir: must(filepath.Abs(dir)), rounds: rounds, repos: map[string]*repo{}, listenerUser: must(user.Current())}
+	b := &bench{dir: must(filepath.Abs(dir)), rounds: rounds, repos: map[string]*source{}, listenerUser: must(user.Current())}
 	if os.Geteuid() == 0 {
 		b.listenerUser = must(user.Lookup("daemon"))
 	}
@@ -66,7 +66,7 @@ func (b *bench) sh(dir string, argv ...string) string {
 
 // host makes a directory with the config of an instance that follows r, and an
 // empty bare repo for git to do the same in.
-func (b *bench) host(r *repo, moreConfig string) string {
+func (b *bench) host(r *source, moreConfig string) string {
 	dir := must(os.MkdirTemp(b.dir, "host-"))
 	check(os.Chmod(dir, 0o755))
 	b.sh(dir, "mkdir etc; git init -q --bare --template= git")

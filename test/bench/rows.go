@@ -7,13 +7,13 @@ import (
 	"os"
 	"slices"
 
-	"pullgate/internal/gate"
 	"pullgate/internal/gitstore"
+	"pullgate/internal/repo"
 )
 
 const mb = 1_000_000
 
-func (b *bench) gitFetch(r *repo) string {
+func (b *bench) gitFetch(r *source) string {
 	return "git -C git fetch -q --no-tags --no-recurse-submodules --no-write-fetch-head --no-auto-gc " +
 		b.server.URL(r.dir) + " +refs/heads/main:refs/pullgate/tip; "
 }
@@ -26,7 +26,7 @@ func asks(host, sha string) side {
 func gitHas(sha string) string { return "test $(git -C git rev-parse refs/pullgate/tip) = " + sha }
 
 // applied is a host at which pullgate and git both stand at the commit sha.
-func (b *bench) applied(r *repo, sha, moreConfig string) string {
+func (b *bench) applied(r *source, sha, moreConfig string) string {
 	host := b.host(r, moreConfig)
 	r.point(sha)
 	b.sh(host, b.gitFetch(r)+"pg adopt "+sha+"; pg run")
@@ -43,7 +43,7 @@ func (b *bench) idle() {
 }
 
 // oneCommit returns the two sides of a fetch of one new commit.
-func (b *bench) oneCommit(r *repo) (ours, git side) {
+func (b *bench) oneCommit(r *source) (ours, git side) {
 	host, next := b.applied(r, r.tip, ""), b.more(r, 1)[0]
 	r.point(next)
 	return asks(host, next), side{host, b.gitFetch(r) + fmt.Sprintf(`cd git; git merge-base --is-ancestor %s %s
@@ -72,7 +72,7 @@ func gitExport(sha string) string {
 }
 
 // exports is an apply whose command only notes the time.
-func (b *bench) exports(r *repo) side {
+func (b *bench) exports(r *source) side {
 	host := b.host(r, "")
 	b.sh(host, b.gitFetch(r)+"pg run; pg approve "+r.tip)
 	return side{host, "pg apply", isApplied(r.tip)}
@@ -106,7 +106,7 @@ func (b *bench) aged() {
 	store.SetRemote(gitstore.Remote{URL: l.dir, Branch: "main"})
 	for _, sha := range slices.Backward(commits[1:]) {
 		l.point(sha)
-		must(store.Fetch(gate.Pins{}))
+		must(store.Fetch(repo.Pins{}))
 	}
 	check(store.Close())
 	b.sh(old, "pg adopt "+last+"; pg run")
@@ -141,10 +141,10 @@ func (b *bench) diff() {
 func (b *bench) scale() {
 	for _, work := range []struct {
 		name string
-		side func(*repo) side
+		side func(*source) side
 	}{
-		{"first `run`", func(r *repo) side { return asks(b.host(r, ""), r.tip) }},
-		{"one new commit", func(r *repo) side { ours, _ := b.oneCommit(r); return ours }},
+		{"first `run`", func(r *source) side { return asks(b.host(r, ""), r.tip) }},
+		{"one new commit", func(r *source) side { ours, _ := b.oneCommit(r); return ours }},
 		{"the whole `apply`", b.exports},
 	} {
 		got := b.turns((b.rounds+1)/2, work.side(b.history(large)), work.side(b.history(tenth)))

@@ -18,7 +18,7 @@ import (
 
 // story is a host at the commit old, and a branch that has moved on to tip.
 type story struct {
-	repo
+	origin
 	old, tip string
 }
 

@@ -20,7 +20,7 @@ import (
 )
 
 // overSSH is the [repo] section for a real OpenSSH server.
-func (s *site) overSSH(r repo) (section string, server *sshd.Server) {
+func (s *site) overSSH(r origin) (section string, server *sshd.Server) {
 	server = sshd.New(s.T, sshd.Options{})
 	lines := strings.Split(strings.TrimSpace(read(server.Key)), "\n")
 	s.secrets = append(s.secrets, lines[1:len(lines)-1]...)

@@ -67,20 +67,20 @@ func read(path string) string {
 	return string(data)
 }
 
-// repo is the owner's clone and the bare repo that it pushes to.
-type repo struct{ work, bare string }
+// origin is the owner's clone and the bare repo that it pushes to.
+type origin struct{ work, bare string }
 
-func newRepo(t *testing.T) repo {
+func newRepo(t *testing.T) origin {
 	tools.NeedRoot(t)
 	tools.Need(t, "git")
 	dir := tools.Dir(t)
-	r := repo{dir + "/work", dir + "/origin.git"}
+	r := origin{dir + "/work", dir + "/origin.git"}
 	must(t, os.Mkdir(r.work, 0o755))
 	r.sh(t, "git init -q --bare -b main ../origin.git; git init -q -b main; git remote add origin ../origin.git; git config gc.auto 0")
 	return r
 }
 
-func (r repo) sh(t *testing.T, script string) string {
+func (r origin) sh(t *testing.T, script string) string {
 	t.Helper()
 	var stderr bytes.Buffer
 	cmd := exec.Command("/bin/sh", "-ec", script)
@@ -95,7 +95,7 @@ func (r repo) sh(t *testing.T, script string) string {
 }
 
 // push commits what a script changes, and returns the SHA.
-func (r repo) push(t *testing.T, script string) string {
+func (r origin) push(t *testing.T, script string) string {
 	t.Helper()
 	return r.sh(t, script+"\ngit add -A; git commit -q --allow-empty -m Change; git push -qf origin main; git rev-parse HEAD")
 }

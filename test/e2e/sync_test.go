@@ -10,7 +10,7 @@ import (
 )
 
 // newStack is a site that syncs hosts/web1 of a repo, with its first commit applied.
-func newStack(t *testing.T) (repo, *site) {
+func newStack(t *testing.T) (origin, *site) {
 	r, s := newRepo(t), newSite(t)
 	s.configure(`on_failure = "rollback"
 [repo]

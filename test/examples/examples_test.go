@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
 	"pullgate/internal/gitstore"
+	"pullgate/internal/instance"
 	"pullgate/test/tools"
 )
 
@@ -35,7 +35,7 @@ func TestEveryExampleConfigIsAccepted(t *testing.T) {
 				must(t, os.WriteFile(installed, []byte(read(t, script)), 0o700))
 			}
 			text := strings.ReplaceAll(read(t, path), sbin, bin)
-			cfg, err := config.ParseInstance(gate.Name(name), path, []byte(text), nil)
+			cfg, err := config.ParseInstance(instance.Name(name), path, []byte(text), nil)
 			must(t, err)
 			_, err = gitstore.ParseURL(cfg.Repo.URL)
 			must(t, err)

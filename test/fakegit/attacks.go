@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // Attack is one way for a server to misbehave.
@@ -30,7 +30,7 @@ type Attack struct {
 const MaxBytes = 32 << 20
 
 // Crafted serves the pack that build fills, with the tip that it returns.
-func Crafted(build func(*Pack) gate.SHA) func() Script {
+func Crafted(build func(*Pack) repo.SHA) func() Script {
 	return func() Script {
 		var p Pack
 		return Script{Tip: build(&p), Pack: p.Bytes()}
@@ -39,12 +39,12 @@ func Crafted(build func(*Pack) gate.SHA) func() Script {
 
 // Honest serves one sound commit.
 func Honest() Script {
-	return Crafted(func(p *Pack) gate.SHA { return p.Root(p.File("a", "good")) })()
+	return Crafted(func(p *Pack) repo.SHA { return p.Root(p.File("a", "good")) })()
 }
 
 // beside serves a sound commit, in a pack that also holds what extra adds.
 func beside(extra func(*Pack)) func() Script {
-	return Crafted(func(p *Pack) gate.SHA {
+	return Crafted(func(p *Pack) repo.SHA {
 		extra(p)
 		return p.Root(p.File("a", "beside"))
 	})
@@ -68,9 +68,9 @@ func answers(answer func(*Session)) func() Script {
 func Attacks() []Attack { return slices.Concat(badTrees(), badPacks(), bombs(), badTalk()) }
 
 func badTrees() []Attack {
-	absent := gate.SHA{1}
+	absent := repo.SHA{1}
 	root := func(entries func(*Pack) []Entry) func() Script {
-		return Crafted(func(p *Pack) gate.SHA { return p.Root(entries(p)...) })
+		return Crafted(func(p *Pack) repo.SHA { return p.Root(entries(p)...) })
 	}
 	named := func(names ...string) func() Script {
 		return root(func(p *Pack) (entries []Entry) {
@@ -128,17 +128,17 @@ func badTrees() []Attack {
 		{Name: "mode that is no number", Error: "malformed mode", Script: root(func(p *Pack) []Entry {
 			return []Entry{{"10064x", "a", p.Add(Blob, nil)}}
 		})},
-		{Name: "cut tree", Error: "is cut short", Script: Crafted(func(p *Pack) gate.SHA { return p.Commit(p.Add(Tree, []byte("100644 a\x00short"))) })},
-		{Name: "missing parent", Error: "the history breaks off", Script: Crafted(func(p *Pack) gate.SHA {
+		{Name: "cut tree", Error: "is cut short", Script: Crafted(func(p *Pack) repo.SHA { return p.Commit(p.Add(Tree, []byte("100644 a\x00short"))) })},
+		{Name: "missing parent", Error: "the history breaks off", Script: Crafted(func(p *Pack) repo.SHA {
 			return p.Commit(p.Dir("").ID, p.Commit(p.Dir("").ID, absent))
 		})},
 		{Name: "stray commit with a missing parent", Error: "the history breaks off", Script: beside(func(p *Pack) { p.Commit(p.Dir("").ID, absent) })},
-		{Name: "blob as parent", Error: "is a blob, not a commit", Script: Crafted(func(p *Pack) gate.SHA { return p.Commit(p.Dir("").ID, p.Add(Blob, nil)) })},
-		{Name: "no author", Error: "has no author", Script: Crafted(func(p *Pack) gate.SHA {
+		{Name: "blob as parent", Error: "is a blob, not a commit", Script: Crafted(func(p *Pack) repo.SHA { return p.Commit(p.Dir("").ID, p.Add(Blob, nil)) })},
+		{Name: "no author", Error: "has no author", Script: Crafted(func(p *Pack) repo.SHA {
 			return p.Add(Commit, fmt.Appendf(nil, "tree %s\n\nauthor in the message\n", p.Dir("").ID))
 		})},
-		{Name: "no tree", Error: "names no tree", Script: Crafted(func(p *Pack) gate.SHA { return p.Add(Commit, []byte("junk")) })},
-		{Name: "tip is a blob", Error: "is a blob, not a commit", Script: Crafted(func(p *Pack) gate.SHA { return p.Add(Blob, nil) })},
+		{Name: "no tree", Error: "names no tree", Script: Crafted(func(p *Pack) repo.SHA { return p.Add(Commit, []byte("junk")) })},
+		{Name: "tip is a blob", Error: "is a blob, not a commit", Script: Crafted(func(p *Pack) repo.SHA { return p.Add(Blob, nil) })},
 		{Name: "tip not in the pack", Error: "is missing", Script: altered(func(s *Script) { s.Tip = absent })},
 	}
 }
@@ -159,7 +159,7 @@ func badPacks() []Attack {
 		{Name: "declares a petabyte", Error: "once inflated", Script: beside(func(p *Pack) { p.Stored(Blob, 1<<50, p.Deflate(nil, 1)) })},
 		{Name: "declares a huge commit", Error: "a commit object of more than", Script: beside(func(p *Pack) { p.Stored(Commit, 900<<20, p.Deflate(nil, 1)) })},
 		{Name: "declares four billion objects", Error: "objects in one fetch", Script: altered(func(s *Script) { s.Pack = Seal(Header(1<<32 - 1)) })},
-		{Name: "delta without a base", Error: "no base", Script: beside(func(p *Pack) { p.DeltaOn(gate.SHA{1}, Delta(1, 1, Insert("x"))) })},
+		{Name: "delta without a base", Error: "no base", Script: beside(func(p *Pack) { p.DeltaOn(repo.SHA{1}, Delta(1, 1, Insert("x"))) })},
 		{Name: "delta on itself", Error: "no base", Script: beside(func(p *Pack) { p.DeltaOn(Name(Blob, []byte("x")), Delta(1, 1, Copy(0, 1))) })},
 		{Name: "delta that equals its base", Error: "an object twice", Script: onBase(Delta(4, 4, Copy(0, 4)))},
 		{Name: "delta into an entry", Error: "not an object of the pack", Script: beside(func(p *Pack) {
@@ -210,10 +210,10 @@ func bombs() []Attack {
 				p.DeltaAt(base, Delta(size, 3, Insert(fmt.Sprintf("%03d", i))))
 			}
 		})},
-		{Name: "huge tree", Heavy: true, Error: "larger than the limit of 8 MiB", Script: Crafted(func(p *Pack) gate.SHA {
+		{Name: "huge tree", Heavy: true, Error: "larger than the limit of 8 MiB", Script: Crafted(func(p *Pack) repo.SHA {
 			return p.Root(slices.Repeat([]Entry{p.File("a", "x")}, million)...)
 		})},
-		{Name: "many large trees", Heavy: true, Error: "directory listings", Script: Crafted(func(p *Pack) gate.SHA {
+		{Name: "many large trees", Heavy: true, Error: "directory listings", Script: Crafted(func(p *Pack) repo.SHA {
 			entries := slices.Repeat([]Entry{{Mode: "160000", Name: "m"}}, 250_000)
 			for range 10 {
 				entries[0] = p.Dir("a", entries...)
@@ -221,7 +221,7 @@ func bombs() []Attack {
 			return p.Root(entries...)
 		})},
 		{Name: "millions of parents", Heavy: true, Error: "parents", Script: beside(func(p *Pack) {
-			parents := slices.Repeat([]gate.SHA{p.Root()}, 150_000)
+			parents := slices.Repeat([]repo.SHA{p.Root()}, 150_000)
 			for range 15 {
 				parents[0] = p.Commit(p.Dir("").ID, parents...)
 			}

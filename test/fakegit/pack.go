@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"slices"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // Kind is the type number of an entry in a pack.
@@ -27,7 +27,7 @@ func (k Kind) String() string {
 }
 
 // Name is the SHA of an object.
-func Name(k Kind, data []byte) gate.SHA {
+func Name(k Kind, data []byte) repo.SHA {
 	return sha1.Sum(append(fmt.Appendf(nil, "%s %d\x00", k, len(data)), data...))
 }
 
@@ -35,7 +35,7 @@ func Name(k Kind, data []byte) gate.SHA {
 type Pack struct {
 	entries bytes.Buffer
 	count   uint32
-	added   map[gate.SHA]bool
+	added   map[repo.SHA]bool
 	zlib    *zlib.Writer
 }
 
@@ -74,10 +74,10 @@ func (p *Pack) Deflate(data []byte, times int) []byte {
 }
 
 // Add adds a whole object, unless the pack has it.
-func (p *Pack) Add(k Kind, data []byte) gate.SHA {
+func (p *Pack) Add(k Kind, data []byte) repo.SHA {
 	id := Name(k, data)
 	if p.added == nil {
-		p.added = map[gate.SHA]bool{}
+		p.added = map[repo.SHA]bool{}
 	}
 	if !p.added[id] {
 		p.added[id] = true
@@ -89,7 +89,7 @@ func (p *Pack) Add(k Kind, data []byte) gate.SHA {
 // Entry is one entry of a tree, with its mode as text.
 type Entry struct {
 	Mode, Name string
-	ID         gate.SHA
+	ID         repo.SHA
 }
 
 // File adds a blob, and returns an entry for it.
@@ -114,7 +114,7 @@ func (p *Pack) Dir(name string, entries ...Entry) Entry {
 }
 
 // Commit adds a commit of a tree.
-func (p *Pack) Commit(tree gate.SHA, parents ...gate.SHA) gate.SHA {
+func (p *Pack) Commit(tree repo.SHA, parents ...repo.SHA) repo.SHA {
 	data := fmt.Appendf(nil, "tree %x\n", tree[:])
 	for _, parent := range parents {
 		data = fmt.Appendf(data, "parent %x\n", parent[:])
@@ -124,7 +124,7 @@ func (p *Pack) Commit(tree gate.SHA, parents ...gate.SHA) gate.SHA {
 }
 
 // Root adds a first commit with these entries at its top.
-func (p *Pack) Root(entries ...Entry) gate.SHA { return p.Commit(p.Dir("", entries...).ID) }
+func (p *Pack) Root(entries ...Entry) repo.SHA { return p.Commit(p.Dir("", entries...).ID) }
 
 // Delta makes a delta that declares these sizes, out of Copy and Insert.
 func Delta(base, result int64, ops ...[]byte) []byte {
@@ -151,7 +151,7 @@ func (p *Pack) DeltaAt(base int, delta []byte) int {
 }
 
 // DeltaOn adds a delta that names its base.
-func (p *Pack) DeltaOn(base gate.SHA, delta []byte) {
+func (p *Pack) DeltaOn(base repo.SHA, delta []byte) {
 	p.Stored(RefDelta, int64(len(delta)), base[:], p.Deflate(delta, 1))
 }
 

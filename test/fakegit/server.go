@@ -20,7 +20,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 	"pullgate/test/sshd"
 	"pullgate/test/tools"
 )
@@ -42,7 +42,7 @@ const (
 // Script says how the server behaves. With only Tip and Pack it is an honest
 // server of protocol version 2, whose branch is main.
 type Script struct {
-	Tip  gate.SHA
+	Tip  repo.SHA
 	Pack []byte
 	// Full, if set, goes instead of Pack to a client that says it has nothing.
 	Full []byte

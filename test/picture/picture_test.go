@@ -10,6 +10,10 @@ import (
 	"testing"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 	"pullgate/internal/tg"
 	"pullgate/test/fakebot"
 	"pullgate/test/fakebot/direct"
@@ -34,18 +38,18 @@ func TestThePictureShowsTodaysQuestion(t *testing.T) {
 // question is the second one of a host, as the chat has it.
 func question(t *testing.T) fakebot.Message {
 	h := fake.New()
-	h.Edit(func(r *gate.Rules) { r.Watch = gate.Patterns{"nginx.conf"} })
+	h.Edit(func(r *gate.Rules) { r.Watch = pattern.List{"nginx.conf"} })
 	push := func(subject string, files fake.Tree) {
 		c := fake.Commit{Author: "ops", Subject: subject, Files: files}
 		if !h.Repo.Tip.IsZero() {
-			c.Parents = []gate.SHA{h.Repo.Tip}
+			c.Parents = []repo.SHA{h.Repo.Tip}
 		}
 		h.Repo.Tip = h.Repo.Add(c)
 	}
 	files := fake.Tree{"nginx.conf": fake.Text("client_max_body_size 1m;\n")}
 	push("Start", files)
 	must(t, gate.Run(h.World()))
-	h.Tap(h.Spool.Take()[0].Code, gate.ActionApply)
+	h.Tap(h.Spool.Take()[0].Code, spool.ActionApply)
 	must(t, gate.Apply(h.World()))
 	h.Spool.Take()
 
@@ -58,12 +62,12 @@ func question(t *testing.T) fakebot.Message {
 	ask, err := json.Marshal(h.Spool.Take()[0])
 	must(t, err)
 	must(t, os.MkdirAll(filepath.Join(dir, "web/outbox"), 0o700))
-	must(t, os.WriteFile(filepath.Join(dir, "web/outbox", gate.Seq(1).File()), ask, 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "web/outbox", spool.Seq(1).File()), ask, 0o600))
 	bot, log := fakebot.New(h.Time), func(line string) { t.Log(line) }
 	listener, err := tg.Open(tg.World{Host: h.Rules.Host, Now: h.Time, Log: log,
 		Spool: tg.SpoolDir{Path: dir, Log: log}, Store: tg.StateFile(filepath.Join(dir, "state.json")),
 		Config: func() (tg.Settings, error) {
-			return tg.Settings{Bot: direct.Bot{Fake: bot}, Owner: fakebot.Owner, Chat: fakebot.Owner, Instances: []gate.Name{h.Name}}, nil
+			return tg.Settings{Bot: direct.Bot{Fake: bot}, Owner: fakebot.Owner, Chat: fakebot.Owner, Instances: []instance.Name{h.Name}}, nil
 		}})
 	must(t, err)
 	listener.Send(t.Context())

@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
 )
 
@@ -39,12 +42,12 @@ func TestQuestionsAndUnsentMessagesAreBoundedAndTheNewestSurvives(t *testing.T) 
 
 func TestAFullOutboxTakesNoMoreAndLosesNothingOwed(t *testing.T) {
 	s := newScene(t)
-	for seq := range gate.Seq(1000) {
+	for seq := range spool.Seq(1000) {
 		s.Spool.Outbox = append(s.Spool.Outbox, fake.Letter{Waiting: gate.Waiting{Seq: seq + 1, Since: s.Now}})
 	}
 	b := s.push(good)
 	s.must(s.run())
-	s.Request(gate.WordStatus)
+	s.Request(spool.WordStatus)
 	s.must(s.requests())
 	s.want(len(s.Spool.Take()) == 1000, "the outbox grew")
 	s.tick()
@@ -83,19 +86,19 @@ func TestAnEditBeyondThoseThatAQuestionKeepsIsStillNoticed(t *testing.T) {
 }
 
 // many stores a directory of n entries that all name one object.
-func (s *scene) many(n int, mode gate.FileMode, id gate.SHA) gate.SHA {
-	entries := make([]gate.DirEntry, n)
+func (s *scene) many(n int, mode repo.FileMode, id repo.SHA) repo.SHA {
+	entries := make([]repo.DirEntry, n)
 	for i := range entries {
-		entries[i] = gate.DirEntry{Name: fmt.Sprintf("%05d", i), Mode: uint32(mode), ID: id}
+		entries[i] = repo.DirEntry{Name: fmt.Sprintf("%05d", i), Mode: uint32(mode), ID: id}
 	}
 	return s.Repo.AddDir(entries...)
 }
 
 func TestATreeOfTooManyLongPathsIsRefused(t *testing.T) {
 	s := newScene(t)
-	root := s.many(11_000, gate.ModeFile, s.Repo.AddBlob(""))
+	root := s.many(11_000, repo.ModeFile, s.Repo.AddBlob(""))
 	for range 15 {
-		root = s.Repo.AddDir(gate.DirEntry{Name: strings.Repeat("d", 255), Mode: uint32(gate.ModeDir), ID: root})
+		root = s.Repo.AddDir(repo.DirEntry{Name: strings.Repeat("d", 255), Mode: uint32(repo.ModeDir), ID: root})
 	}
 	s.Repo.PushCommit(fake.Commit{Root: root})
 	s.tick()
@@ -104,14 +107,14 @@ func TestATreeOfTooManyLongPathsIsRefused(t *testing.T) {
 
 func TestATreeWithMillionsOfEntriesOutsideTheScopeIsRefused(t *testing.T) {
 	heavy(t)
-	s := emptyScene(t, func(r *gate.Rules) { r.Scope = gate.Patterns{"*/wanted"} })
-	s.Repo.PushCommit(fake.Commit{Root: s.many(2300, gate.ModeDir, s.many(2300, gate.ModeFile, s.Repo.AddBlob("")))})
+	s := emptyScene(t, func(r *gate.Rules) { r.Scope = pattern.List{"*/wanted"} })
+	s.Repo.PushCommit(fake.Commit{Root: s.many(2300, repo.ModeDir, s.many(2300, repo.ModeFile, s.Repo.AddBlob("")))})
 	s.tick()
 	s.wantTold(1, "too many entries outside the scope")
 }
 
 func TestWhenWatchedLinksAreTooMuchWorkEveryPathIsWatched(t *testing.T) {
-	s := emptyScene(t, func(r *gate.Rules) { r.Watch = gate.Patterns{"links/**"} })
+	s := emptyScene(t, func(r *gate.Rules) { r.Watch = pattern.List{"links/**"} })
 	files := s.Repo.Files(s.base)
 	for i := range 110 {
 		files = files.With(fmt.Sprint("links/", i), fake.Symlink(strings.Repeat("./", 2000)+"x"))

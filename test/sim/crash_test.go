@@ -5,7 +5,12 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/command"
+	"pullgate/internal/digest"
 	"pullgate/internal/gate"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
 	"pullgate/test/fakebot"
 	"pullgate/test/sim/fake"
 )
@@ -33,7 +38,7 @@ func TestEveryCallCanGoWrongInEveryWay(t *testing.T) {
 		}},
 		{"a hold and the way back", config{auto}, func(w *world) {
 			w.ship(failsApply)
-			_ = w.rollback(gate.SHA{})
+			_ = w.rollback(repo.SHA{})
 			w.listen()
 			w.tapNewest(true)
 			w.units()
@@ -66,10 +71,10 @@ func TestEveryCallCanGoWrongInEveryWay(t *testing.T) {
 			w.tick()
 		}},
 		{"chat commands", config{allWords}, func(w *world) {
-			w.say(gate.WordPause)
+			w.say(spool.WordPause)
 			w.units()
-			w.say(gate.WordResume)
-			w.say(gate.WordAskAgain)
+			w.say(spool.WordResume)
+			w.say(spool.WordAskAgain)
 			w.units()
 		}},
 	} {
@@ -138,7 +143,7 @@ func TestATapSurvivesACrashAsItsFileGoes(t *testing.T) {
 			c := s.offer(good)
 			s.failAt("Spool.Remove", 1, way)
 			s.no(c)
-			s.wantMark(c, gate.MarkSkipped)
+			s.wantMark(c, verdict.Skipped)
 		})
 	}
 }
@@ -157,7 +162,7 @@ func TestTheRefsFollowTheState(t *testing.T) {
 }
 
 // cutOff kills an apply of a new commit in its command.
-func (s *scene) cutOff() gate.SHA {
+func (s *scene) cutOff() repo.SHA {
 	s.t.Helper()
 	sha := s.offer(good)
 	s.tapOnly(sha, true)
@@ -265,7 +270,7 @@ func TestTreesThatFillTheDiskGiveWayToTheState(t *testing.T) {
 	t.Run("after the command", func(t *testing.T) {
 		s := newScene(t)
 		b := s.offer(good)
-		s.script = func(fake.Ran) gate.Result { s.fullWhileTreesLie(); return fake.Pass() }
+		s.script = func(fake.Ran) command.Result { s.fullWhileTreesLie(); return fake.Pass() }
 		s.yes(b)
 		s.wantApplied(b)
 	})
@@ -320,7 +325,7 @@ func TestALostStateIsNeverAFirstApply(t *testing.T) {
 func TestALostStateIsNoticedByEitherWitness(t *testing.T) {
 	for name, lose := range map[string]func(*scene){
 		"the spool is lost too": func(s *scene) { s.Spool.Witness = 0 },
-		"the store is lost too": func(s *scene) { s.Repo.Pins = gate.Pins{} },
+		"the store is lost too": func(s *scene) { s.Repo.Pins = repo.Pins{} },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, auto)
@@ -339,11 +344,11 @@ func TestARestoredBackupBringsBackNoCode(t *testing.T) {
 	s.wantRan(apply(b))
 	s.restore(backup)
 	s.wantStatus("restored from a backup")
-	s.forge(s.code(b), gate.ActionApply)
+	s.forge(s.code(b), spool.ActionApply)
 	s.units()
 	s.wantTold(1, "the state is older than it was", "--resume")
 	s.must(s.resume())
-	s.forge(s.code(b), gate.ActionApply)
+	s.forge(s.code(b), spool.ActionApply)
 	s.tick()
 	s.wantRan()
 	s.question(b, "What is on the host is not known", "Changed files (2)")
@@ -389,7 +394,7 @@ func TestARestoreReusesNoQuestionIDIfTheClockStepsBackAfterIt(t *testing.T) {
 func TestAnAppliedCommitThatIsLostIsAFault(t *testing.T) {
 	s := newScene(t, older)
 	s.Repo.Damage(s.base)
-	b := s.pushOn(gate.SHA{}, good)
+	b := s.pushOn(repo.SHA{}, good)
 	s.wantError(s.run(), "the applied commit "+s.base.String()+" cannot be read")
 	s.wantMark(b)
 }
@@ -406,10 +411,10 @@ func TestADamagedStoreIsRepairedInTheSameRun(t *testing.T) {
 func TestSIGTERMLetsTheCommandEndAndPutsOffTheNext(t *testing.T) {
 	for name, c := range map[string]struct {
 		trait trait
-		after func(s *scene, sha gate.SHA)
+		after func(s *scene, sha repo.SHA)
 	}{
-		"health": {good, func(s *scene, sha gate.SHA) { s.wantRan(health(sha)); s.wantApplied(sha) }},
-		"the rollback": {failsApply, func(s *scene, _ gate.SHA) {
+		"health": {good, func(s *scene, sha repo.SHA) { s.wantRan(health(sha)); s.wantApplied(sha) }},
+		"the rollback": {failsApply, func(s *scene, _ repo.SHA) {
 			s.wantRan(apply(s.base), health(s.base))
 			s.wantTold(1, "rolled back")
 		}},
@@ -444,7 +449,7 @@ func TestACommandKilledInAShutdownStaysUnknown(t *testing.T) {
 	s := newScene(t, rollsBack)
 	b := s.offer(good)
 	s.stopAt("Runner.Run", 1)
-	s.results(gate.RoleApply, gate.Killed)
+	s.results(command.Apply, command.Killed)
 	s.yes(b)
 	s.wantRan(apply(b))
 	s.wantTold(1, "cut off")
@@ -454,7 +459,7 @@ func TestHealthIsNotJudgedByAShutdownOrABoot(t *testing.T) {
 	s := newScene(t, healthy, rollsBack)
 	b := s.offer(good)
 	s.stopAt("Runner.Run", 2)
-	s.results(gate.RoleHealth, gate.Failed, gate.Failed, gate.Failed)
+	s.results(command.Health, command.Failed, command.Failed, command.Failed)
 	s.Uptime = 5 * time.Second
 	s.yes(b)
 	s.wantRan(apply(b), health(b), health(b), health(b), health(b))
@@ -500,14 +505,14 @@ func TestApplyLooksAtThePauseFileJustBeforeItStarts(t *testing.T) {
 }
 
 func TestTheHistoryHasEveryEventOnceAndInOrder(t *testing.T) {
-	s := newScene(t, rollsBack, func(r *gate.Rules) { r.Policy = gate.DigestOf([]byte("policy")) })
+	s := newScene(t, rollsBack, func(r *gate.Rules) { r.Policy = digest.Of([]byte("policy")) })
 	s.Store.History = s.Store.History[len(s.Store.History)-1:]
 	b := s.offer(failsApply)
 	s.failAt("Store.Record", 1, fake.CrashAfter)
 	s.yes(b)
 	s.failAt("Store.Record", 1, fake.CrashBefore)
 	c := s.offer(good)
-	s.must(s.answer(gate.ActionSkip, c))
+	s.must(s.answer(spool.ActionSkip, c))
 
 	want := []string{
 		"asked " + b.String(),

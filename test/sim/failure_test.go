@@ -7,7 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/command"
 	"pullgate/internal/gate"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
 	"pullgate/test/sim/fake"
 )
 
@@ -37,13 +41,13 @@ func TestAFirstApplyThatFailsIsHeld(t *testing.T) {
 	s := emptyScene(t, rollsBack)
 	b := s.ship(failsApply)
 	s.wantRan(apply(b))
-	s.wantMark(b, gate.MarkHeld)
+	s.wantMark(b, verdict.Held)
 }
 
 func TestGoingBackAfterAFailureRepairsTheHost(t *testing.T) {
-	for name, back := range map[string]func(*scene) gate.SHA{
-		"by a reset":  func(s *scene) gate.SHA { s.reset(s.base); return s.base },
-		"by a revert": func(s *scene) gate.SHA { return s.commit(s.Repo.Tip, s.Repo.Files(s.base), good) },
+	for name, back := range map[string]func(*scene) repo.SHA{
+		"by a reset":  func(s *scene) repo.SHA { s.reset(s.base); return s.base },
+		"by a revert": func(s *scene) repo.SHA { return s.commit(s.Repo.Tip, s.Repo.Files(s.base), good) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
@@ -64,7 +68,7 @@ func TestGoingBackAfterAFailureRepairsTheHost(t *testing.T) {
 func TestAFailedRollbackPausesAndHolds(t *testing.T) {
 	s := newScene(t, rollsBack)
 	b := s.offer(good)
-	s.results(gate.RoleApply, gate.TimedOut, gate.Failed)
+	s.results(command.Apply, command.TimedOut, command.Failed)
 	s.yes(b)
 	s.wantTold(1, "the rollback failed too", "--resume")
 	c := s.offer(good)
@@ -87,7 +91,7 @@ func TestAnApplyCommandThatCannotStartIsNoVerdict(t *testing.T) {
 }
 
 func TestARollbackThatCannotGoOnIsRetriedToldAndCanBeGivenUp(t *testing.T) {
-	stuck := func(t *testing.T) (*scene, gate.SHA) {
+	stuck := func(t *testing.T) (*scene, repo.SHA) {
 		s := newScene(t, rollsBack)
 		b := s.offer(failsApply)
 		s.during("Runner.Run", func() { s.failAll("Runner.Export") })
@@ -116,7 +120,7 @@ func TestARollbackThatCannotGoOnIsRetriedToldAndCanBeGivenUp(t *testing.T) {
 
 func TestHealthIsRetriedUntilItsWaitIsOver(t *testing.T) {
 	s := newScene(t, healthy, rollsBack, func(r *gate.Rules) { r.Recipe.HealthWait = 10 * time.Second })
-	s.results(gate.RoleHealth, gate.Failed, gate.TimedOut)
+	s.results(command.Health, command.Failed, command.TimedOut)
 	b := s.ship(good)
 	s.wantRan(apply(b), health(b), health(b), health(b))
 	s.wantApplied(b)
@@ -135,16 +139,16 @@ func TestHealthMustKeepPassingThroughItsSoak(t *testing.T) {
 	began := s.Now
 	b := s.ship(good)
 	s.want(s.Now.Sub(began).Round(time.Second) == 10*time.Second, "the soak took %v", s.Now.Sub(began))
-	s.results(gate.RoleHealth, gate.Failed, gate.Passed, gate.Passed, gate.Failed)
+	s.results(command.Health, command.Failed, command.Passed, command.Passed, command.Failed)
 	c := s.ship(good)
 	s.wantApplied(b)
-	s.wantMark(c, gate.MarkHeld)
+	s.wantMark(c, verdict.Held)
 }
 
 const window = 5 * time.Minute
 
 // inWindow has a second commit applied, and waiting for Keep.
-func inWindow(t *testing.T, configs ...func(*gate.Rules)) (*scene, gate.SHA) {
+func inWindow(t *testing.T, configs ...func(*gate.Rules)) (*scene, repo.SHA) {
 	t.Helper()
 	s := newScene(t, append(configs, windowed)...)
 	b := s.ship(good)
@@ -154,10 +158,10 @@ func inWindow(t *testing.T, configs ...func(*gate.Rules)) (*scene, gate.SHA) {
 }
 
 func TestKeepCancelsTheRevert(t *testing.T) {
-	for name, keep := range map[string]func(*scene, gate.SHA){
+	for name, keep := range map[string]func(*scene, repo.SHA){
 		"on the phone":    (*scene).yes,
-		"at the terminal": func(s *scene, sha gate.SHA) { s.must(s.answer(gate.ActionKeep, sha)) },
-		"while paused":    func(s *scene, sha gate.SHA) { s.pause(); s.yes(sha) },
+		"at the terminal": func(s *scene, sha repo.SHA) { s.must(s.answer(spool.ActionKeep, sha)) },
+		"while paused":    func(s *scene, sha repo.SHA) { s.pause(); s.yes(sha) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, b := inWindow(t)
@@ -178,7 +182,7 @@ func TestRevertGoesBackAndMarksTheCommit(t *testing.T) {
 	s.no(b)
 	s.tick()
 	s.wantRan(apply(s.base))
-	s.wantMark(b, gate.MarkReverted)
+	s.wantMark(b, verdict.Reverted)
 	s.wantTold(1, "reverted, rolled back", "You chose Revert")
 }
 
@@ -198,7 +202,7 @@ func TestOnlyKeepCancelsTheDeadline(t *testing.T) {
 			s.must(s.resume())
 			s.must(s.askAgain())
 		},
-		"a forged Apply": func(s *scene) { s.forge(s.code(s.Repo.Tip), gate.ActionApply) },
+		"a forged Apply": func(s *scene) { s.forge(s.code(s.Repo.Tip), spool.ActionApply) },
 		"a reboot": func(s *scene) {
 			s.failAt("Clock.Sleep", 1, fake.CrashBefore)
 			s.want(errors.Is(s.applyAndWait(), errCrashed), "apply was not killed")
@@ -214,7 +218,7 @@ func TestOnlyKeepCancelsTheDeadline(t *testing.T) {
 			s.wantRan(apply(s.base))
 			late := s.Now.Sub(opened) - s.skew - window
 			s.want(late > -time.Second && late < time.Second, "the revert came %v after the deadline", late)
-			s.wantMark(b, gate.MarkReverted)
+			s.wantMark(b, verdict.Reverted)
 		})
 	}
 }
@@ -223,7 +227,7 @@ func TestALateKeepIsNoKeep(t *testing.T) {
 	s, b := inWindow(t)
 	s.tapOnly(b, true)
 	s.wait(window)
-	s.wantError(s.answer(gate.ActionKeep, b), "the time for Keep is up")
+	s.wantError(s.answer(spool.ActionKeep, b), "the time for Keep is up")
 	s.units()
 	s.wantRan(apply(s.base))
 }
@@ -231,9 +235,9 @@ func TestALateKeepIsNoKeep(t *testing.T) {
 func TestTheWaitForKeepHoldsNoLock(t *testing.T) {
 	s, b := inWindow(t)
 	s.during("Clock.Sleep", func() {
-		s.wantError(s.rollback(gate.SHA{}), "waits for Keep or Revert")
+		s.wantError(s.rollback(repo.SHA{}), "waits for Keep or Revert")
 		s.want(s.wantStatus("Keep, without which").KeepBy != nil, "status lacks the deadline")
-		s.must(s.answer(gate.ActionRevert, b))
+		s.must(s.answer(spool.ActionRevert, b))
 	})
 	began := s.Now
 	s.must(s.applyAndWait())
@@ -245,13 +249,13 @@ func TestAFirstApplyAndARollbackHaveNoWindow(t *testing.T) {
 	s, b := inWindow(t)
 	s.wantTold(1, ": applied", "A first apply has no keep-or-revert window")
 	s.yes(b)
-	s.goBack(gate.SHA{}, s.base)
+	s.goBack(repo.SHA{}, s.base)
 	s.wantNoQuestion()
 	s.wantTold(1, "rolled back", "A rollback has no keep-or-revert window")
 }
 
 // goBack asks for a rollback, and taps Apply.
-func (s *scene) goBack(named, want gate.SHA) {
+func (s *scene) goBack(named, want repo.SHA) {
 	s.t.Helper()
 	s.must(s.rollback(named))
 	s.listen()
@@ -262,17 +266,17 @@ func (s *scene) goBack(named, want gate.SHA) {
 
 func TestARollbackGoesOnlyToOneOfTheLastTenCommits(t *testing.T) {
 	s := newScene(t, auto, func(r *gate.Rules) { r.QuestionsPerDay = 100 })
-	s.wantError(s.rollback(gate.SHA{}), "no earlier commit")
+	s.wantError(s.rollback(repo.SHA{}), "no earlier commit")
 	never := s.push(good)
-	var applied []gate.SHA
+	var applied []repo.SHA
 	for range 11 {
 		applied = append(applied, s.ship(good))
 	}
 	s.wantError(s.rollback(never), "not one of the last 10")
 	s.wantError(s.rollback(s.base), "not one of the last 10")
 	s.wantError(s.rollback(applied[10]), "is the applied commit already")
-	s.goBack(gate.SHA{}, applied[9])
-	s.goBack(gate.SHA{}, applied[8])
+	s.goBack(repo.SHA{}, applied[9])
+	s.goBack(repo.SHA{}, applied[8])
 	s.goBack(applied[0], applied[0])
 	s.want(len(s.Repo.Pins.Others) == 10, "the store keeps %d other commits", len(s.Repo.Pins.Others))
 }
@@ -280,13 +284,13 @@ func TestARollbackGoesOnlyToOneOfTheLastTenCommits(t *testing.T) {
 func TestAfterARollbackTheHostStillMovesForwardOnly(t *testing.T) {
 	s := newScene(t, auto)
 	b := s.ship(good)
-	s.goBack(gate.SHA{}, s.base)
+	s.goBack(repo.SHA{}, s.base)
 	s.tick()
 	s.wantRan(apply(b), apply(s.base))
 	s.wantStatus("was left by a rollback")
 	sideways := s.pushOn(s.base, good)
 	s.tick()
-	s.wantMark(sideways, gate.MarkNotForward)
+	s.wantMark(sideways, verdict.NotForward)
 	s.reset(b)
 	s.tick()
 	s.must(s.askAgain())
@@ -300,7 +304,7 @@ func TestARollbackDoesNotBringTheFailedCommitBack(t *testing.T) {
 			s := newScene(t, auto)
 			b := s.ship(failsApply)
 			between(s)
-			s.goBack(gate.SHA{}, s.base)
+			s.goBack(repo.SHA{}, s.base)
 			s.tick()
 			s.wantRan(apply(b), apply(s.base))
 			s.want(s.wantStatus("--ask-again").Held == nil, "the hold outlives the rollback")
@@ -310,7 +314,7 @@ func TestARollbackDoesNotBringTheFailedCommitBack(t *testing.T) {
 		s := newScene(t, auto, rollsBack)
 		s.ship(good)
 		s.ship(failsApply)
-		s.goBack(gate.SHA{}, s.base)
+		s.goBack(repo.SHA{}, s.base)
 		s.Runner.Ran = nil
 		s.tick()
 		s.wantRan()
@@ -320,9 +324,9 @@ func TestARollbackDoesNotBringTheFailedCommitBack(t *testing.T) {
 func TestNoPushClosesARollbackQuestion(t *testing.T) {
 	s := newScene(t)
 	b := s.ship(good)
-	s.must(s.rollback(gate.SHA{}))
+	s.must(s.rollback(repo.SHA{}))
 	s.offer(good)
-	s.pushOn(gate.SHA{}, good)
+	s.pushOn(repo.SHA{}, good)
 	s.tick()
 	s.reset(b)
 	s.must(s.askAgain())
@@ -367,9 +371,9 @@ func TestNarrowingTheScopeDeletesNothing(t *testing.T) {
 }
 
 func TestAnEditIsShownKeptAndRestoredByARollback(t *testing.T) {
-	for name, undo := range map[string]func(*scene, gate.SHA){
-		"after a failure": func(s *scene, sha gate.SHA) { s.results(gate.RoleApply, gate.Failed); s.yes(sha) },
-		"by the owner":    func(s *scene, sha gate.SHA) { s.yes(sha); s.goBack(gate.SHA{}, s.base) },
+	for name, undo := range map[string]func(*scene, repo.SHA){
+		"after a failure": func(s *scene, sha repo.SHA) { s.results(command.Apply, command.Failed); s.yes(sha) },
+		"by the owner":    func(s *scene, sha repo.SHA) { s.yes(sha); s.goBack(repo.SHA{}, s.base) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, synced, rollsBack)

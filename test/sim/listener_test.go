@@ -3,7 +3,7 @@ package sim
 import (
 	"context"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/instance"
 	"pullgate/internal/tg"
 	"pullgate/test/fakebot"
 	"pullgate/test/fakebot/direct"
@@ -61,6 +61,6 @@ func (w *world) listenerWorld() tg.World {
 		},
 		Config: func() (tg.Settings, error) {
 			err := disk.Do("Listener.Config", false, func() error { return w.listener.refusal })
-			return tg.Settings{Bot: bot, Owner: fakebot.Owner, Chat: fakebot.Owner, Instances: []gate.Name{w.Name}, Commands: true}, err
+			return tg.Settings{Bot: bot, Owner: fakebot.Owner, Chat: fakebot.Owner, Instances: []instance.Name{w.Name}, Commands: true}, err
 		}}
 }

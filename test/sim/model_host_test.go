@@ -5,7 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	"pullgate/internal/command"
 	"pullgate/internal/gate"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/syncplan"
+	"pullgate/internal/verdict"
 	"pullgate/test/sim/fake"
 )
 
@@ -19,7 +24,7 @@ type attempt struct {
 	needsKeep   bool
 	rollingBack bool
 	// Of the phase that runs.
-	target             gate.SHA
+	target             repo.SHA
 	installed, healthy bool
 	failed             bool
 	forgotten          bool // with the state that knew of it
@@ -28,7 +33,7 @@ type attempt struct {
 func (a *attempt) passed() bool { return a.installed && (a.healthy || a.rules.Recipe.Health == nil) }
 
 // starting sees a command about to start.
-func (m *model) starting(p *process, c gate.Command) {
+func (m *model) starting(p *process, c command.Spec) {
 	w := m.w
 	if !w.require(w.Runner.Exported != nil, "%s ran without its tree", c.Role) {
 		return
@@ -41,7 +46,7 @@ func (m *model) starting(p *process, c gate.Command) {
 		return
 	}
 	want := func(r gate.Recipe) []string { return r.Apply }
-	if c.Role == gate.RoleApply {
+	if c.Role == command.Apply {
 		m.touching(p)
 	} else {
 		want = func(r gate.Recipe) []string { return r.Health }
@@ -76,7 +81,7 @@ func (m *model) touching(p *process) {
 	}
 }
 
-func (m *model) beginApply(p *process, sha gate.SHA) {
+func (m *model) beginApply(p *process, sha repo.SHA) {
 	w, at := m.w, p.exported.time
 	o := m.offer(func(o *offer) bool { return o.id == m.state.InProgress.Question })
 	if !w.require(o != nil && !o.window && o.yes, "%s was applied without an approval", sha.Short()) ||
@@ -103,7 +108,7 @@ func (m *model) beginApply(p *process, sha gate.SHA) {
 }
 
 // cutOffBeforeKeep allows a rollback, even if no command had begun.
-func (m *model) cutOffBeforeKeep(id gate.QuestionID) {
+func (m *model) cutOffBeforeKeep(id spool.QuestionID) {
 	if m.attempt == nil {
 		o := m.offer(func(o *offer) bool { return o.id == id })
 		m.attempt = &attempt{offer: o, rules: o.rules, needsKeep: true}
@@ -116,7 +121,7 @@ func sameRelease(a, b gate.Release) bool {
 	return a.SHA == b.SHA && a.Sync == b.Sync && slices.Equal(a.Scope, b.Scope)
 }
 
-func (m *model) beginRollback(sha gate.SHA) {
+func (m *model) beginRollback(sha repo.SHA) {
 	a := m.attempt
 	if !m.w.require(a != nil && !a.rollingBack, "a rollback began with no apply to undo") {
 		return
@@ -167,26 +172,26 @@ func (m *model) install(whole bool) {
 	m.w.require(maps.Equal(m.files, want), "the changed files %q do not bring the host to %s", changed, export.Tree.SHA.Short())
 }
 
-func (m *model) ended(p *process, c gate.Command, res gate.Result) {
+func (m *model) ended(p *process, c command.Spec, res command.Result) {
 	if m.w.Runner.Exported == nil {
 		return
 	}
-	sha, a, passed := m.w.Runner.Exported.Tree.SHA, m.attempt, res.Outcome == gate.Passed
+	sha, a, passed := m.w.Runner.Exported.Tree.SHA, m.attempt, res.Outcome == command.Passed
 	switch {
-	case c.Role == gate.RoleCheck && passed:
+	case c.Role == command.Check && passed:
 		p.checked = sha
-	case c.Role == gate.RoleCheck && res.Outcome == gate.Failed && !p.Stopping:
-		m.earned[verdict{sha, gate.MarkCheckFailed}]++
-	case c.Role == gate.RoleCheck && (res.Outcome == gate.TimedOut || res.Outcome == gate.Killed) && !p.Stopping:
-		m.earned[verdict{sha, gate.MarkUnfinished}]++
+	case c.Role == command.Check && res.Outcome == command.Failed && !p.Stopping:
+		m.earned[finding{sha, verdict.CheckFailed}]++
+	case c.Role == command.Check && (res.Outcome == command.TimedOut || res.Outcome == command.Killed) && !p.Stopping:
+		m.earned[finding{sha, verdict.Unfinished}]++
 	case c.Role.Confined() || a == nil:
-	case c.Role == gate.RoleApply:
+	case c.Role == command.Apply:
 		a.installed = passed
 	default:
 		a.healthy = passed
 	}
 	if !c.Role.Confined() && !passed {
-		m.phaseFailed(res.Outcome != gate.NotStarted)
+		m.phaseFailed(res.Outcome != command.NotStarted)
 	}
 }
 
@@ -196,15 +201,15 @@ func (m *model) phaseFailed(commitToBlame bool) {
 		return
 	}
 	if a.failed = true; commitToBlame || a.rollingBack {
-		m.earned[verdict{a.sha, gate.MarkHeld}]++
-		m.earned[verdict{a.sha, gate.MarkFailed}]++
+		m.earned[finding{a.sha, verdict.Held}]++
+		m.earned[finding{a.sha, verdict.Failed}]++
 	}
 }
 
 func edited(f fake.File) bool { return strings.HasPrefix(f.Data, byHand) }
 
 // syncing sees a sync about to start.
-func (m *model) syncing(p *process, plan gate.SyncPlan) {
+func (m *model) syncing(p *process, plan syncplan.Plan) {
 	m.touching(p)
 	w, a := m.w, m.attempt
 	if a == nil {
@@ -226,7 +231,7 @@ func (m *model) syncing(p *process, plan gate.SyncPlan) {
 	w.require(plan.SaveAs != plan.RestoreFrom, "the copies that a sync makes replace those that it restores")
 }
 
-func (m *model) synced(plan gate.SyncPlan, err error) {
+func (m *model) synced(plan syncplan.Plan, err error) {
 	w, a := m.w, m.attempt
 	if err != nil || a == nil {
 		m.phaseFailed(false)
@@ -236,7 +241,7 @@ func (m *model) synced(plan gate.SyncPlan, err error) {
 	m.reach("an edit restored", len(plan.Restore) > 0)
 	have, from := w.Files.In(plan.Dir), a.rules.Sync.From
 	for _, e := range w.Runner.Exported.Tree.Entries {
-		if path, ok := strings.CutPrefix(e.Path, from); ok && e.Mode != gate.ModeSubmodule {
+		if path, ok := strings.CutPrefix(e.Path, from); ok && e.Mode != repo.ModeSubmodule {
 			f := have[strings.TrimPrefix(path, "/")]
 			w.require(f.ID() == e.ID || a.rollingBack && w.Files.Theirs != "" || plan.RestoreFrom != 0 && f == w.Files.Saves[plan.RestoreFrom][strings.TrimPrefix(path, "/")], "after the sync, %s is not the commit's", e.Path)
 		}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/repo"
+	"pullgate/internal/verdict"
 	"pullgate/test/fakebot"
 )
 
@@ -100,14 +102,14 @@ func (m *model) adopted(r gate.Release) {
 }
 
 // bar keeps a commit out until the next good apply, if nothing does for longer.
-func (m *model) bar(sha gate.SHA) {
+func (m *model) bar(sha repo.SHA) {
 	if !m.barred[sha] {
 		m.barred[sha] = false
 	}
 }
 
-func (m *model) unbar(applied gate.SHA) {
-	maps.DeleteFunc(m.barred, func(sha gate.SHA, byOwner bool) bool { return sha == applied || !byOwner })
+func (m *model) unbar(applied repo.SHA) {
+	maps.DeleteFunc(m.barred, func(sha repo.SHA, byOwner bool) bool { return sha == applied || !byOwner })
 }
 
 // concluded sees the state that ends an apply.
@@ -146,45 +148,45 @@ func (m *model) marked(p *process, mark gate.Mark) {
 	m.reached["mark "+string(mark.Why)] = true
 	var ok bool
 	switch mark.Why {
-	case gate.MarkSkipped:
+	case verdict.Skipped:
 		ok = m.offer(func(o *offer) bool { return o.sha == sha && o.no && !o.window }) != nil
 		m.void("its commit was skipped", func(o *offer) bool { return !o.back && o.sha == sha })
-	case gate.MarkExpired:
+	case verdict.Expired:
 		ok = m.offer(func(o *offer) bool {
 			return (o.sha == sha || o.rules != nil && len(o.rules.Scope) > 0) && !o.window && !w.Now.Add(slack).Before(o.expires) &&
 				(o.tapped == 0 || o.tapped > p.began.call) && m.reachedChat(o)
 		}) != nil
-	case gate.MarkNotForward:
+	case verdict.NotForward:
 		ok = !r.AllowOlder && !m.descends(sha, m.newest)
-	case gate.MarkBadTree:
+	case verdict.BadTree:
 		ok = w.traits[sha] == badPath || w.Repo.Files(sha) == nil || r.MaxFiles < 100 || r.MaxTreeBytes < 1000 || r.RefuseSymlinks
-	case gate.MarkEmpty:
+	case verdict.Empty:
 		ok = len(m.inScope(sha, r.Scope)) == 0 || r.Sync.From != ""
-	case gate.MarkUnsigned:
+	case verdict.Unsigned:
 		ok = !m.unsigned(sha, r).IsZero()
-	case gate.MarkUnchanged:
+	case verdict.Unchanged:
 		ok = len(r.Scope) > 0 && maps.Equal(m.inScope(sha, r.Scope), m.files)
-	case gate.MarkAlike:
+	case verdict.Alike:
 		ok = slices.ContainsFunc(m.state.Marks, func(no gate.Mark) bool { return no.SHA != sha && no.Content == mark.Content && !no.Content.IsZero() })
-	case gate.MarkReverted:
+	case verdict.Reverted:
 		ok = m.mayRevert() && m.attempt.sha == sha
 		if ok {
 			m.reach("reverted by the owner", m.attempt.window.no)
 			m.reach("reverted at the deadline", !m.attempt.window.no)
 			m.attempt.window.deadlineMayHit = true // whatever the clock does next
 		}
-	case gate.MarkLeft:
+	case verdict.Left:
 		ok = m.attempt != nil && m.attempt.back
-	case gate.MarkHeld:
-		ok = m.earned[verdict{sha, mark.Why}] > 0 || p.command == "status --resume"
+	case verdict.Held:
+		ok = m.earned[finding{sha, mark.Why}] > 0 || p.command == "status --resume"
 	default:
-		ok = mark.Tries <= m.earned[verdict{sha, mark.Why}]
+		ok = mark.Tries <= m.earned[finding{sha, mark.Why}]
 	}
 	w.require(ok, "%s is marked %s without such a verdict", sha.Short(), mark.Why)
 	switch mark.Why {
-	case gate.MarkSkipped, gate.MarkReverted:
+	case verdict.Skipped, verdict.Reverted:
 		m.barred[sha] = true
-	case gate.MarkExpired, gate.MarkHeld:
+	case verdict.Expired, verdict.Held:
 		m.bar(sha)
 	}
 }

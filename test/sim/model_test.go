@@ -10,6 +10,10 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
 	"pullgate/test/fakebot"
 	"pullgate/test/sim/fake"
 )
@@ -21,28 +25,28 @@ type model struct {
 	w *world
 
 	offers   []*offer
-	taps     map[gate.Approval]bool // the owner's, on messages as they were sent
-	sent     []gate.Message
+	taps     map[spool.Approval]bool // the owner's, on messages as they were sent
+	sent     []spool.Message
 	attempts []*attempt
 	attempt  *attempt // the one that has not ended
 
-	applied, newest gate.SHA
-	scope           gate.Patterns // of the applied commit
-	past            map[gate.SHA]bool
+	applied, newest repo.SHA
+	scope           pattern.List // of the applied commit
+	past            map[repo.SHA]bool
 	// barred may not be asked about; true if on the owner's word.
-	barred map[gate.SHA]bool
+	barred map[repo.SHA]bool
 	// earned counts the grounds that there were for each verdict.
-	earned map[verdict]int
+	earned map[finding]int
 	// reached names the states that the story got to.
 	reached map[string]bool
 	// The newest of each, by the order in which they were made.
-	lastSeq      gate.Seq
-	lastQuestion gate.QuestionID
+	lastSeq      spool.Seq
+	lastQuestion spool.QuestionID
 
 	// files is what an apply command that trusts the list of changed files has
 	// made of the host. tried are the commits begun since the last good end.
 	files fake.Tree
-	tried []gate.SHA
+	tried []repo.SHA
 	// amnesia says that the state was replaced since the last good apply, so the
 	// gate cannot know of every file; murky, that it ever was.
 	amnesia, murky bool
@@ -54,13 +58,13 @@ type model struct {
 	stateKey []byte      // its start, up to the serial
 }
 
-type verdict struct {
-	sha gate.SHA
-	why gate.Why
+type finding struct {
+	sha repo.SHA
+	why verdict.Kind
 }
 
 func newModel(w *world) *model {
-	return &model{w: w, taps: map[gate.Approval]bool{}, past: map[gate.SHA]bool{}, barred: map[gate.SHA]bool{}, earned: map[verdict]int{},
+	return &model{w: w, taps: map[spool.Approval]bool{}, past: map[repo.SHA]bool{}, barred: map[repo.SHA]bool{}, earned: map[finding]int{},
 		reached: map[string]bool{}}
 }
 
@@ -72,9 +76,9 @@ func (m *model) reach(state string, now bool) {
 
 // offer is a question, a window or an approval in auto mode.
 type offer struct {
-	code           gate.Code
-	id             gate.QuestionID
-	sha            gate.SHA
+	code           spool.Code
+	id             spool.QuestionID
+	sha            repo.SHA
 	back, window   bool
 	rules          *gate.Rules
 	made, expires  time.Time
@@ -99,7 +103,7 @@ func (m *model) offer(match func(*offer) bool) *offer {
 	return nil
 }
 
-func (m *model) byCode(code gate.Code) *offer {
+func (m *model) byCode(code spool.Code) *offer {
 	return m.offer(func(o *offer) bool { return o.code == code })
 }
 
@@ -113,15 +117,15 @@ func (m *model) void(why string, match func(*offer) bool) {
 
 func all(*offer) bool { return true }
 
-func (m *model) descends(sha, from gate.SHA) bool {
+func (m *model) descends(sha, from repo.SHA) bool {
 	return from.IsZero() || slices.Contains(m.w.Repo.History(sha), from)
 }
 
 // inScope is a commit's files, as far as they are in a scope of DIR/** patterns.
-func (m *model) inScope(sha gate.SHA, scope gate.Patterns) fake.Tree {
+func (m *model) inScope(sha repo.SHA, scope pattern.List) fake.Tree {
 	files := fake.Tree{}
 	for path, f := range m.w.Repo.Files(sha) {
-		if len(scope) == 0 || slices.ContainsFunc(scope, func(p gate.Pattern) bool { return strings.HasPrefix(path, strings.TrimSuffix(string(p), "**")) }) {
+		if len(scope) == 0 || slices.ContainsFunc(scope, func(p pattern.Pattern) bool { return strings.HasPrefix(path, strings.TrimSuffix(string(p), "**")) }) {
 			files[path] = f
 		}
 	}
@@ -138,7 +142,7 @@ func (m *model) end(p *process, err error) {
 	}
 	if pr := m.state.InProgress; pr != nil && pr.Running {
 		m.needsResume = true
-		m.earned[verdict{pr.SHA, gate.MarkHeld}]++
+		m.earned[finding{pr.SHA, verdict.Held}]++
 		if pr.Recipe.KeepWithin > 0 && !pr.CutOff && m.state.Serial >= m.w.Spool.Witness {
 			m.cutOffBeforeKeep(pr.Question)
 		}
@@ -157,7 +161,7 @@ func (m *model) fetching(p *process) {
 }
 
 // offered sees a code being made.
-func (m *model) offered(p *process, code gate.Code) {
+func (m *model) offered(p *process, code spool.Code) {
 	w := m.w
 	o := &offer{code: code, rules: p.rules, made: w.Now, files: m.files, exact: len(m.tried) == 0 && !m.amnesia && !unclean(m.state)}
 	m.offers = append(m.offers, o)
@@ -181,7 +185,7 @@ func (m *model) offered(p *process, code gate.Code) {
 }
 
 // requireAllowed holds a commit from the branch to the config.
-func (m *model) requireAllowed(sha gate.SHA, r *gate.Rules) {
+func (m *model) requireAllowed(sha repo.SHA, r *gate.Rules) {
 	w := m.w
 	w.require(r.AllowOlder || sha == m.applied || m.descends(sha, m.newest), "%s got through, but does not descend from %s", sha.Short(), m.newest.Short())
 	w.require(w.traits[sha] != badPath || len(r.Scope) > 0 && !r.Scope.Match("app/.git"), "%s got through with a bad path", sha.Short())
@@ -189,36 +193,36 @@ func (m *model) requireAllowed(sha gate.SHA, r *gate.Rules) {
 }
 
 // unsigned finds a commit that must be signed for sha to pass, and is not.
-func (m *model) unsigned(sha gate.SHA, r *gate.Rules) gate.SHA {
+func (m *model) unsigned(sha repo.SHA, r *gate.Rules) repo.SHA {
 	if r.Signed == "" {
-		return gate.SHA{}
+		return repo.SHA{}
 	}
 	for _, c := range m.w.Repo.History(sha) {
 		if m.w.Signed[c] == "" && (c == sha || r.Signed == gate.RequireAll && !m.applied.IsZero() && !m.descends(m.applied, c)) {
 			return c
 		}
 	}
-	return gate.SHA{}
+	return repo.SHA{}
 }
 
-var chatAnswers = map[gate.Word]string{gate.WordStatus: "status", gate.WordFetch: "fetching now", gate.WordPause: "paused",
-	gate.WordResume: "resumed", gate.WordAskAgain: "the tip is no longer blocked"}
+var chatAnswers = map[spool.Word]string{spool.WordStatus: "status", spool.WordFetch: "fetching now", spool.WordPause: "paused",
+	spool.WordResume: "resumed", spool.WordAskAgain: "the tip is no longer blocked"}
 
 // sending sees a message on its way to the outbox.
-func (m *model) sending(p *process, seq gate.Seq, msg gate.Message) {
+func (m *model) sending(p *process, seq spool.Seq, msg spool.Message) {
 	w := m.w
-	w.require(msg.Kind == gate.Notice && p.command == "requests" ||
+	w.require(msg.Kind == spool.Notice && p.command == "requests" ||
 		bytes.Contains(w.Store.Data, fmt.Appendf(nil, `"seq":%d,`, seq)), "a message left before the state that owes it was saved")
 	for word, answer := range chatAnswers {
 		m.reach("/"+string(word), p.command == "requests" && strings.Contains(string(msg.Text), "</b>: "+answer+"\n"))
 	}
-	if msg.Kind != gate.Ask {
+	if msg.Kind != spool.Ask {
 		return
 	}
 	o := m.byCode(msg.Code)
 	o.text = string(msg.Text)
 	w.require(strings.Contains(o.text, o.sha.String()), "the question does not show %s in full", o.sha)
-	if o.window || !slices.Equal(o.rules.Watch, gate.Patterns{"policy/**"}) {
+	if o.window || !slices.Equal(o.rules.Watch, pattern.List{"policy/**"}) {
 		return
 	}
 	changed, shown := 0, 0
@@ -239,34 +243,34 @@ func (m *model) sending(p *process, seq gate.Seq, msg gate.Message) {
 
 // tapped sees the owner press a button.
 func (m *model) tapped(msg fakebot.Message, button fakebot.Button) {
-	code, err := gate.ParseCode(button.Data[2:])
+	code, err := spool.ParseCode(button.Data[2:])
 	if o := m.byCode(code); err == nil && o != nil && msg.Source == o.text {
-		m.taps[gate.Approval{Code: code, Action: gate.Action(strings.ToLower(button.Text))}] = true
+		m.taps[spool.Approval{Code: code, Action: spool.Action(strings.ToLower(button.Text))}] = true
 	}
 }
 
 // passedOn sees the listener write an approval.
-func (m *model) passedOn(a gate.Approval) {
+func (m *model) passedOn(a spool.Approval) {
 	m.w.require(m.taps[a], "the listener wrote %s without the owner's tap on the message as it was sent", a.Action)
 	m.received(a)
 }
 
-func (m *model) received(a gate.Approval) {
+func (m *model) received(a spool.Approval) {
 	if o := m.byCode(a.Code); o != nil && o.answer(a.Action) && o.tapped == 0 {
 		o.tapped = m.w.calls
 	}
 }
 
-func (o *offer) answer(action gate.Action) bool {
-	if o.window != (action == gate.ActionKeep || action == gate.ActionRevert) {
+func (o *offer) answer(action spool.Action) bool {
+	if o.window != (action == spool.ActionKeep || action == spool.ActionRevert) {
 		return false
 	}
-	yes := action == gate.ActionApply || action == gate.ActionKeep
+	yes := action == spool.ActionApply || action == spool.ActionKeep
 	o.yes, o.no = o.yes || yes, o.no || !yes
 	return true
 }
 
-func (m *model) answeredAtTerminal(action gate.Action, sha gate.SHA) {
+func (m *model) answeredAtTerminal(action spool.Action, sha repo.SHA) {
 	for _, o := range m.offers {
 		if o.sha == sha || o.window {
 			o.answer(action)
@@ -276,8 +280,8 @@ func (m *model) answeredAtTerminal(action gate.Action, sha gate.SHA) {
 
 // removing sees root unlink a file of the listener's.
 func (m *model) removing(p *process, file gate.Received) {
-	p.asksAgain = p.asksAgain || file.Request && bytes.Contains(file.Data, []byte(gate.WordAskAgain))
-	if a, err := gate.ParseApproval(file.Data); err == nil && (a.Action == gate.ActionApply || a.Action == gate.ActionSkip) {
+	p.asksAgain = p.asksAgain || file.Request && bytes.Contains(file.Data, []byte(spool.WordAskAgain))
+	if a, err := spool.ParseApproval(file.Data); err == nil && (a.Action == spool.ActionApply || a.Action == spool.ActionSkip) {
 		m.w.require(!slices.ContainsFunc(m.state.Questions, func(q gate.Question) bool { return q.Code == a.Code }),
 			"a tap's file was removed before the tap was in the state")
 	}
@@ -323,7 +327,7 @@ func (m *model) replaced() {
 	}
 	clear(m.barred)
 	m.attempt, m.tried, m.amnesia, m.murky = nil, nil, true, true
-	m.applied, m.newest = gate.SHA{}, gate.SHA{}
+	m.applied, m.newest = repo.SHA{}, repo.SHA{}
 	if m.state != nil {
 		m.applied, m.newest, m.needsResume = m.state.Applied.SHA, m.state.Newest, true
 	}

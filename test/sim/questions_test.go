@@ -6,7 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/command"
+	"pullgate/internal/digest"
 	"pullgate/internal/gate"
+	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
 	"pullgate/test/fakebot"
 	"pullgate/test/sim/fake"
 )
@@ -18,11 +24,11 @@ func TestMessagesKeepTheirOrderWhenTheClockStepsBack(t *testing.T) {
 	s.setClock(-time.Hour)
 	c := s.push(good)
 	s.must(s.run())
-	var kinds []gate.Kind
+	var kinds []spool.Kind
 	for _, l := range s.Spool.Outbox {
 		kinds = append(kinds, l.Message.Kind)
 	}
-	s.want(slices.Equal(kinds, []gate.Kind{gate.Ask, gate.Edit, gate.Ask}), "the outbox holds %v", kinds)
+	s.want(slices.Equal(kinds, []spool.Kind{spool.Ask, spool.Edit, spool.Ask}), "the outbox holds %v", kinds)
 	s.listen()
 	s.question(c)
 	s.wantMark(b)
@@ -68,7 +74,7 @@ func TestAnApplyVoidsEveryOlderQuestion(t *testing.T) {
 			s.listen()
 			stale := s.code(c)
 			s.units()
-			s.forge(stale, gate.ActionApply)
+			s.forge(stale, spool.ActionApply)
 			s.units()
 			s.wantRan(apply(b))
 			s.wantTold(1, "ignored: the question was void")
@@ -94,14 +100,14 @@ func TestAnOlderQuestionIsNoWayBackEvenWithAllowOlder(t *testing.T) {
 	s := newScene(t, older)
 	b := s.offer(good)
 	c := s.ship(good)
-	s.forge(s.code(b), gate.ActionApply)
+	s.forge(s.code(b), spool.ActionApply)
 	s.units()
 	s.wantRan(apply(c))
 	s.wantTold(1, "ignored", b.String())
 }
 
 func TestASecondCodeForACommitGetsPastNeitherAHoldNorASkip(t *testing.T) {
-	for action, want := range map[gate.Action]int{gate.ActionApply: 1, gate.ActionSkip: 0} {
+	for action, want := range map[spool.Action]int{spool.ActionApply: 1, spool.ActionSkip: 0} {
 		t.Run(string(action), func(t *testing.T) {
 			s := newScene(t)
 			b := s.offer(failsApply)
@@ -111,7 +117,7 @@ func TestASecondCodeForACommitGetsPastNeitherAHoldNorASkip(t *testing.T) {
 			s.tick()
 			s.forge(s.code(b), action)
 			s.units()
-			s.forge(first, gate.ActionApply)
+			s.forge(first, spool.ActionApply)
 			s.units()
 			s.want(len(s.Runner.Ran) == want, "%d applies ran", len(s.Runner.Ran))
 		})
@@ -136,7 +142,7 @@ func TestAChangeOfModeCarriesNoApprovalOver(t *testing.T) {
 func TestANewConfigOrPolicyVoidsTheQuestion(t *testing.T) {
 	for name, change := range map[string]func(*gate.Rules){
 		"a command": renamed,
-		"a policy":  func(r *gate.Rules) { r.Policy = gate.DigestOf([]byte("new")) },
+		"a policy":  func(r *gate.Rules) { r.Policy = digest.Of([]byte("new")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
@@ -156,7 +162,7 @@ func TestAnotherSourceVoidsTheQuestionAndResetsNothing(t *testing.T) {
 	s := newScene(t)
 	b := s.offer(good)
 	s.configure("url", func(r *gate.Rules) { r.URL = "ssh://git@git.example.com/ops/other.git" })
-	other := s.pushOn(gate.SHA{}, good)
+	other := s.pushOn(repo.SHA{}, good)
 	s.yes(b)
 	s.tick()
 	s.tick()
@@ -255,7 +261,7 @@ func TestASkipThatIsReadLateIsNamedInTheNewerQuestion(t *testing.T) {
 
 func TestAQuestionIsAskedWithoutItsSummary(t *testing.T) {
 	s := newScene(t, func(r *gate.Rules) { r.Summary = []string{"/bin/summary"} })
-	s.results(gate.RoleSummary, gate.Failed)
+	s.results(command.Summary, command.Failed)
 	s.question(s.offer(good), "⚠ The summary is missing")
 }
 
@@ -278,7 +284,7 @@ func TestAFaultMarksNoCommit(t *testing.T) {
 		"unreadable keys":           func(s *scene) { s.failAll("Signatures.Verify") },
 		"a shutdown": func(s *scene) {
 			s.way = func(c fake.Call) fake.Way { c.Process.Stopping = true; return fake.Works }
-			s.results(gate.RoleCheck, gate.Interrupted, gate.Failed, gate.Killed, gate.Killed)
+			s.results(command.Check, command.Interrupted, command.Failed, command.Killed, command.Killed)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -327,8 +333,8 @@ func TestAFloodOfBadCommitsIsBounded(t *testing.T) {
 		s.pushOn(skipped, badPath)
 		s.must(s.run())
 	}
-	s.wantMark(s.Repo.Tip, gate.MarkBadTree)
-	s.wantMark(skipped, gate.MarkSkipped)
+	s.wantMark(s.Repo.Tip, verdict.BadTree)
+	s.wantMark(skipped, verdict.Skipped)
 	s.want(len(s.Store.State().Marks) == 256, "there are %d marks", len(s.Store.State().Marks))
 	s.wantTold(20, "bad path")
 	s.wantTold(1, "Further ones show only in")
@@ -384,7 +390,7 @@ func TestAQuestionIsVoidOnceTheScopeIsBackAsApplied(t *testing.T) {
 
 func TestAScopeThatMatchesNothingIsReported(t *testing.T) {
 	s := newScene(t, auto)
-	s.configure("scope", func(r *gate.Rules) { r.Scope = gate.Patterns{"hosts/web9/**"} })
+	s.configure("scope", func(r *gate.Rules) { r.Scope = pattern.List{"hosts/web9/**"} })
 	s.tick()
 	s.wantRan()
 	s.wantTold(1, "scope matches nothing", "repo.paths")
@@ -392,10 +398,10 @@ func TestAScopeThatMatchesNothingIsReported(t *testing.T) {
 
 func TestANewScopeIsAskedAboutAndARollbackUsesTheOld(t *testing.T) {
 	s := newScene(t, scoped, healthy, rollsBack)
-	s.configure("scope", func(r *gate.Rules) { r.Scope = gate.Patterns{"docs/**"} })
+	s.configure("scope", func(r *gate.Rules) { r.Scope = pattern.List{"docs/**"} })
 	s.tick()
 	s.question(s.base, "The scope changed", "docs/readme (added", "app/conf (removed from the scope")
-	s.results(gate.RoleHealth, gate.Failed)
+	s.results(command.Health, command.Failed)
 	s.yes(s.base)
 	all := s.wantRan(apply(s.base), health(s.base), apply(s.base), health(s.base))
 	s.want(all[0].Tree.Entries[0].Path == "docs/readme" && all[0].Old.Entries[0].Path == "app/conf" &&
@@ -404,17 +410,17 @@ func TestANewScopeIsAskedAboutAndARollbackUsesTheOld(t *testing.T) {
 
 func TestTheDecisionsComeInTheirOrder(t *testing.T) {
 	s := newScene(t, scoped, signed, checked)
-	s.results(gate.RoleCheck, gate.Failed)
+	s.results(command.Check, command.Failed)
 	for _, c := range []struct {
-		parent gate.SHA
+		parent repo.SHA
 		trait  trait
 		path   string
-		want   gate.Why
+		want   verdict.Kind
 	}{
-		{gate.SHA{}, unsigned, "docs/readme", gate.MarkNotForward},
-		{s.base, unsigned, "docs/readme", gate.MarkUnchanged},
-		{s.base, unsigned, "app/conf", gate.MarkUnsigned},
-		{s.base, good, "app/conf", gate.MarkCheckFailed},
+		{repo.SHA{}, unsigned, "docs/readme", verdict.NotForward},
+		{s.base, unsigned, "docs/readme", verdict.Unchanged},
+		{s.base, unsigned, "app/conf", verdict.Unsigned},
+		{s.base, good, "app/conf", verdict.CheckFailed},
 	} {
 		sha := s.pushOn(c.parent, c.trait, c.path)
 		s.tick()
@@ -453,7 +459,7 @@ func TestSignaturesAreVerifiedAgainAtApplyButNotForARollback(t *testing.T) {
 	clear(s.Signed) // the key has expired
 	s.yes(c)
 	s.wantTold(1, "refused when the host looked again")
-	s.must(s.rollback(gate.SHA{}))
+	s.must(s.rollback(repo.SHA{}))
 	s.listen()
 	s.yes(s.base)
 	s.wantRan(apply(b), apply(s.base))
@@ -470,7 +476,7 @@ func TestAPlanAsksAndMarksNothing(t *testing.T) {
 		preview, err := s.plan()
 		s.must(err)
 		s.wantRan(check(sha))
-		s.want(strings.Contains(preview.Text.Plain(), c.want), "the plan is %q", preview.Text)
+		s.want(strings.Contains(gate.Plain(preview.Text), c.want), "the plan is %q", preview.Text)
 		s.want(string(s.Store.Data) == before && len(s.Spool.Outbox) == 0, "the plan changed the state")
 	}
 }

@@ -7,7 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/command"
 	"pullgate/internal/gate"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 	"pullgate/test/sim/fake"
 )
@@ -55,7 +59,7 @@ func TestNothingRunsAsRootBeforeTheTap(t *testing.T) {
 	before := s.Files.At[syncDir+"/conf"]
 	b := s.offer(good)
 	s.must(s.apply())
-	for _, r := range s.wantRan(check(b), ran(gate.RoleSummary, b)) {
+	for _, r := range s.wantRan(check(b), ran(command.Summary, b)) {
 		s.want(r.Role.Confined(), "%s runs as root", r.Role)
 	}
 	s.want(s.Files.At[syncDir+"/conf"] == before && s.Runner.Exported == nil, "the host changed before the tap")
@@ -85,7 +89,7 @@ func TestOnlyTheOwnersTapOnTheMessageAsSentCounts(t *testing.T) {
 			b.TapAs(m.Chat.ID, fakebot.Tap{Message: m.ID - 1, Data: data(m)})
 		},
 		"another code": func(b *fakebot.Bot, m fakebot.Message) {
-			b.TapAs(m.Chat.ID, fakebot.Tap{Message: m.ID, Data: "a:" + gate.Code{1}.Reveal()})
+			b.TapAs(m.Chat.ID, fakebot.Tap{Message: m.ID, Data: "a:" + spool.Code{1}.Reveal()})
 		},
 		"an edited text":  func(b *fakebot.Bot, m fakebot.Message) { b.Rewrite(m, "A typo fix"); b.Tap(m, "Apply") },
 		"swapped buttons": func(b *fakebot.Bot, m fakebot.Message) { b.SwapButtons(m); b.Tap(m, "Apply") },
@@ -103,9 +107,9 @@ func TestRootTakesOnlyACodeThatItGaveOut(t *testing.T) {
 	s := newScene(t)
 	b := s.offer(good)
 	code := s.code(b)
-	s.forge(gate.Code{1}, gate.ActionApply)
-	s.forge(s.code(s.base), gate.ActionApply) // spent
-	s.forge(code, gate.ActionKeep)
+	s.forge(spool.Code{1}, spool.ActionApply)
+	s.forge(s.code(s.base), spool.ActionApply) // spent
+	s.forge(code, spool.ActionKeep)
 	for _, junk := range []string{"", "{", `{"action":"apply"}`, fmt.Sprintf(`{"code":%q,"action":"apply","sha":%q}`, code.Reveal(), s.base)} {
 		s.Receive(gate.Received{Data: []byte(junk)})
 	}
@@ -120,14 +124,14 @@ func TestRootTakesOnlyACodeThatItGaveOut(t *testing.T) {
 func TestACodeWorksOnce(t *testing.T) {
 	s := newScene(t, rollsBack, func(r *gate.Rules) { r.MaxFailedTries = 5 })
 	b := s.ship(failsApply)
-	s.forge(s.code(b), gate.ActionApply)
+	s.forge(s.code(b), spool.ActionApply)
 	s.units()
 	s.wantRan(apply(b), apply(s.base))
 
 	c := s.offer(good)
 	s.no(c)
 	s.must(s.askAgain())
-	s.forge(s.code(c), gate.ActionApply)
+	s.forge(s.code(c), spool.ActionApply)
 	s.units()
 	s.wantRan()
 	s.wantTold(0, "ignored")
@@ -167,10 +171,10 @@ func TestAnUnansweredQuestionExpires(t *testing.T) {
 }
 
 func TestTheHostMovesForwardOnly(t *testing.T) {
-	for name, move := range map[string]func(*scene) gate.SHA{
-		"a rewind":        func(s *scene) gate.SHA { s.reset(s.base); return s.base },
-		"a rewrite":       func(s *scene) gate.SHA { return s.pushOn(s.base, good) },
-		"another history": func(s *scene) gate.SHA { return s.pushOn(gate.SHA{}, good) },
+	for name, move := range map[string]func(*scene) repo.SHA{
+		"a rewind":        func(s *scene) repo.SHA { s.reset(s.base); return s.base },
+		"a rewrite":       func(s *scene) repo.SHA { return s.pushOn(s.base, good) },
+		"another history": func(s *scene) repo.SHA { return s.pushOn(repo.SHA{}, good) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
@@ -192,7 +196,7 @@ func TestTheHostMovesForwardOnly(t *testing.T) {
 func TestAStoreThatIsRefusedStopsEverything(t *testing.T) {
 	s := newScene(t, auto)
 	s.push(good)
-	s.Repo.Down = &gate.Problem{Place: "repo.git", Cause: "others can write it", Fix: "chmod go-w"}
+	s.Repo.Down = &problem.Problem{Place: "repo.git", Cause: "others can write it", Fix: "chmod go-w"}
 	s.wantError(s.run(), "others can write it")
 	s.units()
 	s.wantRan()
@@ -245,7 +249,7 @@ func TestATreePastALimitIsRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := emptyScene(t, checked, c.limit)
-			atLimit := s.commit(gate.SHA{}, base, good)
+			atLimit := s.commit(repo.SHA{}, base, good)
 			s.deploy()
 			s.wantRan(check(atLimit), apply(atLimit))
 			past := s.commit(atLimit, base.With("app/c", c.more), good)
@@ -315,11 +319,11 @@ func TestAnInstanceThatIsPausedOrOffDoesNothing(t *testing.T) {
 
 func TestTheTerminalAnswersOnlyTheOpenQuestion(t *testing.T) {
 	s := newScene(t)
-	s.wantError(s.answer(gate.ActionApply, s.base), "no question is open")
+	s.wantError(s.answer(spool.ActionApply, s.base), "no question is open")
 	b := s.offer(good)
 	c := s.offer(good)
-	s.wantError(s.answer(gate.ActionApply, b), "the open question is about "+c.String())
-	s.must(s.answer(gate.ActionApply, c))
+	s.wantError(s.answer(spool.ActionApply, b), "the open question is about "+c.String())
+	s.must(s.answer(spool.ActionApply, c))
 	s.wantRan() // a dropped login cannot cut the apply off
 	s.units()
 	s.wantRan(apply(c))
@@ -327,14 +331,14 @@ func TestTheTerminalAnswersOnlyTheOpenQuestion(t *testing.T) {
 
 	d := s.offer(good)
 	s.wait(s.Rules.ApprovalTTL)
-	s.wantError(s.answer(gate.ActionApply, d), "expired")
+	s.wantError(s.answer(spool.ActionApply, d), "expired")
 }
 
 func TestWithoutAListenerMessagesGoToTheLog(t *testing.T) {
 	s := emptyScene(t, func(r *gate.Rules) { r.Chat = false })
 	s.tick()
 	s.want(s.told("pullgate approve web "+s.base.Short()), "the log lacks the question")
-	s.must(s.answer(gate.ActionApply, s.base))
+	s.must(s.answer(spool.ActionApply, s.base))
 	s.units()
 	s.wantApplied(s.base)
 	s.want(len(s.Spool.Outbox) == 0 && s.told("instance web: applied"), "the report is not in the log alone")

@@ -6,7 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"pullgate/internal/command"
 	"pullgate/internal/gate"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/syncplan"
+	"pullgate/internal/verdict"
 	"pullgate/test/fakebot"
 	"pullgate/test/sim/fake"
 )
@@ -16,7 +21,7 @@ import (
 type scene struct {
 	*world
 	t    *testing.T
-	base gate.SHA // the commit that it started with
+	base repo.SHA // the commit that it started with
 }
 
 // emptyScene has one commit on the branch, and none applied.
@@ -56,10 +61,10 @@ func healthy(r *gate.Rules)   { r.Recipe.Health = []string{"/bin/health"} }
 func rollsBack(r *gate.Rules) { r.Recipe.OnFailure = gate.FailureRollback }
 func older(r *gate.Rules)     { r.AllowOlder = true }
 func scoped(r *gate.Rules)    { r.Scope = narrow }
-func synced(r *gate.Rules)    { r.Sync = gate.Sync{To: syncDir, From: "app"} }
+func synced(r *gate.Rules)    { r.Sync = syncplan.Target{To: syncDir, From: "app"} }
 func windowed(r *gate.Rules)  { r.Recipe.KeepWithin = window }
 func signed(r *gate.Rules)    { r.Signed = gate.RequireTip }
-func allWords(r *gate.Rules)  { r.Words = gate.Words() }
+func allWords(r *gate.Rules)  { r.Words = spool.Words() }
 func renamed(r *gate.Rules)   { r.Recipe.Apply = []string{"/bin/other"} }
 
 func (s *scene) checkTexts() {
@@ -96,7 +101,7 @@ func (s *scene) wantError(err error, part string) {
 }
 
 // offer pushes a commit, and lets the timer tick.
-func (w *world) offer(t trait, paths ...string) gate.SHA {
+func (w *world) offer(t trait, paths ...string) repo.SHA {
 	sha := w.push(t, paths...)
 	w.tick()
 	return sha
@@ -110,14 +115,14 @@ func (w *world) deploy() {
 }
 
 // ship pushes a commit and deploys it.
-func (w *world) ship(t trait, paths ...string) gate.SHA {
+func (w *world) ship(t trait, paths ...string) repo.SHA {
 	sha := w.push(t, paths...)
 	w.deploy()
 	return sha
 }
 
 // question is the one message with buttons. It must hold all the parts.
-func (s *scene) question(sha gate.SHA, parts ...string) fakebot.Message {
+func (s *scene) question(sha repo.SHA, parts ...string) fakebot.Message {
 	s.t.Helper()
 	open := s.bot.Questions()
 	s.want(len(open) == 1, "%d messages have buttons, want 1", len(open))
@@ -134,31 +139,31 @@ func (s *scene) wantNoQuestion() {
 }
 
 // yes and no tap the question about sha, and let all follow.
-func (s *scene) yes(sha gate.SHA) {
+func (s *scene) yes(sha repo.SHA) {
 	s.t.Helper()
 	s.tap(s.question(sha), true)
 	s.units()
 }
 
-func (s *scene) no(sha gate.SHA) {
+func (s *scene) no(sha repo.SHA) {
 	s.t.Helper()
 	s.tap(s.question(sha), false)
 	s.units()
 }
 
 // tapOnly leaves the tap in the inbox.
-func (s *scene) tapOnly(sha gate.SHA, yes bool) {
+func (s *scene) tapOnly(sha repo.SHA, yes bool) {
 	s.t.Helper()
 	s.tap(s.question(sha), yes)
 	s.listen()
 	s.want(len(s.Spool.Inbox) > 0, "the tap is not in the inbox")
 }
 
-func (s *scene) code(sha gate.SHA) gate.Code {
+func (s *scene) code(sha repo.SHA) spool.Code {
 	return s.model.offer(func(o *offer) bool { return o.sha == sha && o.text != "" }).code
 }
 
-func (s *scene) wantApplied(sha gate.SHA) {
+func (s *scene) wantApplied(sha repo.SHA) {
 	s.t.Helper()
 	got := s.Store.State().Applied.SHA
 	s.want(got == sha, "%s is applied, want %s", got.Short(), sha.Short())
@@ -178,9 +183,9 @@ func (s *scene) wantTold(times int, parts ...string) {
 }
 
 // wantMark wants just these marks on sha.
-func (s *scene) wantMark(sha gate.SHA, want ...gate.Why) {
+func (s *scene) wantMark(sha repo.SHA, want ...verdict.Kind) {
 	s.t.Helper()
-	var got []gate.Why
+	var got []verdict.Kind
 	for _, m := range s.Store.State().Marks {
 		if m.SHA == sha {
 			got = append(got, m.Why)
@@ -189,19 +194,21 @@ func (s *scene) wantMark(sha gate.SHA, want ...gate.Why) {
 	s.want(slices.Equal(got, want), "%s is marked %v, want %v", sha.Short(), got, want)
 }
 
-// command is a role and the commit of its tree.
-type command string
+// commandRun is a role and the commit of its tree.
+type commandRun string
 
-func ran(role gate.Role, sha gate.SHA) command { return command(string(role) + " " + sha.Short()) }
-func check(sha gate.SHA) command               { return ran(gate.RoleCheck, sha) }
-func apply(sha gate.SHA) command               { return ran(gate.RoleApply, sha) }
-func health(sha gate.SHA) command              { return ran(gate.RoleHealth, sha) }
+func ran(role command.Role, sha repo.SHA) commandRun {
+	return commandRun(string(role) + " " + sha.Short())
+}
+func check(sha repo.SHA) commandRun  { return ran(command.Check, sha) }
+func apply(sha repo.SHA) commandRun  { return ran(command.Apply, sha) }
+func health(sha repo.SHA) commandRun { return ran(command.Health, sha) }
 
 // wantRan wants just these commands since the last look, and returns them.
-func (s *scene) wantRan(want ...command) []fake.Ran {
+func (s *scene) wantRan(want ...commandRun) []fake.Ran {
 	s.t.Helper()
 	all := s.Runner.Ran
-	var got []command
+	var got []commandRun
 	for _, r := range all {
 		got = append(got, ran(r.Role, r.Tree.SHA))
 	}
@@ -255,10 +262,10 @@ func (w *world) failAll(name string) {
 }
 
 // results makes a role end as given, in turn; then the traits decide again.
-func (w *world) results(role gate.Role, outcomes ...gate.Outcome) {
-	w.script = func(r fake.Ran) (res gate.Result) {
+func (w *world) results(role command.Role, outcomes ...command.Outcome) {
+	w.script = func(r fake.Ran) (res command.Result) {
 		if r.Role == role && len(outcomes) > 0 {
-			res, outcomes = gate.Result{Outcome: outcomes[0], Detail: "as scripted"}, outcomes[1:]
+			res, outcomes = command.Result{Outcome: outcomes[0], Detail: "as scripted"}, outcomes[1:]
 		}
 		return res
 	}

@@ -7,7 +7,12 @@ import (
 	"strings"
 	"time"
 
+	"pullgate/internal/command"
 	"pullgate/internal/gate"
+	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/syncplan"
 	"pullgate/test/fakebot"
 	"pullgate/test/sim/fake"
 )
@@ -16,7 +21,7 @@ import (
 type author struct {
 	*world
 	dice    *rand.Rand
-	commits []gate.SHA
+	commits []repo.SHA
 	backups [][]byte
 	phone   []fakebot.Message // questions as the owner last saw them
 }
@@ -82,7 +87,7 @@ func (a *author) write() {
 
 func (a *author) setUp() {
 	a.Edit(func(r *gate.Rules) {
-		r.Chat, r.Words = a.chance(93), gate.Words()
+		r.Chat, r.Words = a.chance(93), spool.Words()
 		r.Mode = pick(a.dice, gate.ModeAsk, gate.ModeAsk, gate.ModeAsk, gate.ModeAuto)
 		r.Show = pick(a.dice, gate.ShowNames, gate.ShowStat, gate.ShowPatch)
 		r.Recipe.OnFailure = pick(a.dice, gate.FailurePause, gate.FailureRollback)
@@ -100,7 +105,7 @@ func (a *author) setUp() {
 			r.Recipe.KeepWithin = 5 * time.Second
 		}
 		if a.chance(35) {
-			r.Sync = gate.Sync{To: syncDir, From: pick(a.dice, "", "app")}
+			r.Sync = syncplan.Target{To: syncDir, From: pick(a.dice, "", "app")}
 			r.Recipe.Apply = pick(a.dice, r.Recipe.Apply, r.Recipe.Apply, nil)
 		}
 	})
@@ -115,8 +120,8 @@ func (a *author) showConfig() {
 }
 
 var (
-	narrow = gate.Patterns{"app/**", "policy/**"}
-	wide   = gate.Patterns{"app/**", "policy/**", "docs/**"}
+	narrow = pattern.List{"app/**", "policy/**"}
+	wide   = pattern.List{"app/**", "policy/**", "docs/**"}
 )
 
 func (a *author) trait() trait {
@@ -127,7 +132,7 @@ func (a *author) trait() trait {
 }
 
 // newCommit changes, adds or deletes a file or two, or repeats an older tree.
-func (a *author) newCommit(t trait) gate.SHA {
+func (a *author) newCommit(t trait) repo.SHA {
 	files := a.Repo.Files(a.Repo.Tip)
 	if files == nil {
 		files = fake.Tree{"app/conf": a.fresh()}
@@ -167,9 +172,9 @@ func (a *author) respond(yes bool) {
 		a.phone = append(a.phone, m)
 		a.tap(m, yes)
 	} else if a.model.state != nil && a.open() != nil {
-		actions := map[bool]gate.Action{true: gate.ActionApply, false: gate.ActionSkip}
+		actions := map[bool]spool.Action{true: spool.ActionApply, false: spool.ActionSkip}
 		if a.model.state.InProgress != nil {
-			actions = map[bool]gate.Action{true: gate.ActionKeep, false: gate.ActionRevert}
+			actions = map[bool]spool.Action{true: spool.ActionKeep, false: spool.ActionRevert}
 		}
 		_ = a.answer(actions[yes], a.open().SHA)
 	}
@@ -184,7 +189,7 @@ func (a *author) meddle(c fake.Call) {
 		func() { a.tapNewest(a.chance(70)); a.listen() },
 		func() { a.newCommit(a.trait()) },
 		func() { a.wait(pick(a.dice, time.Minute, 13*time.Hour)) },
-		func() { a.say(pick(a.dice, gate.Words()...)); a.listen(); _ = a.requests() },
+		func() { a.say(pick(a.dice, spool.Words()...)); a.listen(); _ = a.requests() },
 		func() { _, _ = a.status() },
 		func() { _ = a.run() },
 		func() { _ = a.apply() },
@@ -272,8 +277,8 @@ func (a *author) moves() []func() {
 		func() { _ = a.resume() },
 		func() { _ = a.resume(); a.deploy() },
 		func() { _ = a.askAgain(); a.deploy() },
-		func() { _ = a.rollback(pick(a.dice, gate.SHA{}, gate.SHA{}, pick(a.dice, a.commits...))); a.deploy() },
-		func() { a.newCommit(a.trait()); a.deploy(); _ = a.rollback(gate.SHA{}); a.deploy() },
+		func() { _ = a.rollback(pick(a.dice, repo.SHA{}, repo.SHA{}, pick(a.dice, a.commits...))); a.deploy() },
+		func() { a.newCommit(a.trait()); a.deploy(); _ = a.rollback(repo.SHA{}); a.deploy() },
 		func() { a.newCommit(good); a.tick(); a.respond(false); a.units(); a.push(good, "docs/readme") },
 		func() {
 			a.newCommit(good)
@@ -283,11 +288,11 @@ func (a *author) moves() []func() {
 			a.newCommit(good)
 			run()
 		},
-		func() { a.say(pick(a.dice, gate.Words()...)); a.units() },
+		func() { a.say(pick(a.dice, spool.Words()...)); a.units() },
 		func() {
 			a.newCommit(a.trait())
 			a.deploy()
-			a.say(pick(a.dice, gate.Words()...))
+			a.say(pick(a.dice, spool.Words()...))
 			a.units()
 			a.deploy()
 		},
@@ -299,7 +304,7 @@ func (a *author) moves() []func() {
 		},
 		a.reconfigure, a.reconfigure,
 		func() {
-			a.configure("scope", func(r *gate.Rules) { r.Scope = pick(a.dice, nil, narrow, wide, gate.Patterns{"policy/**"}) })
+			a.configure("scope", func(r *gate.Rules) { r.Scope = pick(a.dice, nil, narrow, wide, pattern.List{"policy/**"}) })
 			a.showConfig()
 			a.deploy()
 		},
@@ -309,7 +314,7 @@ func (a *author) moves() []func() {
 			edit()
 			a.push(a.trait(), "app/conf", "app/extra")
 			a.deploy()
-			_ = a.rollback(gate.SHA{})
+			_ = a.rollback(repo.SHA{})
 			a.deploy()
 		},
 
@@ -343,7 +348,7 @@ func (a *author) moves() []func() {
 		},
 		func() {
 			a.note("every apply and health fails from now on")
-			a.script = func(ran fake.Ran) (res gate.Result) {
+			a.script = func(ran fake.Ran) (res command.Result) {
 				if !ran.Role.Confined() {
 					res = fake.Fail("no such service\n")
 				}
@@ -352,8 +357,8 @@ func (a *author) moves() []func() {
 		},
 		func() {
 			a.note("the next apply leaves no room for trees")
-			a.script = func(ran fake.Ran) (res gate.Result) {
-				a.noTrees = a.noTrees || ran.Role == gate.RoleApply
+			a.script = func(ran fake.Ran) (res command.Result) {
+				a.noTrees = a.noTrees || ran.Role == command.Apply
 				return res
 			}
 			a.newCommit(a.trait())
@@ -389,7 +394,7 @@ func (a *author) moves() []func() {
 		},
 		func() {
 			if sent := a.model.sent; len(sent) > 0 { // with no code, the file is junk
-				a.forge(pick(a.dice, sent...).Code, pick(a.dice, gate.ActionApply, gate.ActionApply, gate.ActionSkip, gate.ActionKeep))
+				a.forge(pick(a.dice, sent...).Code, pick(a.dice, spool.ActionApply, spool.ActionApply, spool.ActionSkip, spool.ActionKeep))
 			}
 		},
 	}

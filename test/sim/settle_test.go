@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
 	"pullgate/test/fakebot"
 )
 
@@ -139,19 +141,19 @@ func (w *world) limited() bool {
 // what to do about it.
 func (w *world) explained(mark gate.Mark) bool {
 	switch mark.Why {
-	case gate.MarkFailed:
+	case verdict.Failed:
 		if mark.Tries < w.Rules.MaxFailedTries {
 			return false
 		}
-	case gate.MarkUnfinished:
+	case verdict.Unfinished:
 		if mark.Tries < 3 {
 			return false
 		}
-	case gate.MarkEmpty:
+	case verdict.Empty:
 		return w.toldOrRefused(mark.SHA.String(), "Correct that key") || w.model.murky
-	case gate.MarkUnchanged:
+	case verdict.Unchanged:
 		return false // then the host must have the tip's files
-	case gate.MarkAlike, gate.MarkLeft, gate.MarkExpired:
+	case verdict.Alike, verdict.Left, verdict.Expired:
 		return w.toldOrRefused("--ask-again") || w.model.murky // in a message that may be about another commit
 	}
 	sha := mark.SHA.String()
@@ -198,7 +200,7 @@ func (w *world) obey() {
 		_ = w.resume()
 	case w.Rules.Mode == gate.ModeOff:
 		w.configure("mode ask", func(r *gate.Rules) { r.Mode = gate.ModeAsk })
-	case slices.ContainsFunc(m.state.Marks, func(mark gate.Mark) bool { return mark.SHA == tip && mark.Why == gate.MarkEmpty }) && len(w.Rules.Scope) > 0:
+	case slices.ContainsFunc(m.state.Marks, func(mark gate.Mark) bool { return mark.SHA == tip && mark.Why == verdict.Empty }) && len(w.Rules.Scope) > 0:
 		w.configure("no scope", func(r *gate.Rules) { r.Scope = nil })
 	case q != nil && !w.Now.Before(q.Expires):
 		w.tick()
@@ -207,9 +209,9 @@ func (w *world) obey() {
 			w.tap(message, !q.Return)
 		}
 	case q != nil && m.state.InProgress != nil:
-		_ = w.answer(gate.ActionKeep, q.SHA)
+		_ = w.answer(spool.ActionKeep, q.SHA)
 	case q != nil:
-		_ = w.answer(gate.ActionApply, q.SHA)
+		_ = w.answer(spool.ActionApply, q.SHA)
 	case slices.ContainsFunc(m.state.Marks, func(mark gate.Mark) bool { return mark.SHA == tip }):
 		_ = w.askAgain()
 	case w.limited():
@@ -228,7 +230,7 @@ func (w *world) audit() {
 	}
 	chat := w.bot.Messages()
 	for _, sent := range m.sent {
-		if sent.Kind == gate.Reply || sent.Kind == gate.Notice {
+		if sent.Kind == spool.Reply || sent.Kind == spool.Notice {
 			w.require(slices.ContainsFunc(chat, func(m fakebot.Message) bool { return m.Source == string(sent.Text) }) || w.told("could not be sent"),
 				"this never reached the chat: %s", sent.Text)
 		}
@@ -236,7 +238,7 @@ func (w *world) audit() {
 
 	type about struct {
 		event    gate.EventKind
-		question gate.QuestionID
+		question spool.QuestionID
 	}
 	count, repeats := map[about]int{}, map[about]int{}
 	for i, e := range w.Store.History {
@@ -247,14 +249,14 @@ func (w *world) audit() {
 		w.require(e.N == uint64(i+1), "the history has a gap before event %d", e.N)
 		w.require(e.Question == 0 || count[key] <= 1+repeats[key] || m.murky, "the history has %s twice", e)
 	}
-	has := func(id gate.QuestionID, kinds ...gate.EventKind) bool {
+	has := func(id spool.QuestionID, kinds ...gate.EventKind) bool {
 		return slices.ContainsFunc(kinds, func(kind gate.EventKind) bool { return count[about{kind, id}] > 0 })
 	}
 	for _, a := range m.attempts {
 		w.require(a.forgotten || has(a.id, gate.EventApproved) && has(a.id, gate.EventStarted) &&
 			has(a.id, gate.EventApplied, gate.EventFailed, gate.EventCutOff, gate.EventIgnored), "the history lacks a part of the apply of %s", a.sha.Short())
-		w.require(a.forgotten || !w.Rules.Chat || slices.ContainsFunc(m.sent, func(sent gate.Message) bool {
-			return sent.Kind == gate.Reply && sent.Question == a.id && !strings.Contains(string(sent.Text), "cannot go on") && !strings.Contains(string(sent.Text), "approval waits")
+		w.require(a.forgotten || !w.Rules.Chat || slices.ContainsFunc(m.sent, func(sent spool.Message) bool {
+			return sent.Kind == spool.Reply && sent.Question == a.id && !strings.Contains(string(sent.Text), "cannot go on") && !strings.Contains(string(sent.Text), "approval waits")
 		}), "the apply of %s got no report", a.sha.Short())
 	}
 	for _, o := range m.offers {

@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
 )
 
@@ -19,7 +22,7 @@ func (w *world) tickFor(d time.Duration) {
 }
 
 func refusal(policy bool) error {
-	return &gate.Refusal{Policy: policy, Problems: []*gate.Problem{{Place: "web.toml", Cause: "unknown key <mdoe>", Fix: "write mode"}}}
+	return &problem.Refusal{Policy: policy, Problems: []*problem.Problem{{Place: "web.toml", Cause: "unknown key <mdoe>", Fix: "write mode"}}}
 }
 
 func TestAFaultThatLastsIsToldThenDailyThenOnRecovery(t *testing.T) {
@@ -139,7 +142,7 @@ func TestNoQuestionIsQueuedBehindAStalledOutbox(t *testing.T) {
 func TestWorkThatApplyDoesNotTakeIsTold(t *testing.T) {
 	for name, leave := range map[string]func(*scene){
 		"a tap":           func(s *scene) { s.tapOnly(s.offer(good), true) },
-		"an approval":     func(s *scene) { s.must(s.answer(gate.ActionApply, s.offer(good))) },
+		"an approval":     func(s *scene) { s.must(s.answer(spool.ActionApply, s.offer(good))) },
 		"a deadline":      func(s *scene) { s.ship(good); s.pause() },
 		"a step left due": func(s *scene) { s.tapOnly(s.offer(good), true); s.stopAt("Runner.Run", 1); s.must(s.apply()) },
 	} {
@@ -161,7 +164,7 @@ func TestATapUnderARefusedConfigEmptiesTheInboxAndWaits(t *testing.T) {
 	b := s.offer(good)
 	s.tapOnly(b, true)
 	s.Refusal = refusal(false)
-	_, refused := errors.AsType[*gate.Refusal](s.apply())
+	_, refused := errors.AsType[*problem.Refusal](s.apply())
 	s.want(refused && len(s.Spool.Inbox) == 0 && !s.Store.Woken, "apply hides the refusal, or would be started for ever")
 	s.wantRan()
 	s.wantTold(1, "your approval waits", "unknown key <mdoe>")
@@ -179,7 +182,7 @@ func TestAPolicyRefusalIsToldAtOnceAndStopsEverything(t *testing.T) {
 	s.wantRan()
 	s.wantTold(1, "the managed policy refuses it", "Since Mar 2 09:00")
 	s.want(s.bot.Messages()[1].Date == s.bot.Messages()[0].Date, "the notice was late")
-	s.wantError(s.rollback(gate.SHA{}), "unknown key")
+	s.wantError(s.rollback(repo.SHA{}), "unknown key")
 	s.want(s.wantStatus("mend the config").ConfigError != nil, "status lacks the refusal")
 	s.Refusal = nil
 	s.tick()
@@ -199,7 +202,7 @@ func TestUnderARefusedPolicyTheListenerSendsButTakesNoTap(t *testing.T) {
 	s.wantApplied(b)
 }
 
-func (w *world) command(word gate.Word) {
+func (w *world) command(word spool.Word) {
 	w.say(word)
 	w.units()
 }
@@ -207,15 +210,15 @@ func (w *world) command(word gate.Word) {
 func TestTheChatCanPauseFetchAndSeeTheStatus(t *testing.T) {
 	s := newScene(t)
 	b := s.push(good)
-	s.command(gate.WordPause)
-	s.command(gate.WordFetch)
+	s.command(spool.WordPause)
+	s.command(spool.WordFetch)
 	s.wantTold(1, "paused, so nothing is fetched")
-	s.command(gate.WordStatus)
+	s.command(spool.WordStatus)
 	s.wantTold(1, "Applied: "+s.base.String(), "resume the paused instance")
-	s.command(gate.WordResume)
+	s.command(spool.WordResume)
 	s.question(b)
 	c := s.push(good)
-	s.command(gate.WordFetch)
+	s.command(spool.WordFetch)
 	s.question(c)
 }
 
@@ -224,15 +227,15 @@ func TestTheChatLiftsOnlyItsOwnPause(t *testing.T) {
 		"by hand":      (*scene).pause,
 		"by a cut-off": func(s *scene) { s.cutOff(); s.tick() },
 		"by hand, as the chat resumes": func(s *scene) {
-			s.command(gate.WordPause)
+			s.command(spool.WordPause)
 			s.during("Store.Unpause", s.pause)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
 			pause(s)
-			s.command(gate.WordPause)
-			s.command(gate.WordResume)
+			s.command(spool.WordPause)
+			s.command(spool.WordResume)
 			s.want(s.Store.Pause != "", "the pause was lifted")
 		})
 	}
@@ -243,15 +246,15 @@ func TestAskAgainAndRollbackAreOffUnlessListed(t *testing.T) {
 	s.ship(good)
 	c := s.offer(good)
 	s.no(c)
-	s.command(gate.WordAskAgain)
-	s.command(gate.WordRollback)
+	s.command(spool.WordAskAgain)
+	s.command(spool.WordRollback)
 	s.tick()
 	s.wantNoQuestion()
 	s.wantTold(2, "is not allowed here", "listener.chat_commands")
 	s.configure("chat_commands", allWords)
-	s.command(gate.WordAskAgain)
+	s.command(spool.WordAskAgain)
 	s.question(c)
-	s.command(gate.WordRollback)
+	s.command(spool.WordRollback)
 	s.question(s.base, "Rollback")
 }
 
@@ -259,7 +262,7 @@ func TestChatCommandsAreServedDuringAnApply(t *testing.T) {
 	s := newScene(t, allWords)
 	b := s.offer(good)
 	s.during("Runner.Run", func() {
-		for _, word := range []gate.Word{gate.WordStatus, gate.WordPause, gate.WordRollback} {
+		for _, word := range []spool.Word{spool.WordStatus, spool.WordPause, spool.WordRollback} {
 			s.say(word)
 		}
 		s.listen()
@@ -277,7 +280,7 @@ func TestChatCommandsAreRateLimitedAndCarryOnlyAWord(t *testing.T) {
 	s.Receive(gate.Received{Request: true, Data: []byte(`{"command":"rollback","sha":"` + s.base.String() + `"}`)})
 	s.Receive(gate.Received{Request: true, Data: []byte(`{"command":"approve"}`)})
 	for range 30 {
-		s.Request(gate.WordStatus)
+		s.Request(spool.WordStatus)
 	}
 	s.units()
 	s.wantTold(10, ": status")
@@ -285,13 +288,13 @@ func TestChatCommandsAreRateLimitedAndCarryOnlyAWord(t *testing.T) {
 	s.wantTold(0, "rollback")
 	s.want(len(s.Spool.Requests) == 0 && strings.Count(strings.Join(s.Log, "\n"), "dropping the request") == 21, "not every other request was dropped")
 	s.wait(time.Minute)
-	s.command(gate.WordStatus)
+	s.command(spool.WordStatus)
 	s.wantTold(11, ": status")
 }
 
 func TestAnOldChatCommandIsNotServed(t *testing.T) {
 	s := newScene(t)
-	s.Request(gate.WordPause)
+	s.Request(spool.WordPause)
 	s.wait(time.Hour)
 	s.units()
 	s.want(s.Store.Pause == "", "it is paused")

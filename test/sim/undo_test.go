@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/command"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
 )
 
@@ -15,7 +17,7 @@ func TestAReplacedQuestionCannotBeApprovedForLong(t *testing.T) {
 	fix := s.offer(good)
 	s.wait(10 * time.Minute)
 	s.tick()
-	s.forge(s.code(bad), gate.ActionApply)
+	s.forge(s.code(bad), spool.ActionApply)
 	s.units()
 	s.wantRan()
 	s.wantTold(1, "void, as a newer commit replaced it", bad.String())
@@ -35,11 +37,11 @@ func TestATapOnAReplacedQuestionKeepsUntilItIsRead(t *testing.T) {
 }
 
 func TestWhatNeedsKeepIsRolledBackWhenItFails(t *testing.T) {
-	for _, role := range []gate.Role{gate.RoleApply, gate.RoleHealth} {
+	for _, role := range []command.Role{command.Apply, command.Health} {
 		t.Run(string(role), func(t *testing.T) {
 			s := newScene(t, windowed, healthy) // and on_failure is "pause"
 			b := s.offer(good)
-			s.results(role, gate.Failed)
+			s.results(role, command.Failed)
 			s.yes(b)
 			s.wantTold(1, "the apply failed, rolled back", b.String())
 			s.want(s.Store.State().Held.IsZero(), "the commit is held")
@@ -105,6 +107,6 @@ func TestARollbackRestoresTheEditsThatSeveralFailuresOverwrote(t *testing.T) {
 	s.ship(failsApply, "app/conf", "app/twice")
 	want["new"], want["twice"] = s.handEdit("new"), s.handEdit("twice")
 	s.ship(failsApply, "app/new", "app/twice")
-	s.goBack(gate.SHA{}, s.base)
+	s.goBack(repo.SHA{}, s.base)
 	s.wantFiles(want)
 }

@@ -4,7 +4,11 @@ import (
 	"slices"
 	"time"
 
+	"pullgate/internal/command"
 	"pullgate/internal/gate"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/syncplan"
 	"pullgate/test/sim/fake"
 )
 
@@ -15,8 +19,8 @@ type process struct {
 	command   string
 	began     moment
 	rules     *gate.Rules // the config that it read
-	tip       gate.SHA    // that it fetched
-	checked   gate.SHA    // the commit whose check passed in it
+	tip       repo.SHA    // that it fetched
+	checked   repo.SHA    // the commit whose check passed in it
 	asksAgain bool
 
 	exported moment // when it began its last export
@@ -57,7 +61,7 @@ type watchedClock struct {
 	p *process
 }
 
-func (c watchedClock) NewCode() gate.Code {
+func (c watchedClock) NewCode() spool.Code {
 	code := c.Clock.NewCode()
 	c.p.m.offered(c.p, code)
 	return code
@@ -92,7 +96,7 @@ type watchedSpool struct {
 	p *process
 }
 
-func (s watchedSpool) Put(seq gate.Seq, m gate.Message) error {
+func (s watchedSpool) Put(seq spool.Seq, m spool.Message) error {
 	s.p.m.sending(s.p, seq, m)
 	err := s.Spool.Put(seq, m)
 	if err == nil {
@@ -101,7 +105,7 @@ func (s watchedSpool) Put(seq gate.Seq, m gate.Message) error {
 	return err
 }
 
-func (s watchedSpool) Alarm(now time.Time, m gate.Message) error {
+func (s watchedSpool) Alarm(now time.Time, m spool.Message) error {
 	s.p.m.reached["alarm"] = true
 	return s.Spool.Alarm(now, m)
 }
@@ -116,7 +120,7 @@ type watchedRepo struct {
 	p *process
 }
 
-func (r watchedRepo) Fetch(keep gate.Pins) (tip gate.SHA, err error) {
+func (r watchedRepo) Fetch(keep repo.Pins) (tip repo.SHA, err error) {
 	r.p.m.fetching(r.p)
 	r.p.tip, err = r.Repo.Fetch(keep)
 	return r.p.tip, err
@@ -127,12 +131,12 @@ type watchedRunner struct {
 	p *process
 }
 
-func (r watchedRunner) Export(tree, old *gate.Tree, changed []string) (gate.Workspace, error) {
+func (r watchedRunner) Export(tree, old *repo.Tree, changed []string) (command.Workspace, error) {
 	r.p.exported, r.p.stopping, r.p.inPhase = r.p.m.now(), r.p.Stopping, false
 	return r.Runner.Export(tree, old, changed)
 }
 
-func (r watchedRunner) Run(c gate.Command) gate.Result {
+func (r watchedRunner) Run(c command.Spec) command.Result {
 	r.p.m.starting(r.p, c)
 	res := r.Runner.Run(c)
 	r.p.m.ended(r.p, c, res)
@@ -140,19 +144,19 @@ func (r watchedRunner) Run(c gate.Command) gate.Result {
 }
 
 type watchedFiles struct {
-	gate.Files
+	syncplan.Files
 	p *process
 }
 
-func (f watchedFiles) Inspect(dir string, paths []string) ([]gate.Found, error) {
+func (f watchedFiles) Inspect(dir string, paths []string) ([]syncplan.Found, error) {
 	found, err := f.Files.Inspect(dir, paths)
 	if f.p.m.w.blind && f.p.command != "apply" {
-		found = slices.Repeat([]gate.Found{{Presence: gate.Unchecked}}, len(found))
+		found = slices.Repeat([]syncplan.Found{{Presence: syncplan.Unchecked}}, len(found))
 	}
 	return found, err
 }
 
-func (f watchedFiles) Sync(plan gate.SyncPlan) error {
+func (f watchedFiles) Sync(plan syncplan.Plan) error {
 	f.p.m.syncing(f.p, plan)
 	err := f.Files.Sync(plan)
 	f.p.m.synced(plan, err)

@@ -7,7 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"pullgate/internal/command"
 	"pullgate/internal/gate"
+	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 	"pullgate/test/sim/fake"
 )
@@ -20,13 +24,13 @@ type world struct {
 	model    *model
 	// skew is how far the host's clock is ahead of the true time.
 	skew   time.Duration
-	traits map[gate.SHA]trait
+	traits map[repo.SHA]trait
 	edits  int // keeps every change of a file distinct
 
 	// way chooses how each call goes, and may let others act first.
 	way func(fake.Call) fake.Way
 	// script, if it gives a result, stands in for the commit's traits.
-	script   func(fake.Ran) gate.Result
+	script   func(fake.Ran) command.Result
 	diskFull bool
 	noTrees  bool // the disk has room for all else
 	blind    bool // only apply can read the synced directory
@@ -39,11 +43,11 @@ type world struct {
 }
 
 func newWorld() *world {
-	w := &world{Host: fake.New(), traits: map[gate.SHA]trait{}}
+	w := &world{Host: fake.New(), traits: map[repo.SHA]trait{}}
 	w.bot = fakebot.New(func() time.Time { return w.Now.Add(-w.skew) })
 	w.model = newModel(w)
 	w.Intercept, w.Runner.Script = w.intercept, w.play
-	w.Edit(func(r *gate.Rules) { r.Watch = gate.Patterns{"policy/**"} })
+	w.Edit(func(r *gate.Rules) { r.Watch = pattern.List{"policy/**"} })
 	return w
 }
 
@@ -190,21 +194,21 @@ func (t trait) String() string {
 }
 
 // play is what a command does.
-func (w *world) play(ran fake.Ran) (res gate.Result) {
+func (w *world) play(ran fake.Ran) (res command.Result) {
 	if w.script != nil {
 		res = w.script(ran)
 	}
 	switch t := w.traits[ran.Tree.SHA]; {
-	case res.Outcome != gate.NotStarted:
-	case t == failsCheck && ran.Role == gate.RoleCheck, t == failsApply && ran.Role == gate.RoleApply, t == failsHealth && ran.Role == gate.RoleHealth:
+	case res.Outcome != command.NotStarted:
+	case t == failsCheck && ran.Role == command.Check, t == failsApply && ran.Role == command.Apply, t == failsHealth && ran.Role == command.Health:
 		res = fake.Fail("line 3: <bad> & worse\n")
-	case t == hangsCheck && ran.Role == gate.RoleCheck:
-		res = gate.Result{Outcome: gate.TimedOut, Detail: "timed out after 5m"}
+	case t == hangsCheck && ran.Role == command.Check:
+		res = command.Result{Outcome: command.TimedOut, Detail: "timed out after 5m"}
 	default:
 		res = fake.Pass()
 	}
-	if ran.Role == gate.RoleApply {
-		w.model.install(res.Outcome == gate.Passed)
+	if ran.Role == command.Apply {
+		w.model.install(res.Outcome == command.Passed)
 	}
 	w.note("%s of %s: %s", ran.Role, ran.Tree.SHA.Short(), res.Detail)
 	return res
@@ -217,7 +221,7 @@ func (w *world) fresh() fake.File {
 }
 
 // commit makes a commit of files on top of parent, and moves the branch to it.
-func (w *world) commit(parent gate.SHA, files fake.Tree, t trait) gate.SHA {
+func (w *world) commit(parent repo.SHA, files fake.Tree, t trait) repo.SHA {
 	if files = files.With("app/.git", fake.File{}); t == badPath {
 		files["app/.git"] = w.fresh()
 	}
@@ -231,7 +235,7 @@ func (w *world) commit(parent gate.SHA, files fake.Tree, t trait) gate.SHA {
 }
 
 // pushOn changes the given paths, or else app/conf.
-func (w *world) pushOn(parent gate.SHA, t trait, paths ...string) gate.SHA {
+func (w *world) pushOn(parent repo.SHA, t trait, paths ...string) repo.SHA {
 	files := w.Repo.Files(parent)
 	if files == nil {
 		files = fake.Tree{"app/conf": w.fresh(), "docs/readme": w.fresh()}
@@ -245,9 +249,9 @@ func (w *world) pushOn(parent gate.SHA, t trait, paths ...string) gate.SHA {
 	return w.commit(parent, files, t)
 }
 
-func (w *world) push(t trait, paths ...string) gate.SHA { return w.pushOn(w.Repo.Tip, t, paths...) }
+func (w *world) push(t trait, paths ...string) repo.SHA { return w.pushOn(w.Repo.Tip, t, paths...) }
 
-func (w *world) reset(sha gate.SHA) {
+func (w *world) reset(sha repo.SHA) {
 	w.note("the branch is reset to %s", sha.Short())
 	w.Repo.Tip = sha
 }
@@ -256,13 +260,13 @@ func (w *world) reset(sha gate.SHA) {
 
 const admin = "root"
 
-func (w *world) answer(action gate.Action, sha gate.SHA) error {
+func (w *world) answer(action spool.Action, sha repo.SHA) error {
 	return w.exec(string(action)+" at the terminal", func(world gate.World) (err error) {
 		world.Store = answering{world.Store, func() { w.model.answeredAtTerminal(action, sha) }}
-		if action == gate.ActionKeep || action == gate.ActionRevert {
+		if action == spool.ActionKeep || action == spool.ActionRevert {
 			return gate.AnswerWindow(world, action, admin)
 		}
-		_, err = gate.Answer(world, action, gate.Prefix(sha.Short()), admin)
+		_, err = gate.Answer(world, action, repo.Prefix(sha.Short()), admin)
 		return err
 	})
 }
@@ -294,16 +298,16 @@ func (w *world) askAgain() error {
 }
 
 // rollback names sha, unless that is zero.
-func (w *world) rollback(sha gate.SHA) error {
+func (w *world) rollback(sha repo.SHA) error {
 	return w.exec("rollback", func(world gate.World) error {
-		_, err := gate.Rollback(world, gate.Prefix(sha.String()))
+		_, err := gate.Rollback(world, repo.Prefix(sha.String()))
 		return err
 	})
 }
 
-func (w *world) adopt(sha gate.SHA) error {
+func (w *world) adopt(sha repo.SHA) error {
 	return w.exec("adopt", func(world gate.World) error {
-		_, err := gate.Adopt(world, admin, func() (gate.SHA, error) { return sha, nil })
+		_, err := gate.Adopt(world, admin, func() (repo.SHA, error) { return sha, nil })
 		return err
 	})
 }
@@ -374,14 +378,14 @@ func (w *world) tapNewest(yes bool) bool {
 	return ok
 }
 
-func (w *world) say(word gate.Word) {
+func (w *world) say(word spool.Word) {
 	w.note("the owner says /%s", word)
 	w.bot.Say("/" + string(word))
 }
 
 // forge is a listener that was taken over.
-func (w *world) forge(code gate.Code, action gate.Action) {
+func (w *world) forge(code spool.Code, action spool.Action) {
 	w.note("%s is forged into the inbox", action)
-	w.model.received(gate.Approval{Code: code, Action: action})
+	w.model.received(spool.Approval{Code: code, Action: action})
 	w.Tap(code, action)
 }

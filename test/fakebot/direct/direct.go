@@ -7,7 +7,7 @@ import (
 	"errors"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/spool"
 	"pullgate/internal/tg"
 	"pullgate/test/fakebot"
 )
@@ -76,7 +76,7 @@ func (b Bot) Answer(_ context.Context, tap, text string, alert bool) error {
 	return err
 }
 
-func text(chat int64, html gate.HTML) fakebot.Params {
+func text(chat int64, html spool.HTML) fakebot.Params {
 	p := fakebot.Params{ChatID: chat, Text: string(html), ParseMode: "HTML"}
 	p.Preview.Disabled = true
 	return p
@@ -95,7 +95,7 @@ func (b Bot) Send(_ context.Context, post tg.Post) (tg.Message, error) {
 	return message(sent), err
 }
 
-func (b Bot) Edit(_ context.Context, chat, message int64, html gate.HTML) error {
+func (b Bot) Edit(_ context.Context, chat, message int64, html spool.HTML) error {
 	p := text(chat, html)
 	p.MessageID = message
 	_, err := b.call("editMessageText", p)

@@ -19,12 +19,14 @@ import (
 	"pullgate/internal/gate"
 	"pullgate/internal/gitstore"
 	"pullgate/internal/host"
+	"pullgate/internal/instance"
+	"pullgate/internal/repo"
 	"pullgate/internal/tg"
 	"pullgate/test/sim/fake"
 	"pullgate/test/tools"
 )
 
-const name gate.Name = "web"
+const name instance.Name = "web"
 
 // machine is what a test can do to a host from outside the gate.
 type machine interface {
@@ -32,9 +34,9 @@ type machine interface {
 	start() gate.World
 	listener() (tg.Spool, tg.Store)
 	// commit moves the server's branch to a new commit.
-	commit(parent gate.SHA, files fake.Tree) gate.SHA
+	commit(parent repo.SHA, files fake.Tree) repo.SHA
 	// damage spoils the host's copy of a commit, and perhaps of more.
-	damage(gate.SHA)
+	damage(repo.SHA)
 	syncDir() string
 	edit(path, text string) // in the synced directory
 	giveAway(dir string)    // there, to other users
@@ -102,7 +104,7 @@ func newFake() fakeMachine {
 }
 
 func (m fakeMachine) start() gate.World      { return m.World() }
-func (m fakeMachine) damage(sha gate.SHA)    { m.Repo.Damage(sha) }
+func (m fakeMachine) damage(sha repo.SHA)    { m.Repo.Damage(sha) }
 func (m fakeMachine) syncDir() string        { return "/srv/app" }
 func (m fakeMachine) edit(path, text string) { m.Files.At[m.syncDir()+"/"+path] = fake.Text(text) }
 func (m fakeMachine) giveAway(dir string)    { m.Files.Theirs = m.syncDir() + "/" + dir }
@@ -114,7 +116,7 @@ func (m fakeMachine) listener() (tg.Spool, tg.Store) {
 	return disk, disk
 }
 
-func (m fakeMachine) commit(parent gate.SHA, files fake.Tree) gate.SHA {
+func (m fakeMachine) commit(parent repo.SHA, files fake.Tree) repo.SHA {
 	m.Repo.Tip = parent
 	return m.Repo.Push(files)
 }
@@ -156,7 +158,7 @@ func (m *realMachine) listener() (tg.Spool, tg.Store) {
 	return tg.SpoolDir{Path: m.dirs.Spool, Log: func(line string) { m.t.Log(line) }}, tg.StateFile(m.root + "/listener.json")
 }
 
-func (m *realMachine) commit(parent gate.SHA, files fake.Tree) gate.SHA {
+func (m *realMachine) commit(parent repo.SHA, files fake.Tree) repo.SHA {
 	c := gitstore.Sample{Parent: parent, Author: "Test Author", Message: fmt.Sprint("Change ", m.commits+1),
 		Time: time.Unix(1_700_000_000+m.commits, 0), Files: map[string]gitstore.SampleFile{}}
 	for path, f := range files {
@@ -172,7 +174,7 @@ func (m *realMachine) commit(parent gate.SHA, files fake.Tree) gate.SHA {
 }
 
 // damage zeroes all that lies between each pack's header and its checksum.
-func (m *realMachine) damage(gate.SHA) {
+func (m *realMachine) damage(repo.SHA) {
 	packs, err := filepath.Glob(m.dirs.StateOf(name) + "/repo.git/objects/pack/*.pack")
 	must(m.t, err)
 	for _, pack := range packs {

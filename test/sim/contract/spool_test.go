@@ -7,17 +7,19 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/spool"
 )
 
-func notice(text gate.HTML) gate.Message { return gate.Message{Kind: gate.Notice, Text: text} }
+func notice(text spool.HTML) spool.Message { return spool.Message{Kind: spool.Notice, Text: text} }
 
 // read is a message as the listener gets it.
-func (s side) read(seq gate.Seq) gate.Message {
+func (s side) read(seq spool.Seq) spool.Message {
 	s.t.Helper()
-	spool, _ := s.listener()
-	data, err := spool.Read(name, seq)
+	far, _ := s.listener()
+	data, err := far.Read(name, seq)
 	s.must(err)
-	m, err := gate.ParseMessage(data)
+	m, err := spool.ParseMessage(data)
 	s.must(err)
 	return m
 }
@@ -41,13 +43,13 @@ func (s side) recent(written time.Time) {
 
 func TestTheOutboxIsInTheOrderOfItsNames(t *testing.T) {
 	both(t, func(s side) {
-		spool, _ := s.listener()
+		far, _ := s.listener()
 		s.outbox()
-		ask := gate.Message{Kind: gate.Ask, Question: 1, Code: gate.Code{1}, Expires: noon, Text: "<b>a</b> &amp; é",
-			Attachment: &gate.Attachment{Name: "a.diff", Data: []byte{0, 0xff}}}
+		ask := spool.Message{Kind: spool.Ask, Question: 1, Code: spool.Code{1}, Expires: noon, Text: "<b>a</b> &amp; é",
+			Attachment: &spool.Attachment{Name: "a.diff", Data: []byte{0, 0xff}}}
 		s.must(s.Spool.Put(10, notice("first try")), s.Spool.Put(9, ask), s.Spool.Put(10, notice("again")))
 		s.outbox(gate.Waiting{Seq: 9}, gate.Waiting{Seq: 10})
-		is(s, []gate.Seq{9, 10})(spool.Outbox(name))
+		is(s, []spool.Seq{9, 10})(far.Outbox(name))
 		is(s, ask)(s.read(9), nil)
 		is(s, notice("again"))(s.read(10), nil)
 	})
@@ -55,23 +57,23 @@ func TestTheOutboxIsInTheOrderOfItsNames(t *testing.T) {
 
 func TestEitherSideMayRemoveAMessageFirst(t *testing.T) {
 	both(t, func(s side) {
-		spool, _ := s.listener()
-		s.must(s.Spool.Put(1, notice("a")), s.Spool.Put(2, notice("b")), s.Spool.Withdraw(1), spool.Remove(name, 2))
-		s.want(errors.Is(failure(spool.Read(name, 1)), fs.ErrNotExist), "a withdrawn message is not said to be gone")
-		s.must(spool.Remove(name, 1), spool.Refuse(name, 1), s.Spool.Withdraw(2))
+		far, _ := s.listener()
+		s.must(s.Spool.Put(1, notice("a")), s.Spool.Put(2, notice("b")), s.Spool.Withdraw(1), far.Remove(name, 2))
+		s.want(errors.Is(failure(far.Read(name, 1)), fs.ErrNotExist), "a withdrawn message is not said to be gone")
+		s.must(far.Remove(name, 1), far.Refuse(name, 1), s.Spool.Withdraw(2))
 		s.outbox()
 	})
 }
 
 func TestARefusedMessageStaysUntilRootWithdrawsIt(t *testing.T) {
 	both(t, func(s side) {
-		spool, _ := s.listener()
+		far, _ := s.listener()
 		refused := gate.Waiting{Seq: 1, Refused: true}
-		s.must(s.Spool.Put(1, notice("a")), spool.Refuse(name, 1), none(spool.Outbox(name)))
+		s.must(s.Spool.Put(1, notice("a")), far.Refuse(name, 1), none(far.Outbox(name)))
 		s.outbox(refused)
 
 		// After a crash, root writes it again.
-		for _, again := range []func(gate.Name, gate.Seq) error{spool.Refuse, spool.Remove} {
+		for _, again := range []func(instance.Name, spool.Seq) error{far.Refuse, far.Remove} {
 			s.must(s.Spool.Put(1, notice("a")))
 			s.outbox(gate.Waiting{Seq: 1}, refused)
 			s.must(again(name, 1))
@@ -84,23 +86,23 @@ func TestARefusedMessageStaysUntilRootWithdrawsIt(t *testing.T) {
 
 func TestTapsAndRequestsArriveInOrderAndApart(t *testing.T) {
 	both(t, func(s side) {
-		spool, _ := s.listener()
-		taps := []gate.Approval{{Code: gate.Code{1}, Action: gate.ActionApply}, {Code: gate.Code{2}, Action: gate.ActionSkip}}
+		far, _ := s.listener()
+		taps := []spool.Approval{{Code: spool.Code{1}, Action: spool.ActionApply}, {Code: spool.Code{2}, Action: spool.ActionSkip}}
 		s.must(none(s.Spool.Inbox()), none(s.Spool.Requests()))
-		s.must(spool.Approve(name, 10, taps[1]), spool.Approve(name, 9, taps[0]), spool.Approve(name, 9, taps[0]),
-			spool.Request(name, 9, gate.Request{Command: gate.WordPause}))
+		s.must(far.Approve(name, 10, taps[1]), far.Approve(name, 9, taps[0]), far.Approve(name, 9, taps[0]),
+			far.Request(name, 9, spool.Request{Command: spool.WordPause}))
 
 		inbox, err := s.Spool.Inbox()
 		s.want(err == nil && len(inbox) == 2, "the inbox gave %v, %v", inbox, err)
 		for i, file := range inbox {
 			s.recent(file.Since)
 			s.want(!file.Request && file.From != "", "a tap is %+v", file)
-			is(s, taps[i])(gate.ParseApproval(file.Data))
+			is(s, taps[i])(spool.ParseApproval(file.Data))
 			s.must(s.Spool.Remove(file), s.Spool.Remove(file))
 		}
 		requests, err := s.Spool.Requests()
 		s.want(err == nil && len(requests) == 1 && requests[0].Request, "the requests gave %v, %v", requests, err)
-		is(s, gate.Request{Command: gate.WordPause})(gate.ParseRequest(requests[0].Data))
+		is(s, spool.Request{Command: spool.WordPause})(spool.ParseRequest(requests[0].Data))
 		s.must(s.Spool.Remove(requests[0]), none(s.Spool.Inbox()), none(s.Spool.Requests()))
 	})
 }
@@ -109,7 +111,7 @@ func TestAnAlarmIsAMessageAndIsRememberedUntilCalm(t *testing.T) {
 	both(t, func(s side) {
 		is(s, time.Time{})(s.Spool.Alarmed())
 		s.must(s.Spool.Calm(), s.Spool.Alarm(noon, notice("a")))
-		is(s, notice("a"))(s.read(gate.Seq(noon.UnixNano())), nil)
+		is(s, notice("a"))(s.read(spool.Seq(noon.UnixNano())), nil)
 		at, err := s.start().Spool.Alarmed()
 		is(s, noon)(at.UTC(), err)
 		s.must(s.Spool.Calm())

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
 )
 
@@ -86,7 +88,7 @@ func TestTheHistoryTakesEachEventOnce(t *testing.T) {
 	both(t, func(s side) {
 		var events []gate.Event
 		for n := range uint64(4) {
-			events = append(events, gate.Event{N: n + 1, Time: noon, Event: gate.EventAsked, SHA: gate.SHA{1}})
+			events = append(events, gate.Event{N: n + 1, Time: noon, Event: gate.EventAsked, SHA: repo.SHA{1}})
 		}
 		is(s, uint64(0))(s.Store.Recorded())
 		s.must(s.Store.Record(events[:2]), s.Store.Record(events[1:]), s.Store.Record(events[:1]))
@@ -118,31 +120,31 @@ func TestTheClockSleepsAndMakesFreshCodes(t *testing.T) {
 
 func TestTheGateTellsTheSameStoryOnBoth(t *testing.T) {
 	both(t, func(s side) {
-		spool, _ := s.listener()
-		answer := func(action gate.Action) {
+		far, _ := s.listener()
+		answer := func(action spool.Action) {
 			s.must(gate.Run(s.start()))
-			seqs, err := spool.Outbox(name)
+			seqs, err := far.Outbox(name)
 			s.must(err)
 			for _, seq := range seqs {
-				if m := s.read(seq); m.Kind == gate.Ask {
-					s.must(spool.Approve(name, seq, gate.Approval{Code: m.Code, Action: action}))
+				if m := s.read(seq); m.Kind == spool.Ask {
+					s.must(far.Approve(name, seq, spool.Approval{Code: m.Code, Action: action}))
 				}
-				s.must(spool.Remove(name, seq))
+				s.must(far.Remove(name, seq))
 			}
 			s.must(gate.Apply(s.start()))
 		}
-		a := s.commit(gate.SHA{}, fake.Tree{"conf": fake.Text("one")})
-		answer(gate.ActionApply)
+		a := s.commit(repo.SHA{}, fake.Tree{"conf": fake.Text("one")})
+		answer(spool.ActionApply)
 		b := s.commit(a, fake.Tree{"conf": fake.Text("two")})
-		answer(gate.ActionSkip)
+		answer(spool.ActionSkip)
 		s.edit("conf", "by hand")
 		s.commit(b, fake.Tree{"conf": fake.Text("three")})
-		answer(gate.ActionApply)
+		answer(spool.ActionApply)
 		s.has(fake.Tree{"conf": fake.Text("three")})
 		s.commit(a, fake.Tree{"conf": fake.Text("force-pushed")})
-		answer(gate.ActionApply)
+		answer(spool.ActionApply)
 		is(s, a)(gate.Rollback(s.start(), ""))
-		answer(gate.ActionApply)
+		answer(spool.ActionApply)
 		s.has(fake.Tree{"conf": fake.Text("by hand")})
 
 		var story []gate.EventKind

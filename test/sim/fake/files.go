@@ -7,14 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
+	"pullgate/internal/syncplan"
 )
 
 // Files is the part of the host's disk that a sync may touch.
 type Files struct {
 	// At are the files, by absolute path. Setting one is an edit by hand.
 	At    map[string]File
-	Saves map[gate.SaveID]Tree
+	Saves map[syncplan.SaveID]Tree
 	// Unreadable hides everything from Inspect, as the run unit's sandbox may.
 	Unreadable bool
 	// Theirs is a directory that another user can change.
@@ -37,23 +38,23 @@ func (f *Files) In(dir string) Tree {
 	return files
 }
 
-func (f *Files) look(at string) gate.Found {
+func (f *Files) look(at string) syncplan.Found {
 	file, ok := f.At[at]
 	switch {
 	case f.Unreadable:
-		return gate.Found{Presence: gate.Unchecked}
+		return syncplan.Found{Presence: syncplan.Unchecked}
 	case ok:
-		return gate.Found{Presence: gate.Present, Mode: file.Mode, ID: file.ID()}
+		return syncplan.Found{Presence: syncplan.Present, Mode: file.Mode, ID: file.ID()}
 	case f.dirs[at] || len(f.In(at)) > 0:
-		return gate.Found{Presence: gate.Directory}
+		return syncplan.Found{Presence: syncplan.Directory}
 	}
-	return gate.Found{}
+	return syncplan.Found{}
 }
 
 func (f *Files) theirs(at string) bool { return f.Theirs != "" && strings.HasPrefix(at, f.Theirs+"/") }
 
 // obstacle finds a file that the plan leaves in the way of one that it writes.
-func (f *Files) obstacle(plan gate.SyncPlan) error {
+func (f *Files) obstacle(plan syncplan.Plan) error {
 	targets := slices.Clone(plan.Restore)
 	for _, e := range plan.Write {
 		targets = append(targets, e.Path)
@@ -84,8 +85,8 @@ type files struct {
 	disk *Files
 }
 
-func (f files) Inspect(dir string, paths []string) ([]gate.Found, error) {
-	return read(f.p, "Files.Inspect", func() (found []gate.Found, _ error) {
+func (f files) Inspect(dir string, paths []string) ([]syncplan.Found, error) {
+	return read(f.p, "Files.Inspect", func() (found []syncplan.Found, _ error) {
 		for _, at := range paths {
 			one := f.disk.look(dir + "/" + at)
 			one.Theirs = f.disk.theirs(dir + "/" + at)
@@ -95,7 +96,7 @@ func (f files) Inspect(dir string, paths []string) ([]gate.Found, error) {
 	})
 }
 
-func (f files) Prepare(plan gate.SyncPlan) error {
+func (f files) Prepare(plan syncplan.Plan) error {
 	return f.p.Do("Files.Prepare", true, func() error {
 		if err := f.disk.obstacle(plan); err != nil || len(plan.Save) == 0 {
 			return err
@@ -118,7 +119,7 @@ func (f files) Prepare(plan gate.SyncPlan) error {
 }
 
 // Sync makes one call for each file, so that it can be cut off between them.
-func (f files) Sync(plan gate.SyncPlan) error {
+func (f files) Sync(plan syncplan.Plan) error {
 	err := f.p.Do("Files.Sync", true, func() error { return f.disk.obstacle(plan) })
 	step := func(effect func() error) {
 		if err == nil {
@@ -150,22 +151,22 @@ func (f files) Sync(plan gate.SyncPlan) error {
 	return err
 }
 
-func (f files) Saved(id gate.SaveID) ([]gate.Entry, error) {
-	return read(f.p, "Files.Saved", func() (entries []gate.Entry, _ error) {
+func (f files) Saved(id syncplan.SaveID) ([]repo.Entry, error) {
+	return read(f.p, "Files.Saved", func() (entries []repo.Entry, _ error) {
 		set, ok := f.disk.Saves[id]
 		if !ok {
 			return nil, fmt.Errorf("the set %s is gone", id)
 		}
 		for _, at := range slices.Sorted(maps.Keys(set)) {
-			entries = append(entries, gate.Entry{Path: at, Mode: set[at].Mode, ID: set[at].ID()})
+			entries = append(entries, repo.Entry{Path: at, Mode: set[at].Mode, ID: set[at].ID()})
 		}
 		return entries, nil
 	})
 }
 
-func (f files) Prune(keep []gate.SaveID) error {
+func (f files) Prune(keep []syncplan.SaveID) error {
 	return f.p.write("Files.Prune", func() {
-		spare := slices.DeleteFunc(slices.Sorted(maps.Keys(f.disk.Saves)), func(id gate.SaveID) bool { return slices.Contains(keep, id) })
+		spare := slices.DeleteFunc(slices.Sorted(maps.Keys(f.disk.Saves)), func(id syncplan.SaveID) bool { return slices.Contains(keep, id) })
 		for _, id := range spare[:max(0, len(spare)-KeptSaves)] {
 			delete(f.disk.Saves, id)
 		}

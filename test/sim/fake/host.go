@@ -8,7 +8,7 @@
 //	h := fake.New()
 //	h.Repo.Push(fake.Tree{"app.conf": fake.Text("one\n")})
 //	gate.Run(h.World())
-//	h.Tap(h.Spool.Take()[0].Code, gate.ActionApply)
+//	h.Tap(h.Spool.Take()[0].Code, spool.ActionApply)
 //	gate.Apply(h.World())
 package fake
 
@@ -19,12 +19,17 @@ import (
 	"fmt"
 	"time"
 
+	"pullgate/internal/digest"
 	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/internal/syncplan"
 )
 
 // Host is one instance on one machine.
 type Host struct {
-	Name gate.Name
+	Name instance.Name
 	// Rules is the config. Change it through Edit, which keeps its digest right.
 	Rules gate.Rules
 	// Refusal, if set, is what reading the config gives instead.
@@ -37,7 +42,7 @@ type Host struct {
 
 	Repo *Repo
 	// Signed are the commits with a good signature, and who made it.
-	Signed map[gate.SHA]string
+	Signed map[repo.SHA]string
 	Store  Store
 	Spool  Spool
 	Runner Runner
@@ -56,12 +61,12 @@ type Host struct {
 // an empty repo.
 func New() *Host {
 	h := &Host{Name: "web", Now: time.Date(2026, time.March, 2, 9, 0, 0, 0, time.UTC), Repo: NewRepo(), Uptime: time.Hour,
-		Signed: map[gate.SHA]string{}}
-	h.Files = Files{At: map[string]File{}, Saves: map[gate.SaveID]Tree{}, dirs: map[string]bool{}}
+		Signed: map[repo.SHA]string{}}
+	h.Files = Files{At: map[string]File{}, Saves: map[syncplan.SaveID]Tree{}, dirs: map[string]bool{}}
 	h.Edit(func(r *gate.Rules) {
 		*r = gate.Rules{
 			Host: "web1", Mode: gate.ModeAsk, Chat: true, URL: "ssh://git@git.example.com/ops/web.git", Branch: "main",
-			Words: []gate.Word{gate.WordStatus, gate.WordFetch, gate.WordPause, gate.WordResume},
+			Words: []spool.Word{spool.WordStatus, spool.WordFetch, spool.WordPause, spool.WordResume},
 			Show:  gate.ShowStat, CheckTimeout: 5 * time.Minute,
 			Recipe:          gate.Recipe{Apply: []string{"/bin/apply"}, Timeout: 30 * time.Minute, OnFailure: gate.FailurePause},
 			QuestionsPerDay: 10, ApprovalTTL: 12 * time.Hour, AlertAfter: time.Hour, MaxFailedTries: 1,
@@ -74,8 +79,8 @@ func New() *Host {
 // Edit changes the config.
 func (h *Host) Edit(change func(*gate.Rules)) {
 	change(&h.Rules)
-	h.Rules.Digest = gate.Digest{}
-	h.Rules.Digest = gate.DigestOf(encode(h.Rules))
+	h.Rules.Digest = digest.Sum{}
+	h.Rules.Digest = digest.Of(encode(h.Rules))
 }
 
 // Advance moves the clock, back if d is negative.
@@ -211,8 +216,8 @@ func (p *Process) World() gate.World {
 		Log:        func(line string) { h.Log = append(h.Log, line) },
 		Clock:      clock{p},
 		Store:      store{p, &h.Store},
-		Spool:      spool{p, &h.Spool},
-		Repo:       repo{p, h.Repo},
+		Spool:      spoolView{p, &h.Spool},
+		Repo:       repoView{p, h.Repo},
 		Signatures: signatures{p},
 		Runner:     runner{p, &h.Runner},
 		Files:      files{p, &h.Files},
@@ -232,22 +237,22 @@ func (c clock) Sleep(d time.Duration) {
 	}
 }
 
-func (c clock) NewCode() gate.Code {
+func (c clock) NewCode() spool.Code {
 	c.p.host.codes++
-	sum := gate.DigestOf(binary.AppendUvarint(nil, c.p.host.codes))
-	return gate.Code(sum[:])
+	sum := digest.Of(binary.AppendUvarint(nil, c.p.host.codes))
+	return spool.Code(sum[:])
 }
 
 type signatures struct{ p *Process }
 
-func (s signatures) Verify(sha gate.SHA) (gate.Signature, error) {
-	return read(s.p, "Signatures.Verify", func() (gate.Signature, error) {
+func (s signatures) Verify(sha repo.SHA) (repo.Signature, error) {
+	return read(s.p, "Signatures.Verify", func() (repo.Signature, error) {
 		if _, err := s.p.host.Repo.commit(sha); err != nil {
-			return gate.Signature{}, err
+			return repo.Signature{}, err
 		}
 		if signer := s.p.host.Signed[sha]; signer != "" {
-			return gate.Signature{Signer: signer}, nil
+			return repo.Signature{Signer: signer}, nil
 		}
-		return gate.Signature{Flaw: "is not signed"}, nil
+		return repo.Signature{Flaw: "is not signed"}, nil
 	})
 }

@@ -5,17 +5,19 @@ import (
 	"slices"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/instance"
+	"pullgate/internal/spool"
 )
 
 // ListenerDisk is the listener's side of the spool, and its state file.
 type ListenerDisk struct {
 	*Process
 	// Approved, if set, sees each approval that reaches the inbox.
-	Approved func(gate.Approval)
+	Approved func(spool.Approval)
 }
 
-func (d ListenerDisk) Outbox(gate.Name) ([]gate.Seq, error) {
-	return read(d.Process, "Listener.Outbox", func() (seqs []gate.Seq, _ error) {
+func (d ListenerDisk) Outbox(instance.Name) ([]spool.Seq, error) {
+	return read(d.Process, "Listener.Outbox", func() (seqs []spool.Seq, _ error) {
 		for _, l := range d.host.Spool.Outbox {
 			if !l.Refused {
 				seqs = append(seqs, l.Seq)
@@ -25,7 +27,7 @@ func (d ListenerDisk) Outbox(gate.Name) ([]gate.Seq, error) {
 	})
 }
 
-func (d ListenerDisk) Read(_ gate.Name, seq gate.Seq) ([]byte, error) {
+func (d ListenerDisk) Read(_ instance.Name, seq spool.Seq) ([]byte, error) {
 	return read(d.Process, "Listener.Read", func() ([]byte, error) {
 		if l, ok := d.host.Spool.waiting(seq); ok {
 			return encode(l.Message), nil
@@ -34,11 +36,11 @@ func (d ListenerDisk) Read(_ gate.Name, seq gate.Seq) ([]byte, error) {
 	})
 }
 
-func (d ListenerDisk) Remove(_ gate.Name, seq gate.Seq) error {
+func (d ListenerDisk) Remove(_ instance.Name, seq spool.Seq) error {
 	return d.write("Listener.Remove", func() { d.host.Spool.unlink(seq, false) })
 }
 
-func (d ListenerDisk) Refuse(_ gate.Name, seq gate.Seq) error {
+func (d ListenerDisk) Refuse(_ instance.Name, seq spool.Seq) error {
 	return d.write("Listener.Refuse", func() {
 		if l, ok := d.host.Spool.waiting(seq); ok {
 			d.host.Spool.unlink(seq, false)
@@ -48,7 +50,7 @@ func (d ListenerDisk) Refuse(_ gate.Name, seq gate.Seq) error {
 	})
 }
 
-func (d ListenerDisk) Approve(_ gate.Name, seq gate.Seq, a gate.Approval) error {
+func (d ListenerDisk) Approve(_ instance.Name, seq spool.Seq, a spool.Approval) error {
 	return d.write("Listener.Approve", func() {
 		if d.Approved != nil {
 			d.Approved(a)
@@ -57,7 +59,7 @@ func (d ListenerDisk) Approve(_ gate.Name, seq gate.Seq, a gate.Approval) error 
 	})
 }
 
-func (d ListenerDisk) Request(_ gate.Name, seq gate.Seq, r gate.Request) error {
+func (d ListenerDisk) Request(_ instance.Name, seq spool.Seq, r spool.Request) error {
 	return d.write("Listener.Request", func() { d.host.Receive(gate.Received{Name: seq.File(), Request: true, Data: encode(r)}) })
 }
 

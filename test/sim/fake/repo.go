@@ -10,23 +10,23 @@ import (
 	"slices"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 )
 
 // File is a file, a symlink (Data is its target) or a submodule.
 type File struct {
-	Mode gate.FileMode
+	Mode repo.FileMode
 	Data string
 }
 
 // The four kinds of file.
-func Text(data string) File      { return File{gate.ModeFile, data} }
-func Script(data string) File    { return File{gate.ModeExec, data} }
-func Symlink(target string) File { return File{gate.ModeSymlink, target} }
-func Submodule(name string) File { return File{gate.ModeSubmodule, name} }
+func Text(data string) File      { return File{repo.ModeFile, data} }
+func Script(data string) File    { return File{repo.ModeExec, data} }
+func Symlink(target string) File { return File{repo.ModeSymlink, target} }
+func Submodule(name string) File { return File{repo.ModeSubmodule, name} }
 
 // ID is the name that git gives the file's blob.
-func (f File) ID() gate.SHA { return objectID("blob", f.Data) }
+func (f File) ID() repo.SHA { return objectID("blob", f.Data) }
 
 // Tree is files by their path.
 type Tree map[string]File
@@ -43,9 +43,9 @@ func (t Tree) With(path string, f File) Tree {
 
 // Commit is a commit to make. Root, if set, stands in place of Files.
 type Commit struct {
-	Parents         []gate.SHA
+	Parents         []repo.SHA
 	Files           Tree
-	Root            gate.SHA
+	Root            repo.SHA
 	Author, Subject string
 }
 
@@ -53,40 +53,40 @@ type Commit struct {
 // Every object has the name that git would give it.
 type Repo struct {
 	// Tip is the server's branch. Setting it is a force push.
-	Tip gate.SHA
+	Tip repo.SHA
 	// Down, if set, is the error of every fetch.
 	Down    error
 	Fetches int
-	Pins    gate.Pins
+	Pins    repo.Pins
 
-	commits map[gate.SHA]Commit
-	dirs    map[gate.SHA][]gate.DirEntry
-	blobs   map[gate.SHA]string
+	commits map[repo.SHA]Commit
+	dirs    map[repo.SHA][]repo.DirEntry
+	blobs   map[repo.SHA]string
 
-	fetched map[gate.SHA]bool // commits
-	damaged map[gate.SHA]bool
+	fetched map[repo.SHA]bool // commits
+	damaged map[repo.SHA]bool
 	suspect bool // a read has met the damage
 }
 
 // NewRepo makes an empty repo.
 func NewRepo() *Repo {
-	return &Repo{commits: map[gate.SHA]Commit{}, dirs: map[gate.SHA][]gate.DirEntry{}, blobs: map[gate.SHA]string{},
-		fetched: map[gate.SHA]bool{}, damaged: map[gate.SHA]bool{}}
+	return &Repo{commits: map[repo.SHA]Commit{}, dirs: map[repo.SHA][]repo.DirEntry{}, blobs: map[repo.SHA]string{},
+		fetched: map[repo.SHA]bool{}, damaged: map[repo.SHA]bool{}}
 }
 
-func objectID(kind, data string) gate.SHA {
+func objectID(kind, data string) repo.SHA {
 	return sha1.Sum(fmt.Appendf(nil, "%s %d\x00%s", kind, len(data), data))
 }
 
 // AddBlob stores a blob.
-func (r *Repo) AddBlob(data string) gate.SHA {
+func (r *Repo) AddBlob(data string) repo.SHA {
 	id := objectID("blob", data)
 	r.blobs[id] = data
 	return id
 }
 
 // AddDir stores a tree object just as it is given, however malformed.
-func (r *Repo) AddDir(entries ...gate.DirEntry) gate.SHA {
+func (r *Repo) AddDir(entries ...repo.DirEntry) repo.SHA {
 	var raw []byte
 	for _, e := range entries {
 		raw = append(fmt.Appendf(raw, "%o %s\x00", e.Mode, e.Name), e.ID[:]...)
@@ -97,31 +97,31 @@ func (r *Repo) AddDir(entries ...gate.DirEntry) gate.SHA {
 }
 
 // AddTree stores files and their directories.
-func (r *Repo) AddTree(files Tree) gate.SHA {
+func (r *Repo) AddTree(files Tree) repo.SHA {
 	return r.addSorted(files, slices.Sorted(maps.Keys(files)), 0)
 }
 
 // addSorted stores the directory that the first skip bytes of each path name.
 // Paths in byte order are in git's order.
-func (r *Repo) addSorted(files Tree, paths []string, skip int) gate.SHA {
-	var entries []gate.DirEntry
+func (r *Repo) addSorted(files Tree, paths []string, skip int) repo.SHA {
+	var entries []repo.DirEntry
 	for n := 1; len(paths) > 0; paths, n = paths[n:], 1 {
 		name, _, isDir := strings.Cut(paths[0][skip:], "/")
 		if f := files[paths[0]]; !isDir {
-			entries = append(entries, gate.DirEntry{Name: name, Mode: uint32(cmp.Or(f.Mode, gate.ModeFile)), ID: r.AddBlob(f.Data)})
+			entries = append(entries, repo.DirEntry{Name: name, Mode: uint32(cmp.Or(f.Mode, repo.ModeFile)), ID: r.AddBlob(f.Data)})
 			continue
 		}
 		dir := paths[0][:skip+len(name)+1]
 		for n < len(paths) && strings.HasPrefix(paths[n], dir) {
 			n++
 		}
-		entries = append(entries, gate.DirEntry{Name: name, Mode: uint32(gate.ModeDir), ID: r.addSorted(files, paths[:n], len(dir))})
+		entries = append(entries, repo.DirEntry{Name: name, Mode: uint32(repo.ModeDir), ID: r.addSorted(files, paths[:n], len(dir))})
 	}
 	return r.AddDir(entries...)
 }
 
 // Add stores a commit on the server, and leaves the branch where it is.
-func (r *Repo) Add(c Commit) gate.SHA {
+func (r *Repo) Add(c Commit) repo.SHA {
 	if c.Root.IsZero() {
 		c.Root = r.AddTree(c.Files)
 	}
@@ -139,26 +139,26 @@ func (r *Repo) Add(c Commit) gate.SHA {
 }
 
 // PushCommit puts c on top of the branch; c.Parents are its further parents.
-func (r *Repo) PushCommit(c Commit) gate.SHA {
+func (r *Repo) PushCommit(c Commit) repo.SHA {
 	if !r.Tip.IsZero() {
-		c.Parents = append([]gate.SHA{r.Tip}, c.Parents...)
+		c.Parents = append([]repo.SHA{r.Tip}, c.Parents...)
 	}
 	r.Tip = r.Add(c)
 	return r.Tip
 }
 
 // Push puts a commit with just these files on top of the branch.
-func (r *Repo) Push(files Tree) gate.SHA { return r.PushCommit(Commit{Files: files}) }
+func (r *Repo) Push(files Tree) repo.SHA { return r.PushCommit(Commit{Files: files}) }
 
 // Files are those that a commit was made from.
-func (r *Repo) Files(sha gate.SHA) Tree { return r.commits[sha].Files }
+func (r *Repo) Files(sha repo.SHA) Tree { return r.commits[sha].Files }
 
 // History lists a commit and its ancestors on the server, nearest first.
-func (r *Repo) History(tip gate.SHA) (all []gate.SHA) {
+func (r *Repo) History(tip repo.SHA) (all []repo.SHA) {
 	if tip.IsZero() {
 		return nil
 	}
-	all, seen := []gate.SHA{tip}, map[gate.SHA]bool{}
+	all, seen := []repo.SHA{tip}, map[repo.SHA]bool{}
 	for i := 0; i < len(all); i++ {
 		for _, parent := range r.commits[all[i]].Parents {
 			if !seen[parent] {
@@ -171,9 +171,9 @@ func (r *Repo) History(tip gate.SHA) (all []gate.SHA) {
 
 // Damage spoils the host's copy of an object. Once a read has met it, the next
 // fetch starts afresh: it saves the pinned commits that are whole, and no other.
-func (r *Repo) Damage(id gate.SHA) { r.damaged[id] = true }
+func (r *Repo) Damage(id repo.SHA) { r.damaged[id] = true }
 
-func (r *Repo) fetch(keep gate.Pins) error {
+func (r *Repo) fetch(keep repo.Pins) error {
 	r.Fetches++
 	switch {
 	case r.Down != nil:
@@ -183,10 +183,10 @@ func (r *Repo) fetch(keep gate.Pins) error {
 	}
 	wanted := r.History(r.Tip)
 	if r.suspect {
-		for _, pin := range append([]gate.SHA{keep.Applied}, keep.Others...) {
-			wanted = append(wanted, slices.DeleteFunc(r.History(pin), func(c gate.SHA) bool { return r.damaged[c] || !r.fetched[c] })...)
+		for _, pin := range append([]repo.SHA{keep.Applied}, keep.Others...) {
+			wanted = append(wanted, slices.DeleteFunc(r.History(pin), func(c repo.SHA) bool { return r.damaged[c] || !r.fetched[c] })...)
 		}
-		r.fetched, r.damaged, r.suspect = map[gate.SHA]bool{}, map[gate.SHA]bool{}, false
+		r.fetched, r.damaged, r.suspect = map[repo.SHA]bool{}, map[repo.SHA]bool{}, false
 	}
 	for _, commit := range wanted {
 		r.fetched[commit] = true
@@ -194,15 +194,15 @@ func (r *Repo) fetch(keep gate.Pins) error {
 	return nil
 }
 
-func object[T any](r *Repo, objects map[gate.SHA]T, id gate.SHA) (T, error) {
+func object[T any](r *Repo, objects map[repo.SHA]T, id repo.SHA) (T, error) {
 	if o, ok := objects[id]; ok && !r.damaged[id] {
 		return o, nil
 	}
 	r.suspect = true
-	return *new(T), fmt.Errorf("object %s: %w", id, gate.ErrDamaged)
+	return *new(T), fmt.Errorf("object %s: %w", id, repo.ErrDamaged)
 }
 
-func (r *Repo) commit(sha gate.SHA) (Commit, error) {
+func (r *Repo) commit(sha repo.SHA) (Commit, error) {
 	if !r.fetched[sha] {
 		return object[Commit](r, nil, sha)
 	}
@@ -210,7 +210,7 @@ func (r *Repo) commit(sha gate.SHA) (Commit, error) {
 }
 
 // reach is History on the host, where a commit can be missing.
-func (r *Repo) reach(tip gate.SHA) ([]gate.SHA, error) {
+func (r *Repo) reach(tip repo.SHA) ([]repo.SHA, error) {
 	all := r.History(tip)
 	for _, sha := range all {
 		if _, err := r.commit(sha); err != nil {
@@ -220,23 +220,25 @@ func (r *Repo) reach(tip gate.SHA) ([]gate.SHA, error) {
 	return all, nil
 }
 
-type repo struct {
+type repoView struct {
 	p    *Process
 	disk *Repo
 }
 
-func (r repo) Fetch(keep gate.Pins) (gate.SHA, error) {
+func (r repoView) Fetch(keep repo.Pins) (repo.SHA, error) {
 	if err := r.p.Do("Repo.Fetch", true, func() error { return r.disk.fetch(keep) }); err != nil {
-		return gate.SHA{}, err
+		return repo.SHA{}, err
 	}
 	return r.disk.Tip, nil
 }
 
-func (r repo) Pin(pins gate.Pins) error { return r.p.write("Repo.Pin", func() { r.disk.Pins = pins }) }
+func (r repoView) Pin(pins repo.Pins) error {
+	return r.p.write("Repo.Pin", func() { r.disk.Pins = pins })
+}
 
-func (r repo) Pinned() (gate.SHA, error) { return value(r.p, "Repo.Pinned", &r.disk.Pins.Applied) }
+func (r repoView) Pinned() (repo.SHA, error) { return value(r.p, "Repo.Pinned", &r.disk.Pins.Applied) }
 
-func (r repo) IsAncestor(commit, of gate.SHA) (bool, error) {
+func (r repoView) IsAncestor(commit, of repo.SHA) (bool, error) {
 	return read(r.p, "Repo.IsAncestor", func() (bool, error) {
 		if _, err := r.disk.commit(commit); err != nil {
 			return false, err
@@ -246,43 +248,43 @@ func (r repo) IsAncestor(commit, of gate.SHA) (bool, error) {
 	})
 }
 
-func (r repo) Range(base, tip gate.SHA, limit int) ([]gate.SHA, error) {
-	return read(r.p, "Repo.Range", func() ([]gate.SHA, error) {
+func (r repoView) Range(base, tip repo.SHA, limit int) ([]repo.SHA, error) {
+	return read(r.p, "Repo.Range", func() ([]repo.SHA, error) {
 		old, baseErr := r.disk.reach(base)
 		all, tipErr := r.disk.reach(tip)
-		known := map[gate.SHA]bool{}
+		known := map[repo.SHA]bool{}
 		for _, sha := range old {
 			known[sha] = true
 		}
-		if all = slices.DeleteFunc(all, func(sha gate.SHA) bool { return known[sha] }); limit > 0 {
+		if all = slices.DeleteFunc(all, func(sha repo.SHA) bool { return known[sha] }); limit > 0 {
 			all = all[:min(limit, len(all))]
 		}
 		return all, cmp.Or(baseErr, tipErr)
 	})
 }
 
-func (r repo) Commit(sha gate.SHA) (gate.Commit, error) {
-	return read(r.p, "Repo.Commit", func() (gate.Commit, error) {
+func (r repoView) Commit(sha repo.SHA) (repo.Commit, error) {
+	return read(r.p, "Repo.Commit", func() (repo.Commit, error) {
 		c, err := r.disk.commit(sha)
-		return gate.Commit{Tree: c.Root, Author: c.Author, Subject: c.Subject}, err
+		return repo.Commit{Tree: c.Root, Author: c.Author, Subject: c.Subject}, err
 	})
 }
 
-func (r repo) Dir(id gate.SHA) ([]gate.DirEntry, error) {
-	return read(r.p, "Repo.Dir", func() ([]gate.DirEntry, error) {
+func (r repoView) Dir(id repo.SHA) ([]repo.DirEntry, error) {
+	return read(r.p, "Repo.Dir", func() ([]repo.DirEntry, error) {
 		entries, err := object(r.disk, r.disk.dirs, id)
 		return slices.Clone(entries), err
 	})
 }
 
-func (r repo) Size(id gate.SHA) (int64, error) {
+func (r repoView) Size(id repo.SHA) (int64, error) {
 	return read(r.p, "Repo.Size", func() (int64, error) {
 		data, err := object(r.disk, r.disk.blobs, id)
 		return int64(len(data)), err
 	})
 }
 
-func (r repo) Blob(id gate.SHA) (io.ReadCloser, error) {
+func (r repoView) Blob(id repo.SHA) (io.ReadCloser, error) {
 	return read(r.p, "Repo.Blob", func() (io.ReadCloser, error) {
 		data, err := object(r.disk, r.disk.blobs, id)
 		return io.NopCloser(strings.NewReader(data)), err

@@ -4,13 +4,14 @@ import (
 	"slices"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/command"
+	"pullgate/internal/repo"
 )
 
 // Runner keeps the exported trees, and a record of the commands.
 type Runner struct {
 	// Script plays a command. If it is nil, every command passes.
-	Script func(Ran) gate.Result
+	Script func(Ran) command.Result
 	Ran    []Ran
 	// Exported is what lies in the trees directory; Exports counts the writes.
 	Exported *Export
@@ -19,13 +20,13 @@ type Runner struct {
 
 // Export is the trees of one process.
 type Export struct {
-	Tree, Old *gate.Tree
+	Tree, Old *repo.Tree
 	Changed   []string
 }
 
 // Ran is a command that was started, with the trees that it found.
 type Ran struct {
-	gate.Command
+	command.Spec
 	Export
 }
 
@@ -40,10 +41,10 @@ func (r Ran) Var(name string) string {
 }
 
 // Pass and Fail are the two usual results.
-func Pass() gate.Result { return gate.Result{Outcome: gate.Passed, Detail: "exit status 0"} }
+func Pass() command.Result { return command.Result{Outcome: command.Passed, Detail: "exit status 0"} }
 
-func Fail(output string) gate.Result {
-	return gate.Result{Outcome: gate.Failed, Detail: "exit status 1", Output: []byte(output)}
+func Fail(output string) command.Result {
+	return command.Result{Outcome: command.Failed, Detail: "exit status 1", Output: []byte(output)}
 }
 
 type runner struct {
@@ -51,10 +52,10 @@ type runner struct {
 	disk *Runner
 }
 
-func (r runner) Export(tree, old *gate.Tree, changed []string) (ws gate.Workspace, err error) {
+func (r runner) Export(tree, old *repo.Tree, changed []string) (ws command.Workspace, err error) {
 	err = r.p.Do("Runner.Export", true, func() error {
 		r.disk.Exported = nil
-		for _, t := range []*gate.Tree{tree, old} {
+		for _, t := range []*repo.Tree{tree, old} {
 			if err := r.p.host.Repo.whole(t); err != nil {
 				return err
 			}
@@ -67,14 +68,14 @@ func (r runner) Export(tree, old *gate.Tree, changed []string) (ws gate.Workspac
 		return ws, err
 	}
 	dir := "/var/lib/pullgate/" + string(r.p.host.Name) + "/trees/"
-	if ws = (gate.Workspace{Tree: dir + "new", ChangedFiles: dir + "changed"}); old != nil {
+	if ws = (command.Workspace{Tree: dir + "new", ChangedFiles: dir + "changed"}); old != nil {
 		ws.OldTree = dir + "old"
 	}
 	return ws, nil
 }
 
 // whole reads every blob of a tree.
-func (r *Repo) whole(t *gate.Tree) error {
+func (r *Repo) whole(t *repo.Tree) error {
 	for i := 0; t != nil && i < len(t.Entries); i++ {
 		if _, err := object(r, r.blobs, t.Entries[i].ID); err != nil {
 			return err
@@ -87,8 +88,8 @@ func (r runner) Clear() error { return r.p.write("Runner.Clear", func() { r.disk
 
 // Run takes an error without effect as a program that cannot start, and one
 // with its effect kept as a program that was killed at its very end.
-func (r runner) Run(c gate.Command) gate.Result {
-	res := gate.Result{Outcome: gate.NotStarted, Detail: "it cannot be started"}
+func (r runner) Run(c command.Spec) command.Result {
+	res := command.Result{Outcome: command.NotStarted, Detail: "it cannot be started"}
 	err := r.p.write("Runner.Run", func() {
 		if r.disk.Exported == nil {
 			return // it has no directory to start in
@@ -99,8 +100,8 @@ func (r runner) Run(c gate.Command) gate.Result {
 			res = r.disk.Script(ran)
 		}
 	})
-	if err != nil && res.Outcome != gate.NotStarted {
-		return gate.Result{Outcome: gate.Killed, Detail: "killed by a signal"}
+	if err != nil && res.Outcome != command.NotStarted {
+		return command.Result{Outcome: command.Killed, Detail: "killed by a signal"}
 	}
 	return res
 }

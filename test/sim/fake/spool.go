@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/spool"
 )
 
 // Spool is the instance's spool directory.
@@ -15,20 +16,20 @@ type Spool struct {
 	Witness         uint64
 	Alarmed         time.Time
 
-	last gate.Seq // of the files that Tap and Request made
+	last spool.Seq // of the files that Tap and Request made
 }
 
 // Letter is a file of the outbox.
 type Letter struct {
 	gate.Waiting
-	Message gate.Message
+	Message spool.Message
 }
 
 // Owner is who the listener takes taps from.
 const Owner = "5000000042"
 
 // Take empties the outbox, as a listener that delivers everything.
-func (s *Spool) Take() (messages []gate.Message) {
+func (s *Spool) Take() (messages []spool.Message) {
 	for _, l := range s.Outbox {
 		messages = append(messages, l.Message)
 	}
@@ -37,11 +38,11 @@ func (s *Spool) Take() (messages []gate.Message) {
 }
 
 // Drop removes a file of the outbox, if it is there.
-func (s *Spool) Drop(seq gate.Seq) {
+func (s *Spool) Drop(seq spool.Seq) {
 	s.Outbox = slices.DeleteFunc(s.Outbox, func(l Letter) bool { return l.Seq == seq })
 }
 
-func (s *Spool) put(seq gate.Seq, m gate.Message, now time.Time) {
+func (s *Spool) put(seq spool.Seq, m spool.Message, now time.Time) {
 	s.file(Letter{gate.Waiting{Seq: seq, Since: now}, m})
 }
 
@@ -56,11 +57,11 @@ func (s *Spool) file(l Letter) {
 	s.Outbox = slices.Insert(s.Outbox, i, l)
 }
 
-func (s *Spool) unlink(seq gate.Seq, refused bool) {
+func (s *Spool) unlink(seq spool.Seq, refused bool) {
 	s.Outbox = slices.DeleteFunc(s.Outbox, func(l Letter) bool { return l.Seq == seq && l.Refused == refused })
 }
 
-func (s *Spool) waiting(seq gate.Seq) (Letter, bool) {
+func (s *Spool) waiting(seq spool.Seq) (Letter, bool) {
 	if i := slices.IndexFunc(s.Outbox, func(l Letter) bool { return l.Seq == seq && !l.Refused }); i >= 0 {
 		return s.Outbox[i], true
 	}
@@ -94,25 +95,25 @@ func (h *Host) Receive(file gate.Received) {
 }
 
 // Tap writes an approval, as the listener does.
-func (h *Host) Tap(code gate.Code, action gate.Action) {
-	h.Receive(gate.Received{Data: encode(gate.Approval{Code: code, Action: action})})
+func (h *Host) Tap(code spool.Code, action spool.Action) {
+	h.Receive(gate.Received{Data: encode(spool.Approval{Code: code, Action: action})})
 }
 
 // Request writes a chat command, as the listener does.
-func (h *Host) Request(word gate.Word) {
-	h.Receive(gate.Received{Request: true, Data: encode(gate.Request{Command: word})})
+func (h *Host) Request(word spool.Word) {
+	h.Receive(gate.Received{Request: true, Data: encode(spool.Request{Command: word})})
 }
 
-type spool struct {
+type spoolView struct {
 	p    *Process
 	disk *Spool
 }
 
-func (s spool) Put(seq gate.Seq, m gate.Message) error {
+func (s spoolView) Put(seq spool.Seq, m spool.Message) error {
 	return s.p.write("Spool.Put", func() { s.disk.put(seq, m, s.p.host.Now) })
 }
 
-func (s spool) Outbox() ([]gate.Waiting, error) {
+func (s spoolView) Outbox() ([]gate.Waiting, error) {
 	return read(s.p, "Spool.Outbox", func() (files []gate.Waiting, _ error) {
 		for _, l := range s.disk.Outbox {
 			files = append(files, l.Waiting)
@@ -121,39 +122,39 @@ func (s spool) Outbox() ([]gate.Waiting, error) {
 	})
 }
 
-func (s spool) Withdraw(seq gate.Seq) error {
+func (s spoolView) Withdraw(seq spool.Seq) error {
 	return s.p.write("Spool.Withdraw", func() { s.disk.Drop(seq) })
 }
 
-func (s spool) Inbox() ([]gate.Received, error) {
+func (s spoolView) Inbox() ([]gate.Received, error) {
 	files, err := value(s.p, "Spool.Inbox", &s.disk.Inbox)
 	return slices.Clone(files), err
 }
 
-func (s spool) Requests() ([]gate.Received, error) {
+func (s spoolView) Requests() ([]gate.Received, error) {
 	files, err := value(s.p, "Spool.Requests", &s.disk.Requests)
 	return slices.Clone(files), err
 }
 
-func (s spool) Remove(file gate.Received) error {
+func (s spoolView) Remove(file gate.Received) error {
 	return s.p.write("Spool.Remove", func() { s.disk.remove(file) })
 }
 
-func (s spool) Witness() (uint64, error) { return value(s.p, "Spool.Witness", &s.disk.Witness) }
+func (s spoolView) Witness() (uint64, error) { return value(s.p, "Spool.Witness", &s.disk.Witness) }
 
-func (s spool) SetWitness(serial uint64) error {
+func (s spoolView) SetWitness(serial uint64) error {
 	return s.p.write("Spool.SetWitness", func() { s.disk.Witness = serial })
 }
 
-func (s spool) Alarm(now time.Time, m gate.Message) error {
+func (s spoolView) Alarm(now time.Time, m spool.Message) error {
 	return s.p.write("Spool.Alarm", func() {
-		s.disk.put(gate.Seq(0).Next(now), m, now)
+		s.disk.put(spool.Seq(0).Next(now), m, now)
 		s.disk.Alarmed = now
 	})
 }
 
-func (s spool) Alarmed() (time.Time, error) { return value(s.p, "Spool.Alarmed", &s.disk.Alarmed) }
+func (s spoolView) Alarmed() (time.Time, error) { return value(s.p, "Spool.Alarmed", &s.disk.Alarmed) }
 
-func (s spool) Calm() error {
+func (s spoolView) Calm() error {
 	return s.p.write("Spool.Calm", func() { s.disk.Alarmed = time.Time{} })
 }

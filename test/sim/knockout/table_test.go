@@ -125,13 +125,13 @@ var fixedLimits = []knockout{
 	{"copies of edits", "filesync/saves.go", "max(0, len(spare)-maxSets)", "0", in("filesync", "TestPruneKeepsTheNewestAndWhatARollbackNeeds")},
 
 	{"spool: the outbox", "gate/process.go", "&& room > 0", "", sim("TestAFullOutboxTakesNoMoreAndLosesNothingOwed")},
-	{"spool: a message", "tg/disk.go", "gate.MaxMessageBytes", "1<<30", in("tg", "TestTheRealOutboxSurvivesWhateverLiesInIt")},
-	{"spool: a tap", "host/spool.go", "gate.MaxApprovalBytes", "1<<30", in("host", "TestAFileOfTheListenersIsReadOnlyUpToItsLimit")},
+	{"spool: a message", "tg/disk.go", "spool.MaxMessageBytes", "1<<30", in("tg", "TestTheRealOutboxSurvivesWhateverLiesInIt")},
+	{"spool: a tap", "host/spool.go", "spool.MaxApprovalBytes", "1<<30", in("host", "TestAFileOfTheListenersIsReadOnlyUpToItsLimit")},
 	{"spool: chat commands", "gate/requests.go", "const maxServed = 10", "const maxServed = 1 << 30", sim("TestChatCommandsAreRateLimitedAndCarryOnlyAWord")},
 
 	{"a question's length", "gate/question.go", "room := maxMessage -", "room := 1<<20 -", in("gate", "TestNoListPushesOutAnother")},
 	{"a diff's size", "gate/patch.go", "maxPatchBytes = 1 << 20", "maxPatchBytes = 1 << 30", in("gate", "TestWhatIsLeftOutOfADiffIsSaid")},
-	{"a command's output", "sandbox/output.go", "max(0, len(o.kept)-gate.MaxOutput)", "0", in("sandbox", "TestOutputIsBounded")},
+	{"a command's output", "sandbox/output.go", "max(0, len(o.kept)-command.MaxOutput)", "0", in("sandbox", "TestOutputIsBounded")},
 	{"a trusted file's size", "safefs/check.go", "int64(len(data)) > limit", "false", in("safefs", "TestReadsHaveALimitAndSecretsAMode")},
 	{"listener: a reply", "tg/client.go", "len(data) > maxReplyBytes", "false", in("tg", "TestAnEndlessReplyIsCutOff")},
 	{"listener: backoff", "tg/poll.go", "maxBackoff = 30 * time.Second", "maxBackoff = time.Hour", in("tg", "TestPollingBacksOffToThirtySecondsAtMost")},

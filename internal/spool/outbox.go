@@ -1,7 +1,8 @@
-package gate
+// Package spool is what root and the listener hand each other. Root reads
+// nothing of the listener's that has more than the fields named here.
+package spool
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -43,6 +44,12 @@ func ParseSeq(name string) (seq Seq, refused, ok bool) {
 // QuestionID names a question within its instance.
 type QuestionID uint64
 
+// Next numbers a question as Seq numbers files, but in milliseconds,
+// which a JSON number holds exactly.
+func (id QuestionID) Next(now time.Time) QuestionID {
+	return max(id+1, QuestionID(max(now.UnixMilli(), 0)))
+}
+
 // Kind says what the listener does with a message.
 type Kind string
 
@@ -56,6 +63,9 @@ const (
 	// Reply posts Text under a question, or alone if that is unknown.
 	Reply Kind = "reply"
 )
+
+// HTML is text in Telegram's HTML, ready to send. Package message makes it.
+type HTML string
 
 // Message is a file of the outbox, from root to the listener.
 type Message struct {
@@ -100,71 +110,4 @@ func ParseMessage(data []byte) (Message, error) {
 		return Message{}, errors.New("no code or no expiry")
 	}
 	return m, nil
-}
-
-// Action is a button.
-type Action string
-
-const (
-	ActionApply  Action = "apply"
-	ActionSkip   Action = "skip"
-	ActionKeep   Action = "keep"
-	ActionRevert Action = "revert"
-)
-
-// Approval is a file of the inbox, from the listener to root. It names no
-// commit: root finds that in its own state.
-type Approval struct {
-	Code   Code   `json:"code"`
-	Action Action `json:"action"`
-}
-
-// ParseApproval reads an inbox file.
-func ParseApproval(data []byte) (Approval, error) {
-	var a Approval
-	if decodeStrict(data, &a) != nil || a.Code.IsZero() ||
-		!slices.Contains([]Action{ActionApply, ActionSkip, ActionKeep, ActionRevert}, a.Action) {
-		return Approval{}, errors.New("not an approval: it must hold a code, an action and nothing else")
-	}
-	return a, nil
-}
-
-// Word is a chat command, without its slash.
-type Word string
-
-const (
-	WordStatus   Word = "status"
-	WordFetch    Word = "fetch"
-	WordPause    Word = "pause"
-	WordResume   Word = "resume"
-	WordAskAgain Word = "ask_again"
-	WordRollback Word = "rollback"
-)
-
-// Words lists all that the listener may pass on. It answers /help itself.
-func Words() []Word {
-	return []Word{WordStatus, WordFetch, WordPause, WordResume, WordAskAgain, WordRollback}
-}
-
-// Request is a file of the requests directory, from the listener to root.
-type Request struct {
-	Command Word `json:"command"`
-}
-
-// ParseRequest reads a request file.
-func ParseRequest(data []byte) (Request, error) {
-	var r Request
-	if decodeStrict(data, &r) != nil || !slices.Contains(Words(), r.Command) {
-		return Request{}, errors.New("not a request: it must hold a known command and nothing else")
-	}
-	return r, nil
-}
-
-func decodeStrict[T any](data []byte, into *T) error {
-	if !json.Valid(data) { // also refuses a second value after the first
-		return errors.New("not valid JSON")
-	}
-	dec := json.NewDecoder(bytes.NewReader(data))
-	dec.DisallowUnknownFields()
-	return dec.Decode(into)
 }

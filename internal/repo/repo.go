@@ -1,22 +1,24 @@
-package gate
+// Package repo has the words for git content, and the interface that reads it.
+package repo
 
-import "io"
+import (
+	"errors"
+	"io"
+)
 
-// Repo is the store of fetched git objects. It supplies facts; which trees are
-// acceptable is the gate's to say. Every read checks the object's type and
+var (
+	// ErrDamaged means that the store lacks an object or holds wrong bytes
+	// for it. The next Fetch repairs what it can.
+	ErrDamaged = errors.New("the object store is damaged")
+	// ErrOversized means that an object is sound, but too large to be read.
+	ErrOversized = errors.New("the object is too large")
+)
+
+// Reader reads fetched git objects. It supplies facts, and judges nothing.
+// Every read checks the object's type and
 // hash, and a missing or wrong object is an error that wraps ErrDamaged, never
 // a shorter answer.
-type Repo interface {
-	// Fetch returns the tip of the branch. On return the tip's history and
-	// its whole tree are on disk. If the store is damaged, Fetch repairs it
-	// first, and saves what it can of the commits in keep.
-	Fetch(keep Pins) (SHA, error)
-	// Pin makes the refs say what the state says. It writes nothing when they
-	// already do.
-	Pin(Pins) error
-	// Pinned is what refs/pullgate/applied names, if anything.
-	Pinned() (SHA, error)
-
+type Reader interface {
 	// IsAncestor reports whether commit is of, or lies in its history.
 	IsAncestor(commit, of SHA) (bool, error)
 	// Range lists the commits that tip reaches and base does not, tip first

@@ -1,9 +1,7 @@
-package gate
+// Package problem is an error with its place, its cause and its fix.
+package problem
 
-import (
-	"errors"
-	"strings"
-)
+import "strings"
 
 // Problem is an error that a person can mend: where, what, and how.
 type Problem struct {
@@ -31,12 +29,5 @@ func (r *Refusal) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-var (
-	// ErrBusy means that another process holds the instance's lock.
-	ErrBusy = errors.New("the instance is busy")
-	// ErrDamaged means that the store lacks an object or holds wrong bytes
-	// for it. The next Fetch repairs what it can.
-	ErrDamaged = errors.New("the object store is damaged")
-	// ErrOversized means that an object is sound, but too large to be read.
-	ErrOversized = errors.New("the object is too large")
-)
+// New is a problem as an error.
+func New(place, cause, fix string) *Problem { return &Problem{Place: place, Cause: cause, Fix: fix} }

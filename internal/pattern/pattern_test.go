@@ -1,4 +1,4 @@
-package gate_test
+package pattern_test
 
 import (
 	"path"
@@ -7,30 +7,30 @@ import (
 
 	"pgregory.net/rapid"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/pattern"
 )
 
 // slowMatch is the definition, with no care for time.
-func slowMatch(pattern, parts []string) bool {
+func slowMatch(glob, parts []string) bool {
 	switch {
-	case len(pattern) == 0:
+	case len(glob) == 0:
 		return len(parts) == 0
-	case pattern[0] == "**":
-		return slowMatch(pattern[1:], parts) || len(parts) > 0 && slowMatch(pattern, parts[1:])
+	case glob[0] == "**":
+		return slowMatch(glob[1:], parts) || len(parts) > 0 && slowMatch(glob, parts[1:])
 	case len(parts) == 0:
 		return false
 	}
-	ok, _ := path.Match(pattern[0], parts[0])
-	return ok && slowMatch(pattern[1:], parts[1:])
+	ok, _ := path.Match(glob[0], parts[0])
+	return ok && slowMatch(glob[1:], parts[1:])
 }
 
 func TestPatternsMatchAsDefined(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		pattern := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "*", "**", "a*", "*b", "a*a", "*a*b*"}), 1, 5).Draw(t, "pattern")
-		p := gate.Patterns{gate.Pattern(strings.Join(pattern, "/"))}
+		glob := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "*", "**", "a*", "*b", "a*a", "*a*b*"}), 1, 5).Draw(t, "pattern")
+		p := pattern.List{pattern.Pattern(strings.Join(glob, "/"))}
 		for range 30 {
 			parts := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "aa", "ab", "ba", "bab"}), 1, 5).Draw(t, "path")
-			want := slowMatch(pattern, parts)
+			want := slowMatch(glob, parts)
 			if p.Match(strings.Join(parts, "/")) != want {
 				t.Fatalf("%s on %s: want %v", p, parts, want)
 			}
@@ -45,13 +45,13 @@ func TestPatternsMatchAsDefined(t *testing.T) {
 
 func TestPatternsThatCouldMatchNothingAreRefused(t *testing.T) {
 	for _, s := range []string{"", "/a", "./a", "a/", "a//b", "a/../b", "!a", " a", "a**", strings.Repeat("a", 4096)} {
-		if _, err := gate.ParsePattern(s); err == nil {
+		if _, err := pattern.Parse(s); err == nil {
 			t.Errorf("%.20q passed", s)
 		}
 	}
-	for pattern, path := range map[string]string{"policy/**": "policy", "a[1]?": "a[1]?", "*": ".hidden", "**/*.toml": "a.toml"} {
-		if p, err := gate.ParsePattern(pattern); err != nil || !p.Match(path) {
-			t.Errorf("%q does not match %q: %v", pattern, path, err)
+	for glob, path := range map[string]string{"policy/**": "policy", "a[1]?": "a[1]?", "*": ".hidden", "**/*.toml": "a.toml"} {
+		if p, err := pattern.Parse(glob); err != nil || !p.Match(path) {
+			t.Errorf("%q does not match %q: %v", glob, path, err)
 		}
 	}
 }

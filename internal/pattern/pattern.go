@@ -1,4 +1,5 @@
-package gate
+// Package pattern matches the paths of a repo.
+package pattern
 
 import (
 	"errors"
@@ -11,8 +12,8 @@ import (
 // stands for itself.
 type Pattern string
 
-// ParsePattern refuses the forms that could match no path.
-func ParsePattern(s string) (Pattern, error) {
+// Parse refuses the forms that could match no path.
+func Parse(s string) (Pattern, error) {
 	switch {
 	case s == "":
 		return "", errors.New("it is empty")
@@ -85,21 +86,21 @@ func matchPart(part, name string) bool {
 	return false
 }
 
-// Patterns is a list of which any one may match.
-type Patterns []Pattern
+// List is patterns of which any one may match.
+type List []Pattern
 
 // Match reports whether a pattern matches path.
-func (ps Patterns) Match(path string) bool {
+func (ps List) Match(path string) bool {
 	return slices.ContainsFunc(ps, func(p Pattern) bool { return p.Match(path) })
 }
 
 // Below reports whether a pattern could match a path below dir.
-func (ps Patterns) Below(dir string) bool {
+func (ps List) Below(dir string) bool {
 	return slices.ContainsFunc(ps, func(p Pattern) bool {
 		_, below := p.follow(dir)
 		return below
 	})
 }
 
-// maxPath is the longest path of a tree, and the longest symlink target.
+// maxPath is the longest path of a tree.
 const maxPath = 4095

@@ -1,0 +1,76 @@
+package spool
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+)
+
+// Action is a button.
+type Action string
+
+const (
+	ActionApply  Action = "apply"
+	ActionSkip   Action = "skip"
+	ActionKeep   Action = "keep"
+	ActionRevert Action = "revert"
+)
+
+// Approval is a file of the inbox, from the listener to root. It names no
+// commit: root finds that in its own state.
+type Approval struct {
+	Code   Code   `json:"code"`
+	Action Action `json:"action"`
+}
+
+// ParseApproval reads an inbox file.
+func ParseApproval(data []byte) (Approval, error) {
+	var a Approval
+	if DecodeStrict(data, &a) != nil || a.Code.IsZero() ||
+		!slices.Contains([]Action{ActionApply, ActionSkip, ActionKeep, ActionRevert}, a.Action) {
+		return Approval{}, errors.New("not an approval: it must hold a code, an action and nothing else")
+	}
+	return a, nil
+}
+
+// Word is a chat command, without its slash.
+type Word string
+
+const (
+	WordStatus   Word = "status"
+	WordFetch    Word = "fetch"
+	WordPause    Word = "pause"
+	WordResume   Word = "resume"
+	WordAskAgain Word = "ask_again"
+	WordRollback Word = "rollback"
+)
+
+// Words lists all that the listener may pass on. It answers /help itself.
+func Words() []Word {
+	return []Word{WordStatus, WordFetch, WordPause, WordResume, WordAskAgain, WordRollback}
+}
+
+// Request is a file of the requests directory, from the listener to root.
+type Request struct {
+	Command Word `json:"command"`
+}
+
+// ParseRequest reads a request file.
+func ParseRequest(data []byte) (Request, error) {
+	var r Request
+	if DecodeStrict(data, &r) != nil || !slices.Contains(Words(), r.Command) {
+		return Request{}, errors.New("not a request: it must hold a known command and nothing else")
+	}
+	return r, nil
+}
+
+// DecodeStrict reads one JSON value that has no unknown field.
+func DecodeStrict[T any](data []byte, into *T) error {
+	if !json.Valid(data) { // also refuses a second value after the first
+		return errors.New("not valid JSON")
+	}
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.DisallowUnknownFields()
+	return dec.Decode(into)
+}

@@ -1,0 +1,32 @@
+// Package verdict names the findings against a commit. A failure of the host or
+// the network is a fault, and never one of these.
+package verdict
+
+// Kind is why a commit is not asked about. The state and the history hold these words.
+type Kind string
+
+const (
+	Skipped     Kind = "skipped"
+	Expired     Kind = "expired"
+	NotForward  Kind = "not_forward"
+	BadTree     Kind = "bad_tree"
+	Empty       Kind = "empty" // the scope or sync.from matches nothing
+	Unsigned    Kind = "unsigned"
+	CheckFailed Kind = "check_failed"
+	Unfinished  Kind = "unfinished" // the check timed out or was killed
+	Failed      Kind = "failed"     // and was rolled back
+	Held        Kind = "held"
+	Reverted    Kind = "reverted"
+	Left        Kind = "left"      // by "pullgate rollback"
+	Unchanged   Kind = "unchanged" // in scope it equals the applied commit
+	Alike       Kind = "alike"     // in scope it equals one that the owner turned down
+)
+
+// ByOwner reports the kinds that record the owner's own no. They outlive
+// later applies.
+func (k Kind) ByOwner() bool { return k == Skipped || k == Reverted || k == Left }
+
+// ByConfig reports the kinds that another config might not have made.
+func (k Kind) ByConfig() bool {
+	return !k.ByOwner() && k != Expired && k != Failed && k != Held
+}
