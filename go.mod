@@ -8,6 +8,7 @@ require (
 	github.com/go-git/go-git/v5 v5.19.5
 	github.com/pjbgf/sha1cd v0.8.0
 	github.com/rogpeppe/go-internal v1.16.0
+	github.com/sergi/go-diff v1.4.0
 	golang.org/x/crypto v0.62.0
 	golang.org/x/crypto/x509roots/fallback v0.0.0-20261202032733-168022f7de66
 	golang.org/x/sys v0.51.0
