@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"syscall"
 	"time"
+
+	"pullgate/internal/remote"
 )
 
 // allowance bounds the reads that follow a fetch. A sound pack can make a tiny
@@ -31,7 +33,7 @@ func (a allowance) check() error {
 	case time.Since(a.since) < a.limit || processorTime()-a.spent < a.limit:
 		return nil
 	}
-	return fail(context.DeadlineExceeded, keyTimeout, fmt.Sprintf("reading what was fetched took more than %s of processor time", a.limit),
+	return remote.Fail(context.DeadlineExceeded, keyTimeout, fmt.Sprintf("reading what was fetched took more than %s of processor time", a.limit),
 		"if the repo is really that large, raise fetch_timeout under [limits]")
 }
 

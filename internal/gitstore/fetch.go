@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 )
 
@@ -20,7 +21,7 @@ func (s *Store) Fetch(keep repo.Pins) (repo.SHA, error) {
 	if err := f.mend(); err != nil {
 		return repo.SHA{}, err
 	}
-	ctx, cancel := s.remote.deadline(s.ctx)
+	ctx, cancel := s.remote.Deadline(s.ctx)
 	defer cancel()
 	err := f.attempt(ctx, false)
 	if _, short := errors.AsType[incomplete](err); short && f.partial {
@@ -30,7 +31,7 @@ func (s *Store) Fetch(keep repo.Pins) (repo.SHA, error) {
 	if err != nil {
 		return repo.SHA{}, explain(ctx, err)
 	}
-	s.objects.allowed = allow(s.ctx, s.remote.timeout())
+	s.objects.allowed = allow(s.ctx, s.remote.TimeLimit())
 	if err := f.finish(); err != nil {
 		return repo.SHA{}, err
 	}
@@ -85,12 +86,12 @@ func (f *fetch) mend() (err error) {
 // attempt asks the remote for its tip, and for the objects that the store lacks
 // or else for all of them.
 func (f *fetch) attempt(ctx context.Context, all bool) (err error) {
-	src, err := f.remote.connect(ctx, f.packDir())
+	src, err := connect(ctx, f.remote, f.packDir())
 	if err != nil {
 		return err
 	}
-	defer func() { err = src.close(err) }()
-	if f.tip, err = tipOf(src, f.remote.Branch); err != nil {
+	defer func() { err = src.Close(err) }()
+	if f.tip, err = remote.Tip(src, f.remote.Branch); err != nil {
 		return err
 	}
 	if !all && f.present(ctx) {
@@ -158,7 +159,7 @@ func (f *fetch) take(ctx context.Context, stream io.Reader) (err error) {
 	}
 	defer f.objects.reset()
 	x := &indexer{ctx: ctx, dir: f.packDir(), foreign: true}
-	_, err = x.admit(f.remote.capped(stream), func(p *pack) error {
+	_, err = x.admit(f.remote.Capped(stream), func(p *pack) error {
 		together := over(f.packDir(), append([]*pack{p}, beside...)...)
 		err := together.checkParents(ctx, x.parents)
 		if err == nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"testing"
@@ -13,10 +12,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 
-	"pullgate/internal/plain"
 	"pullgate/internal/repo"
 	"pullgate/test/fakegit"
-	"pullgate/test/sshd"
 )
 
 func seedPack() (pack []byte, tip repo.SHA) {
@@ -155,74 +152,6 @@ func FuzzCommit(f *testing.F) {
 		}
 		if text := c.author() + c.subject(); !strings.EqualFold(head, string(data[:len(head)])) || strings.Contains(text, "\n") || len(text) > 2*maxShown {
 			t.Fatalf("%q reads as %q and %q", data, head, text)
-		}
-	})
-}
-
-// replay is a server that says the same whatever it is asked.
-type replay struct{ io.Reader }
-
-func (r replay) greeting() (io.Reader, error)   { return r.Reader, nil }
-func (r replay) send([]byte) (io.Reader, error) { return r.Reader, nil }
-func (r replay) close(err error) error          { return err }
-
-// Whatever a server says, the error is short and clean.
-func FuzzProtocol(f *testing.F) {
-	ref := strings.Repeat("a", 40) + " refs/heads/main"
-	f.Add(fakegit.Packets("version 2\n", "fetch\n", flush, ref+"\n", flush, "packfile\n", "\x02hello", "\x01PACK", flush))
-	f.Add(fakegit.Packets("version 2\n", flush, flush, "a HEAD symref-target:refs/heads/x\n", "a refs/heads/\x1b\n", flush))
-	f.Add(append(fakegit.Packets("# service=git-upload-pack\n", flush, "version 1\n", ref+"\x00symref=HEAD:refs/heads/main\n", flush, "NAK\n"), "PACK"...))
-	f.Add(fakegit.Packets(ref+"\x00side-band\n", flush, "ACK a\n", "\x03\x1b[2J\n"))
-	f.Add([]byte("0004ERR \n0001"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		u := &uploadPack{transport: replay{buffered(bytes.NewReader(data))}}
-		tip, err := tipOf(u, "main")
-		var pack io.Reader
-		if err == nil {
-			pack, err = u.pack(tip, holdings{})
-		}
-		if err == nil {
-			_, err = io.Copy(io.Discard, pack)
-		}
-		if err != nil {
-			wantError(t, explain(t.Context(), err))
-		}
-	})
-}
-
-// Nothing in an accepted URL can pass for an option or hide on a screen.
-func FuzzURL(f *testing.F) {
-	for raw := range goodURLs() {
-		f.Add(raw)
-	}
-	for raw := range badURLs() {
-		f.Add(raw)
-	}
-	f.Fuzz(func(t *testing.T, raw string) {
-		u, err := ParseURL(raw)
-		if err != nil {
-			wantError(t, err)
-		}
-		for _, part := range []string{u.User, u.Host, u.Path} {
-			if strings.HasPrefix(part, "-") || plain.Clean(part) != part {
-				t.Fatalf("%q gives %+v", raw, u)
-			}
-		}
-	})
-}
-
-// No file makes a key acceptable that does not stand in it.
-func FuzzKnownHosts(f *testing.F) {
-	pinned, stranger := keyText(sshd.Public(sshd.NewKey("ed25519"))), sshd.Public(sshd.NewKey("ed25519"))
-	for _, seed := range []string{"*,!b ", "@cert-authority [a]:? ", "@revoked * ", "|1|c2FsdA==|c3Vt ", "@", "# ", `[\ `} {
-		f.Add(seed + pinned)
-	}
-	f.Fuzz(func(t *testing.T, content string) {
-		var p pins
-		if err := p.parse(content, "[a]:2"); err != nil {
-			wantError(t, err)
-		} else if p.verify("", nil, stranger) == nil || len(p.algorithms()) == 0 {
-			t.Fatalf("%q lets a stranger in, or nobody", content)
 		}
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
+	"pullgate/test/githttp"
 	"pullgate/test/sshd"
 	"pullgate/test/tools"
 )
@@ -120,6 +122,19 @@ func localRemote(dir string) Remote { return Remote{URL: dir, Branch: "main"} }
 
 func sshRemote(server *sshd.Server, dir string) Remote {
 	return Remote{URL: server.URL(dir), Branch: "main", DeployKey: Secret{Path: server.Key}, KnownHosts: server.KnownHosts}
+}
+
+func backend(r *origin) http.Handler { return githttp.Backend(r.t, r.dir) }
+
+func httpsRemote(t testing.TB, handler http.Handler) Remote {
+	url, ca := githttp.Serve(t, handler)
+	return Remote{URL: url, Branch: "main", AllowHTTPS: true, CAFile: ca}
+}
+
+func writeFile(t testing.TB, content string) string {
+	path := filepath.Join(t.TempDir(), "file")
+	check(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
 }
 
 func newStore(t testing.TB, remote Remote) *Store {

@@ -156,7 +156,7 @@ func TestVersionZeroWorksWithAnyCapabilities(t *testing.T) {
 			wantFetch(t, s, repo.Pins{}, script.Tip)
 		}
 		wantFiles(t, s, second.Tip, files{"a": strings.Repeat("0123456789", 20), "b": "789123"})
-		if got, want := server.Request(), []string{"want " + second.Tip.String() + asked, flush, "have " + first.Tip.String(), "done"}; !slices.Equal(got, want) {
+		if got, want := server.Request(), []string{"want " + second.Tip.String() + asked, fakegit.Flush, "have " + first.Tip.String(), "done"}; !slices.Equal(got, want) {
 			t.Errorf("offered %q, the request is %q", offered, got)
 		}
 	}

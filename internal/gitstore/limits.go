@@ -1,13 +1,5 @@
 package gitstore
 
-import "time"
-
-// What a Remote gets where it sets no limit of its own.
-const (
-	defaultMaxBytes = 2 << 30
-	defaultTimeout  = 10 * time.Minute
-)
-
 // The fixed limits. docs/store.md lists them.
 const (
 	maxObjects    = 1_000_000      // in one fetch
@@ -18,12 +10,4 @@ const (
 	maxScratch    = 2 << 30        // bytes of delta bases on disk, for each worker
 	maxInMemory   = 8 << 20        // of a commit or a tree; a larger blob is never held whole
 	maxNewTrees   = 32 << 20       // of all tree objects that are new in the tip
-
-	maxListing    = 128 << 20 // bytes of the server's list of refs
-	maxChatter    = 1 << 20   // bytes of an answer that are neither refs nor pack
-	maxServerText = 300       // bytes of the server's words in an error
-	maxGateFile   = 1 << 20   // of a key, a token, known hosts or certificates
-
-	// The lock is held meanwhile, so a dead server must not use up the fetch's time.
-	connectTimeout = time.Minute
 )

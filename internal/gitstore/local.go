@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"pullgate/internal/problem"
+	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 	"pullgate/internal/safefs"
 )
@@ -35,15 +36,15 @@ func openLocal(ctx context.Context, path string, anyOwner bool, scratch string) 
 	}
 	switch info, err := os.Stat(path); {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fail(ErrNoRepo, keyURL, path+" does not exist", "correct the path, or make the repo")
+		return nil, remote.Fail(remote.ErrNoRepo, keyURL, path+" does not exist", "correct the path, or make the repo")
 	case err == nil && !info.IsDir() && filepath.Base(path) == ".git":
-		return nil, fail(ErrNoRepo, keyURL, filepath.Dir(path)+" is a linked work tree or a submodule", "name the main repo instead")
+		return nil, remote.Fail(remote.ErrNoRepo, keyURL, filepath.Dir(path)+" is a linked work tree or a submodule", "name the main repo instead")
 	case err == nil && (!info.IsDir() || absent("objects") || absent("HEAD")):
-		return nil, fail(ErrNoRepo, keyURL, path+" is not a git repo", "name a bare repo, or the top of a work tree")
+		return nil, remote.Fail(remote.ErrNoRepo, keyURL, path+" is not a git repo", "name a bare repo, or the top of a work tree")
 	}
 	if !anyOwner {
 		if err := safefs.CheckTree(path); err != nil {
-			return nil, asProblem(keyURL, err)
+			return nil, remote.AsProblem(keyURL, err)
 		}
 	}
 	switch {
@@ -71,29 +72,41 @@ func (l *local) value(ref string) (value string, found bool, err error) {
 	return value, found, err
 }
 
-func (l *local) list(branch string) (*listing, error) {
-	found := &listing{branch: branch}
-	if value, ok, err := l.value(refsHeads + branch); err != nil {
-		return nil, err
-	} else if ok {
-		return found, found.add(refsHeads+branch, value)
-	}
-	head, _, err := readRef(l.dir, "HEAD")
-	add := func(ref, value string) {
-		if head == "ref: "+ref {
-			found.head = strings.TrimPrefix(ref, refsHeads)
+// List peels no tag.
+func (l *local) List(prefixes []string, visit func(remote.Ref) error) (err error) {
+	seen := map[string]bool{} // a loose ref hides a packed one
+	add := func(ref remote.Ref, value string) {
+		if err == nil && !seen[ref.Name] && remote.Under(prefixes, ref.Name) {
+			if ref.ID, err = remote.ParseID(ref.Name, value); err == nil {
+				err = visit(ref)
+			}
 		}
-		err = cmp.Or(err, found.add(ref, value))
 	}
-	walkErr := fs.WalkDir(os.DirFS(l.dir), "refs/heads", func(ref string, d fs.DirEntry, err error) error {
-		if err == nil && d.Type().IsRegular() && d.Name()[0] != '.' && ref != refsHeads+branch {
-			value, _, _ := l.value(ref) // only its name is needed
-			add(ref, value)
+	loose := func(name string) error {
+		if !remote.Under(prefixes, name) {
+			return nil
 		}
-		return nil
+		value, found, err := l.value(name)
+		if found {
+			text, _, _ := readRef(l.dir, name)
+			_, target, _ := strings.Cut(text, "ref: ")
+			add(remote.Ref{Name: name, Target: target}, value)
+		}
+		seen[name] = true
+		return err
+	}
+	headErr := loose("HEAD")
+	walkErr := fs.WalkDir(os.DirFS(l.dir), "refs", func(name string, d fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) { // git is packing its refs
+			return nil
+		}
+		if err != nil || !d.Type().IsRegular() || d.Name()[0] == '.' || strings.HasSuffix(name, ".lock") {
+			return err
+		}
+		return loose(name)
 	})
-	packedErr := packedRefs(l.dir, add)
-	return found, cmp.Or(err, walkErr, packedErr)
+	packedErr := packedRefs(l.dir, func(name, value string) { add(remote.Ref{Name: name}, value) })
+	return cmp.Or(err, headErr, walkErr, packedErr)
 }
 
 func (l *local) pack(tip repo.SHA, have holdings) (io.ReadCloser, error) {
@@ -105,7 +118,7 @@ func (l *local) pack(tip repo.SHA, have holdings) (io.ReadCloser, error) {
 	return l.objects.packOf(ids), nil
 }
 
-func (l *local) close(err error) error {
+func (l *local) Close(err error) error {
 	l.objects.reset()
 	return err
 }

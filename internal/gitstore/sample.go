@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 )
 
@@ -35,7 +36,7 @@ type SampleFile struct {
 // WriteCommit puts a commit into the bare repo at dir, which it makes if need
 // be, and points the branch at it. It is for the demo, which has no git.
 func WriteCommit(dir, branch string, c Sample) (repo.SHA, error) {
-	if err := CheckBranch(branch); err != nil {
+	if err := remote.CheckBranch(branch); err != nil {
 		return repo.SHA{}, err
 	}
 	objects := sampleObjects{}

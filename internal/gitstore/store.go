@@ -14,6 +14,7 @@ import (
 
 	"pullgate/internal/gate"
 	"pullgate/internal/problem"
+	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 	"pullgate/internal/safefs"
 )
@@ -26,7 +27,7 @@ type Store struct {
 
 	ctx     context.Context
 	dir     string
-	remote  Remote
+	remote  remote.Remote
 	objects objects
 	damaged atomic.Bool
 }
@@ -45,7 +46,7 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 }
 
 // SetRemote says where Fetch goes. Nothing else needs it.
-func (s *Store) SetRemote(r Remote) { s.remote = r }
+func (s *Store) SetRemote(r remote.Remote) { s.remote = r }
 
 // Close releases the open packs.
 func (s *Store) Close() error {

@@ -1,4 +1,4 @@
-package gitstore
+package remote
 
 import (
 	"strings"

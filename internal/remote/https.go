@@ -1,4 +1,4 @@
-package gitstore
+package remote
 
 import (
 	"bytes"
@@ -30,7 +30,7 @@ func (r Remote) token() (string, error) {
 	if r.Token.Credential && errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	} else if err != nil {
-		return "", asProblem(keyToken, err)
+		return "", AsProblem(keyToken, err)
 	}
 	token := text(data)
 	if token == "" || plain.Clean(token) != token {
@@ -53,7 +53,7 @@ func (r Remote) authorities() (*x509.CertPool, error) {
 	}
 	data, err := safefs.ReadFile(r.CAFile, maxGateFile)
 	if err != nil {
-		return nil, asProblem(keyCAFile, err)
+		return nil, AsProblem(keyCAFile, err)
 	}
 	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM(tidyPEM(data)) {
@@ -66,20 +66,20 @@ func (r Remote) authorities() (*x509.CertPool, error) {
 type httpsTransport struct {
 	ctx             context.Context
 	url             URL
-	base            string
+	base, service   string
 	username, token string
 	client          http.Client
 	body            io.ReadCloser // of the last answer
 	asked           bool
 }
 
-func (r Remote) dialHTTPS(ctx context.Context, u URL) (transport, error) {
+func (r Remote) dialHTTPS(ctx context.Context, u URL, service string) (transport, error) {
 	token, tokenErr := r.token()
 	roots, rootsErr := r.authorities()
 	if err := cmp.Or(tokenErr, rootsErr, r.checkUsername()); err != nil {
 		return nil, err
 	}
-	t := &httpsTransport{ctx: ctx, url: u, username: cmp.Or(r.Username, "git"), token: token, body: http.NoBody,
+	t := &httpsTransport{ctx: ctx, url: u, service: service, username: cmp.Or(r.Username, "git"), token: token, body: http.NoBody,
 		base: (&url.URL{Scheme: "https", Host: strings.TrimSuffix(u.Address(), ":443"), Path: u.Path}).String()}
 	t.client = http.Client{CheckRedirect: t.checkRedirect, Transport: &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
@@ -96,7 +96,7 @@ func (t *httpsTransport) checkRedirect(to *http.Request, via []*http.Request) er
 		cmp.Or(to.URL.Port(), "443") == fmt.Sprint(t.url.Port) && to.URL.User == nil
 	switch {
 	case !same:
-		return problem.New(keyURL, "the server redirects to another host: "+foreign(t.redact(to.URL.Scheme+"://"+to.URL.Host)),
+		return problem.New(keyURL, "the server redirects to another host: "+Foreign(t.redact(to.URL.Scheme+"://"+to.URL.Host)),
 			"if the repo has really moved there, put its new address in url under [repo]")
 	case len(via) > 5:
 		return problem.New(keyURL, "the server redirects more than 5 times", "put the repo's final address in url under [repo]")
@@ -105,8 +105,8 @@ func (t *httpsTransport) checkRedirect(to *http.Request, via []*http.Request) er
 }
 
 func (t *httpsTransport) greeting() (io.Reader, error) {
-	const refs = "/info/refs?service=git-upload-pack"
-	answer, err := t.do(http.MethodGet, refs, nil, "application/x-git-upload-pack-advertisement")
+	refs := "/info/refs?service=" + t.service
+	answer, err := t.do(http.MethodGet, refs, nil, "application/x-"+t.service+"-advertisement")
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +118,7 @@ func (t *httpsTransport) greeting() (io.Reader, error) {
 
 func (t *httpsTransport) send(request []byte) (io.Reader, error) {
 	t.asked = true
-	answer, err := t.do(http.MethodPost, "/git-upload-pack", request, "application/x-git-upload-pack-result")
+	answer, err := t.do(http.MethodPost, "/"+t.service, request, "application/x-"+t.service+"-result")
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +134,7 @@ func (t *httpsTransport) do(method, path string, body []byte, accept string) (*h
 	}
 	request.Header = http.Header{"User-Agent": {"git/2.0 (pullgate)"}, "Git-Protocol": {"version=2"}}
 	if body != nil {
-		request.Header.Set("Content-Type", "application/x-git-upload-pack-request")
+		request.Header.Set("Content-Type", "application/x-"+t.service+"-request")
 		request.Header.Set("Accept", accept)
 	}
 	if t.token != "" {
@@ -153,7 +153,7 @@ func (t *httpsTransport) noAnswer(err error) error {
 		return p
 	}
 	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return problem.New(keyCAFile, fmt.Sprintf("the certificate of %s is not trusted: %s", t.url.Address(), foreign(e.Err.Error())),
+		return problem.New(keyCAFile, fmt.Sprintf("the certificate of %s is not trusted: %s", t.url.Address(), Foreign(e.Err.Error())),
 			"for a private authority, set ca_file under [repo]; else see that the host name and this host's clock are right")
 	}
 	return unreachable(t.url, errors.New(t.redact(cmp.Or(errors.Unwrap(err), err).Error())))
@@ -163,17 +163,17 @@ func (t *httpsTransport) judge(answer *http.Response, accept string) error {
 	status := fmt.Sprintf("%s answers %d %s", t.url.Address(), answer.StatusCode, http.StatusText(answer.StatusCode))
 	switch code := answer.StatusCode; {
 	case (code == http.StatusUnauthorized || code == http.StatusForbidden) && t.token == "":
-		return fail(ErrRefused, keyToken, status+", and no token is set",
+		return Fail(ErrRefused, keyToken, status+", and no token is set",
 			"set token_file under [repo], or give the unit the systemd credential https-token")
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
-		return fail(ErrRefused, keyToken, status+": it refused the token",
+		return Fail(ErrRefused, keyToken, status+": it refused the token",
 			"see that the token may read this repo and has not expired, and that username under [repo] goes with it")
 	case code == http.StatusNotFound:
-		return fail(ErrNoRepo, keyURL, status+" for "+t.url.Path, "see that the repo's path is right, and that the token may read this repo")
+		return Fail(ErrNoRepo, keyURL, status+" for "+t.url.Path, "see that the repo's path is right, and that the token may read this repo")
 	case code != http.StatusOK:
-		return fail(ErrUnreachable, keyURL, status, "if this lasts, look at the server's log")
+		return Fail(ErrUnreachable, keyURL, status, "if this lasts, look at the server's log")
 	case !strings.HasPrefix(answer.Header.Get("Content-Type"), accept):
-		return fail(ErrNoRepo, keyURL, t.url.Address()+" answers, but not in git's smart HTTP protocol",
+		return Fail(ErrNoRepo, keyURL, t.url.Address()+" answers, but not in git's smart HTTP protocol",
 			"use the URL that the server gives for git clone")
 	}
 	return nil

@@ -1,4 +1,4 @@
-package gitstore
+package remote
 
 import (
 	"bytes"
@@ -42,7 +42,7 @@ func readPins(file string, u URL) (*pins, error) {
 	}
 	data, err := safefs.ReadFile(file, maxGateFile)
 	if err != nil {
-		return nil, asProblem(keyKnownHosts, err)
+		return nil, AsProblem(keyKnownHosts, err)
 	}
 	// As in OpenSSH, a line without a port counts if none has this port.
 	for _, name := range []string{u.pinName(), u.Host} {
@@ -51,7 +51,7 @@ func readPins(file string, u URL) (*pins, error) {
 			return p, err
 		}
 	}
-	return nil, fail(ErrHostKey, keyKnownHosts, fmt.Sprintf("%s has no host key for %s", file, u.pinName()),
+	return nil, Fail(ErrHostKey, keyKnownHosts, fmt.Sprintf("%s has no host key for %s", file, u.pinName()),
 		"compare and pin the server's key with: pullgate init NAME")
 }
 
@@ -158,7 +158,7 @@ func (p *pins) verify(_ string, _ net.Addr, key ssh.PublicKey) error {
 	shown := fmt.Sprintf("%s shows the host key %s", p.url.Address(), fingerprints(key))
 	switch {
 	case holds(p.revoked, key) || certified && (holds(p.revoked, cert) || holds(p.revoked, cert.SignatureKey)):
-		return fail(ErrHostKey, keyKnownHosts, fmt.Sprintf("%s, and %s marks it or its authority as revoked", shown, p.file),
+		return Fail(ErrHostKey, keyKnownHosts, fmt.Sprintf("%s, and %s marks it or its authority as revoked", shown, p.file),
 			"give the server a new host key, and pin that")
 	case holds(p.keys, key):
 		return nil
@@ -168,12 +168,12 @@ func (p *pins) verify(_ string, _ net.Addr, key ssh.PublicKey) error {
 			err = errors.New("it is a user's")
 		}
 		if err != nil {
-			return fail(ErrHostKey, keyKnownHosts, fmt.Sprintf("%s, whose certificate does not hold: %s", shown, foreign(err.Error())),
+			return Fail(ErrHostKey, keyKnownHosts, fmt.Sprintf("%s, whose certificate does not hold: %s", shown, Foreign(err.Error())),
 				"have the server's certificate renewed for this name, and see that this host's clock is right")
 		}
 		return nil
 	}
-	return fail(ErrHostKey, keyKnownHosts,
+	return Fail(ErrHostKey, keyKnownHosts,
 		fmt.Sprintf("the host key has changed: %s, but %s pins %s", shown, p.file, fingerprints(slices.Concat(p.keys, p.authorities)...)),
 		"someone may be posing as the server; only if its operator confirms the new fingerprint, delete the old line from "+p.file+
 			", and pin the new key with: pullgate init NAME")

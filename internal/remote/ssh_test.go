@@ -1,4 +1,4 @@
-package gitstore
+package remote
 
 import (
 	"crypto"
@@ -15,7 +15,6 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
-	"pullgate/internal/repo"
 	"pullgate/test/sshd"
 )
 
@@ -39,8 +38,8 @@ func TestOnlyAPinnedHostKeyIsAccepted(t *testing.T) {
 	ed, ec, rsa := sshd.Public(keys[0]), sshd.Public(keys[1]), sshd.Public(keys[2])
 	cert := writeFile(t, keyText(certify(ed, ca, func(*ssh.Certificate) {}))+"\n")
 	server := sshd.New(t, sshd.Options{HostKeys: keys, Config: []string{"HostCertificate " + cert}})
-	source := sampleRepo(t)
-	tip, remote := push(source, repo.SHA{}, nil), sshRemote(server, source)
+	source := t.TempDir()
+	tip, remote := push(t, source, "a"), sshRemote(server, source)
 	host := knownhosts.Normalize(server.Addr)
 	words := strings.NewReplacer("HOST", host, "HASHED", knownhosts.HashHostname(host), "ED", keyText(ed), "EC", keyText(ec), "RSA", keyText(rsa),
 		"AUTHORITY", keyText(sshd.Public(ca)), "STRANGER", keyText(stranger))
@@ -66,7 +65,7 @@ func TestOnlyAPinnedHostKeyIsAccepted(t *testing.T) {
 		"@cert-authority * AUTHORITY\n@revoked * ED":        {"revoked"},
 	} {
 		remote.KnownHosts = writeFile(t, words.Replace(pins))
-		got, err := Probe(t.Context(), remote)
+		got, err := probe(t.Context(), remote)
 		if refusal != nil {
 			wantError(t, err, append(refusal, "repo.known_hosts")...)
 		} else if err != nil || got != tip {
@@ -101,9 +100,9 @@ func TestAHostCertificateMustBeForThisHostAndInDate(t *testing.T) {
 
 func TestAHostKeyOfAnotherTypeShowsBothFingerprints(t *testing.T) {
 	server, old := sshd.New(t, sshd.Options{}), sshd.Public(sshd.NewKey("ecdsa"))
-	remote := sshRemote(server, sampleRepo(t))
+	remote := sshRemote(server, t.TempDir())
 	remote.KnownHosts = writeFile(t, knownhosts.Line([]string{server.Addr}, old))
-	_, err := Probe(t.Context(), remote)
+	_, err := probe(t.Context(), remote)
 	if wantError(t, err, server.Fingerprint(), ssh.FingerprintSHA256(old)); !errors.Is(err, ErrHostKey) {
 		t.Error("not ErrHostKey")
 	}
@@ -114,17 +113,17 @@ func TestAHostKeyOfAnotherTypeShowsBothFingerprints(t *testing.T) {
 
 func TestDeployKeysOfEachTypeWorkOnceAuthorized(t *testing.T) {
 	t.Parallel()
-	server, source := sshd.New(t, sshd.Options{}), sampleRepo(t)
-	tip, remote := push(source, repo.SHA{}, nil), sshRemote(server, source)
+	server, source := sshd.New(t, sshd.Options{}), t.TempDir()
+	tip, remote := push(t, source, "a"), sshRemote(server, source)
 	for _, keyType := range []string{"ed25519", "ecdsa", "rsa"} {
 		key := sshd.NewKey(keyType)
 		remote.DeployKey.Path = writeFile(t, asTyped(string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(key, ""))))))
-		_, err := Probe(t.Context(), remote)
+		_, err := probe(t.Context(), remote)
 		if wantError(t, err, "refused the deploy key", keyText(sshd.Public(key))); !errors.Is(err, ErrRefused) {
 			t.Error("not ErrRefused")
 		}
 		check(t, server.Authorize(keyText(sshd.Public(key))))
-		if got, err := Probe(t.Context(), remote); got != tip {
+		if got, err := probe(t.Context(), remote); got != tip {
 			t.Errorf("with an %s key: %v", keyType, err)
 		}
 	}
@@ -139,12 +138,12 @@ func TestSSHReachesHomeDirectoriesOddPathsAndIPv6(t *testing.T) {
 	}
 	server := sshd.New(t, opts)
 	for name, path := range map[string]string{"home.git": "/~/home.git", "it's a $repo!": server.Dir + "/it's%20a%20$repo!"} {
-		tip := push(server.Dir+"/"+name, repo.SHA{}, files{"name": name})
-		wantFetch(t, newStore(t, sshRemote(server, path)), repo.Pins{}, tip)
+		tip := push(t, server.Dir+"/"+name, name)
+		wantFetch(t, sshRemote(server, path), tip)
 	}
 	remote := sshRemote(server, "/~/home.git")
 	remote.URL = strings.Replace(remote.URL, server.User+"@", "", 1)
-	must(Probe(t.Context(), remote))
+	must(probe(t.Context(), remote))
 }
 
 func TestAServerThatIsDownIsUnreachable(t *testing.T) {
@@ -159,7 +158,7 @@ func TestAServerThatIsDownIsUnreachable(t *testing.T) {
 	remote := Remote{URL: "ssh://git@" + listener.Addr().String() + "/r", Branch: "main", DeployKey: Secret{Path: writeFile(t, "")},
 		KnownHosts: writeFile(t, "* "+keyText(sshd.Public(key)))}
 	check(t, sshd.WriteKey(remote.DeployKey.Path, key))
-	_, probeErr := Probe(t.Context(), remote)
+	_, probeErr := probe(t.Context(), remote)
 	_, scanErr := ScanHostKeys(t.Context(), must(ParseURL(remote.URL)))
 	for _, err := range []error{probeErr, scanErr} {
 		if wantError(t, err, "cannot talk to"); !errors.Is(err, ErrUnreachable) {

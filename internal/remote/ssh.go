@@ -1,7 +1,6 @@
-package gitstore
+package remote
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"golang.org/x/crypto/ssh"
 
 	"pullgate/internal/problem"
@@ -29,7 +29,7 @@ func (r Remote) signer() (ssh.Signer, error) {
 	}
 	data, err := r.DeployKey.read()
 	if err != nil {
-		return nil, asProblem(keyDeployKey, err)
+		return nil, AsProblem(keyDeployKey, err)
 	}
 	pem := tidyPEM(data)
 	signer, err := ssh.ParsePrivateKey(pem)
@@ -67,22 +67,22 @@ func handshake(ctx context.Context, u URL, config *ssh.ClientConfig) (_ *ssh.Cli
 }
 
 func unreachable(u URL, err error) error {
-	return fail(ErrUnreachable, keyURL, fmt.Sprintf("cannot talk to %s: %s", u.Address(), foreign(err.Error())),
+	return Fail(ErrUnreachable, keyURL, fmt.Sprintf("cannot talk to %s: %s", u.Address(), Foreign(err.Error())),
 		"see that the host and the port are right, and that the server and the network are up")
 }
 
-// sshTransport is one upload-pack behind an SSH session.
+// sshTransport is one of git's programs behind an SSH session.
 type sshTransport struct {
 	url     URL
 	session *ssh.Session
 	hangUp  func()
 	stdin   io.Writer
-	stdout  *bufio.Reader
+	stdout  io.Reader
 	stderr  firstBytes
 	asked   bool
 }
 
-func (r Remote) dialSSH(ctx context.Context, u URL) (transport, error) {
+func (r Remote) dialSSH(ctx context.Context, u URL, service string) (transport, error) {
 	signer, err := r.signer()
 	if err != nil {
 		return nil, err
@@ -104,22 +104,22 @@ func (r Remote) dialSSH(ctx context.Context, u URL) (transport, error) {
 	case isOwn:
 		return nil, own
 	case err != nil && strings.Contains(err.Error(), "unable to authenticate"): // the library has no type for it
-		return nil, fail(ErrRefused, keyDeployKey,
+		return nil, Fail(ErrRefused, keyDeployKey,
 			fmt.Sprintf("%s refused the deploy key %s for the user %s", u.Address(), ssh.FingerprintSHA256(signer.PublicKey()), u.User),
 			"add its public half to the repo as a read-only deploy key: "+strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey()))))
 	case err != nil:
 		return nil, unreachable(u, err)
 	}
 	t := &sshTransport{url: u, hangUp: hangUp}
-	if err := t.start(client); err != nil {
+	if err := t.start(client, service); err != nil {
 		hangUp()
-		return nil, fail(ErrNoRepo, keyURL, u.Address()+" would not run git-upload-pack: "+foreign(err.Error()),
+		return nil, Fail(ErrNoRepo, keyURL, u.Address()+" would not run "+service+": "+Foreign(err.Error()),
 			"see that the URL names a git server, and that the key may fetch from it")
 	}
 	return t, nil
 }
 
-func (t *sshTransport) start(client *ssh.Client) (err error) {
+func (t *sshTransport) start(client *ssh.Client, service string) (err error) {
 	if t.session, err = client.NewSession(); err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (t *sshTransport) start(client *ssh.Client) (err error) {
 	if err != nil {
 		return err
 	}
-	t.stdout, t.session.Stderr = buffered(stdout), &t.stderr
+	t.stdout, t.session.Stderr = stdout, &t.stderr
 	if t.stdin, err = t.session.StdinPipe(); err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func (t *sshTransport) start(client *ssh.Client) (err error) {
 		return err
 	}
 	// Always in quotes, as git does it: forges and git-shell insist.
-	return t.session.Start("git-upload-pack '" + strings.NewReplacer("'", `'\''`, "!", `'\!'`).Replace(t.url.Path) + "'")
+	return t.session.Start(service + " '" + strings.NewReplacer("'", `'\''`, "!", `'\!'`).Replace(t.url.Path) + "'")
 }
 
 func (t *sshTransport) greeting() (io.Reader, error) { return t.stdout, nil }
@@ -150,7 +150,7 @@ func (t *sshTransport) send(request []byte) (io.Reader, error) {
 func (t *sshTransport) close(err error) error {
 	words, spoke := errors.AsType[said](err)
 	if !spoke && !errors.Is(err, io.ErrUnexpectedEOF) {
-		_, _ = io.WriteString(t.stdin, flush) // spares the server's log a complaint
+		_, _ = t.stdin.Write(pktline.FlushPkt) // spares the server's log a complaint
 		t.hangUp()
 		return err
 	}
@@ -164,14 +164,14 @@ func (t *sshTransport) close(err error) error {
 
 // brokeOff is a server that stopped early, with or without saying why.
 func brokeOff(u URL, atOnce bool, words string) error {
-	if words = foreign(words); words != "" {
+	if words = Foreign(words); words != "" {
 		words = "; it says: " + words
 	}
 	if atOnce {
-		return fail(ErrNoRepo, keyURL, fmt.Sprintf("%s does not serve %s%s", u.Address(), u.Path, words),
+		return Fail(ErrNoRepo, keyURL, fmt.Sprintf("%s does not serve %s%s", u.Address(), u.Path, words),
 			"see that the repo's path is right, and that the key or token may read this repo")
 	}
-	return problem.New(keyURL, u.Address()+" stopped before the whole pack had come"+words,
+	return Fail(ErrBroken, keyURL, u.Address()+" stopped before the whole pack had come"+words,
 		"if this lasts, look at the server's log and run git fsck on the repo")
 }
 

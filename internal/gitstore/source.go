@@ -1,0 +1,68 @@
+package gitstore
+
+import (
+	"context"
+	"io"
+
+	"pullgate/internal/remote"
+	"pullgate/internal/repo"
+)
+
+// source is a repo that is open for one fetch: a server's, or a local one.
+type source interface {
+	remote.Lister
+	// pack streams what tip reaches, less what the store holds.
+	pack(tip repo.SHA, have holdings) (io.ReadCloser, error)
+	// Close ends the fetch, and adds what the source knows of why it failed.
+	Close(error) error
+}
+
+// holdings is what a store has already. The zero value is nothing.
+type holdings struct {
+	commits []repo.SHA
+	has     func(repo.SHA) bool
+}
+
+type server struct{ *remote.Conn }
+
+func (s server) pack(tip repo.SHA, have holdings) (io.ReadCloser, error) {
+	pack, err := s.Pack(remote.Request{Wants: []repo.SHA{tip}, Haves: have.commits})
+	return io.NopCloser(pack), err
+}
+
+func connect(ctx context.Context, r remote.Remote, scratch string) (source, error) {
+	if u, _ := r.Parse(); u.Scheme == remote.Local {
+		return openLocal(ctx, u.Path, r.AnyOwner, scratch)
+	}
+	conn, err := r.Dial(ctx)
+	return server{conn}, err
+}
+
+// Probe returns the tip of the branch. It fetches and writes nothing.
+func Probe(ctx context.Context, r remote.Remote) (tip repo.SHA, err error) {
+	err = ask(ctx, r, func(src source) (err error) {
+		tip, err = remote.Tip(src, r.Branch)
+		return err
+	})
+	return tip, err
+}
+
+// DefaultBranch returns the branch that the repo's HEAD names, or else its only
+// branch. It does not use r.Branch.
+func DefaultBranch(ctx context.Context, r remote.Remote) (branch string, err error) {
+	err = ask(ctx, r, func(src source) (err error) {
+		branch, err = remote.DefaultBranch(src)
+		return err
+	})
+	return branch, err
+}
+
+func ask(ctx context.Context, r remote.Remote, question func(source) error) error {
+	ctx, cancel := r.Deadline(ctx)
+	defer cancel()
+	src, err := connect(ctx, r, "")
+	if err == nil {
+		err = src.Close(question(src))
+	}
+	return explain(ctx, err)
+}

@@ -1,0 +1,15 @@
+// Package remote reaches a git server that it does not trust, over SSH or
+// HTTPS, and asks it for refs and packs. It knows no store, runs neither git nor
+// ssh, and reads no setting of theirs.
+//
+// It guarantees that:
+//
+//   - The server is the pinned one, or has a trusted certificate.
+//   - Memory does not depend on how much the server says.
+//   - Every call ends with its context.
+//   - An answer that was cut off is an error, never a shorter answer.
+//   - After Explain, an error holds no secret, and of the server's words only
+//     a short, clean line.
+//
+// What a pack holds is for the caller to check.
+package remote

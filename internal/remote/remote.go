@@ -1,0 +1,99 @@
+package remote
+
+import (
+	"strings"
+	"time"
+
+	"pullgate/internal/problem"
+	"pullgate/internal/safefs"
+)
+
+// Remote is the repo and the branch to follow, and what it takes to get there.
+type Remote struct {
+	URL, Branch string
+
+	// For SSH.
+	DeployKey  Secret
+	KnownHosts string
+
+	// For HTTPS.
+	AllowHTTPS bool
+	Token      Secret // optional
+	Username   string // to go with the token; "git" if empty
+	CAFile     string // replaces the system's certificates
+
+	// AnyOwner waives the ownership check of a local repo.
+	AnyOwner bool
+
+	MaxBytes int64         // of one pack; 2 GiB if zero
+	Timeout  time.Duration // from connecting to indexing; 10 minutes if zero
+}
+
+// Secret is where a key or a token is read from.
+type Secret struct {
+	Path string
+	// Credential marks a systemd credential. Only the unit that fetches has
+	// it, so it is read when it is used and never by Check.
+	Credential bool
+}
+
+func (s Secret) read() ([]byte, error) {
+	if s.Credential {
+		return safefs.ReadCredential(s.Path, maxGateFile)
+	}
+	return safefs.ReadSecret(s.Path, maxGateFile)
+}
+
+// text takes off what an editor adds to a file.
+func text(data []byte) string {
+	return strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
+}
+
+// tidyPEM also takes off the indentation that a paste brings.
+func tidyPEM(data []byte) (pem []byte) {
+	for line := range strings.Lines(text(data)) {
+		pem = append(append(pem, strings.TrimSpace(line)...), '\n')
+	}
+	return pem
+}
+
+// Check lists what is wrong with the URL, the branch and the files that they
+// call for, without using the network. Each Place is a config key.
+func (r Remote) Check() (problems []*problem.Problem) {
+	note := func(place string, err error) {
+		if err != nil {
+			problems = append(problems, AsProblem(place, err))
+		}
+	}
+	u, err := r.Parse()
+	note(keyURL, err)
+	note(keyBranch, CheckBranch(r.Branch))
+	switch u.Scheme {
+	case SSH:
+		if !r.DeployKey.Credential {
+			_, err = r.signer()
+			note(keyDeployKey, err)
+		}
+		_, err = readPins(r.KnownHosts, u)
+		note(keyKnownHosts, err)
+	case HTTPS:
+		if !r.Token.Credential {
+			_, err = r.token()
+			note(keyToken, err)
+		}
+		note(keyUsername, r.checkUsername())
+		_, err = r.authorities()
+		note(keyCAFile, err)
+	}
+	return problems
+}
+
+// Parse is ParseURL, and refuses HTTPS where that is not allowed.
+func (r Remote) Parse() (URL, error) {
+	u, err := ParseURL(r.URL)
+	if u.Scheme == HTTPS && !r.AllowHTTPS {
+		return URL{}, problem.New(keyAllowHTTPS, "is not true, but repo.url is an https URL",
+			"use the repo's SSH URL, whose host key is pinned; or set allow_https = true under [repo]")
+	}
+	return u, err
+}
