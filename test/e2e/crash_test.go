@@ -48,32 +48,34 @@ func (st story) finish(s *site) {
 	s.do("apply")
 	s.do("apply")
 	s.wantApplies(st.tip)
-	if now := s.status(); now.Applied != st.tip || now.Paused || s.told(": applied\n"+st.tip) == 0 {
-		s.Fatalf("the apply is not on record, or was not reported: %+v", now)
+	s.wantStatus(standing{applied: st.tip})
+	if s.told(": applied\n"+st.tip) == 0 {
+		s.Fatalf("no message reports the apply of %s, want at least one", st.tip)
 	}
 }
 
 // atEachWrite plays a trial once unharmed, to count the victim's writes, and
 // then again with a kill at each of them.
-func atEachWrite(t *testing.T, atLeast int, trial func(s *site, n int) (met int)) {
+func atEachWrite(t *testing.T, atLeast int, trial func(s *site, n int) (seen int)) {
 	var writes int
-	if !t.Run("unharmed", func(t *testing.T) { writes = trial(quickSite(t), 0) }) || writes < atLeast {
-		t.Fatalf("%d writes were seen", writes)
+	passed := t.Run("unharmed", func(t *testing.T) { writes = trial(siteInMemory(t), 0) })
+	if !passed || writes < atLeast {
+		t.Fatalf("%d writes were seen, want at least %d", writes, atLeast)
 	}
 	for n := 1; n <= writes; n++ {
 		t.Run(fmt.Sprint("write ", n), func(t *testing.T) {
 			t.Parallel()
-			if met := trial(quickSite(t), n); met < min(n, atLeast) {
-				t.Errorf("it ended after %d writes, unharmed", met)
+			if seen := trial(siteInMemory(t), n); seen < min(n, atLeast) {
+				t.Errorf("it ended unharmed after %d writes, want at least %d", seen, min(n, atLeast))
 			}
 		})
 	}
 }
 
-func (s *site) kill(verb string, n int) (met int) {
-	met, err := killAt(s.command(verb), n, func(int) {})
+func (s *site) kill(verb string, n int) (seen int) {
+	seen, err := killAt(s.command(verb), n, func(int) {})
 	s.must(err)
-	return met
+	return seen
 }
 
 func TestE2EAKilledRunAsksOnceAndAppliesNothing(t *testing.T) {
@@ -82,26 +84,15 @@ func TestE2EAKilledRunAsksOnceAndAppliesNothing(t *testing.T) {
 	atEachWrite(t, 30, func(s *site, n int) int {
 		st.configure(s)
 		s.listen()
-		met := s.kill("run", n)
+		seen := s.kill("run", n)
 		s.delivered() // so that the repair meets a listener that has been at work
 		s.do("apply")
 		s.wantApplies()
 		s.approve(st.tip)
 		st.finish(s)
-		if asked := s.asked(); asked != 1 {
-			s.Errorf("the owner was asked %d times", asked)
-		}
-		return met
+		s.wantAsked(1)
+		return seen
 	})
-}
-
-func (s *site) asked() (n int) {
-	for _, call := range s.bot.Calls() {
-		if call.Method == "sendMessage" && !call.Params.Keyboard.IsZero() {
-			n++
-		}
-	}
-	return n
 }
 
 // wantEnding holds a site, after an apply that was harmed and then given its
@@ -110,20 +101,21 @@ func (st story) wantEnding(s *site, applies []string, applied, report, conf stri
 	s.Helper()
 	now, ran := s.status(), s.applies()
 	if now.InProgress != nil || len(s.waiting("inbox")) > 0 {
-		s.Fatalf("work is left: %+v", now)
+		s.Fatalf("in progress: %v, in the inbox: %q; want neither", now.InProgress != nil, s.waiting("inbox"))
 	}
 	if !now.Paused {
 		s.wantApplies(applies...)
 		s.wantTold(report + "\n" + st.tip)
 		if got := read(s.dir + "/stack/conf"); now.Applied != applied || got != conf || s.told("cut off") > 0 {
-			s.Fatalf("it ended at %s, with %q in conf", now.Applied, got)
+			s.Fatalf("it ended at %s, with %q in conf and %d reports of a cut-off; want %s, %q and none",
+				now.Applied, got, s.told("cut off"), applied, conf)
 		}
 		return
 	}
 	s.wantTold("was cut off, the instance is paused\n"+st.tip, "--resume")
 	s.wantApplies(applies[:min(len(ran), len(applies))]...)
 	if got := read(s.dir + "/stack/conf"); now.Applied != st.old || got != "by hand\n" && got != "new\n" {
-		s.Fatalf("cut off, it is at %s, with %q in conf", now.Applied, got)
+		s.Fatalf("cut off, it is at %s, with %q in conf; want %s, with the edit or the new text", now.Applied, got, st.old)
 	}
 	// The tap is spent: going on takes a new one.
 	s.do("status", "--resume")
@@ -160,7 +152,7 @@ func TestE2EAKilledApplyEndsOrPausesAndSaysSo(t *testing.T) {
 				s.do("adopt", c.old)
 				s.listen()
 				s.approve(c.tip)
-				met := s.kill("apply", n)
+				seen := s.kill("apply", n)
 				s.delivered()
 				if n%2 == 0 { // either may be the first to find what is left
 					s.do("run")
@@ -169,7 +161,7 @@ func TestE2EAKilledApplyEndsOrPausesAndSaysSo(t *testing.T) {
 				s.do("apply")
 				c.wantEnding(s, c.applies, c.applied, c.report, c.conf)
 				c.wantEditKept(s)
-				return met
+				return seen
 			})
 		})
 	}
@@ -182,15 +174,15 @@ func TestE2EAnApplyKilledInItsCommandPausesAndSaysSo(t *testing.T) {
 	s.listen()
 	s.approve(st.tip)
 	if s.command("apply").Run() == nil {
-		t.Fatal("apply lived")
+		t.Fatal("apply ended well, want it killed")
 	}
 	s.do("run")
 	s.do("apply")
 	s.wantTold("the apply was cut off, the instance is paused\n" + st.tip)
 	mended := st.push(t, "touch mended")
-	if s.do("run"); !s.status().Paused || s.asked() != 1 {
-		t.Fatal("it went on by itself")
-	}
+	s.do("run")
+	s.wantStatus(standing{paused: true})
+	s.wantAsked(1)
 	s.do("status", "--resume")
 	s.wantText(s.approve(mended), "The last apply ("+st.tip+") failed")
 	s.do("apply")
@@ -200,7 +192,7 @@ func TestE2EAnApplyKilledInItsCommandPausesAndSaysSo(t *testing.T) {
 func TestE2EAKilledListenerLosesNoTapOrReport(t *testing.T) {
 	t.Parallel()
 	st := newStory(t, "")
-	atEachWrite(t, 15, func(s *site, n int) (met int) {
+	atEachWrite(t, 15, func(s *site, n int) (seen int) {
 		st.configure(s)
 		s.do("run")
 		// As under systemd, a second listener starts when the first has died.
@@ -209,7 +201,8 @@ func TestE2EAKilledListenerLosesNoTapOrReport(t *testing.T) {
 		go func() {
 			defer close(pids)
 			var err error
-			if met, err = killAt(first, n, func(pid int) { pids <- pid }); err == nil && 0 < n && n <= met {
+			seen, err = killAt(first, n, func(pid int) { pids <- pid })
+			if err == nil && 0 < n && n <= seen {
 				err = second.Start()
 			}
 			ended <- err
@@ -217,7 +210,8 @@ func TestE2EAKilledListenerLosesNoTapOrReport(t *testing.T) {
 		<-pids
 		defer func() {
 			_ = first.Process.Signal(syscall.SIGTERM) // it may be dead
-			if s.must(<-ended); second.Process != nil {
+			s.must(<-ended)
+			if second.Process != nil {
 				s.must(second.Process.Kill())
 				_ = second.Wait()
 			}
@@ -226,7 +220,7 @@ func TestE2EAKilledListenerLosesNoTapOrReport(t *testing.T) {
 		s.bot.Tap(s.question(st.tip), "Apply")
 		s.bot.Wait(s.T, "the tap to be confirmed", func() bool { return len(s.bot.Pending()) == 0 })
 		st.finish(s)
-		return met
+		return seen
 	})
 }
 
@@ -251,8 +245,9 @@ func withEachRoom(t *testing.T, trial func(s *site, fill func() (free func())) (
 		t.Run(fmt.Sprint(pages, " pages free"), func(t *testing.T) {
 			s := newSite(t)
 			fill := s.smallDisk()
-			if hindered = trial(s, func() func() { return fill(pages) }); pages == 0 && !hindered || pages > 100 {
-				t.Error("the disk's room makes no difference")
+			hindered = trial(s, func() func() { return fill(pages) })
+			if pages == 0 && !hindered || pages > 100 {
+				t.Errorf("with %d pages free it was hindered: %t; want the room to make a difference", pages, hindered)
 			}
 		})
 	}
@@ -291,9 +286,8 @@ func TestE2EAnApplyOnAFullDiskLosesNoTapOrReport(t *testing.T) {
 		s.listen()
 		s.do("apply")
 		if s.told("no space left", st.tip) > 0 {
-			if s.wantApplies(); read(s.dir+"/stack/conf") != "by hand\n" {
-				s.Error("an apply that could not start changed the host")
-			}
+			s.wantApplies()
+			s.wantStack(map[string]string{"conf": "by hand\n"})
 		} else {
 			st.wantEnding(s, []string{st.tip}, st.tip, ": applied", "new\n")
 		}

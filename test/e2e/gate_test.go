@@ -75,7 +75,8 @@ paths = ["net/http/**"]`)
 		want := strings.Split(strings.TrimSuffix(r.sh(t, "git ls-tree -r -z "+sha), "\x00"), "\x00")
 		got := asGitSeesIt(t, s.dir+"/seen/new")
 		slices.Sort(want)
-		if slices.Sort(got); len(want) < 1000 || !slices.Equal(got, want) {
+		slices.Sort(got)
+		if len(want) < 1000 || !slices.Equal(got, want) {
 			t.Fatalf("apply saw %d files and the commit has %d; these differ: %q", len(got), len(want),
 				slices.DeleteFunc(got, func(line string) bool { return slices.Contains(want, line) }))
 		}
@@ -88,8 +89,9 @@ paths = ["net/http/**"]`)
 	s.wantText(deploy(first), "First apply", "(nobody)", "/etc/passwd")
 	second := r.push(t, "echo // >>net/http/server.go; rm http go/ast/ast.go; mkdir http; echo x >http/x; chmod -x run")
 	s.wantText(deploy(second), first, "Watched", "net/http/server.go")
-	if got := read(s.dir + "/seen/changed-files"); got != "go/ast/ast.go\x00http\x00http/x\x00net/http/server.go\x00run\x00" {
-		t.Errorf("the changed files are %q", got)
+	const changed = "go/ast/ast.go\x00http\x00http/x\x00net/http/server.go\x00run\x00"
+	if got := read(s.dir + "/seen/changed-files"); got != changed {
+		t.Errorf("the changed files are %q, want %q", got, changed)
 	}
 	if _, err := os.Lstat(s.dir + "/seen/old/go/ast/ast.go"); err != nil {
 		t.Error("the old tree is not the applied commit's:", err)
@@ -112,11 +114,11 @@ paths = ["net/http/**"]`)
 		t.Errorf("trees were left: %v", left)
 	}
 	if got := r.sh(t, "cd "+s.dir+"/var/lib/web/repo.git; git fsck --strict >&2; git rev-parse refs/pullgate/applied"); got != second {
-		t.Errorf("git finds %s applied", got)
+		t.Errorf("git finds %s applied, want %s", got, second)
 	}
 }
 
-// The site's review does the looking; this test makes all go wrong that handles a secret.
+// The site's findSecrets does the looking; this test makes all go wrong that handles a secret.
 func TestE2ENoErrorOrStatusShowsASecret(t *testing.T) {
 	t.Parallel()
 	r, s := newRepo(t), newSite(t)
@@ -127,7 +129,7 @@ func TestE2ENoErrorOrStatusShowsASecret(t *testing.T) {
 env_file = "$DIR/etc/env"
 summary = ["/bin/sh", "-c", "env; cat $DIR/etc/env ` + server.Key + ` $DIR/etc/token $DIR/var/*/state.json $DIR/var/lib/web/state.json $DIR/var/spool/web/*/*; echo looked"]
 check_user = "nobody"`)
-	look := func() {
+	showAll := func() {
 		for _, args := range [][]string{{"status"}, {"status", "--json"}, {"status", "--metrics"}, {"history"}, {"history", "--json"}, {"plan"}} {
 			s.try(args[0], args[1:]...)
 		}
@@ -140,7 +142,7 @@ check_user = "nobody"`)
 	s.do("run")
 	question := s.question(sha)
 	s.wantText(question.Text, "looked")
-	look()
+	showAll()
 	s.tap(question)
 	tap := s.waiting("inbox")[0]
 	write(t, s.dir+"/var/spool/web/inbox/1.json", strings.Replace(read(tap), "}", `, "more": 1}`, 1), 0o600)
@@ -155,16 +157,16 @@ check_user = "nobody"`)
 	key := read(server.Key)
 	write(t, server.Key, key[:len(key)-80], 0o600)
 	s.wantText(s.exits(2, "run"), "deploy_key")
-	look()
+	showAll()
 	write(t, server.Key, key, 0o600)
 	write(t, server.KnownHosts, key, 0o644)
 	s.wantText(s.exits(2, "run"), "known_hosts")
-	look()
+	showAll()
 
 	state := s.dir + "/var/lib/web/state.json"
 	write(t, state, strings.ReplaceAll(read(state), `"code":"`, `"code":"!`), 0o600)
 	s.wantText(s.exits(1, "run"), "state cannot be read")
-	look()
+	showAll()
 	s.delivered()
 
 	config := read(s.dir + "/etc/listener.toml")

@@ -114,9 +114,9 @@ type site struct {
 
 func newSite(t *testing.T) *site { return siteIn(t, tools.Dir(t)) }
 
-// quickSite is in memory, where a sync costs nothing. A kill, unlike a power
+// siteInMemory is in memory, where a sync costs nothing. A kill, unlike a power
 // cut, leaves the same files there as on a disk.
-func quickSite(t *testing.T) *site {
+func siteInMemory(t *testing.T) *site {
 	dir, err := os.MkdirTemp("/dev/shm", "pullgate-e2e-") //nolint:usetesting // TempDir cannot be told where
 	must(t, err, os.Chmod(dir, 0o755))
 	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
@@ -141,7 +141,7 @@ state_file = "%[1]s/var/listener/state.json"
 api_url = %[3]q
 `, s.dir, fakebot.Owner, s.bot.Start(t)), 0o644)
 	s.must(uidErr, gidErr, os.Chown(s.dir+"/etc/token", uid, gid), os.Mkdir(s.dir+"/var", 0o755))
-	t.Cleanup(s.review)
+	t.Cleanup(s.findSecrets)
 	return s
 }
 
@@ -303,6 +303,33 @@ func (s *site) wantTold(parts ...string) {
 	}
 }
 
+// wantStatus holds what status says of the applied commit and the pause.
+func (s *site) wantStatus(want standing) {
+	s.Helper()
+	now := s.status()
+	if got := (standing{now.Applied, now.Paused}); got != want {
+		s.Fatalf("the status is %+v, want %+v", got, want)
+	}
+}
+
+type standing struct {
+	applied string
+	paused  bool
+}
+
+func (s *site) wantAsked(want int) {
+	s.Helper()
+	got := 0
+	for _, call := range s.bot.Calls() {
+		if call.Method == "sendMessage" && !call.Params.Keyboard.IsZero() {
+			got++
+		}
+	}
+	if got != want {
+		s.Errorf("the owner was asked %d times, want %d", got, want)
+	}
+}
+
 func (s *site) wantText(text string, parts ...string) {
 	s.Helper()
 	for _, part := range parts {
@@ -312,9 +339,9 @@ func (s *site) wantText(text string, parts ...string) {
 	}
 }
 
-// review looks for the token, the deploy key and the codes in all that was
+// findSecrets looks for the token, the deploy key and the codes in all that was
 // printed or said, and shows it all if the test failed.
-func (s *site) review() {
+func (s *site) findSecrets() {
 	for _, call := range s.bot.Calls() {
 		for _, button := range slices.Concat(call.Params.Keyboard.Rows...) {
 			s.secrets = append(s.secrets, button.Data[2:])

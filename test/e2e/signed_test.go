@@ -43,8 +43,9 @@ check_user = "nobody"
 		t.Helper()
 		s.do("run")
 		s.do("run")
-		if s.wantTold(why...); s.status().Question != nil || s.told("check failed") > 0 {
-			t.Fatal("a refused commit was checked or asked about")
+		s.wantTold(why...)
+		if question, checks := s.status().Question, s.told("check failed"); question != nil || checks > 0 {
+			t.Fatalf("a refused commit has the question %v and %d failed checks, want neither", question, checks)
 		}
 	}
 	require("tip")

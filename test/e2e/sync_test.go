@@ -49,13 +49,13 @@ func TestE2EEditsOnTheHostAreShownKeptAndRestored(t *testing.T) {
 	write(t, s.dir+"/stack/conf/app", "by hand", 0o644)
 	s.must(os.Chown(s.dir+"/stack/conf/app", 4242, 4242), os.Chmod(s.dir+"/stack/conf/app", 0o600))
 	if drift := s.status().Drift; !slices.Equal(drift, []string{"conf/app"}) {
-		t.Errorf("status lists %q", drift)
+		t.Errorf("status lists %q as drift, want conf/app", drift)
 	}
 	wantEditBack := func() {
 		t.Helper()
 		s.wantStack(map[string]string{"conf/app": "by hand", "gone": "1\n", "bad": "", ".env": "secret"})
 		if st := s.stat("conf/app"); st.Uid != 4242 || st.Mode&0o777 != 0o600 {
-			t.Errorf("the edit came back with owner %d and mode %o", st.Uid, st.Mode)
+			t.Errorf("the edit came back with owner %d and mode %o, want 4242 and 600", st.Uid, st.Mode)
 		}
 	}
 
@@ -83,8 +83,11 @@ func TestE2EEditsOnTheHostAreShownKeptAndRestored(t *testing.T) {
 	s.tap(s.question(first))
 	s.do("apply")
 	wantEditBack()
-	if s.stat("conf").Ino != conf.Ino || s.stat("same").Ctim != same.Ctim {
-		t.Error("a directory, or a file that no commit changed, was touched")
+	if got := s.stat("conf").Ino; got != conf.Ino {
+		t.Errorf("the directory conf has the inode %d, want %d as before", got, conf.Ino)
+	}
+	if got := s.stat("same").Ctim; got != same.Ctim {
+		t.Errorf("a file that no commit changed has the time %v, want %v as before", got, same.Ctim)
 	}
 }
 
@@ -104,7 +107,5 @@ func TestE2EAContainersDirectoryMattersOnlyIfTheCommitWritesInIt(t *testing.T) {
 	s.exits(1, "apply")
 	s.wantTold("/stack/data is owned by another user")
 	s.wantStack(map[string]string{"conf/app": "2\n", "../outside/app": "root's own"})
-	if now := s.status(); now.Applied != harmless || now.Paused {
-		t.Errorf("the status is %+v", now)
-	}
+	s.wantStatus(standing{applied: harmless})
 }

@@ -13,12 +13,12 @@ import (
 )
 
 // killAt runs cmd, and kills it as it is about to make its nth sync, rename or
-// unlink; with n = 0, never. It returns how many it met. started gets the
+// unlink; with n = 0, never. It returns how many it saw. started gets the
 // process ID.
 //
 // strace can inject a signal too, but it counts each thread's calls apart, and
 // Go moves a goroutine between threads.
-func killAt(cmd *exec.Cmd, n int, started func(pid int)) (met int, err error) {
+func killAt(cmd *exec.Cmd, n int, started func(pid int)) (seen int, err error) {
 	runtime.LockOSThread() // a tracer is a thread
 	defer runtime.UnlockOSThread()
 	cmd.SysProcAttr.Ptrace = true
@@ -43,13 +43,14 @@ func killAt(cmd *exec.Cmd, n int, started func(pid int)) (met int, err error) {
 		case errors.Is(err, unix.EINTR):
 			continue
 		case err != nil || thread == pid && !status.Stopped():
-			return met, err
+			return seen, err
 		}
 		signal := status.StopSignal()
 		switch signal {
 		case unix.SIGTRAP | 0x80:
 			if entersWrite(thread) {
-				if met++; met == n {
+				seen++
+				if seen == n {
 					_ = cmd.Process.Kill()
 				}
 			}

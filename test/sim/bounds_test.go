@@ -2,7 +2,6 @@ package sim
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -13,7 +12,7 @@ import (
 	"pullgate/test/sim/fake"
 )
 
-func heavy(t *testing.T) {
+func skipUnderRace(t *testing.T) {
 	if share > 1 {
 		t.Skip("slow under the race detector, and it has no goroutines")
 	}
@@ -22,7 +21,7 @@ func heavy(t *testing.T) {
 func unlimited(r *gate.Rules) { r.QuestionsPerDay = 1000 }
 
 func TestQuestionsAndUnsentMessagesAreBoundedAndTheNewestSurvives(t *testing.T) {
-	heavy(t)
+	skipUnderRace(t)
 	s := newScene(t, unlimited)
 	s.failAll("Spool.Put")
 	for range 105 {
@@ -30,7 +29,8 @@ func TestQuestionsAndUnsentMessagesAreBoundedAndTheNewestSurvives(t *testing.T) 
 		s.wantError(s.run(), "Spool.Put")
 	}
 	st := s.Store.State()
-	s.want(len(st.Questions) == 64 && len(st.Pending) == 100, "the state holds %d questions and %d messages", len(st.Questions), len(st.Pending))
+	wantLen(s, "questions in the state", st.Questions, 64)
+	wantLen(s, "unsent messages", st.Pending, 100)
 	s.way = nil
 	s.must(s.run())
 	for len(s.Spool.Outbox) > 0 && s.broken == "" {
@@ -49,7 +49,7 @@ func TestAFullOutboxTakesNoMoreAndLosesNothingOwed(t *testing.T) {
 	s.must(s.run())
 	s.Request(spool.WordStatus)
 	s.must(s.requests())
-	s.want(len(s.Spool.Take()) == 1000, "the outbox grew")
+	wantLen(s, "the outbox", s.Spool.Take(), 1000)
 	s.tick()
 	s.question(b)
 }
@@ -59,11 +59,11 @@ func TestPastSixteenFailedCommitsEveryFileCountsAsChanged(t *testing.T) {
 	for range 17 {
 		s.ship(failsApply)
 	}
-	s.want(len(s.Store.State().Dirty) == 16, "%d commits are dirty", len(s.Store.State().Dirty))
+	wantLen(s, "dirty commits", s.Store.State().Dirty, 16)
 	s.Runner.Ran = nil
 	b := s.ship(good)
 	changed := s.wantRan(apply(b))[0].Changed
-	s.want(slices.Equal(changed, []string{"app/conf", "docs/readme"}), "the changed files are %q", changed)
+	wantList(s, "the changed files", changed, "app/conf", "docs/readme")
 }
 
 func TestAnEditBeyondThoseThatAQuestionKeepsIsStillNoticed(t *testing.T) {
@@ -76,7 +76,7 @@ func TestAnEditBeyondThoseThatAQuestionKeepsIsStillNoticed(t *testing.T) {
 		s.handEdit(path[len("app/"):])
 	}
 	b := s.offer(good, paths...)
-	s.want(len(s.open().Drift.Paths) == 100, "the question keeps %d paths", len(s.open().Drift.Paths))
+	wantLen(s, "edited paths that the question keeps", s.open().Drift.Paths, 100)
 	s.question(b, "edited on the host (101)")
 	s.handEdit("101")
 	s.yes(b)
@@ -106,7 +106,7 @@ func TestATreeOfTooManyLongPathsIsRefused(t *testing.T) {
 }
 
 func TestATreeWithMillionsOfEntriesOutsideTheScopeIsRefused(t *testing.T) {
-	heavy(t)
+	skipUnderRace(t)
 	s := emptyScene(t, func(r *gate.Rules) { r.Scope = pattern.List{"*/wanted"} })
 	s.Repo.PushCommit(fake.Commit{Root: s.many(2300, repo.ModeDir, s.many(2300, repo.ModeFile, s.Repo.AddBlob("")))})
 	s.tick()

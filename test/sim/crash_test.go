@@ -26,7 +26,7 @@ func TestEveryCallCanGoWrongInEveryWay(t *testing.T) {
 		{"a question and an apply", config{checked, healthy, signed}, func(w *world) { w.ship(good, "policy/sudoers") }},
 		{"a skip and an expiry", nil, func(w *world) {
 			w.offer(good)
-			w.tapNewest(false)
+			w.tapNewest(no)
 			w.units()
 			w.offer(good)
 			w.wait(w.Rules.ApprovalTTL)
@@ -40,12 +40,12 @@ func TestEveryCallCanGoWrongInEveryWay(t *testing.T) {
 			w.ship(failsApply)
 			_ = w.rollback(repo.SHA{})
 			w.listen()
-			w.tapNewest(true)
+			w.tapNewest(yes)
 			w.units()
 		}},
 		{"a keep", config{auto, windowed}, func(w *world) {
 			w.ship(good)
-			w.tapNewest(true)
+			w.tapNewest(yes)
 			w.units()
 		}},
 		{"a deadline", config{auto, windowed}, func(w *world) {
@@ -154,20 +154,21 @@ func TestTheRefsFollowTheState(t *testing.T) {
 	s.failAll("Repo.Pin")
 	s.yes(b)
 	s.wantApplied(b)
-	s.want(s.Repo.Pins.Applied == s.base, "the ref moved")
+	wantEqual(s, "the applied ref", s.Repo.Pins.Applied, s.base)
 	s.way = nil
 	s.pause()
 	s.must(s.run())
-	s.want(s.Repo.Pins.Applied == b && len(s.Repo.Pins.Others) == 1 && s.Repo.Pins.Others[0] == s.base, "the refs are %v", s.Repo.Pins)
+	wantEqual(s, "the applied ref", s.Repo.Pins.Applied, b)
+	wantList(s, "the other refs", s.Repo.Pins.Others, s.base)
 }
 
 // cutOff kills an apply of a new commit in its command.
 func (s *scene) cutOff() repo.SHA {
 	s.t.Helper()
 	sha := s.offer(good)
-	s.tapOnly(sha, true)
+	s.tapOnly(sha, yes)
 	s.failAt("Runner.Run", 1, fake.CrashAfter)
-	s.want(errors.Is(s.apply(), errCrashed), "apply was not killed")
+	s.wantCrash(s.apply())
 	s.wantRan(apply(sha))
 	return sha
 }
@@ -183,7 +184,7 @@ func TestACutOffPausesAndIsToldEvenIfTheRecoveryIsCutOff(t *testing.T) {
 				s.tick()
 				s.wantTold(1, "the apply was cut off", b.String(), "--resume")
 				s.wantRan()
-				s.want(s.wantStatus("check the host").Paused, "it is not paused")
+				wantEqual(s, "paused", s.wantStatus("check the host").Paused, true)
 			})
 		}
 	}
@@ -199,7 +200,7 @@ func TestAnEarlyResumeKeepsTheCutOffOnRecord(t *testing.T) {
 	c := s.offer(good)
 	s.question(c, "The last apply ("+b.String()+") failed")
 	s.yes(c)
-	s.want(s.wantRan(apply(c))[0].Var("PULLGATE_FAILED_SHA") == b.String(), "PULLGATE_FAILED_SHA is not the commit that was cut off")
+	wantEqual(s, "PULLGATE_FAILED_SHA", s.wantRan(apply(c))[0].Var("PULLGATE_FAILED_SHA"), b.String())
 }
 
 func TestAFailedTryIsCountedOnce(t *testing.T) {
@@ -221,7 +222,7 @@ func TestTheListenerLosesNothingInACrash(t *testing.T) {
 				s.failAt(call, 1, way)
 				s.tick()
 				s.listen()
-				s.tapNewest(true)
+				s.tapNewest(yes)
 				s.listen()
 				s.units()
 				s.wantRan(apply(b))
@@ -239,7 +240,7 @@ func TestAFailedExportLeavesTheHostUntouched(t *testing.T) {
 	s.deploy()
 	s.tick()
 	s.wantNoQuestion()
-	s.want(!s.wantStatus("try again after a fault").Paused, "it is paused")
+	wantEqual(s, "paused", s.wantStatus("try again after a fault").Paused, false)
 	s.wantMark(b)
 	s.wantRan()
 	s.way = nil
@@ -301,7 +302,7 @@ func TestAWriteThatFailsBeforeACommandIsNoCutOff(t *testing.T) {
 }
 
 func TestALostStateIsNeverAFirstApply(t *testing.T) {
-	for name, state := range map[string][]byte{"gone": nil, "cut short": []byte(`{"version":1,"ser`), "empty": {}, "newer": []byte(`{"version":2}`)} {
+	for name, state := range map[string][]byte{"gone": nil, "cut short": []byte(`{"version":1,"ser`), "empty": {}, "newer": newerState()} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, auto)
 			s.restore(state)
@@ -422,14 +423,14 @@ func TestSIGTERMLetsTheCommandEndAndPutsOffTheNext(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, healthy, rollsBack)
 			b := s.offer(c.trait)
-			s.tapOnly(b, true)
+			s.tapOnly(b, yes)
 			s.stopAt("Runner.Run", 1)
 			_ = s.apply()
 			s.wantRan(apply(b))
 			s.Refusal = errors.New("the commit broke the config")
 			s.tick()
 			c.after(s, b)
-			s.want(s.Store.Pause == "", "it is paused")
+			wantEqual(s, "the pause", s.Store.Pause, "")
 		})
 	}
 }
@@ -437,7 +438,7 @@ func TestSIGTERMLetsTheCommandEndAndPutsOffTheNext(t *testing.T) {
 func TestSIGTERMBeforeTheCommandKeepsTheApproval(t *testing.T) {
 	s := newScene(t)
 	b := s.offer(good)
-	s.tapOnly(b, true)
+	s.tapOnly(b, yes)
 	s.stopAt("Runner.Export", 1)
 	s.must(s.apply())
 	s.wantRan()
@@ -471,7 +472,8 @@ func TestStatusAndPauseNeverWaitForTheLock(t *testing.T) {
 	b := s.offer(good)
 	s.during("Runner.Run", func() {
 		status := s.wantStatus("the running apply")
-		s.want(status.InProgress != nil && status.InProgress.SHA == b, "status shows %v in progress", status.InProgress)
+		wantSet(s, "in_progress", status.InProgress)
+		wantEqual(s, "the commit in progress", status.InProgress.SHA, b)
 		s.pause()
 		s.must(s.run()) // busy
 		s.wantError(s.resume(), "the apply of "+b.Short()+" is running")
@@ -479,7 +481,7 @@ func TestStatusAndPauseNeverWaitForTheLock(t *testing.T) {
 	})
 	s.yes(b)
 	s.wantRan(apply(b), health(b))
-	s.want(s.Store.Pause == gate.PausedByHand, "the pause is gone")
+	wantEqual(s, "the pause", s.Store.Pause, gate.PausedByHand)
 }
 
 func TestStatusTellsACutOffFromAnApplyThatJustEnded(t *testing.T) {
@@ -524,11 +526,11 @@ func TestTheHistoryHasEveryEventOnceAndInOrder(t *testing.T) {
 		"skipped " + c.String() + " by root via terminal",
 	}
 	got := s.Store.History
-	s.want(len(got) == len(want)+1, "the history is %v", got)
+	wantLen(s, "the history", got, len(want)+1)
 	for i, e := range got[1:] {
 		s.want(e.String() == want[i] && e.N == got[i].N+1, "event %d is %d, %q; want %q", i, e.N, e, want[i])
 	}
-	s.want(got[2].Policy == s.Rules.Policy, "the approval lacks the policy's hash")
+	wantEqual(s, "the approval's policy", got[2].Policy, s.Rules.Policy)
 }
 
 func TestNothingNewIsAskedWhileTheHistoryCannotBeWritten(t *testing.T) {
@@ -547,16 +549,16 @@ func TestNothingNewIsAskedWhileTheHistoryCannotBeWritten(t *testing.T) {
 func TestATapIsKeptThroughAShortOutageOnly(t *testing.T) {
 	s := newScene(t)
 	b := s.offer(good)
-	s.tap(s.question(b), true)
+	s.tap(s.question(b), yes)
 	s.wait(fakebot.TapLife + time.Second)
 	s.units()
 	s.wantRan()
 
-	s.tap(s.question(b), true) // the buttons are still there
+	s.tap(s.question(b), yes) // the buttons are still there
 	s.failAll("Telegram.getUpdates")
 	for range 12 {
 		pause := s.listener.Poll(s.t.Context())
-		s.want(pause <= 30*time.Second, "polling backs off for %v", pause)
+		s.want(pause <= 30*time.Second, "polling backs off for %v, want at most 30s", pause)
 	}
 	s.way = nil
 	s.wait(30 * time.Second)

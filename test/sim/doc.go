@@ -11,6 +11,9 @@
 //     can go wrong;
 //   - schedules, in which a seed chooses the config, the story and the faults.
 //
+// Each capability keeps its config choices, its moves, the states that they must
+// reach and its part of the model in a file of its own: see features_test.go.
+//
 // A failure prints its trace, and the flags that run it again. For a long run:
 //
 //	go test ./test/sim -run Schedules -timeout 0 -schedules 1000000

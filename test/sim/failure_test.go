@@ -3,7 +3,6 @@ package sim
 import (
 	"errors"
 	"maps"
-	"slices"
 	"testing"
 	"time"
 
@@ -27,8 +26,8 @@ func TestAHeldCommitIsNotTriedAgainAndWarnsTheNext(t *testing.T) {
 	s.tick()
 	s.question(b, "The last apply ("+b.String()+") failed")
 	c := s.ship(good)
-	s.want(s.wantRan(apply(c))[0].Var("PULLGATE_FAILED_SHA") == b.String(), "PULLGATE_FAILED_SHA is not the held commit")
-	s.want(s.wantStatus("up to date").Held == nil, "the hold outlives a good apply")
+	wantEqual(s, "PULLGATE_FAILED_SHA", s.wantRan(apply(c))[0].Var("PULLGATE_FAILED_SHA"), b.String())
+	wantNil(s, "the held commit", s.wantStatus("up to date").Held)
 }
 
 func TestReportOutputQuotesTheFailedCommand(t *testing.T) {
@@ -59,7 +58,7 @@ func TestGoingBackAfterAFailureRepairsTheHost(t *testing.T) {
 			s.question(tip, "Watched path changed (1)", "Changed files (2)")
 			s.yes(tip)
 			changed := s.wantRan(apply(b), apply(c), apply(tip))[2].Changed
-			s.want(slices.Equal(changed, []string{"app/new", "policy/sudoers"}), "the changed files are %q", changed)
+			wantList(s, "the changed files", changed, "app/new", "policy/sudoers")
 			s.wantStatus("up to date")
 		})
 	}
@@ -84,10 +83,10 @@ func TestAnApplyCommandThatCannotStartIsNoVerdict(t *testing.T) {
 	s.failAt("Runner.Run", 1, fake.ErrorLost)
 	s.yes(b)
 	s.wantTold(1, "could not start", "Nothing was changed")
-	s.want(s.wantStatus("").Fault != nil, "status shows no fault")
+	wantSet(s, "the fault in status", s.wantStatus("").Fault)
 	s.deploy()
 	s.wantRan(apply(b))
-	s.want(s.wantStatus("up to date").Fault == nil, "status still shows the fault")
+	wantNil(s, "the fault in status", s.wantStatus("up to date").Fault)
 }
 
 func TestARollbackThatCannotGoOnIsRetriedToldAndCanBeGivenUp(t *testing.T) {
@@ -98,7 +97,7 @@ func TestARollbackThatCannotGoOnIsRetriedToldAndCanBeGivenUp(t *testing.T) {
 		s.yes(b)
 		s.wantRan(apply(b))
 		s.wantTold(1, "the rollback cannot go on")
-		s.want(!s.Store.Woken, "apply would be started without a pause")
+		wantEqual(s, "the wake file exists", s.Store.Woken, false) // or apply would be started without a pause
 		return s, b
 	}
 	t.Run("mended", func(t *testing.T) {
@@ -129,7 +128,7 @@ func TestHealthIsRetriedUntilItsWaitIsOver(t *testing.T) {
 	s.during("Clock.Sleep", func() { s.setClock(-time.Hour) }) // which must not stretch the wait
 	s.ship(failsHealth)
 	took := s.Now.Sub(began) + time.Hour
-	s.want(took >= 10*time.Second && took < 11*time.Second, "health was retried for %v", took)
+	s.want(took >= 10*time.Second && took < 11*time.Second, "health was retried for %v, want 10s", took)
 	s.wantApplied(b)
 	s.wantTold(1, "rolled back", "health: exit status 1")
 }
@@ -138,7 +137,7 @@ func TestHealthMustKeepPassingThroughItsSoak(t *testing.T) {
 	s := newScene(t, healthy, func(r *gate.Rules) { r.Recipe.HealthWait, r.Recipe.HealthSoak = time.Minute, 10*time.Second })
 	began := s.Now
 	b := s.ship(good)
-	s.want(s.Now.Sub(began).Round(time.Second) == 10*time.Second, "the soak took %v", s.Now.Sub(began))
+	wantEqual(s, "the soak", s.Now.Sub(began).Round(time.Second), 10*time.Second)
 	s.results(command.Health, command.Failed, command.Passed, command.Passed, command.Failed)
 	c := s.ship(good)
 	s.wantApplied(b)
@@ -205,7 +204,7 @@ func TestOnlyKeepCancelsTheDeadline(t *testing.T) {
 		"a forged Apply": func(s *scene) { s.forge(s.code(s.Repo.Tip), spool.ActionApply) },
 		"a reboot": func(s *scene) {
 			s.failAt("Clock.Sleep", 1, fake.CrashBefore)
-			s.want(errors.Is(s.applyAndWait(), errCrashed), "apply was not killed")
+			s.wantCrash(s.applyAndWait())
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -213,7 +212,8 @@ func TestOnlyKeepCancelsTheDeadline(t *testing.T) {
 			opened, fetches := s.Now, s.Repo.Fetches
 			meanwhile(s)
 			_ = s.run()
-			s.want(s.Store.Woken && s.Repo.Fetches == fetches, "apply would not be started, or a fetch could hang")
+			wantEqual(s, "the wake file exists", s.Store.Woken, true)
+			wantEqual(s, "fetches, which could hang", s.Repo.Fetches, fetches)
 			_ = s.applyAndWait()
 			s.wantRan(apply(s.base))
 			late := s.Now.Sub(opened) - s.skew - window
@@ -225,7 +225,7 @@ func TestOnlyKeepCancelsTheDeadline(t *testing.T) {
 
 func TestALateKeepIsNoKeep(t *testing.T) {
 	s, b := inWindow(t)
-	s.tapOnly(b, true)
+	s.tapOnly(b, yes)
 	s.wait(window)
 	s.wantError(s.answer(spool.ActionKeep, b), "the time for Keep is up")
 	s.units()
@@ -236,13 +236,13 @@ func TestTheWaitForKeepHoldsNoLock(t *testing.T) {
 	s, b := inWindow(t)
 	s.during("Clock.Sleep", func() {
 		s.wantError(s.rollback(repo.SHA{}), "waits for Keep or Revert")
-		s.want(s.wantStatus("Keep, without which").KeepBy != nil, "status lacks the deadline")
+		wantSet(s, "keep_by", s.wantStatus("Keep, without which").KeepBy)
 		s.must(s.answer(spool.ActionRevert, b))
 	})
 	began := s.Now
 	s.must(s.applyAndWait())
 	s.wantRan(apply(s.base))
-	s.want(s.Now.Sub(began) < time.Second, "the revert waited for the deadline")
+	s.want(s.Now.Sub(began) < time.Second, "the revert took %v, want under a second", s.Now.Sub(began))
 }
 
 func TestAFirstApplyAndARollbackHaveNoWindow(t *testing.T) {
@@ -278,7 +278,7 @@ func TestARollbackGoesOnlyToOneOfTheLastTenCommits(t *testing.T) {
 	s.goBack(repo.SHA{}, applied[9])
 	s.goBack(repo.SHA{}, applied[8])
 	s.goBack(applied[0], applied[0])
-	s.want(len(s.Repo.Pins.Others) == 10, "the store keeps %d other commits", len(s.Repo.Pins.Others))
+	wantLen(s, "other commits that the store keeps", s.Repo.Pins.Others, 10)
 }
 
 func TestAfterARollbackTheHostStillMovesForwardOnly(t *testing.T) {
@@ -307,7 +307,7 @@ func TestARollbackDoesNotBringTheFailedCommitBack(t *testing.T) {
 			s.goBack(repo.SHA{}, s.base)
 			s.tick()
 			s.wantRan(apply(b), apply(s.base))
-			s.want(s.wantStatus("--ask-again").Held == nil, "the hold outlives the rollback")
+			wantNil(s, "the held commit", s.wantStatus("--ask-again").Held)
 		})
 	}
 	t.Run("rolled back already", func(t *testing.T) {
@@ -379,7 +379,7 @@ func TestAnEditIsShownKeptAndRestoredByARollback(t *testing.T) {
 			s := newScene(t, synced, rollsBack)
 			before := fake.Tree{"conf": s.handEdit("conf"), "new": s.handEdit("new")}
 			drift := s.wantStatus("up to date").Drift
-			s.want(slices.Equal(drift, []string{"conf"}), "status lists %q as drift", drift)
+			wantList(s, "the drift in status", drift, "conf")
 			b := s.offer(good, "app/conf", "app/new", "app/more")
 			s.question(b, "edited on the host (2): conf, new")
 			undo(s, b)
@@ -396,16 +396,16 @@ func TestARollbackKeepsBothSetsOfEditsWhileTheClockIsBehind(t *testing.T) {
 	s.during("Runner.Run", func() { s.handEdit("conf") })
 	s.yes(b)
 	s.wantFiles(fake.Tree{"conf": before})
-	s.want(len(s.Files.Saves) == 2, "there are %d sets of copies", len(s.Files.Saves))
+	wantEqual(s, "sets of copies", len(s.Files.Saves), 2)
 }
 
 func TestAnEditThatTheQuestionDidNotShowIsAskedAbout(t *testing.T) {
-	for name, blind := range map[string]bool{"made after the question": false, "hidden from the run": true} {
+	for name, hidden := range map[string]bool{"made after the question": false, "hidden from the run": true} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, synced)
-			s.blind = blind
+			s.onlyApplyReads = hidden
 			b := s.offer(good)
-			if blind {
+			if hidden {
 				s.question(b, "Unchecked for edits on the host")
 			}
 			edit := s.handEdit("conf")

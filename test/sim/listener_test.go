@@ -32,19 +32,22 @@ func (w *world) listen() {
 	}
 	crashed := l.process.Live(func() {
 		if l.Listener == nil {
-			if l.Listener, _ = tg.Open(w.listenerWorld()); l.Listener == nil {
+			l.Listener, _ = tg.Open(w.listenerWorld())
+			if l.Listener == nil {
 				return
 			}
 		}
 		// Within half a second of a poll, Telegram gives one update at a time.
 		for more := 4; more > 0; more-- {
-			if l.Poll(context.Background()); len(w.bot.Pending()) == 0 {
+			l.Poll(context.Background())
+			if len(w.bot.Pending()) == 0 {
 				break
 			}
 		}
 		l.Send(context.Background())
 	})
-	if w.depth, l.busy = w.depth-1, false; crashed {
+	w.depth, l.busy = w.depth-1, false
+	if crashed {
 		l.Listener = nil
 	}
 }

@@ -3,13 +3,10 @@ package sim
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"pullgate/internal/command"
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
-	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 	"pullgate/internal/verdict"
 	"pullgate/test/sim/fake"
 )
@@ -56,7 +53,7 @@ func (m *model) starting(p *process, c command.Spec) {
 	}
 	if a := m.attempt; a != nil {
 		w.require(slices.Equal(c.Argv, want(a.rules.Recipe)), "%s is not the command that the apply began with", c.Role)
-		w.require(slices.Contains(c.Env, "PULLGATE_ROLLBACK=1") == (a.rollingBack || a.back), "PULLGATE_ROLLBACK is wrong")
+		w.require(slices.Contains(c.Env, "PULLGATE_ROLLBACK=1") == (a.rollingBack || a.isRollback), "PULLGATE_ROLLBACK is wrong")
 	}
 }
 
@@ -84,7 +81,7 @@ func (m *model) touching(p *process) {
 func (m *model) beginApply(p *process, sha repo.SHA) {
 	w, at := m.w, p.exported.time
 	o := m.offer(func(o *offer) bool { return o.id == m.state.InProgress.Question })
-	if !w.require(o != nil && !o.window && o.yes, "%s was applied without an approval", sha.Short()) ||
+	if !w.require(o != nil && !o.isWindow && o.yes, "%s was applied without an approval", sha.Short()) ||
 		!w.require(p.rules != nil, "an apply began under a refused config") {
 		return
 	}
@@ -95,26 +92,18 @@ func (m *model) beginApply(p *process, sha repo.SHA) {
 	w.require(m.lastUnpaused > p.exported.call && p.rules.Mode != gate.ModeOff, "an apply began while the instance was paused or off")
 	w.require(!m.needsResume, "an apply began before the owner had resumed a stranded instance")
 	w.require(m.attempt == nil, "an apply began before the last had ended")
-	if o.back {
-		w.require(m.past[sha], "the rollback goes to %s, which was never applied", sha.Short())
-	} else {
+	if !o.isRollback {
 		m.requireAllowed(sha, p.rules)
-		w.require(len(w.Runner.Exported.Tree.Entries) == len(m.inScope(sha, p.rules.Scope)) || w.Repo.Files(sha) == nil, "the tree is not the commit's scope")
+	}
+	for _, f := range w.features {
+		if f.applying != nil {
+			f.applying(p, o)
+		}
 	}
 	m.void("an apply has begun since", all)
 	m.attempt = &attempt{offer: o, rules: p.rules, target: sha,
-		needsKeep: p.rules.Recipe.KeepWithin > 0 && !o.back && !m.applied.IsZero() && !sameRelease(m.state.Applied, m.state.InProgress.Release)}
+		needsKeep: p.rules.Recipe.KeepWithin > 0 && !o.isRollback && !m.applied.IsZero() && !sameRelease(m.state.Applied, m.state.InProgress.Release)}
 	m.attempts = append(m.attempts, m.attempt)
-}
-
-// cutOffBeforeKeep allows a rollback, even if no command had begun.
-func (m *model) cutOffBeforeKeep(id spool.QuestionID) {
-	if m.attempt == nil {
-		o := m.offer(func(o *offer) bool { return o.id == id })
-		m.attempt = &attempt{offer: o, rules: o.rules, needsKeep: true}
-	}
-	m.reached["cut off before Keep"] = true
-	m.attempt.failed, m.attempt.rollingBack = true, false
 }
 
 func sameRelease(a, b gate.Release) bool {
@@ -131,15 +120,7 @@ func (m *model) beginRollback(sha repo.SHA) {
 	a.rollingBack, a.target, a.installed, a.healthy = true, sha, false, false
 }
 
-func (m *model) mayRevert() bool {
-	if m.attempt == nil || m.attempt.window == nil {
-		return false
-	}
-	o := m.attempt.window
-	return o.no || o.deadlineMayHit || !m.w.Now.Add(slack).Before(o.expires)
-}
-
-func (m *model) try() {
+func (m *model) noteTried() {
 	if a := m.attempt; a != nil && !slices.Contains(m.tried, a.sha) {
 		m.tried = append(m.tried, a.sha)
 	}
@@ -147,8 +128,9 @@ func (m *model) try() {
 
 // install is what an apply command does: it copies the files that it is told
 // have changed, and if it fails, only the first half of them.
-func (m *model) install(whole bool) {
-	m.try()
+func (m *model) install(how command.Outcome) {
+	whole := how == command.Passed
+	m.noteTried()
 	export := m.w.Runner.Exported
 	want, changed := fake.Tree{}, export.Changed
 	for _, e := range export.Tree.Entries {
@@ -159,14 +141,15 @@ func (m *model) install(whole bool) {
 	}
 	m.files = maps.Collect(maps.All(m.files))
 	for _, path := range changed {
-		if m.files[path] = want[path]; want[path] == (fake.File{}) {
+		m.files[path] = want[path]
+		if want[path] == (fake.File{}) {
 			delete(m.files, path)
 		}
 	}
 	if !whole {
 		return
 	}
-	if m.amnesia {
+	if m.hostUnknown {
 		maps.DeleteFunc(m.files, func(path string, _ fake.File) bool { return want[path] == fake.File{} })
 	}
 	m.w.require(maps.Equal(m.files, want), "the changed files %q do not bring the host to %s", changed, export.Tree.SHA.Short())
@@ -181,9 +164,9 @@ func (m *model) ended(p *process, c command.Spec, res command.Result) {
 	case c.Role == command.Check && passed:
 		p.checked = sha
 	case c.Role == command.Check && res.Outcome == command.Failed && !p.Stopping:
-		m.earned[finding{sha, verdict.CheckFailed}]++
+		m.grounds[finding{sha, verdict.CheckFailed}]++
 	case c.Role == command.Check && (res.Outcome == command.TimedOut || res.Outcome == command.Killed) && !p.Stopping:
-		m.earned[finding{sha, verdict.Unfinished}]++
+		m.grounds[finding{sha, verdict.Unfinished}]++
 	case c.Role.Confined() || a == nil:
 	case c.Role == command.Apply:
 		a.installed = passed
@@ -191,63 +174,19 @@ func (m *model) ended(p *process, c command.Spec, res command.Result) {
 		a.healthy = passed
 	}
 	if !c.Role.Confined() && !passed {
-		m.phaseFailed(res.Outcome != command.NotStarted)
+		m.phaseFailed(res.Outcome)
 	}
 }
 
-func (m *model) phaseFailed(commitToBlame bool) {
+// phaseFailed holds it against the commit, unless nothing of that could start.
+func (m *model) phaseFailed(how command.Outcome) {
 	a := m.attempt
 	if a == nil {
 		return
 	}
-	if a.failed = true; commitToBlame || a.rollingBack {
-		m.earned[finding{a.sha, verdict.Held}]++
-		m.earned[finding{a.sha, verdict.Failed}]++
-	}
-}
-
-func edited(f fake.File) bool { return strings.HasPrefix(f.Data, byHand) }
-
-// syncing sees a sync about to start.
-func (m *model) syncing(p *process, plan syncplan.Plan) {
-	m.touching(p)
-	w, a := m.w, m.attempt
-	if a == nil {
-		return
-	}
-	targets := slices.Concat(plan.Remove, plan.Restore)
-	for _, e := range plan.Write {
-		targets = append(targets, e.Path)
-	}
-	for _, path := range targets {
-		m.try()
-		if f := w.Files.At[plan.Dir+"/"+path]; edited(f) {
-			w.require(w.Files.Saves[plan.SaveAs][path] == f, "the edit of %s is overwritten with no copy", path)
-			m.reached["an edit overwritten"] = true
-			_, warning, _ := strings.Cut(a.text, "edited on the host")
-			w.require(a.rollingBack || a.text == "" || strings.Contains(warning, ">"+path+"<"), "the question did not show the edit of %s", path)
-		}
-	}
-	w.require(plan.SaveAs != plan.RestoreFrom, "the copies that a sync makes replace those that it restores")
-}
-
-func (m *model) synced(plan syncplan.Plan, err error) {
-	w, a := m.w, m.attempt
-	if err != nil || a == nil {
-		m.phaseFailed(false)
-		return
-	}
-	m.reached["synced"] = true
-	m.reach("an edit restored", len(plan.Restore) > 0)
-	have, from := w.Files.In(plan.Dir), a.rules.Sync.From
-	for _, e := range w.Runner.Exported.Tree.Entries {
-		if path, ok := strings.CutPrefix(e.Path, from); ok && e.Mode != repo.ModeSubmodule {
-			f := have[strings.TrimPrefix(path, "/")]
-			w.require(f.ID() == e.ID || a.rollingBack && w.Files.Theirs != "" || plan.RestoreFrom != 0 && f == w.Files.Saves[plan.RestoreFrom][strings.TrimPrefix(path, "/")], "after the sync, %s is not the commit's", e.Path)
-		}
-	}
-	if a.rules.Recipe.Apply == nil {
-		m.install(true)
-		a.installed = true
+	a.failed = true
+	if how != command.NotStarted || a.rollingBack {
+		m.grounds[finding{a.sha, verdict.Held}]++
+		m.grounds[finding{a.sha, verdict.Failed}]++
 	}
 }

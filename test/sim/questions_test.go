@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,7 +27,7 @@ func TestMessagesKeepTheirOrderWhenTheClockStepsBack(t *testing.T) {
 	for _, l := range s.Spool.Outbox {
 		kinds = append(kinds, l.Message.Kind)
 	}
-	s.want(slices.Equal(kinds, []spool.Kind{spool.Ask, spool.Edit, spool.Ask}), "the outbox holds %v", kinds)
+	wantList(s, "the outbox", kinds, spool.Ask, spool.Edit, spool.Ask)
 	s.listen()
 	s.question(c)
 	s.wantMark(b)
@@ -54,7 +53,7 @@ func TestATapThatIsReadLateLeavesNoMark(t *testing.T) {
 	s := newScene(t)
 	b := s.offer(good)
 	s.wait(s.Rules.ApprovalTTL - 30*time.Second)
-	s.tapOnly(b, true)
+	s.tapOnly(b, yes)
 	s.wait(5 * time.Minute)
 	s.tick()
 	s.wantRan()
@@ -68,7 +67,7 @@ func TestAnApplyVoidsEveryOlderQuestion(t *testing.T) {
 		t.Run(first.String(), func(t *testing.T) {
 			s := newScene(t)
 			b := s.offer(first, "policy/sudoers")
-			s.tapOnly(b, true)
+			s.tapOnly(b, yes)
 			c := s.commit(b, s.Repo.Files(s.base), good) // undoes the watched change
 			s.must(s.run())
 			s.listen()
@@ -87,7 +86,7 @@ func TestAnApplyVoidsEveryOlderQuestion(t *testing.T) {
 func TestOfTwoTapsInTheInboxOnlyTheFirstApplies(t *testing.T) {
 	s := newScene(t, older)
 	b := s.offer(good)
-	s.tapOnly(b, true)
+	s.tapOnly(b, yes)
 	c := s.push(good)
 	s.must(s.run())
 	s.listen()
@@ -119,7 +118,7 @@ func TestASecondCodeForACommitGetsPastNeitherAHoldNorASkip(t *testing.T) {
 			s.units()
 			s.forge(first, spool.ActionApply)
 			s.units()
-			s.want(len(s.Runner.Ran) == want, "%d applies ran", len(s.Runner.Ran))
+			wantLen(s, "applies", s.Runner.Ran, want)
 		})
 	}
 }
@@ -148,7 +147,7 @@ func TestANewConfigOrPolicyVoidsTheQuestion(t *testing.T) {
 			s := newScene(t)
 			b := s.offer(good)
 			s.configure(name, change)
-			s.want(s.wantStatus("the next run").Question == nil, "status shows a void question")
+			wantNil(s, "the question in status", s.wantStatus("the next run").Question)
 			s.yes(b)
 			s.wantRan()
 			s.wantTold(1, "ignored", "the config changed")
@@ -179,7 +178,7 @@ func TestAQuestionIsVoidOnceItsCommitLeavesTheBranch(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
 			b := s.offer(good)
-			s.tapOnly(b, true)
+			s.tapOnly(b, yes)
 			move(s)
 			s.tick()
 			s.wantRan()
@@ -232,7 +231,7 @@ func TestAMessageThatTelegramRefusesBlocksNothing(t *testing.T) {
 	s.wait(s.Rules.ApprovalTTL)
 	s.tick()
 	s.question(b) // nobody saw it, so it has no mark
-	s.want(len(s.Spool.Outbox) == 0, "the refused file stays")
+	wantLen(s, "the outbox", s.Spool.Outbox, 0)
 }
 
 func TestASkipIsKeptAndNamedInLaterQuestions(t *testing.T) {
@@ -253,7 +252,7 @@ func TestASkipIsKeptAndNamedInLaterQuestions(t *testing.T) {
 
 func TestASkipThatIsReadLateIsNamedInTheNewerQuestion(t *testing.T) {
 	s := newScene(t)
-	s.tapOnly(s.offer(good), false)
+	s.tapOnly(s.offer(good), no)
 	c := s.offer(good)
 	s.tick()
 	s.question(c, "you skipped")
@@ -292,7 +291,7 @@ func TestAFaultMarksNoCommit(t *testing.T) {
 			b := s.push(good)
 			fault(s)
 			for range 4 {
-				s.want(s.run() != nil, "the run hides its fault")
+				s.want(s.run() != nil, "the run ended well, want its fault")
 			}
 			s.wantMark(b)
 			s.way = nil
@@ -324,7 +323,7 @@ func TestTightenedLimitsDoNotBlockTheirOwnRepair(t *testing.T) {
 }
 
 func TestAFloodOfBadCommitsIsBounded(t *testing.T) {
-	heavy(t)
+	skipUnderRace(t)
 	s := newScene(t)
 	s.tracing = false
 	skipped := s.offer(good)
@@ -335,7 +334,7 @@ func TestAFloodOfBadCommitsIsBounded(t *testing.T) {
 	}
 	s.wantMark(s.Repo.Tip, verdict.BadTree)
 	s.wantMark(skipped, verdict.Skipped)
-	s.want(len(s.Store.State().Marks) == 256, "there are %d marks", len(s.Store.State().Marks))
+	wantLen(s, "marks", s.Store.State().Marks, 256)
 	s.wantTold(20, "bad path")
 	s.wantTold(1, "Further ones show only in")
 }
@@ -356,10 +355,13 @@ func TestAChangeOutsideTheScopeAsksNothing(t *testing.T) {
 	}
 	s.wantRan()
 	s.wantApplied(s.base)
-	s.want(!s.wantStatus("changes nothing in this host's scope").Behind && len(s.bot.Messages()) == 2, "it counts as behind, or the owner was bothered")
+	wantEqual(s, "behind", s.wantStatus("changes nothing in this host's scope").Behind, false)
+	wantLen(s, "messages in the chat", s.bot.Messages(), 2)
 	c := s.ship(good, "app/conf", "docs/readme")
 	r := s.wantRan(check(c), apply(c))[1]
-	s.want(len(r.Tree.Entries) == 1 && len(r.Old.Entries) == 1 && slices.Equal(r.Changed, []string{"app/conf"}), "apply saw more than the scope: %+v", r.Export)
+	wantLen(s, "the tree", r.Tree.Entries, 1)
+	wantLen(s, "the old tree", r.Old.Entries, 1)
+	wantList(s, "the changed files", r.Changed, "app/conf")
 }
 
 func TestTheSameFilesInScopeAreAskedAboutOnce(t *testing.T) {
@@ -404,8 +406,9 @@ func TestANewScopeIsAskedAboutAndARollbackUsesTheOld(t *testing.T) {
 	s.results(command.Health, command.Failed)
 	s.yes(s.base)
 	all := s.wantRan(apply(s.base), health(s.base), apply(s.base), health(s.base))
-	s.want(all[0].Tree.Entries[0].Path == "docs/readme" && all[0].Old.Entries[0].Path == "app/conf" &&
-		all[2].Tree.Entries[0].Path == "app/conf" && all[2].Old.Entries[0].Path == "docs/readme", "the trees have the wrong scopes")
+	firstPaths := func(r fake.Ran) []string { return []string{r.Tree.Entries[0].Path, r.Old.Entries[0].Path} }
+	wantList(s, "the trees of the apply", firstPaths(all[0]), "docs/readme", "app/conf")
+	wantList(s, "the trees of the rollback", firstPaths(all[2]), "app/conf", "docs/readme")
 }
 
 func TestTheDecisionsComeInTheirOrder(t *testing.T) {
@@ -476,7 +479,8 @@ func TestAPlanAsksAndMarksNothing(t *testing.T) {
 		preview, err := s.plan()
 		s.must(err)
 		s.wantRan(check(sha))
-		s.want(strings.Contains(gate.Plain(preview.Text), c.want), "the plan is %q", preview.Text)
-		s.want(string(s.Store.Data) == before && len(s.Spool.Outbox) == 0, "the plan changed the state")
+		s.want(strings.Contains(gate.Plain(preview.Text), c.want), "the plan is %q, want %q in it", preview.Text, c.want)
+		wantEqual(s, "the state", string(s.Store.Data), before)
+		wantLen(s, "the outbox", s.Spool.Outbox, 0)
 	}
 }

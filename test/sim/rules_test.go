@@ -2,7 +2,6 @@ package sim
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,7 +23,7 @@ func TestACommitCannotChangeTheGate(t *testing.T) {
 	s.question(b, "Watched path changed (1)")
 	s.wantRan()
 	s.yes(b)
-	s.want(slices.Equal(s.wantRan(apply(b))[0].Argv, s.Rules.Recipe.Apply), "apply is not the host's command")
+	wantList(s, "the apply command", s.wantRan(apply(b))[0].Argv, s.Rules.Recipe.Apply...)
 	c := s.offer(good)
 	s.question(c)
 	s.wantApplied(b)
@@ -33,7 +32,7 @@ func TestACommitCannotChangeTheGate(t *testing.T) {
 func TestApplyAppliesTheCommitThatWasShown(t *testing.T) {
 	s := newScene(t)
 	b := s.offer(good)
-	s.tapOnly(b, true)
+	s.tapOnly(b, yes)
 	c := s.push(good)
 	s.must(s.run()) // supersedes the question before apply reads the tap
 	s.units()
@@ -47,7 +46,7 @@ func TestATapAfterTheQuestionWasReplacedDoesNothing(t *testing.T) {
 	s := newScene(t)
 	old := s.question(s.offer(good))
 	c := s.offer(good)
-	s.tap(old, true)
+	s.tap(old, yes)
 	s.units()
 	s.wantRan()
 	s.question(c)
@@ -62,7 +61,8 @@ func TestNothingRunsAsRootBeforeTheTap(t *testing.T) {
 	for _, r := range s.wantRan(check(b), ran(command.Summary, b)) {
 		s.want(r.Role.Confined(), "%s runs as root", r.Role)
 	}
-	s.want(s.Files.At[syncDir+"/conf"] == before && s.Runner.Exported == nil, "the host changed before the tap")
+	wantEqual(s, "conf before the tap", s.Files.At[syncDir+"/conf"], before)
+	wantNil(s, "the trees", s.Runner.Exported)
 	s.yes(b)
 	for _, r := range s.wantRan(apply(b), health(b)) {
 		s.want(!r.Role.Confined(), "%s is confined", r.Role)
@@ -73,7 +73,7 @@ func TestWithoutChecksARunWritesNoTree(t *testing.T) {
 	s := emptyScene(t)
 	s.tick()
 	s.question(s.base, "First apply")
-	s.want(s.Runner.Exports == 0, "a tree was written")
+	wantEqual(s, "trees written", s.Runner.Exports, 0)
 }
 
 func TestOnlyTheOwnersTapOnTheMessageAsSentCounts(t *testing.T) {
@@ -98,7 +98,7 @@ func TestOnlyTheOwnersTapOnTheMessageAsSentCounts(t *testing.T) {
 			s := newScene(t)
 			tap(s.bot, s.question(s.offer(good)))
 			s.listen()
-			s.want(len(s.Spool.Inbox) == 0, "an approval was written")
+			wantLen(s, "the inbox", s.Spool.Inbox, 0)
 		})
 	}
 }
@@ -116,7 +116,7 @@ func TestRootTakesOnlyACodeThatItGaveOut(t *testing.T) {
 	s.Receive(gate.Received{Name: "a directory"})
 	s.must(s.apply())
 	s.wantRan()
-	s.want(len(s.Spool.Inbox) == 0, "the inbox is not empty, so systemd would start apply for ever")
+	wantLen(s, "the inbox", s.Spool.Inbox, 0) // or systemd would start apply for ever
 	s.yes(b)
 	s.wantApplied(b)
 }
@@ -145,7 +145,7 @@ func TestAnApprovalCountsOnlyInTime(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
 			b := s.offer(good)
-			s.tapOnly(b, true)
+			s.tapOnly(b, yes)
 			late(s)
 			s.units()
 			s.wantRan()
@@ -284,8 +284,9 @@ func TestCommandsGetTheirTimeoutsAndEnvironment(t *testing.T) {
 		path, _, _ := strings.Cut(r.Var("PATH"), ":")
 		got := strings.Join([]string{r.Timeout.String(), path, r.Var("HOME"), r.Var("PULLGATE_OLD_SHA"), r.Var("PULLGATE_ROLLBACK")}, " ")
 		s.want(got == want, "command %d got %q, want %q", i, got, want)
-		s.want(r.Dir == r.Var("PULLGATE_TREE") && r.Old.SHA.String() == r.Var("PULLGATE_OLD_SHA") && slices.Equal(r.Changed, []string{"app/new"}),
-			"command %d has the wrong trees or changed files: %+v", i, r)
+		wantEqual(s, "PULLGATE_TREE", r.Var("PULLGATE_TREE"), r.Dir)
+		wantEqual(s, "the old tree", r.Old.SHA.String(), r.Var("PULLGATE_OLD_SHA"))
+		wantList(s, "the changed files", r.Changed, "app/new")
 	}
 }
 
@@ -311,7 +312,8 @@ func TestAnInstanceThatIsPausedOrOffDoesNothing(t *testing.T) {
 			s.must(s.apply())
 			s.must(s.run())
 			s.wantRan()
-			s.want(s.Repo.Fetches == fetches && !s.Store.Woken, "it fetched, or would start apply for ever")
+			wantEqual(s, "fetches", s.Repo.Fetches, fetches)
+			wantEqual(s, "the wake file exists", s.Store.Woken, false)
 			s.wantStatus(name)
 		})
 	}
@@ -337,9 +339,10 @@ func TestTheTerminalAnswersOnlyTheOpenQuestion(t *testing.T) {
 func TestWithoutAListenerMessagesGoToTheLog(t *testing.T) {
 	s := emptyScene(t, func(r *gate.Rules) { r.Chat = false })
 	s.tick()
-	s.want(s.told("pullgate approve web "+s.base.Short()), "the log lacks the question")
+	s.want(s.told("pullgate approve web "+s.base.Short()), "the log is %q, want the question in it", s.Log)
 	s.must(s.answer(spool.ActionApply, s.base))
 	s.units()
 	s.wantApplied(s.base)
-	s.want(len(s.Spool.Outbox) == 0 && s.told("instance web: applied"), "the report is not in the log alone")
+	wantLen(s, "the outbox", s.Spool.Outbox, 0)
+	s.want(s.told("instance web: applied"), "the log is %q, want the report in it", s.Log)
 }

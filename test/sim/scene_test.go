@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,7 +34,8 @@ func emptyScene(t *testing.T, configs ...func(*gate.Rules)) *scene {
 	}
 	s.base = s.push(good)
 	t.Cleanup(func() {
-		if s.checkTexts(); s.broken != "" {
+		s.checkTexts()
+		if s.broken != "" {
 			t.Error(s.broken)
 		}
 		if t.Failed() {
@@ -83,11 +85,45 @@ func (s *scene) checkTexts() {
 	}
 }
 
+// want is for what no equality says. Its message shows what was found.
 func (s *scene) want(ok bool, format string, args ...any) {
 	s.t.Helper()
 	if !ok {
 		s.t.Fatalf(format, args...)
 	}
+}
+
+func wantEqual[T comparable](s *scene, what string, got, want T) {
+	s.t.Helper()
+	s.want(got == want, "%s: got %v, want %v", what, got, want)
+}
+
+// wantList wants just these elements; without any, an empty list.
+func wantList[T comparable](s *scene, what string, got []T, want ...T) {
+	s.t.Helper()
+	s.want(slices.Equal(got, want), "%s: got %v, want %v", what, got, want)
+}
+
+func wantLen[T any](s *scene, what string, got []T, want int) {
+	s.t.Helper()
+	s.want(len(got) == want, "%s: got %d, want %d: %.200v", what, len(got), want, got[:min(len(got), 5)])
+}
+
+func wantNil[T any](s *scene, what string, got *T) {
+	s.t.Helper()
+	if got != nil {
+		s.t.Fatalf("%s: got %+v, want none", what, *got)
+	}
+}
+
+func wantSet[T any](s *scene, what string, got *T) {
+	s.t.Helper()
+	s.want(got != nil, "%s: got none, want one", what)
+}
+
+func (s *scene) wantCrash(err error) {
+	s.t.Helper()
+	s.want(errors.Is(err, errCrashed), "the process ended with %v, want it killed", err)
 }
 
 func (s *scene) must(err error) {
@@ -109,7 +145,8 @@ func (w *world) offer(t trait, paths ...string) repo.SHA {
 
 // deploy takes the tip through a run and, unless that needs none, a tap.
 func (w *world) deploy() {
-	if w.tick(); w.Rules.Mode == gate.ModeAsk && w.tapNewest(true) {
+	w.tick()
+	if w.Rules.Mode == gate.ModeAsk && w.tapNewest(yes) {
 		w.units()
 	}
 }
@@ -135,28 +172,28 @@ func (s *scene) question(sha repo.SHA, parts ...string) fakebot.Message {
 
 func (s *scene) wantNoQuestion() {
 	s.t.Helper()
-	s.want(len(s.bot.Questions()) == 0, "a message has buttons")
+	wantLen(s, "messages with buttons", s.bot.Questions(), 0)
 }
 
 // yes and no tap the question about sha, and let all follow.
 func (s *scene) yes(sha repo.SHA) {
 	s.t.Helper()
-	s.tap(s.question(sha), true)
+	s.tap(s.question(sha), yes)
 	s.units()
 }
 
 func (s *scene) no(sha repo.SHA) {
 	s.t.Helper()
-	s.tap(s.question(sha), false)
+	s.tap(s.question(sha), no)
 	s.units()
 }
 
 // tapOnly leaves the tap in the inbox.
-func (s *scene) tapOnly(sha repo.SHA, yes bool) {
+func (s *scene) tapOnly(sha repo.SHA, with reply) {
 	s.t.Helper()
-	s.tap(s.question(sha), yes)
+	s.tap(s.question(sha), with)
 	s.listen()
-	s.want(len(s.Spool.Inbox) > 0, "the tap is not in the inbox")
+	s.want(len(s.Spool.Inbox) > 0, "the inbox is empty, want the tap in it")
 }
 
 func (s *scene) code(sha repo.SHA) spool.Code {
@@ -229,7 +266,8 @@ func (s *scene) wantStatus(part string) gate.Status {
 func (w *world) at(name string, nth int, act func(fake.Call) fake.Way) {
 	w.way = func(c fake.Call) fake.Way {
 		if c.Name == name {
-			if nth--; nth == 0 {
+			nth--
+			if nth == 0 {
 				return act(c)
 			}
 		}

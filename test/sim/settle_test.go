@@ -23,12 +23,12 @@ func (w *world) settle() {
 		w.push(good)
 	}
 	if !w.rounds(w.atRest, w.tick) {
-		w.require(false, "something waits, and the owner does not know")
+		w.broke("something waits, and the owner does not know")
 		return
 	}
 	w.note("--- the owner steps in")
-	if !w.done() && !w.rounds(w.done, w.attend) {
-		w.require(false, "an owner who does as told cannot get the tip applied")
+	if !w.done() && !w.rounds(w.done, w.tickWithOwner) {
+		w.broke("an owner who does as told cannot get the tip applied")
 		return
 	}
 	w.audit()
@@ -36,9 +36,11 @@ func (w *world) settle() {
 
 func (w *world) endOutages() {
 	w.note("every outage ends")
-	w.script, w.diskFull, w.noTrees, w.Refusal, w.Repo.Down = nil, false, false, nil, nil
-	w.listener.down, w.listener.refusal = false, nil
-	w.bot.Heal()
+	for _, f := range w.features {
+		if f.endOutages != nil {
+			f.endOutages(w)
+		}
+	}
 }
 
 // rounds lets the timer tick until the goal is met. The waits grow, to outlast
@@ -46,7 +48,8 @@ func (w *world) endOutages() {
 func (w *world) rounds(goal func() bool, round func()) bool {
 	for i := 0; i < 14 && w.broken == ""; i++ {
 		w.wait([]time.Duration{time.Second, time.Second, time.Minute, time.Second, 65 * time.Minute}[i%5])
-		if round(); w.drained() && goal() {
+		round()
+		if w.drained() && goal() {
 			return true
 		}
 	}
@@ -112,7 +115,7 @@ func (w *world) atRest() bool {
 	case st.InProgress != nil && st.InProgress.Stuck:
 		return w.toldOrRefused("cannot go on")
 	case w.Store.Pause == gate.PausedByFailure:
-		return w.toldOrRefused("the instance is paused", "--resume") || w.model.murky
+		return w.toldOrRefused("the instance is paused", "--resume") || w.model.everReplaced
 	case w.Store.Pause != "" || w.Rules.Mode == gate.ModeOff || w.done():
 		return true
 	}
@@ -124,17 +127,7 @@ func (w *world) atRest() bool {
 			return true
 		}
 	}
-	return w.limited() && w.toldOrRefused("questions per day is reached")
-}
-
-func (w *world) limited() bool {
-	recent := 0
-	for _, o := range w.model.offers {
-		if !o.back && !o.window && w.Now.Sub(o.made) < 24*time.Hour {
-			recent++
-		}
-	}
-	return recent >= w.Rules.QuestionsPerDay
+	return slices.ContainsFunc(w.features, func(f feature) bool { return f.waits != nil && f.waits(w) })
 }
 
 // explained reports whether a mark holds the tip back, and the owner was told
@@ -150,25 +143,26 @@ func (w *world) explained(mark gate.Mark) bool {
 			return false
 		}
 	case verdict.Empty:
-		return w.toldOrRefused(mark.SHA.String(), "Correct that key") || w.model.murky
+		return w.toldOrRefused(mark.SHA.String(), "Correct that key") || w.model.everReplaced
 	case verdict.Unchanged:
 		return false // then the host must have the tip's files
 	case verdict.Alike, verdict.Left, verdict.Expired:
-		return w.toldOrRefused("--ask-again") || w.model.murky // in a message that may be about another commit
+		return w.toldOrRefused("--ask-again") || w.model.everReplaced // in a message that may be about another commit
 	}
 	sha := mark.SHA.String()
-	return w.toldOrRefused(sha, "--ask-again") || w.told(sha, "Push a") || w.told(sha, "--resume") || w.told(sha, "signed") || w.model.murky
+	return w.toldOrRefused(sha, "--ask-again") || w.told(sha, "Push a") || w.told(sha, "--resume") || w.told(sha, "signed") || w.model.everReplaced
 }
 
-// attend is a tick with the owner at hand.
-func (w *world) attend() {
-	if w.obey(); w.model.state == nil || w.open() == nil {
+// tickWithOwner is a tick with the owner at hand.
+func (w *world) tickWithOwner() {
+	w.doAsTold()
+	if w.model.state == nil || w.open() == nil {
 		w.tick()
 	} else {
 		w.units()
 	}
 	for i := 0; i < 2 && w.model.state != nil && w.open() != nil; i++ { // Apply, then Keep
-		w.obey()
+		w.doAsTold()
 		w.units()
 	}
 	if w.model.state != nil && w.model.state.Tip != w.Repo.Tip {
@@ -176,23 +170,30 @@ func (w *world) attend() {
 	}
 }
 
-// obey is one move of an owner who wants the tip applied, and mends what is
+// doAsTold is one move of an owner who wants the tip applied, and mends what is
 // wrong with it.
-func (w *world) obey() {
+func (w *world) doAsTold() {
 	for sha, t := range w.traits {
-		if w.Signed[sha] = "ops@example.com"; t != badPath {
+		w.Signed[sha] = "ops@example.com"
+		if t != badPath {
 			w.traits[sha] = good
 		}
 	}
 	m, tip := w.model, w.Repo.Tip
-	if w.traits[tip] == badPath || !m.descends(tip, m.newest) && tip != m.applied {
-		w.pushOn(m.newest, good)
+	pushed := w.mendTip()
+	if pushed {
 		return
 	}
 	if m.state == nil {
 		w.restore(nil)
 		_ = w.adopt(tip)
 		return
+	}
+	for _, f := range w.features {
+		moved := f.doAsTold != nil && f.doAsTold(w)
+		if moved {
+			return
+		}
 	}
 	q := w.open()
 	switch {
@@ -205,8 +206,12 @@ func (w *world) obey() {
 	case q != nil && !w.Now.Before(q.Expires):
 		w.tick()
 	case q != nil && len(w.buttons(q)) > 0:
+		with := yes
+		if q.Return {
+			with = no
+		}
 		for _, message := range w.buttons(q) {
-			w.tap(message, !q.Return)
+			w.tap(message, with)
 		}
 	case q != nil && m.state.InProgress != nil:
 		_ = w.answer(spool.ActionKeep, q.SHA)
@@ -214,56 +219,7 @@ func (w *world) obey() {
 		_ = w.answer(spool.ActionApply, q.SHA)
 	case slices.ContainsFunc(m.state.Marks, func(mark gate.Mark) bool { return mark.SHA == tip }):
 		_ = w.askAgain()
-	case w.limited():
+	case w.atDailyLimit():
 		w.wait(24 * time.Hour)
 	}
 }
-
-// audit checks the record of a settled instance.
-func (w *world) audit() {
-	m := w.model
-	w.require(!w.Store.Woken && w.Runner.Exported == nil, "the wake file or a tree is left over")
-	w.require(w.Repo.Pins.Applied == m.applied, "the applied ref is not at the applied commit")
-	for _, c := range w.bot.Calls() {
-		w.require(c.Err == nil || c.Err.Code != 400 || c.Method != "sendMessage" || strings.Contains(c.Err.Description, refusedForGood),
-			"Telegram refused a message: %v", c.Err)
-	}
-	chat := w.bot.Messages()
-	for _, sent := range m.sent {
-		if sent.Kind == spool.Reply || sent.Kind == spool.Notice {
-			w.require(slices.ContainsFunc(chat, func(m fakebot.Message) bool { return m.Source == string(sent.Text) }) || w.told("could not be sent"),
-				"this never reached the chat: %s", sent.Text)
-		}
-	}
-
-	type about struct {
-		event    gate.EventKind
-		question spool.QuestionID
-	}
-	count, repeats := map[about]int{}, map[about]int{}
-	for i, e := range w.Store.History {
-		key := about{e.Event, e.Question}
-		if count[key]++; e.Detail == "going back" && count[key] == 1 { // which can be cut off too
-			repeats[key] = 1
-		}
-		w.require(e.N == uint64(i+1), "the history has a gap before event %d", e.N)
-		w.require(e.Question == 0 || count[key] <= 1+repeats[key] || m.murky, "the history has %s twice", e)
-	}
-	has := func(id spool.QuestionID, kinds ...gate.EventKind) bool {
-		return slices.ContainsFunc(kinds, func(kind gate.EventKind) bool { return count[about{kind, id}] > 0 })
-	}
-	for _, a := range m.attempts {
-		w.require(a.forgotten || has(a.id, gate.EventApproved) && has(a.id, gate.EventStarted) &&
-			has(a.id, gate.EventApplied, gate.EventFailed, gate.EventCutOff, gate.EventIgnored), "the history lacks a part of the apply of %s", a.sha.Short())
-		w.require(a.forgotten || !w.Rules.Chat || slices.ContainsFunc(m.sent, func(sent spool.Message) bool {
-			return sent.Kind == spool.Reply && sent.Question == a.id && !strings.Contains(string(sent.Text), "cannot go on") && !strings.Contains(string(sent.Text), "approval waits")
-		}), "the apply of %s got no report", a.sha.Short())
-	}
-	for _, o := range m.offers {
-		w.require(o.text == "" || m.murky || has(o.id, gate.EventAsked), "the history lacks the question about %s", o.sha.Short())
-		w.require(o.tapped == 0 || m.murky || has(o.id, gate.EventApproved, gate.EventSkipped, gate.EventIgnored, gate.EventKept, gate.EventReverted,
-			gate.EventExpired, gate.EventSuperseded, gate.EventVoid), "the tap on the question about %s was lost", o.sha.Short())
-	}
-}
-
-const refusedForGood = "refused for the test"

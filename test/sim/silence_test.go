@@ -15,14 +15,11 @@ import (
 
 // tickFor lets the timer tick now, and then every half hour for d.
 func (w *world) tickFor(d time.Duration) {
-	for w.tick(); d > 0; d -= 30 * time.Minute {
+	w.tick()
+	for ; d > 0; d -= 30 * time.Minute {
 		w.wait(30 * time.Minute)
 		w.tick()
 	}
-}
-
-func refusal(policy bool) error {
-	return &problem.Refusal{Policy: policy, Problems: []*problem.Problem{{Place: "web.toml", Cause: "unknown key <mdoe>", Fix: "write mode"}}}
 }
 
 func TestAFaultThatLastsIsToldThenDailyThenOnRecovery(t *testing.T) {
@@ -31,7 +28,7 @@ func TestAFaultThatLastsIsToldThenDailyThenOnRecovery(t *testing.T) {
 		want  string
 	}{
 		"the fetch":        {func(s *scene) { s.Repo.Down = errors.New("key refused by git.example.com") }, "the fetch is failing"},
-		"the config":       {func(s *scene) { s.Refusal = refusal(false) }, "its config is refused"},
+		"the config":       {func(s *scene) { s.Refusal = configRefusal() }, "its config is refused"},
 		"a permission":     {func(s *scene) { s.failAll("Spool.Inbox") }, "its runs are failing"},
 		"the refs":         {func(s *scene) { s.failAll("Repo.Pin") }, "its runs are failing"},
 		"a full disk":      {func(s *scene) { s.diskFull = true }, "cannot be read or written"},
@@ -40,7 +37,10 @@ func TestAFaultThatLastsIsToldThenDailyThenOnRecovery(t *testing.T) {
 		"the state's copy": {func(s *scene) { s.failAll("Spool.Witness") }, "Spool.Witness"},
 		"a kill in each fetch": {func(s *scene) {
 			s.way = func(c fake.Call) fake.Way {
-				return map[bool]fake.Way{true: fake.CrashBefore}[c.Name == "Repo.Fetch"]
+				if c.Name == "Repo.Fetch" {
+					return fake.CrashBefore
+				}
+				return fake.Works
 			}
 			_ = s.run()
 		}, "the last run was killed"},
@@ -70,10 +70,12 @@ func TestAShortFaultShowsOnlyInStatus(t *testing.T) {
 	s.Repo.Down = errors.New("timed out")
 	s.tickFor(30 * time.Minute)
 	status := s.wantStatus("timed out")
-	s.want(status.FetchError != nil && s.Now.Sub(*status.LastFetch) > 29*time.Minute, "status lacks the error, or the time of the last good fetch")
+	wantSet(s, "fetch_error", status.FetchError)
+	s.want(s.Now.Sub(*status.LastFetch) > 29*time.Minute, "the last good fetch is %v ago, want 30m", s.Now.Sub(*status.LastFetch))
 	s.endOutages()
 	s.tickFor(2 * time.Hour)
-	s.want(s.wantStatus("up to date").FetchError == nil && len(s.bot.Messages()) == 2, "the fault stays in status, or the owner was bothered")
+	wantNil(s, "fetch_error", s.wantStatus("up to date").FetchError)
+	wantLen(s, "messages in the chat", s.bot.Messages(), 2)
 }
 
 func TestACutOffOnAFullDiskIsTold(t *testing.T) {
@@ -116,7 +118,8 @@ func TestAQuestionThatNeverReachedTheChatIsAskedAgain(t *testing.T) {
 	b := s.offer(good)
 	s.wait(time.Hour)
 	status := s.wantStatus("to reach the chat")
-	s.want(status.Outbox == 1 && s.Now.Sub(*status.OutboxSince).Round(time.Minute) == time.Hour, "status shows %d messages since %v", status.Outbox, status.OutboxSince)
+	wantEqual(s, "messages in the outbox", status.Outbox, 1)
+	wantEqual(s, "the age of the oldest", s.Now.Sub(*status.OutboxSince).Round(time.Minute), time.Hour)
 	s.tickFor(2 * s.Rules.ApprovalTTL)
 	s.wantMark(b)
 	s.listener.down = false
@@ -132,7 +135,7 @@ func TestNoQuestionIsQueuedBehindAStalledOutbox(t *testing.T) {
 	s.wait(time.Hour)
 	c := s.push(good)
 	s.wantError(s.run(), "the listener is not sending")
-	s.want(len(s.Spool.Outbox) == 1, "the outbox holds %d messages", len(s.Spool.Outbox))
+	wantLen(s, "the outbox", s.Spool.Outbox, 1)
 	s.listener.down = false
 	s.listen()
 	s.tick()
@@ -141,10 +144,10 @@ func TestNoQuestionIsQueuedBehindAStalledOutbox(t *testing.T) {
 
 func TestWorkThatApplyDoesNotTakeIsTold(t *testing.T) {
 	for name, leave := range map[string]func(*scene){
-		"a tap":           func(s *scene) { s.tapOnly(s.offer(good), true) },
+		"a tap":           func(s *scene) { s.tapOnly(s.offer(good), yes) },
 		"an approval":     func(s *scene) { s.must(s.answer(spool.ActionApply, s.offer(good))) },
 		"a deadline":      func(s *scene) { s.ship(good); s.pause() },
-		"a step left due": func(s *scene) { s.tapOnly(s.offer(good), true); s.stopAt("Runner.Run", 1); s.must(s.apply()) },
+		"a step left due": func(s *scene) { s.tapOnly(s.offer(good), yes); s.stopAt("Runner.Run", 1); s.must(s.apply()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, healthy, windowed)
@@ -162,10 +165,13 @@ func TestWorkThatApplyDoesNotTakeIsTold(t *testing.T) {
 func TestATapUnderARefusedConfigEmptiesTheInboxAndWaits(t *testing.T) {
 	s := newScene(t)
 	b := s.offer(good)
-	s.tapOnly(b, true)
-	s.Refusal = refusal(false)
-	_, refused := errors.AsType[*problem.Refusal](s.apply())
-	s.want(refused && len(s.Spool.Inbox) == 0 && !s.Store.Woken, "apply hides the refusal, or would be started for ever")
+	s.tapOnly(b, yes)
+	s.Refusal = configRefusal()
+	err := s.apply()
+	_, refused := errors.AsType[*problem.Refusal](err)
+	s.want(refused, "apply ended with %v, want the refusal", err)
+	wantLen(s, "the inbox", s.Spool.Inbox, 0)
+	wantEqual(s, "the wake file exists", s.Store.Woken, false)
 	s.wantRan()
 	s.wantTold(1, "your approval waits", "unknown key <mdoe>")
 	s.Refusal = nil
@@ -177,13 +183,13 @@ func TestAPolicyRefusalIsToldAtOnceAndStopsEverything(t *testing.T) {
 	s := newScene(t, auto)
 	b := s.push(good)
 	s.must(s.run())
-	s.Refusal = refusal(true)
+	s.Refusal = policyRefusal()
 	s.tickFor(2 * time.Hour)
 	s.wantRan()
 	s.wantTold(1, "the managed policy refuses it", "Since Mar 2 09:00")
-	s.want(s.bot.Messages()[1].Date == s.bot.Messages()[0].Date, "the notice was late")
+	wantEqual(s, "the time of the notice", s.bot.Messages()[1].Date, s.bot.Messages()[0].Date)
 	s.wantError(s.rollback(repo.SHA{}), "unknown key")
-	s.want(s.wantStatus("mend the config").ConfigError != nil, "status lacks the refusal")
+	wantSet(s, "config_error", s.wantStatus("mend the config").ConfigError)
 	s.Refusal = nil
 	s.tick()
 	s.wantTold(1, "recovered")
@@ -192,7 +198,7 @@ func TestAPolicyRefusalIsToldAtOnceAndStopsEverything(t *testing.T) {
 
 func TestUnderARefusedPolicyTheListenerSendsButTakesNoTap(t *testing.T) {
 	s := newScene(t)
-	s.listener.refusal = refusal(true)
+	s.listener.refusal = policyRefusal()
 	b := s.offer(good)
 	s.yes(b)
 	s.wantRan()
@@ -236,7 +242,7 @@ func TestTheChatLiftsOnlyItsOwnPause(t *testing.T) {
 			pause(s)
 			s.command(spool.WordPause)
 			s.command(spool.WordResume)
-			s.want(s.Store.Pause != "", "the pause was lifted")
+			s.want(s.Store.Pause != "", "there is no pause, want it to stay")
 		})
 	}
 }
@@ -272,7 +278,7 @@ func TestChatCommandsAreServedDuringAnApply(t *testing.T) {
 	s.wantApplied(b)
 	s.wantTold(1, "the running apply")
 	s.wantTold(1, "the rollback command failed", "is running")
-	s.want(s.Store.Pause == gate.PausedByChat, "it is not paused")
+	wantEqual(s, "the pause", s.Store.Pause, gate.PausedByChat)
 }
 
 func TestChatCommandsAreRateLimitedAndCarryOnlyAWord(t *testing.T) {
@@ -286,7 +292,8 @@ func TestChatCommandsAreRateLimitedAndCarryOnlyAWord(t *testing.T) {
 	s.wantTold(10, ": status")
 	s.wantTold(1, "too many commands")
 	s.wantTold(0, "rollback")
-	s.want(len(s.Spool.Requests) == 0 && strings.Count(strings.Join(s.Log, "\n"), "dropping the request") == 21, "not every other request was dropped")
+	wantLen(s, "the requests", s.Spool.Requests, 0)
+	wantEqual(s, "requests dropped", strings.Count(strings.Join(s.Log, "\n"), "dropping the request"), 21)
 	s.wait(time.Minute)
 	s.command(spool.WordStatus)
 	s.wantTold(11, ": status")
@@ -297,6 +304,6 @@ func TestAnOldChatCommandIsNotServed(t *testing.T) {
 	s.Request(spool.WordPause)
 	s.wait(time.Hour)
 	s.units()
-	s.want(s.Store.Pause == "", "it is paused")
+	wantEqual(s, "the pause", s.Store.Pause, "")
 	s.wantTold(1, "ignored an old pause command")
 }

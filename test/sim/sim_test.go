@@ -19,16 +19,24 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 )
 
+// traced makes a story keep its trace.
+func traced(story func(*world)) func(*world) {
+	return func(w *world) {
+		w.tracing = true
+		story(w)
+	}
+}
+
 // perform runs a story in a new world, and lets that settle.
-func perform(story func(*world), tracing bool) (w *world) {
+func perform(story func(*world)) (w *world) {
 	w = newWorld()
-	w.tracing = tracing
 	defer func() {
 		if cause := recover(); cause != nil {
-			w.require(false, "panic: %v\n%s", cause, debug.Stack())
+			w.broke("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	if story(w); w.broken == "" {
+	story(w)
+	if w.broken == "" {
 		w.settle()
 	}
 	return w
@@ -46,9 +54,10 @@ func performAll(t *testing.T, n int, story func(i int) func(*world), name func(i
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for i := next.Add(1) - 1; i < failed.Load(); i = next.Add(1) - 1 {
-				w := perform(story(int(i)), false)
+				w := perform(story(int(i)))
 				mu.Lock()
-				if each(w); w.broken != "" {
+				each(w)
+				if w.broken != "" {
 					failed.Store(min(failed.Load(), i))
 				}
 				mu.Unlock()
@@ -57,7 +66,7 @@ func performAll(t *testing.T, n int, story func(i int) func(*world), name func(i
 	}
 	workers.Wait()
 	if i := int(failed.Load()); i < n {
-		w := perform(story(i), true)
+		w := perform(traced(story(i)))
 		t.Fatalf("%s\n\n%s: %s", w.report(), name(i), w.broken)
 	}
 }
@@ -82,22 +91,18 @@ func TestSeededSchedulesKeepEveryInvariant(t *testing.T) {
 		return
 	}
 	// A simulator that never gets to a state proves nothing about it.
-	for _, state := range []string{"asked", "approved", "skipped", "expired", "superseded", "void", "ignored", "refused", "started", "applied",
-		"failed", "rolled_back", "rollback_failed", "cut_off", "kept", "reverted", "adopted", "ask_again", "restored",
-		"mark not_forward", "mark bad_tree", "mark unsigned", "mark check_failed", "mark unfinished", "mark failed", "mark held", "mark left",
-		"mark unchanged", "mark alike", "mark empty", "mark skipped", "mark expired", "mark reverted",
-		"synced", "an edit overwritten", "an edit found after the tap", "an edit restored", "reverted by the owner", "reverted at the deadline",
-		"applied: a rollback", "applied: another scope", "a step that cannot go on", "health put off by a stop", "cut off before Keep", "alarm",
-		"/status", "/fetch", "/pause", "/resume", "/ask_again", "/rollback"} {
-		if reached[state] < 10 {
-			t.Errorf("the schedules reached %q only %d times", state, reached[state])
+	for _, f := range features() {
+		for _, state := range f.states {
+			if reached[state] < 10 {
+				t.Errorf("the schedules reached %q %d times, want at least 10", state, reached[state])
+			}
 		}
 	}
 }
 
 func TestASeedAlwaysGivesTheSameSchedule(t *testing.T) {
 	for seed := range uint64(10) {
-		if a, b := perform(seededSchedule(seed), true), perform(seededSchedule(seed), true); a.report() != b.report() {
+		if a, b := perform(traced(seededSchedule(seed))), perform(traced(seededSchedule(seed))); a.report() != b.report() {
 			t.Fatalf("seed %d ran in two ways:\n%s\n\n%s", seed, a.report(), b.report())
 		}
 	}
@@ -117,7 +122,7 @@ type fault struct {
 func sweep(t *testing.T, story func(*world)) (runs int) {
 	t.Helper()
 	var faults []fault
-	w := perform(func(w *world) {
+	w := perform(traced(func(w *world) {
 		w.way = func(c fake.Call) fake.Way {
 			for _, way := range ways {
 				if c.Writes || way == fake.CrashBefore || way == fake.ErrorLost {
@@ -130,7 +135,7 @@ func sweep(t *testing.T, story func(*world)) (runs int) {
 			return fake.Works
 		}
 		story(w)
-	}, true)
+	}))
 	if w.broken != "" {
 		t.Fatalf("%s\n\nwithout a fault: %s", w.report(), w.broken)
 	}
@@ -146,7 +151,8 @@ func sweep(t *testing.T, story func(*world)) (runs int) {
 					return f.way
 				}
 				if w.calls > f.call && c.Writes {
-					if f.recovery--; f.recovery == 0 {
+					f.recovery--
+					if f.recovery == 0 {
 						return fake.CrashAfter
 					}
 				}

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"errors"
 	"testing"
 	"time"
 
@@ -27,7 +26,7 @@ func TestAReplacedQuestionCannotBeApprovedForLong(t *testing.T) {
 func TestATapOnAReplacedQuestionKeepsUntilItIsRead(t *testing.T) {
 	s := newScene(t)
 	b := s.offer(good)
-	s.tapOnly(b, true)
+	s.tapOnly(b, yes)
 	s.push(good)
 	s.must(s.run())
 	s.wait(time.Hour)
@@ -44,7 +43,7 @@ func TestWhatNeedsKeepIsRolledBackWhenItFails(t *testing.T) {
 			s.results(role, command.Failed)
 			s.yes(b)
 			s.wantTold(1, "the apply failed, rolled back", b.String())
-			s.want(s.Store.State().Held.IsZero(), "the commit is held")
+			wantEqual(s, "the held commit", s.Store.State().Held, repo.SHA{})
 		})
 	}
 }
@@ -52,7 +51,7 @@ func TestWhatNeedsKeepIsRolledBackWhenItFails(t *testing.T) {
 func TestWhatNeedsKeepGoesBackAfterOneCutOff(t *testing.T) {
 	cut := func(s *scene) {
 		s.failAt("Runner.Run", 1, fake.CrashAfter)
-		s.want(errors.Is(s.apply(), errCrashed), "apply was not killed")
+		s.wantCrash(s.apply())
 	}
 	t.Run("of the apply", func(t *testing.T) {
 		s := newScene(t, windowed)

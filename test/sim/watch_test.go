@@ -1,14 +1,12 @@
 package sim
 
 import (
-	"slices"
 	"time"
 
 	"pullgate/internal/command"
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 	"pullgate/test/sim/fake"
 )
 
@@ -52,7 +50,15 @@ func (p *process) watched() gate.World {
 		p.m.w.note("%s", line)
 	}
 	w.Clock, w.Store, w.Spool = watchedClock{w.Clock, p}, watchedStore{w.Store, p}, watchedSpool{w.Spool, p}
-	w.Repo, w.Runner, w.Files = watchedRepo{w.Repo, p}, watchedRunner{w.Runner, p}, watchedFiles{w.Files, p}
+	w.Repo, w.Runner = watchedRepo{w.Repo, p}, watchedRunner{w.Runner, p}
+	for _, f := range p.m.w.features {
+		if f.watch != nil {
+			f.watch(p, &w)
+		}
+	}
+	if p.m.w.sabotage != nil {
+		p.m.w.sabotage(&w)
+	}
 	return w
 }
 
@@ -78,7 +84,7 @@ func (s watchedStore) Save(data []byte) error {
 }
 
 func (s watchedStore) Recorded() (uint64, error) {
-	s.p.m.noticed = s.p.m.w.Now
+	s.p.m.foundReplaced = s.p.m.w.Now
 	return s.Store.Recorded()
 }
 
@@ -141,24 +147,4 @@ func (r watchedRunner) Run(c command.Spec) command.Result {
 	res := r.Runner.Run(c)
 	r.p.m.ended(r.p, c, res)
 	return res
-}
-
-type watchedFiles struct {
-	syncplan.Files
-	p *process
-}
-
-func (f watchedFiles) Inspect(dir string, paths []string) ([]syncplan.Found, error) {
-	found, err := f.Files.Inspect(dir, paths)
-	if f.p.m.w.blind && f.p.command != "apply" {
-		found = slices.Repeat([]syncplan.Found{{Presence: syncplan.Unchecked}}, len(found))
-	}
-	return found, err
-}
-
-func (f watchedFiles) Sync(plan syncplan.Plan) error {
-	f.p.m.syncing(f.p, plan)
-	err := f.Files.Sync(plan)
-	f.p.m.synced(plan, err)
-	return err
 }

@@ -1,0 +1,63 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"pullgate/internal/gate"
+	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
+	"pullgate/internal/verdict"
+	"pullgate/test/sim/fake"
+)
+
+var (
+	narrow = pattern.List{"app/**", "policy/**"}
+	wide   = pattern.List{"app/**", "policy/**", "docs/**"}
+)
+
+// scopeFeature is repo.paths.
+func scopeFeature() feature {
+	return feature{
+		choose:  func(a *author, r *gate.Rules) { r.Scope = pick(a.dice, nil, nil, narrow) },
+		changes: []configChange{{"scope", func(a *author, r *gate.Rules) { r.Scope = pick(a.dice, nil, narrow, wide) }}},
+		moves: func(a *author) []move {
+			return []move{func() {
+				a.configure("scope", func(r *gate.Rules) { r.Scope = pick(a.dice, nil, narrow, wide, pattern.List{"policy/**"}) })
+				a.showConfig()
+				a.deploy()
+			}}
+		},
+		states: []string{"mark unchanged", "mark alike", "mark empty", "applied: another scope"},
+		applying: func(p *process, o *offer) {
+			w := p.m.w
+			got, want := len(w.Runner.Exported.Tree.Entries), len(p.m.inScope(o.sha, p.rules.Scope))
+			w.require(o.isRollback || got == want || w.Repo.Files(o.sha) == nil, "the tree has %d files, and the commit's scope %d", got, want)
+		},
+		marks: map[verdict.Kind]func(*process, gate.Mark) bool{
+			verdict.Empty: func(p *process, mark gate.Mark) bool {
+				return len(p.m.inScope(mark.SHA, p.rules.Scope)) == 0 || p.rules.Sync.From != ""
+			},
+			verdict.Unchanged: func(p *process, mark gate.Mark) bool {
+				return len(p.rules.Scope) > 0 && maps.Equal(p.m.inScope(mark.SHA, p.rules.Scope), p.m.files)
+			},
+			verdict.Alike: func(p *process, mark gate.Mark) bool {
+				return slices.ContainsFunc(p.m.state.Marks, func(other gate.Mark) bool {
+					return other.SHA != mark.SHA && other.Content == mark.Content && !other.Content.IsZero()
+				})
+			},
+		},
+	}
+}
+
+// inScope is a commit's files, as far as they are in a scope of DIR/** patterns.
+func (m *model) inScope(sha repo.SHA, scope pattern.List) fake.Tree {
+	files := fake.Tree{}
+	for path, f := range m.w.Repo.Files(sha) {
+		if len(scope) == 0 || slices.ContainsFunc(scope, func(p pattern.Pattern) bool { return strings.HasPrefix(path, strings.TrimSuffix(string(p), "**")) }) {
+			files[path] = f
+		}
+	}
+	return files
+}

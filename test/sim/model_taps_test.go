@@ -1,0 +1,69 @@
+package sim
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"pullgate/internal/gate"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+	"pullgate/test/fakebot"
+)
+
+// tapped sees the owner press a button.
+func (m *model) tapped(msg fakebot.Message, button fakebot.Button) {
+	code, err := spool.ParseCode(button.Data[2:])
+	if o := m.byCode(code); err == nil && o != nil && msg.Source == o.text {
+		m.taps[spool.Approval{Code: code, Action: spool.Action(strings.ToLower(button.Text))}] = true
+	}
+}
+
+// passedOn sees the listener write an approval.
+func (m *model) passedOn(a spool.Approval) {
+	m.w.require(m.taps[a], "the listener wrote %s without the owner's tap on the message as it was sent", a.Action)
+	m.received(a)
+}
+
+// received sees a tap reach the inbox.
+func (m *model) received(a spool.Approval) {
+	o := m.byCode(a.Code)
+	if o == nil {
+		return
+	}
+	fits := o.answer(a.Action)
+	if fits && o.tapped == 0 {
+		o.tapped = m.w.calls
+	}
+	for _, f := range m.w.features {
+		if f.received != nil {
+			f.received(o, a)
+		}
+	}
+}
+
+func (o *offer) answer(action spool.Action) bool {
+	if o.isWindow != (action == spool.ActionKeep || action == spool.ActionRevert) {
+		return false
+	}
+	agrees := action == spool.ActionApply || action == spool.ActionKeep
+	o.yes, o.no = o.yes || agrees, o.no || !agrees
+	return true
+}
+
+func (m *model) answeredAtTerminal(action spool.Action, sha repo.SHA) {
+	for _, o := range m.offers {
+		if o.sha == sha || o.isWindow {
+			o.answer(action)
+		}
+	}
+}
+
+// removing sees root unlink a file of the listener's.
+func (m *model) removing(p *process, file gate.Received) {
+	p.asksAgain = p.asksAgain || file.Request && bytes.Contains(file.Data, []byte(spool.WordAskAgain))
+	if a, err := spool.ParseApproval(file.Data); err == nil && (a.Action == spool.ActionApply || a.Action == spool.ActionSkip) {
+		m.w.require(!slices.ContainsFunc(m.state.Questions, func(q gate.Question) bool { return q.Code == a.Code }),
+			"a tap's file was removed before the tap was in the state")
+	}
+}
