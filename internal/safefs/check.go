@@ -16,16 +16,24 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"pullgate/internal/problem"
 )
 
 // Error is a path that cannot be trusted or used, with the way to mend it.
 type Error struct {
 	Path, Cause, Fix string
+	Kind             problem.Kind
 	err              error
 }
 
 func (e *Error) Error() string { return e.Path + " " + e.Cause + "\n  fix: " + e.Fix }
 func (e *Error) Unwrap() error { return e.err }
+
+// Problem has the path as its place.
+func (e *Error) Problem() *problem.Problem {
+	return &problem.Problem{Place: e.Path, Cause: e.Cause, Fix: e.Fix, Kind: e.Kind, Err: e.err}
+}
 
 const maxLinks = 40 // the kernel's own limit
 
@@ -113,6 +121,22 @@ func ReadCredential(path string, limit int64) ([]byte, error) {
 		return ReadSecret(path, limit)
 	}
 	return readPath(path, limit)
+}
+
+// ReadAny reads a file that a command line names. It may be anyone's, or a pipe.
+func ReadAny(path string, limit int64) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, &Error{Path: path, Cause: fmt.Sprint("cannot be read: ", errors.Unwrap(err)), Fix: "name a file that this user can read", err: err}
+	}
+	defer f.Close()
+	return readAll(f, limit)
+}
+
+// Exists is true also when it cannot be told, so that the next step says why.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 func checkFile(path string, follow bool) (fs.FileInfo, error) {
@@ -206,7 +230,7 @@ func foreign(path string, uid uint32) error {
 		owner = strconv.Itoa(me)
 	}
 	return &Error{Path: path, Cause: fmt.Sprintf("is owned by another user (uid %d), who could change it", uid),
-		Fix: "chown -h " + owner + " " + Quote(path)}
+		Fix: "chown -h " + owner + " " + Quote(path), Kind: problem.Foreign}
 }
 
 func wrongKind(path string, info fs.FileInfo, want string) error {
@@ -223,7 +247,7 @@ func unusable(path string, err error) error {
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return &Error{Path: path, Cause: "does not exist", Fix: "create it, or correct the path", err: err}
+		return &Error{Path: path, Cause: "does not exist", Fix: "create it, or correct the path", Kind: problem.Missing, err: err}
 	case errors.Is(err, fs.ErrPermission):
 		return &Error{Path: path, Cause: "cannot be read: permission denied", Fix: "run this as root, or let this user read it", err: err}
 	}
