@@ -18,6 +18,7 @@
 //
 //	go test ./test/sim -run Schedules -timeout 0 -schedules 1000000
 //
-// Package contract holds the fakes to the real implementations. Package knockout
-// takes each rule out of the source in turn, and sees a test fail.
+// Sabotage shows that the schedules notice a broken rule. Package knockout does
+// the same for single tests, and package contract holds the fakes to the real
+// implementations.
 package sim
