@@ -5,7 +5,6 @@ import (
 	"flag"
 	"os"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"pullgate/internal/config"
@@ -74,12 +73,11 @@ func (s *listenerSource) settings() (tg.Settings, error) {
 	if s.last != nil && (cfg.SpoolDir != s.last.SpoolDir || cfg.StateFile != s.last.StateFile) {
 		err = &problem.Problem{Place: "spool_dir, state_file", Cause: "cannot change while the listener runs", Fix: "systemctl restart pullgate-listen"}
 	}
-	if bad, ok := errors.AsType[*problem.Problem](err); ok && os.Geteuid() == 0 && strings.HasPrefix(bad.Fix, "chown") {
-		bad.Fix = "run the listener as its own user, not as root: systemctl start pullgate-listen"
-	}
 	if bad, ok := errors.AsType[*problem.Problem](err); ok {
-		bad.Place = cfg.Path + ": " + bad.Place
-		return tg.Settings{}, &problem.Refusal{Problems: []*problem.Problem{bad}}
+		if bad.Kind == problem.Foreign && os.Geteuid() == 0 {
+			bad.Fix = "run the listener as its own user, not as root: systemctl start pullgate-listen"
+		}
+		return tg.Settings{}, &problem.Refusal{Problems: []*problem.Problem{bad.In(cfg.Path)}}
 	} else if err != nil {
 		return tg.Settings{}, err
 	}

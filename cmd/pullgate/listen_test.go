@@ -169,7 +169,8 @@ func TestListenSendsWhilePollingHangs(t *testing.T) {
 	}
 	h.start()
 	h.bot.Wait(t, "a poll", func() bool { return polls() > 0 })
-	if h.ask(1); polls() != 1 {
+	h.ask(1)
+	if polls() != 1 {
 		t.Error("the question waited for the poll")
 	}
 }

@@ -15,7 +15,7 @@ type Bot interface {
 	Me(context.Context) (User, error)
 	DeleteWebhook(context.Context) (existed bool, err error)
 	Updates(context.Context, Poll) ([]Update, error)
-	Answer(ctx context.Context, tap, text string, alert bool) error
+	Answer(context.Context, Answer) error
 	Send(context.Context, Post) (Message, error)
 	// Edit replaces a message's text and removes its buttons.
 	Edit(ctx context.Context, chat, message int64, text spool.HTML) error
@@ -36,6 +36,12 @@ func (p Poll) Kinds() []string {
 		return []string{"callback_query", "message"}
 	}
 	return []string{"callback_query"}
+}
+
+// Answer is what the person who tapped is shown. An alert stays until dismissed.
+type Answer struct {
+	Tap, Text string
+	Alert     bool
 }
 
 // Post is a new message. With a File, Text is its caption, and it is silent.

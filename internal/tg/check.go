@@ -15,12 +15,12 @@ const maxSkew = 2 * time.Minute
 // chat. It sends nothing and never polls, so a running listener does not notice
 // it. Each Place is "clock" or a key of the listener's config.
 func (c *Client) Check(ctx context.Context, chat, topic int64) (problems []*problem.Problem) {
-	me, err := c.bare(ctx, "getMe")
+	me, err := c.callForEnvelope(ctx, "getMe")
 	if err != nil {
 		return []*problem.Problem{diagnose(err)}
 	}
 	if off := time.Since(me.date).Abs(); !me.date.IsZero() && off > maxSkew {
-		problems = append(problems, &problem.Problem{Place: "clock",
+		problems = append(problems, &problem.Problem{Place: "clock", Kind: problem.Clock,
 			Cause: "differs from Telegram's by " + off.Round(time.Second).String(), Fix: "timedatectl set-ntp true"})
 	}
 	var webhook struct {

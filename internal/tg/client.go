@@ -40,7 +40,7 @@ type Client struct {
 
 // NewClient makes a client for the server at apiURL. It calls nothing yet.
 func NewClient(apiURL string, token Token) *Client {
-	return &Client{strings.TrimRight(apiURL, "/"), token, newHTTP(strings.HasPrefix(strings.ToLower(apiURL), "https:"))}
+	return &Client{strings.TrimRight(apiURL, "/"), token, newHTTP(apiURL)}
 }
 
 func (c *Client) ID() int64 { return c.token.bot }
@@ -54,7 +54,7 @@ func (c *Client) Me(ctx context.Context) (me User, err error) {
 }
 
 func (c *Client) DeleteWebhook(ctx context.Context) (existed bool, err error) {
-	reply, err := c.bare(ctx, "deleteWebhook")
+	reply, err := c.callForEnvelope(ctx, "deleteWebhook")
 	return strings.Contains(reply.Description, "was deleted"), err
 }
 
@@ -71,8 +71,8 @@ func (c *Client) Updates(ctx context.Context, p Poll) ([]Update, error) {
 	return updates, err
 }
 
-func (c *Client) Answer(ctx context.Context, tap, text string, alert bool) error {
-	return c.call(ctx, answerTimeout, "answerCallbackQuery", params{"callback_query_id": tap, "text": text, "show_alert": alert}, nil)
+func (c *Client) Answer(ctx context.Context, a Answer) error {
+	return c.call(ctx, answerTimeout, "answerCallbackQuery", params{"callback_query_id": a.Tap, "text": a.Text, "show_alert": a.Alert}, nil)
 }
 
 func textParams(chat int64, text spool.HTML) params {
@@ -134,8 +134,8 @@ func (c *Client) call(ctx context.Context, limit time.Duration, method string, p
 	return reply.decode(result)
 }
 
-// bare calls a method with no parameters, for what comes beside its result.
-func (c *Client) bare(ctx context.Context, method string) (reply, error) {
+// callForEnvelope calls a method with no parameters, for what comes beside its result.
+func (c *Client) callForEnvelope(ctx context.Context, method string) (reply, error) {
 	return c.post(ctx, callTimeout, method, "application/json", []byte("{}"))
 }
 
@@ -204,18 +204,21 @@ func (c *Client) exchange(ctx context.Context, method, contentType string, body 
 		return nil, nil, err
 	}
 	req.Header.Set("Content-Type", contentType)
-	if resp, err = c.http.Do(req); err != nil {
+	resp, err = c.http.Do(req)
+	if err != nil {
 		return nil, nil, err
 	}
 	defer resp.Body.Close()
-	if data, err = io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes+1)); len(data) > maxReplyBytes {
+	data, err = io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes+1))
+	if len(data) > maxReplyBytes {
 		err = fmt.Errorf("the reply is larger than the limit of %d bytes", maxReplyBytes)
 	}
 	return resp, data, err
 }
 
 func (c *Client) parseReply(status int, data []byte) (r reply, err error) {
-	switch err := json.Unmarshal(data, &r); {
+	err = json.Unmarshal(data, &r)
+	switch {
 	case err == nil && r.OK && status == http.StatusOK:
 		return r, nil
 	case err != nil || r.OK || r.Description == "":

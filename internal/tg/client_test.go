@@ -261,7 +261,7 @@ func TestEveryCallHasADeadline(t *testing.T) {
 			40: func() error { _, err := c.Updates(background, tg.Poll{Wait: 25 * time.Second}); return err },
 			15: func() error { _, err := c.Send(background, tg.Post{}); return err },
 			60: func() error { _, err := c.Send(background, tg.Post{File: &spool.Attachment{}}); return err },
-			5:  func() error { return c.Answer(background, "1", "", false) },
+			5:  func() error { return c.Answer(background, tg.Answer{Tap: "1"}) },
 			3:  func() error { _, err := c.Send(stopping(), tg.Post{}); return err },
 		} {
 			start := time.Now() // the bubble's clock

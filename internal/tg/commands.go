@@ -27,27 +27,27 @@ func menu() []Command {
 	}
 }
 
-// order is a text of the form "/word@bot instance".
-type order struct {
+// typedCommand is a text of the form "/word@bot instance".
+type typedCommand struct {
 	word spool.Word
 	bot  string
 	args []string
 }
 
-func parseOrder(text string) (order, bool) {
+func parseCommand(text string) (typedCommand, bool) {
 	fields := strings.Fields(strings.ToLower(text))
 	if len(fields) == 0 || fields[0][0] != '/' {
-		return order{}, false
+		return typedCommand{}, false
 	}
 	word, bot, _ := strings.Cut(fields[0][1:], "@")
-	return order{spool.Word(word), bot, fields[1:]}, true
+	return typedCommand{spool.Word(word), bot, fields[1:]}, true
 }
 
 // command passes the owner's word on to root. Nothing else of the text leaves
 // the listener: a name only picks one of the configured instances.
 func (l *Listener) command(m *Message) {
 	set := l.set
-	o, ok := parseOrder(m.Text)
+	o, ok := parseCommand(m.Text)
 	if !ok || !set.Commands || m.From.ID != set.Owner || m.Chat.ID != set.Chat || m.topic() != set.Topic || !m.typed() ||
 		o.bot != "" && !strings.EqualFold(o.bot, l.username) {
 		return
@@ -82,7 +82,8 @@ func (l *Listener) command(m *Message) {
 // but one that is done twice cannot be undone.
 func (l *Listener) request(name instance.Name, word spool.Word) error {
 	seq := l.nextSeq()
-	if !l.save() {
+	l.save()
+	if l.dirty {
 		return errors.New("the listener cannot write " + l.w.Store.Path())
 	}
 	return l.w.Spool.Request(name, seq, spool.Request{Command: word})

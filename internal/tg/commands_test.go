@@ -108,7 +108,7 @@ func TestACommandIsNeverPassedOnTwice(t *testing.T) {
 		}
 		panic(crash{})
 	}
-	r.survive(func() { r.poll() })
+	r.restartOnCrash(func() { r.poll() })
 	r.settle()
 	r.wantRequests("web pause")
 }

@@ -14,8 +14,8 @@ import (
 
 type crash struct{}
 
-// survive restarts the listener if f crashes it.
-func (r *rig) survive(f func()) {
+// restartOnCrash restarts the listener if f crashes it.
+func (r *rig) restartOnCrash(f func()) {
 	defer func() {
 		if p := recover(); p == (crash{}) {
 			r.around = nil
@@ -27,10 +27,11 @@ func (r *rig) survive(f func()) {
 	f()
 }
 
-// strike makes the nth call from now go wrong, in one of four ways.
-func (r *rig) strike(n, way int) {
+// failNthCall makes the nth call from now go wrong, in one of four ways.
+func (r *rig) failNthCall(n, way int) {
 	r.around = func(_ string, do func() error) error {
-		if n--; n != 0 {
+		n--
+		if n != 0 {
 			return do()
 		}
 		if way%2 == 1 {
@@ -46,8 +47,8 @@ func (r *rig) strike(n, way int) {
 func TestNoCrashOrErrorLosesAMessageOrATap(t *testing.T) {
 	play := func(r *rig) {
 		settle := func() {
-			r.survive(r.settle)
-			r.survive(r.settle)
+			r.restartOnCrash(r.settle)
+			r.restartOnCrash(r.settle)
 		}
 		ask, bad := r.ask(1), r.ask(2)
 		ask.Attachment, bad.Text = &spool.Attachment{Name: "a.diff", Data: []byte("+")}, "<"
@@ -69,7 +70,7 @@ func TestNoCrashOrErrorLosesAMessageOrATap(t *testing.T) {
 	for n := 1; n <= len(calm.trace); n++ {
 		for way := range 4 {
 			r := newRig(t)
-			r.strike(n, way)
+			r.failNthCall(n, way)
 			play(r)
 			where := fmt.Sprintf("call %d (%s), way %d", n, calm.trace[n-1], way)
 			r.check(len(r.approvals) > 0 && !slices.ContainsFunc(r.approvals, func(a approval) bool {
@@ -119,9 +120,11 @@ func TestEveryApprovalComesFromAnHonestTapOnAnOpenQuestion(t *testing.T) {
 				r.bot.SwapButtons(m)
 				spoiled[m.ID] = true
 			},
-			"fault": func(t *rapid.T) { r.strike(rapid.IntRange(1, 12).Draw(t, "call"), rapid.IntRange(0, 3).Draw(t, "way")) },
-			"send":  func(*rapid.T) { r.survive(func() { r.send() }) },
-			"poll":  func(*rapid.T) { r.survive(func() { r.poll() }) },
+			"fault": func(t *rapid.T) {
+				r.failNthCall(rapid.IntRange(1, 12).Draw(t, "call"), rapid.IntRange(0, 3).Draw(t, "way"))
+			},
+			"send": func(*rapid.T) { r.restartOnCrash(func() { r.send() }) },
+			"poll": func(*rapid.T) { r.restartOnCrash(func() { r.poll() }) },
 			"": func(*rapid.T) {
 				for ; seen < len(r.approvals); seen++ {
 					a := r.approvals[seen].Approval

@@ -105,7 +105,8 @@ func TestEachStepTowardANewMessageWakesTheSender(t *testing.T) {
 		if watched := dir.Watch(fd, "web"); !watched || woken() {
 			t.Fatalf("before step %d: not watched, or woken for nothing", i)
 		}
-		if must(t, step()); !woken() {
+		must(t, step())
+		if !woken() {
 			t.Fatalf("step %d wakes nobody", i)
 		}
 	}

@@ -50,30 +50,32 @@ func Open(w World) (*Listener, error) {
 	}
 	l := &Listener{w: w, st: state{Version: stateVersion}, troubles: map[string]string{}}
 	if data != nil {
-		if l.st, err = parseState(data); err != nil {
+		l.st, err = parseState(data)
+		if err != nil {
 			path := w.Store.Path()
 			return nil, &problem.Problem{Place: path, Cause: err.Error(),
 				Fix: "run the pullgate that wrote it; or start afresh, and answer open questions at the terminal: rm " + safefs.Quote(path)}
 		}
 	}
-	l.adopt(set)
+	l.useSettings(set)
 	return l, nil
 }
 
 // reload takes a changed config, or keeps the last good one for sending.
 func (l *Listener) reload() {
 	set, err := l.w.Config()
-	l.refused = l.trouble("reading the config", err)
+	l.logTrouble("reading the config", err)
+	l.refused = err != nil
 	switch now := l.w.Now(); {
 	case err == nil:
-		l.adopt(set)
+		l.useSettings(set)
 	case !recent(l.st.Refusal, remindAfter, now):
 		l.st.Refusal = now
 		l.tellRefusal(err)
 	}
 }
 
-func (l *Listener) adopt(set Settings) {
+func (l *Listener) useSettings(set Settings) {
 	moved := set.Bot.ID() != l.st.Bot || set.Chat != l.st.Chat
 	if moved {
 		l.st.move(set.Bot.ID(), set.Chat)
@@ -94,21 +96,22 @@ func (l *Listener) adopt(set Settings) {
 	}
 }
 
-// save reports whether the disk is up to date. If not, the listener goes on
-// from memory: on a full disk the owner needs its messages most.
-func (l *Listener) save() bool {
-	if l.dirty {
-		data, err := json.Marshal(&l.st)
-		if err == nil {
-			err = l.w.Store.Save(data)
-		}
-		l.dirty = l.trouble("saving the state", err)
+// save leaves dirty set if it fails. The listener then goes on from memory: on
+// a full disk the owner needs its messages most.
+func (l *Listener) save() {
+	if !l.dirty {
+		return
 	}
-	return !l.dirty
+	data, err := json.Marshal(&l.st)
+	if err == nil {
+		err = l.w.Store.Save(data)
+	}
+	l.logTrouble("saving the state", err)
+	l.dirty = err != nil
 }
 
-// owe queues a message of the listener's own.
-func (l *Listener) owe(n note) {
+// queueNote queues a message of the listener's own.
+func (l *Listener) queueNote(n note) {
 	if !slices.Contains(l.st.Notes, n) {
 		l.st.Notes = newest(append(l.st.Notes, n), maxNotes)
 	}
@@ -127,7 +130,8 @@ func (l *Listener) call(f func(Settings) error) (err error) {
 	set := l.set
 	l.mu.Unlock()
 	defer func() {
-		if l.mu.Lock(); set.Bot.ID() != l.st.Bot || set.Chat != l.st.Chat {
+		l.mu.Lock()
+		if set.Bot.ID() != l.st.Bot || set.Chat != l.st.Chat {
 			err = errMoved
 		}
 	}()
@@ -138,20 +142,15 @@ func (l *Listener) logf(format string, args ...any) {
 	l.w.Log(plain.Clean(strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", " ")))
 }
 
-// trouble reports whether err is set. It logs when an activity starts to fail,
-// fails differently, or works again.
-func (l *Listener) trouble(activity string, err error) bool {
+// logTrouble logs when an activity starts to fail, fails differently, or works again.
+func (l *Listener) logTrouble(activity string, err error) {
 	last, failed := l.troubles[activity]
-	if err == nil {
-		if failed {
-			delete(l.troubles, activity)
-			l.logf("%s works again", activity)
-		}
-		return false
+	switch {
+	case err == nil && failed:
+		delete(l.troubles, activity)
+		l.logf("%s works again", activity)
+	case err != nil && explain(err).Error() != last:
+		l.troubles[activity] = explain(err).Error()
+		l.logf("%s failed: %s", activity, explain(err))
 	}
-	if cause := explain(err).Error(); cause != last {
-		l.troubles[activity] = cause
-		l.logf("%s failed: %s", activity, cause)
-	}
-	return true
 }

@@ -33,13 +33,13 @@ func (l *Listener) tell(title, what spool.HTML, body ...spool.HTML) {
 			text += "\n" + line
 		}
 	}
-	l.owe(note{Text: text})
+	l.queueNote(note{Text: text})
 }
 
-// retire owes the edit that takes the buttons off a message of a question.
-func (l *Listener) retire(q *question, message int64, why spool.HTML) {
+// removeButtons owes the edit that takes the buttons off a message of a question.
+func (l *Listener) removeButtons(q *question, message int64, why spool.HTML) {
 	if message != 0 {
-		l.owe(note{Text: q.Title + "\n" + why, Edit: message})
+		l.queueNote(note{Text: q.Title + "\n" + why, Edit: message})
 	}
 }
 

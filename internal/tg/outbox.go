@@ -23,19 +23,17 @@ type file struct {
 	uploads int
 }
 
-// scan looks at the files that are new, and forgets the code of every question
+// scanOutbox looks at the files that are new, and forgets the code of every question
 // that an edit closes, wherever in the queue that edit stands.
-func (l *Listener) scan(in *instanceState) error {
+func (l *Listener) scanOutbox(in *instanceState) error {
 	seqs, err := l.w.Spool.Outbox(in.Name)
 	if err != nil {
 		return err
 	}
 	files := make([]*file, 0, len(seqs))
 	for _, seq := range seqs {
-		var f *file
-		if i, known := slices.BinarySearchFunc(in.outbox, seq, func(f *file, seq spool.Seq) int { return cmp.Compare(f.seq, seq) }); known {
-			f = in.outbox[i]
-		} else if f, err = l.look(in, seq); errors.Is(err, fs.ErrNotExist) {
+		f, err := l.outboxFile(in, seq)
+		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
 			return err
@@ -49,7 +47,12 @@ func (l *Listener) scan(in *instanceState) error {
 	return nil
 }
 
-func (l *Listener) look(in *instanceState, seq spool.Seq) (*file, error) {
+// outboxFile reads a file only the first time.
+func (l *Listener) outboxFile(in *instanceState, seq spool.Seq) (*file, error) {
+	bySeq := func(f *file, seq spool.Seq) int { return cmp.Compare(f.seq, seq) }
+	if i, known := slices.BinarySearchFunc(in.outbox, seq, bySeq); known {
+		return in.outbox[i], nil
+	}
 	data, err := l.w.Spool.Read(in.Name, seq)
 	if err != nil && !unreadable(err) {
 		return nil, err
@@ -67,17 +70,22 @@ func unreadable(err error) bool {
 	return ok
 }
 
-// tidy takes the handled files away, but only once the state knows of them.
-func (l *Listener) tidy(in *instanceState) {
+// removeHandled takes the handled files away, but only once the state knows of them.
+func (l *Listener) removeHandled(in *instanceState) {
 	if l.dirty {
 		return
 	}
 	in.outbox = slices.DeleteFunc(in.outbox, func(f *file) bool {
+		if !f.handled {
+			return false
+		}
 		away := l.w.Spool.Remove
 		if f.Refused {
 			away = l.w.Spool.Refuse
 		}
-		return f.handled && !l.trouble(string(in.Name)+": clearing the outbox", away(in.Name, f.seq))
+		err := away(in.Name, f.seq)
+		l.logTrouble(string(in.Name)+": clearing the outbox", err)
+		return err == nil
 	})
 }
 
@@ -100,7 +108,7 @@ func (l *Listener) sendNext(ctx context.Context, in *instanceState) (moved bool,
 		return true, nil
 	case unreadable(err):
 		f.Refused = true // it may be an ask
-		l.unsent(in, f, spool.Message{}, err)
+		l.giveUp(in, f, spool.Message{}, err)
 	case err != nil:
 		return false, err
 	default:
@@ -117,7 +125,7 @@ func (l *Listener) sendNext(ctx context.Context, in *instanceState) (moved bool,
 func (l *Listener) deliver(ctx context.Context, in *instanceState, f *file, data []byte) error {
 	m, err := spool.ParseMessage(data)
 	if err != nil {
-		l.unsent(in, f, m, err)
+		l.giveUp(in, f, m, err)
 		return nil
 	}
 	m.Title = cmp.Or(m.Title, l.title(in.Name))
@@ -131,7 +139,7 @@ func (l *Listener) deliver(ctx context.Context, in *instanceState, f *file, data
 	default:
 		if q.Open != nil && q.Open.unsure { // the reply shows that root did get a tap
 			q.Open, l.dirty = nil, true
-			l.retire(q, q.Message, closed)
+			l.removeButtons(q, q.Message, closed)
 		}
 		_, err = l.post(ctx, Post{Text: m.Text, ReplyTo: q.Message})
 	}
@@ -139,11 +147,11 @@ func (l *Listener) deliver(ctx context.Context, in *instanceState, f *file, data
 		return err
 	}
 	f.Refused = m.Kind == spool.Ask
-	l.unsent(in, f, m, err)
+	l.giveUp(in, f, m, err)
 	return nil
 }
 
-func (l *Listener) unsent(in *instanceState, f *file, m spool.Message, cause error) {
+func (l *Listener) giveUp(in *instanceState, f *file, m spool.Message, cause error) {
 	l.logf("%s: giving up on %s: %v", in.Name, f.seq.File(), cause)
 	l.tellUnsent(in.Name, m, cause)
 }
@@ -159,8 +167,9 @@ func (l *Listener) sendEdit(ctx context.Context, q *question, m spool.Message) (
 			return err
 		}
 	}
-	if _, err = l.post(ctx, Post{Text: m.Text, ReplyTo: q.Message}); permanent(err) {
-		l.retire(q, q.Message, closed) // the text is to blame, and the buttons can still go
+	_, err = l.post(ctx, Post{Text: m.Text, ReplyTo: q.Message})
+	if permanent(err) {
+		l.removeButtons(q, q.Message, closed) // the text is to blame, and the buttons can still go
 	}
 	return err
 }

@@ -58,7 +58,8 @@ func (p *Pairing) Wait(ctx context.Context) (User, error) {
 			pause(limited, minPoll, nil)
 		}
 		for _, u := range updates {
-			if offset = u.ID + 1; u.Message != nil && p.opened(u.Message) {
+			offset = u.ID + 1
+			if u.Message != nil && p.opened(u.Message) {
 				p.until = time.Time{}
 				// Only confirms: left over, the message would just get the listener's help.
 				_, _ = p.bot.Updates(ctx, Poll{Offset: offset})

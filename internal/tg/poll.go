@@ -41,14 +41,16 @@ func (l *Listener) Poll(ctx context.Context) time.Duration {
 	if ctx.Err() != nil {
 		return 0 // nothing is confirmed, so it all comes again
 	}
-	if l.trouble("polling", err) {
+	l.logTrouble("polling", err)
+	if err != nil {
 		l.noteConflict(refusal(err))
 		l.save()
 		l.failures++
 		return min(max(backoff(l.failures), refusal(err).RetryAfter), maxBackoff)
 	}
-	if l.failures = 0; len(updates) > 0 {
-		return l.handle(ctx, updates)
+	l.failures = 0
+	if len(updates) > 0 {
+		return l.handleUpdates(ctx, updates)
 	}
 	if recent(began, minPoll, l.w.Now()) {
 		return minPoll
@@ -57,7 +59,7 @@ func (l *Listener) Poll(ctx context.Context) time.Duration {
 }
 
 func (l *Listener) updates(ctx context.Context) (updates []Update, err error) {
-	if err := l.start(ctx); err != nil {
+	if err := l.prepareBot(ctx); err != nil {
 		return nil, err
 	}
 	offset := l.st.Offset
@@ -70,14 +72,15 @@ func (l *Listener) updates(ctx context.Context) (updates []Update, err error) {
 	}
 	// The wait may have been long, and a tap is judged by the files of now.
 	bot := l.st.Bot
-	if l.reload(); l.st.Bot != bot {
+	l.reload()
+	if l.st.Bot != bot {
 		return nil, nil
 	}
 	return updates, nil
 }
 
-// start does what must be done once for a bot before it is polled.
-func (l *Listener) start(ctx context.Context) error {
+// prepareBot does what must be done once for a bot before it is polled.
+func (l *Listener) prepareBot(ctx context.Context) error {
 	if !l.started {
 		var existed bool
 		err := l.call(func(set Settings) (err error) {
@@ -87,7 +90,8 @@ func (l *Listener) start(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if l.started, l.username = true, ""; existed {
+		l.started, l.username = true, ""
+		if existed {
 			l.tellWebhook()
 			l.save()
 		}
@@ -118,12 +122,12 @@ func (l *Listener) noteConflict(e *Error) {
 	}
 }
 
-// handle writes all approvals before it answers any tap.
-func (l *Listener) handle(ctx context.Context, updates []Update) (wait time.Duration) {
-	var owners, others []answer
+// handleUpdates writes all approvals before it answers any tap.
+func (l *Listener) handleUpdates(ctx context.Context, updates []Update) (wait time.Duration) {
+	var owners, others []Answer
 	for _, u := range updates {
 		byOwner := u.Tap != nil && u.Tap.From.ID == l.set.Owner && !u.Tap.From.IsBot && u.Tap.Message.Chat.ID == l.set.Chat
-		if byOwner && l.early(u.Tap) { // unconfirmed, it comes again
+		if byOwner && l.overtookPost(u.Tap) { // unconfirmed, it comes again
 			wait = min(max(l.w.Now().Sub(l.posted), 10*time.Millisecond), time.Second)
 			break
 		}
@@ -133,10 +137,10 @@ func (l *Listener) handle(ctx context.Context, updates []Update) (wait time.Dura
 		switch {
 		case byOwner:
 			l.answering = append(l.answering, u.Tap.Message.ID)
-			owners = append(owners, l.judge(u.Tap))
+			owners = append(owners, l.judgeTap(u.Tap))
 		case u.Tap != nil:
 			l.logf("ignoring a tap by user %d in chat %d: not the owner, or not the chat", u.Tap.From.ID, u.Tap.Message.Chat.ID)
-			others = append(others, answer{tap: u.Tap.ID, text: closed})
+			others = append(others, Answer{Tap: u.Tap.ID, Text: closed})
 		case u.Message != nil:
 			l.command(u.Message)
 		}
@@ -144,8 +148,14 @@ func (l *Listener) handle(ctx context.Context, updates []Update) (wait time.Dura
 	}
 	for _, a := range append(owners, others...) {
 		// An answer is a courtesy: a tap counts without it, and polling must go on.
-		err := l.call(func(set Settings) error { return set.Bot.Answer(ctx, a.tap, a.text, a.alert) })
-		if ctx.Err() != nil || !permanent(err) && l.trouble("answering a tap", err) {
+		err := l.call(func(set Settings) error { return set.Bot.Answer(ctx, a) })
+		if permanent(err) {
+			continue
+		}
+		if ctx.Err() == nil {
+			l.logTrouble("answering a tap", err)
+		}
+		if err != nil {
 			break
 		}
 	}

@@ -111,7 +111,8 @@ func TestAWebhookIsRemovedAndReported(t *testing.T) {
 		r.bot.Fail(fakebot.Fault{Method: "getUpdates", Err: fakebot.Restarting(), Times: -1, Match: func(fakebot.Params) bool {
 			return !running // else the real client would wait
 		}})
-		if r.poll(); running {
+		r.poll()
+		if running {
 			running = false
 			r.poll()
 		}

@@ -108,7 +108,8 @@ func (r *rig) world() tg.World {
 func (r *rig) restart() {
 	r.t.Helper()
 	var err error
-	if r.l, err = tg.Open(r.world()); err != nil {
+	r.l, err = tg.Open(r.world())
+	if err != nil {
 		r.t.Fatalf("%v", err)
 	}
 }
@@ -159,7 +160,8 @@ func (r *rig) Outbox(name instance.Name) (seqs []spool.Seq, err error) {
 }
 
 func (r *rig) Read(name instance.Name, seq spool.Seq) (data []byte, err error) {
-	if err = r.do("read", func() { data = r.outboxes[name][seq] }); err == nil && data == nil {
+	err = r.do("read", func() { data = r.outboxes[name][seq] })
+	if err == nil && data == nil {
 		err = fs.ErrNotExist
 	}
 	return data, err

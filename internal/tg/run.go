@@ -18,8 +18,8 @@ import (
 const blindRound = 500 * time.Millisecond
 
 // Run polls and sends side by side until ctx ends. It watches the outboxes
-// below spool, so a message goes out at once and waiting costs nothing.
-func (l *Listener) Run(ctx context.Context, spool SpoolDir) {
+// below dir, so a message goes out at once and waiting costs nothing.
+func (l *Listener) Run(ctx context.Context, dir SpoolDir) {
 	woken := make(chan struct{}, 1)
 	wake := func() {
 		select {
@@ -51,7 +51,7 @@ func (l *Listener) Run(ctx context.Context, spool SpoolDir) {
 	}
 	for ctx.Err() == nil {
 		names := l.Instances()
-		watched := spool.watch(fd, names) // before the round, so that no file slips between
+		watched := dir.watch(fd, names) // before the round, so that no file slips between
 		wait := l.Send(ctx)
 		if !watched || !slices.Equal(names, l.Instances()) {
 			wait = min(wait, blindRound)

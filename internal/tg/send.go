@@ -46,37 +46,44 @@ func (l *Listener) Send(ctx context.Context) time.Duration {
 	defer l.mu.Unlock()
 	l.reload()
 	l.due = idleRound
-	for ctx.Err() == nil && l.pass(ctx) {
+	for moved := true; moved && ctx.Err() == nil; {
+		moved = l.sendRound(ctx)
 	}
 	return l.due
 }
 
-// pass reads every outbox before it calls the network, and then gives each
+// sendRound reads every outbox before it calls the network, and then gives each
 // instance one turn. It reports whether anything moved.
-func (l *Listener) pass(ctx context.Context) (moved bool) {
+func (l *Listener) sendRound(ctx context.Context) (moved bool) {
 	var readable []*instanceState
 	for _, name := range l.set.Instances {
-		if in := l.st.instance(name); !l.trouble(string(name)+": reading the outbox", l.scan(in)) {
+		in := l.st.instance(name)
+		err := l.scanOutbox(in)
+		l.logTrouble(string(name)+": reading the outbox", err)
+		if err == nil {
 			readable = append(readable, in)
 		}
 	}
 	l.save()
-	for l.turn(ctx, &l.notes, "sending", l.sendNote) {
-		moved = true
+	for sent := true; sent; {
+		sent = l.tryLane(ctx, &l.notes, "sending", l.sendNote)
+		moved = moved || sent
 	}
 	for _, in := range readable {
-		l.tidy(in)
-		if l.turn(ctx, &in.lane, string(in.Name)+": sending", func(ctx context.Context) (bool, error) { return l.sendNext(ctx, in) }) {
-			l.tidy(in)
+		l.removeHandled(in)
+		next := func(ctx context.Context) (bool, error) { return l.sendNext(ctx, in) }
+		sent := l.tryLane(ctx, &in.lane, string(in.Name)+": sending", next)
+		if sent {
+			l.removeHandled(in)
 			moved = true
 		}
 	}
-	return moved || l.turn(ctx, &l.menu, "setting the command menu", l.sendMenu)
+	return moved || l.tryLane(ctx, &l.menu, "setting the command menu", l.sendMenu)
 }
 
-// turn lets a lane take one step unless it has to wait, and saves the result.
-func (l *Listener) turn(ctx context.Context, ln *lane, activity string, step func(context.Context) (bool, error)) bool {
-	if l.waits(l.flood.since, l.flood.pause) || l.waits(ln.since, ln.pause) || ctx.Err() != nil {
+// tryLane lets a lane take one step unless it has to wait, and saves the result.
+func (l *Listener) tryLane(ctx context.Context, ln *lane, activity string, step func(context.Context) (bool, error)) bool {
+	if l.mustWait(l.flood.since, l.flood.pause) || l.mustWait(ln.since, ln.pause) || ctx.Err() != nil {
 		return false
 	}
 	moved, err := step(ctx)
@@ -84,7 +91,8 @@ func (l *Listener) turn(ctx context.Context, ln *lane, activity string, step fun
 	if err == nil && !moved || err != nil && ctx.Err() != nil {
 		return false
 	}
-	if !l.trouble(activity, err) {
+	l.logTrouble(activity, err)
+	if err == nil {
 		*ln = lane{}
 		return true
 	}
@@ -99,8 +107,8 @@ func (l *Listener) turn(ctx context.Context, ln *lane, activity string, step fun
 	return false
 }
 
-// waits reports whether a pause is still on, and asks for a round at its end.
-func (l *Listener) waits(since time.Time, pause time.Duration) bool {
+// mustWait reports whether a pause is still on, and asks for a round at its end.
+func (l *Listener) mustWait(since time.Time, pause time.Duration) bool {
 	now := l.w.Now()
 	if !recent(since, pause, now) {
 		return false
@@ -116,7 +124,10 @@ func (l *Listener) sendNote(ctx context.Context) (moved bool, err error) {
 	n := l.st.Notes[0]
 	if n.Edit != 0 {
 		err = l.edit(ctx, n.Edit, n.Text)
-	} else if _, err = l.post(ctx, Post{Text: n.Text}); permanent(err) { // root's title may be the cause
+	} else {
+		_, err = l.post(ctx, Post{Text: n.Text})
+	}
+	if n.Edit == 0 && permanent(err) { // root's title may be the cause
 		_, err = l.post(ctx, Post{Text: quote(gate.Plain(n.Text))})
 	}
 	if permanent(err) {

@@ -204,7 +204,8 @@ func TestRootMayWithdrawAFileAtAnyMoment(t *testing.T) {
 			}
 			return do()
 		}
-		if r.send(); len(r.trace) < at {
+		r.send()
+		if len(r.trace) < at {
 			return
 		}
 		r.send()

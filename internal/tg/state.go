@@ -141,7 +141,8 @@ func (st *state) move(bot, chat int64) {
 	st.Notes = slices.DeleteFunc(st.Notes, func(n note) bool { return n.Edit != 0 })
 	for _, in := range st.Instances {
 		for _, q := range in.Questions {
-			if q.Message = 0; q.Open != nil {
+			q.Message = 0
+			if q.Open != nil {
 				q.Open.Stale = true
 			}
 		}

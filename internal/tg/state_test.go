@@ -23,8 +23,8 @@ func frozen(t testing.TB, name string) []byte {
 	return data
 }
 
-// history leads to the chat and the state that testdata/state-v1.json froze.
-func history(r *rig) (open, stale fakebot.Message) {
+// replayFrozenChat leads to the chat and the state that testdata/state-v1.json froze.
+func replayFrozenChat(r *rig) (open, stale fakebot.Message) {
 	answered := r.post(r.ask(1))
 	ask, window, bad := r.ask(2), r.ask(3), r.ask(4)
 	ask.Link, window.Window, bad.Text = "https://git.example.com/compare", true, "<"
@@ -51,7 +51,7 @@ func history(r *rig) (open, stale fakebot.Message) {
 // The files are frozen: every later version must open them as they are.
 func TestTheStateOfVersion1StillOpens(t *testing.T) {
 	r := newRig(t, withCommands)
-	open, stale := history(r)
+	open, stale := replayFrozenChat(r)
 	r.state = frozen(t, "state-v1.json")
 	r.restart()
 	r.outboxes["web"][1] = frozen(t, "ask-v1.json") // written again
@@ -123,7 +123,8 @@ func FuzzState(f *testing.F) {
 		r := newRig(t)
 		r.state = state
 		var err error
-		if r.l, err = tg.Open(r.world()); err != nil {
+		r.l, err = tg.Open(r.world())
+		if err != nil {
 			return
 		}
 		r.put(notice("still working"))

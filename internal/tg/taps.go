@@ -11,12 +11,6 @@ import (
 
 const closed = "This question is closed."
 
-// answer is what the person who tapped is shown.
-type answer struct {
-	tap, text string
-	alert     bool
-}
-
 // choice is a button of a question.
 type choice struct {
 	action       spool.Action
@@ -86,9 +80,9 @@ func (o *offer) doubt(m *Message) string {
 	return ""
 }
 
-// early reports a tap that has overtaken Telegram's reply to the question, and
+// overtookPost reports a tap that has overtaken Telegram's reply to the question, and
 // so cannot be judged yet.
-func (l *Listener) early(tap *Tap) bool {
+func (l *Listener) overtookPost(tap *Tap) bool {
 	if l.posting == nil {
 		return false
 	}
@@ -96,11 +90,11 @@ func (l *Listener) early(tap *Tap) bool {
 	return ok && tap.Message.ID != l.replacing
 }
 
-// judge decides about a tap by the owner in the chat.
-func (l *Listener) judge(tap *Tap) answer {
+// judgeTap decides about a tap by the owner in the chat.
+func (l *Listener) judgeTap(tap *Tap) Answer {
 	now := l.w.Now()
 	if l.refused {
-		return answer{tap.ID, "Not counted: the listener's config or the managed policy is refused. Mend that on the host, then tap again.", true}
+		return Answer{Tap: tap.ID, Text: "Not counted: the listener's config or the managed policy is refused. Mend that on the host, then tap again.", Alert: true}
 	}
 	text := closed
 	for _, name := range l.set.Instances {
@@ -110,7 +104,7 @@ func (l *Listener) judge(tap *Tap) answer {
 				continue
 			}
 			if q.Message != 0 && q.Message == tap.Message.ID {
-				return l.take(in, q, tap)
+				return l.passTapOn(in, q, tap)
 			}
 			if _, ok := q.Open.chosen(tap.Data); ok {
 				text = closed + " Another copy of it in this chat is open."
@@ -118,23 +112,23 @@ func (l *Listener) judge(tap *Tap) answer {
 		}
 	}
 	l.logf("ignoring a tap on message %d, which is not an open question", tap.Message.ID)
-	return answer{tap: tap.ID, text: text}
+	return Answer{Tap: tap.ID, Text: text}
 }
 
-// take writes the approval for a tap on the message of a live question.
-func (l *Listener) take(in *instanceState, q *question, tap *Tap) answer {
-	lost := func(err error) answer {
+// passTapOn writes the approval for a tap on the message of a live question.
+func (l *Listener) passTapOn(in *instanceState, q *question, tap *Tap) Answer {
+	lost := func(err error) Answer {
 		l.logf("%s: a tap on question %d could not be passed on: %v", in.Name, q.ID, err)
 		l.tellTapLost(in.Name, q, err)
-		return answer{tap.ID, "The tap may not have reached the host. Tap again.", true}
+		return Answer{Tap: tap.ID, Text: "The tap may not have reached the host. Tap again.", Alert: true}
 	}
 	// Root may have closed the question while Send is stuck in the network.
-	if err := l.scan(in); err != nil {
+	if err := l.scanOutbox(in); err != nil {
 		return lost(err)
 	}
 	o := q.Open
 	if o == nil {
-		return answer{tap: tap.ID, text: closed}
+		return Answer{Tap: tap.ID, Text: closed}
 	}
 	if why := o.doubt(&tap.Message); why != "" {
 		l.logf("%s: a tap on question %d does not count: %s", in.Name, q.ID, why)
@@ -142,12 +136,12 @@ func (l *Listener) take(in *instanceState, q *question, tap *Tap) answer {
 			o.Stale = true
 			l.tellDoubt(q, why)
 		}
-		return answer{tap.ID, "Not counted: " + why + ". A fresh copy of the question follows.", true}
+		return Answer{Tap: tap.ID, Text: "Not counted: " + why + ". A fresh copy of the question follows.", Alert: true}
 	}
 	c, ok := o.chosen(tap.Data)
 	if !ok {
 		l.logf("%s: ignoring a tap on question %d that names none of its buttons", in.Name, q.ID)
-		return answer{tap: tap.ID, text: closed}
+		return Answer{Tap: tap.ID, Text: closed}
 	}
 	if err := l.w.Spool.Approve(in.Name, l.nextSeq(), spool.Approval{Code: o.Code, Action: c.action}); err != nil {
 		o.unsure = true
@@ -155,8 +149,8 @@ func (l *Listener) take(in *instanceState, q *question, tap *Tap) answer {
 	}
 	l.logf("%s: the owner tapped %s on question %d", in.Name, c.label, q.ID)
 	q.Open = nil
-	l.retire(q, q.Message, c.taken)
-	return answer{tap: tap.ID, text: string(c.taken)}
+	l.removeButtons(q, q.Message, c.taken)
+	return Answer{Tap: tap.ID, Text: string(c.taken)}
 }
 
 // unanswered reports whether an edit of the message has to wait, so that the

@@ -183,7 +183,8 @@ func TestACopyOfAQuestionThatClosesMeanwhileLosesItsButtons(t *testing.T) {
 func TestATapThatOvertakesTelegramsReplyStillCounts(t *testing.T) {
 	for _, fresh := range []bool{false, true} {
 		r := newRig(t)
-		if r.put(r.ask(1)); fresh {
+		r.put(r.ask(1))
+		if fresh {
 			r.send()
 			r.bot.React(r.question().ID)
 			r.tap(r.question(), "Apply")

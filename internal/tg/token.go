@@ -60,7 +60,7 @@ func ReadToken(file string) (Token, error) {
 	}
 	data, err := read(file, MaxTokenBytes)
 	if bad, ok := errors.AsType[*safefs.Error](err); ok {
-		return Token{}, &problem.Problem{Place: "token_file", Cause: bad.Path + " " + bad.Cause, Fix: bad.Fix}
+		return Token{}, &problem.Problem{Place: "token_file", Cause: bad.Path + " " + bad.Cause, Fix: bad.Fix, Kind: bad.Kind}
 	} else if err != nil {
 		return Token{}, err
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net/http"
+	"strings"
 	"time"
 
 	"golang.org/x/crypto/x509roots/fallback/bundle"
@@ -11,13 +12,13 @@ import (
 
 // newHTTP speaks HTTP/1 only, which gives a poll and a message a connection
 // each: one that went dead cannot hold up both.
-func newHTTP(secure bool) *http.Client {
+func newHTTP(apiURL string) *http.Client {
 	transport := &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
 		IdleConnTimeout:        30 * time.Second,
 		MaxResponseHeaderBytes: 64 << 10,
 	}
-	if secure {
+	if strings.HasPrefix(strings.ToLower(apiURL), "https:") {
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots()}
 	}
 	return &http.Client{

@@ -206,10 +206,8 @@ func (b *Bot) dispatch(method string, p Params) (any, *Error) {
 			return nil, BadRequest("there is no document in the request")
 		}
 		return b.send(p)
-	case "editMessageText":
-		return b.edit(p, true)
-	case "editMessageReplyMarkup":
-		return b.edit(p, false)
+	case "editMessageText", "editMessageReplyMarkup":
+		return b.edit(method, p)
 	case "setMyCommands":
 		return true, b.setMenu(p)
 	case "deleteMyCommands":

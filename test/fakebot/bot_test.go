@@ -93,11 +93,13 @@ func TestTimeTakesTapsAnswersAndIDs(t *testing.T) {
 	if _, err := b.Call("answerCallbackQuery", Params{QueryID: tap}); err == nil || len(b.Pending()) != 2 {
 		t.Errorf("after 16 s: %v, and %d updates", err, len(b.Pending()))
 	}
-	if b.Advance(135 * time.Second); len(b.Pending()) != 1 || b.Pending()[0].Message == nil {
+	b.Advance(135 * time.Second)
+	if len(b.Pending()) != 1 || b.Pending()[0].Message == nil {
 		t.Errorf("after 151 s: %v", b.Pending())
 	}
 	b.Advance(7 * 24 * time.Hour)
-	if b.Say("x"); len(b.Pending()) != 1 || b.Pending()[0].ID >= first {
+	b.Say("x")
+	if len(b.Pending()) != 1 || b.Pending()[0].ID >= first {
 		t.Errorf("after a week: %v", b.Pending())
 	}
 }
@@ -125,13 +127,16 @@ func TestATapCarriesTheMessageAsItStandsNow(t *testing.T) {
 	if m := tapped(); m.Text != "Apply?" || m.EditDate != 0 || !m.HasButtons() {
 		t.Errorf("untouched: %+v", m)
 	}
-	if b.SwapButtons(q); tapped().EditDate == 0 || tapped().Keyboard.Rows[0][0].Data != "s" || q.Keyboard.Rows[0][0].Data != "a" {
+	b.SwapButtons(q)
+	if tapped().EditDate == 0 || tapped().Keyboard.Rows[0][0].Data != "s" || q.Keyboard.Rows[0][0].Data != "a" {
 		t.Errorf("swapped: %+v", tapped())
 	}
-	if _, _ = b.Call("editMessageText", Params{ChatID: Owner, MessageID: q.ID, Text: "closed"}); tapped().HasButtons() {
+	_, _ = b.Call("editMessageText", Params{ChatID: Owner, MessageID: q.ID, Text: "closed"})
+	if tapped().HasButtons() {
 		t.Error("an edit without a keyboard kept the buttons")
 	}
-	if b.Delete(q.ID); tapped().Date != 0 || tapped().Text != "" || tapped().ID != q.ID {
+	b.Delete(q.ID)
+	if tapped().Date != 0 || tapped().Text != "" || tapped().ID != q.ID {
 		t.Errorf("deleted: %+v", tapped())
 	}
 }

@@ -43,14 +43,15 @@ type Parsed struct {
 // ParseHTML does to a message what sendMessage does with parse_mode HTML. Its
 // error is the *Error that Telegram would give.
 func ParseHTML(source string) (Parsed, error) {
-	p, err := parseText(source, true, MaxText, "message is too long")
+	p, err := parseText(source, "HTML", MaxText, "message is too long")
 	if err != nil {
 		return Parsed{}, err
 	}
 	return p, nil
 }
 
-func parseText(source string, html bool, limit int, tooLong string) (Parsed, *Error) {
+func parseText(source, mode string, limit int, tooLong string) (Parsed, *Error) {
+	html := mode == "HTML"
 	switch {
 	case source == "":
 		return Parsed{}, BadRequest("message text is empty")
@@ -274,7 +275,8 @@ func (s *scanner) finish() Parsed {
 	}
 	var kept []Entity
 	keep := func(e Entity, from, to int) {
-		if e.Offset, e.Length = from-start, min(to, end)-from; e.Length > 0 {
+		e.Offset, e.Length = from-start, min(to, end)-from
+		if e.Length > 0 {
 			kept = append(kept, e)
 		}
 	}

@@ -60,8 +60,8 @@ func readParams(r *http.Request) (p Params, err error) {
 	var body []byte
 	if strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/form-data") {
 		body, p.Document, err = readForm(r)
-	} else if body, err = io.ReadAll(r.Body); r.Header.Get("Content-Type") != "application/json" {
-		body = nil // Telegram would not look at it either
+	} else if r.Header.Get("Content-Type") == "application/json" { // Telegram would not look at another
+		body, err = io.ReadAll(r.Body)
 	}
 	if err != nil || len(body) == 0 {
 		return p, err
@@ -78,14 +78,16 @@ func readForm(r *http.Request) (body []byte, doc *Document, err error) {
 	}
 	fields := map[string]any{}
 	for name, values := range r.MultipartForm.Value {
-		if fields[name] = json.RawMessage(values[0]); name == "caption" || name == "parse_mode" {
+		fields[name] = json.RawMessage(values[0])
+		if name == "caption" || name == "parse_mode" {
 			fields[name] = values[0]
 		}
 	}
 	if f, header, err := r.FormFile("document"); err == nil {
 		defer f.Close()
 		doc = &Document{Name: header.Filename}
-		if doc.Data, err = io.ReadAll(f); err != nil {
+		doc.Data, err = io.ReadAll(f)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -135,7 +137,8 @@ func reply(w http.ResponseWriter, r *http.Request, result any, err *Error) {
 	body := map[string]any{"ok": true, "result": result}
 	switch existed, unhooked := result.(Unhooked); {
 	case unhooked:
-		if body["result"], body["description"] = true, "Webhook is already deleted"; existed {
+		body["result"], body["description"] = true, "Webhook is already deleted"
+		if existed {
 			body["description"] = "Webhook was deleted"
 		}
 	case err == nil:

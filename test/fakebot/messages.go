@@ -26,7 +26,7 @@ func (p Params) parse(source string, limit int, tooLong string) (Parsed, *Error)
 	if p.ParseMode != "" && p.ParseMode != "HTML" {
 		return Parsed{}, BadRequest("unsupported parse_mode")
 	}
-	return parseText(source, p.ParseMode == "HTML", limit, tooLong)
+	return parseText(source, p.ParseMode, limit, tooLong)
 }
 
 func (m *Message) setText(p Params, text Parsed) {
@@ -60,7 +60,8 @@ func (b *Bot) send(p Params) (Message, *Error) {
 	}
 	m := b.newMessage(BotID, chat, p.Thread)
 	m.Keyboard, m.Silent = p.Keyboard.clone(), p.Silent
-	if m.Document = p.Document; m.Document != nil {
+	m.Document = p.Document
+	if m.Document != nil {
 		m.Caption, m.Source = text.Text, p.Caption
 	} else {
 		m.setText(p, text)
@@ -75,7 +76,8 @@ func (b *Bot) send(p Params) (Message, *Error) {
 	return m, nil
 }
 
-func (b *Bot) edit(p Params, withText bool) (Message, *Error) {
+func (b *Bot) edit(method string, p Params) (Message, *Error) {
+	withText := method == "editMessageText"
 	if _, err := b.chat(p.ChatID); err != nil {
 		return Message{}, err
 	}

@@ -119,7 +119,8 @@ func (b *Bot) SayAs(s Said) {
 	defer b.change()()
 	from := cmp.Or(s.From, Owner)
 	m := b.newMessage(from, chatOf(cmp.Or(s.Chat, from)), s.Topic)
-	if m.Text = s.Text; s.Forwarded {
+	m.Text = s.Text
+	if s.Forwarded {
 		m.Forward = &Origin{"user"}
 	}
 	if s.Alter != nil {

@@ -110,7 +110,8 @@ func (b *Bot) getUpdates(p Params) ([]Update, *Error) {
 }
 
 func (b *Bot) setWebhook(url string, drop bool) {
-	if b.webhook = url; url != "" {
+	b.webhook = url
+	if url != "" {
 		b.endWait(conflict("terminated by setWebhook request"))
 	}
 	if drop || url != "" { // a webhook takes what was waiting

@@ -23,7 +23,8 @@ type Bot struct {
 func (b Bot) call(method string, p fakebot.Params) (result any, err error) {
 	do := func() error {
 		var e *fakebot.Error
-		switch result, e = b.Fake.Call(method, p); {
+		result, e = b.Fake.Call(method, p)
+		switch {
 		case e == nil:
 			return nil
 		case e.Code == 0:
@@ -33,10 +34,13 @@ func (b Bot) call(method string, p fakebot.Params) (result any, err error) {
 	}
 	if b.Around == nil {
 		err = do()
-	} else if err = b.Around(method, do); err != nil {
-		result = nil
+	} else {
+		err = b.Around(method, do)
 	}
-	return result, err
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
 }
 
 func (Bot) ID() int64 { return fakebot.BotID }
@@ -71,8 +75,8 @@ func (b Bot) Updates(_ context.Context, p tg.Poll) (updates []tg.Update, err err
 	return updates, err
 }
 
-func (b Bot) Answer(_ context.Context, tap, text string, alert bool) error {
-	_, err := b.call("answerCallbackQuery", fakebot.Params{QueryID: tap, Text: text, ShowAlert: alert})
+func (b Bot) Answer(_ context.Context, a tg.Answer) error {
+	_, err := b.call("answerCallbackQuery", fakebot.Params{QueryID: a.Tap, Text: a.Text, ShowAlert: a.Alert})
 	return err
 }
 

@@ -73,7 +73,8 @@ func (l *Listener) postQuestion(ctx context.Context, q *question, p Post) (messa
 	sent, err := l.post(ctx, p)
 	if refused := err; permanent(refused) && o.Link != "" {
 		p.Buttons = p.Buttons[:1]
-		if sent, err = l.post(ctx, p); err == nil {
+		sent, err = l.post(ctx, p)
+		if err == nil {
 			l.tellNoLink(q, o.Link, refused)
 			o.Link = ""
 		}
@@ -87,7 +88,7 @@ func (l *Listener) postQuestion(ctx context.Context, q *question, p Post) (messa
 // copyDue finds a question whose fresh copy may go out now.
 func (l *Listener) copyDue(in *instanceState) *question {
 	for _, q := range in.Questions {
-		if q.live(l.w.Now()) && q.Open.Stale && !l.waits(q.Open.Copied, copyEvery) {
+		if q.live(l.w.Now()) && q.Open.Stale && !l.mustWait(q.Open.Copied, copyEvery) {
 			return q
 		}
 	}
@@ -105,9 +106,9 @@ func (l *Listener) sendCopy(ctx context.Context, in *instanceState, q *question)
 	case err != nil:
 		return err
 	case q.Open == nil: // tapped or closed during the call
-		l.retire(q, sent, closed)
+		l.removeButtons(q, sent, closed)
 	default:
-		l.retire(q, q.Message, "A fresh copy replaced this question. Answer that one.")
+		l.removeButtons(q, q.Message, "A fresh copy replaced this question. Answer that one.")
 		q.Message = sent
 	}
 	o.Stale, o.Copied, l.dirty = false, l.w.Now(), true
