@@ -6,9 +6,9 @@ import (
 	"flag"
 	"fmt"
 
+	"pullgate/internal/doctor"
 	"pullgate/internal/instance"
 	"pullgate/internal/plain"
-	"pullgate/internal/setup"
 )
 
 func doctorCommand() subcommand {
@@ -29,11 +29,11 @@ not disturb the listener, and exits with 1 on any problem.`,
 						return err
 					}
 				}
-				var report setup.Report
+				var report doctor.Report
 				if *probe != "" {
-					report, err = setup.Probe(c.ctx, *dirs, name, setup.Check(*probe))
+					report, err = doctor.Probe(c.ctx, *dirs, name, doctor.Check(*probe))
 				} else {
-					report, err = setup.Doctor(c.ctx, *dirs, name)
+					report, err = doctor.Examine(c.ctx, *dirs, name)
 				}
 				if err != nil {
 					return err
@@ -44,7 +44,7 @@ not disturb the listener, and exits with 1 on any problem.`,
 	}
 }
 
-func printReport(c *console, report setup.Report, asJSON bool) (err error) {
+func printReport(c *console, report doctor.Report, asJSON bool) (err error) {
 	if asJSON {
 		err = json.NewEncoder(c.stdout).Encode(report)
 	} else if report.OK {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"os/user"
@@ -18,6 +17,8 @@ import (
 	"pullgate/internal/managed"
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
+	"pullgate/internal/safefs"
+	"pullgate/internal/service"
 )
 
 // opened is what a command that takes NAME works on.
@@ -51,7 +52,7 @@ func (c *console) withInstance(dirs config.Dirs, arg string, work func(opened) e
 	if err != nil {
 		return err
 	}
-	if missing(dirs.ConfigOf(name)) && missing(dirs.StateOf(name)) {
+	if !safefs.Exists(dirs.ConfigOf(name)) && !safefs.Exists(dirs.StateOf(name)) {
 		return usageError(fmt.Sprintf("there is no instance %s: %s does not exist\n  fix: list them with: pullgate status; or make it with: pullgate init %[1]s",
 			name, dirs.ConfigOf(name)))
 	}
@@ -65,11 +66,11 @@ func (c *console) withInstance(dirs config.Dirs, arg string, work func(opened) e
 // the secret for its fetch.
 func fetching(work instanceAction) instanceAction {
 	return func(c *console, in opened, args []string) error {
-		cfg, err := managed.LoadInstance(in.dirs, in.Name, false)
+		cfg, err := managed.LoadInstance(in.dirs, in.Name)
 		if err != nil {
 			return work(c, in, args) // which records and reports the refusal
 		}
-		unit, err := managed.WithCredentials(c.ctx, cfg, os.Args[1:])
+		unit, err := service.WithCredentials(c.ctx, cfg, os.Args[1:])
 		if err != nil {
 			return err
 		} else if unit == nil {
@@ -82,11 +83,6 @@ func fetching(work instanceAction) instanceAction {
 		}
 		return err
 	}
-}
-
-func missing(path string) bool {
-	_, err := os.Lstat(path)
-	return errors.Is(err, fs.ErrNotExist)
 }
 
 func parseSHA(arg string) (repo.Prefix, error) {

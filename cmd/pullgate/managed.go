@@ -6,8 +6,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io/fs"
-	"os"
 	"strings"
 	"text/tabwriter"
 
@@ -17,6 +15,7 @@ import (
 	"pullgate/internal/managed"
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
+	"pullgate/internal/safefs"
 )
 
 func managedCommand() subcommand {
@@ -91,9 +90,9 @@ func configsUnder(p *managed.Policy, dirs config.Dirs, only string) ([]configRep
 		report := configReport{Name: string(name), Path: dirs.ConfigOf(name), Settings: []config.Setting{}, Problems: []*problem.Problem{}}
 		var cfg interface{ Settings() []config.Setting }
 		if name == listenerName {
-			cfg, err = p.Listener(report.Path)
+			cfg, err = config.ReadListener(report.Path, p.Content())
 		} else {
-			cfg, err = p.Instance(dirs, name)
+			cfg, err = config.ReadInstance(dirs, name, p.Content())
 		}
 		if refusal, ok := errors.AsType[*problem.Refusal](err); ok {
 			report.Problems, all.Problems = refusal.Problems, append(all.Problems, refusal.Problems...)
@@ -115,7 +114,7 @@ const listenerName = "listener"
 func configNames(dirs config.Dirs, only string) ([]instance.Name, error) {
 	if only == "" {
 		names, err := config.Instances(dirs)
-		if _, absent := os.Lstat(dirs.Listener()); !errors.Is(absent, fs.ErrNotExist) {
+		if safefs.Exists(dirs.Listener()) {
 			names = append(names, listenerName)
 		}
 		return names, err

@@ -45,7 +45,8 @@ func showDiff(patch []byte, colour bool) string {
 	inHead := false // where "---" and "+++" are no removed or added lines
 	for line := range strings.Lines(clean) {
 		style := map[byte]string{'-': red, '+': green, '@': cyan}[line[0]]
-		if inHead = line[0] == 'd' || inHead && line[0] != '@'; inHead {
+		inHead = line[0] == 'd' || inHead && line[0] != '@'
+		if inHead {
 			style = bold
 		}
 		if style != "" {

@@ -3,6 +3,7 @@ package main
 import (
 	"flag"
 
+	"pullgate/internal/prompt"
 	"pullgate/internal/setup"
 )
 
@@ -20,7 +21,7 @@ instance applied stays. It refuses while an apply has not ended.`,
 				if err != nil {
 					return err
 				}
-				return setup.Remove(c.ctx, setup.NewTerminal(c.stdin, c.stdout), name, *purge)
+				return setup.Remove(c.ctx, prompt.New(c.stdin, c.stdout), name, *purge)
 			}
 		},
 	}

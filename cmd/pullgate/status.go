@@ -63,7 +63,8 @@ func (f *statusFlags) run(c *console, names []string) error {
 				all = append(all, gate.Unreadable(in.World, err))
 				return err
 			}
-			if all = append(all, s); f.metrics || f.pause || f.resume {
+			all = append(all, s)
+			if f.metrics || f.pause || f.resume {
 				return nil // the job is done, and the output tells of the config
 			}
 			return s.Refusal
@@ -74,7 +75,8 @@ func (f *statusFlags) run(c *console, names []string) error {
 	switch {
 	case f.metrics && len(all) == len(names):
 		// A failure here would keep a collector's old file, which says that all is well.
-		if c.printf("%s", metrics(all)); failed != nil {
+		c.printf("%s", metrics(all))
+		if failed != nil {
 			c.log.Error(plain.Clean(failed.Error()))
 		}
 		return nil

@@ -1,12 +1,15 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/problem"
+	"pullgate/internal/remote"
 )
 
 // kind is how a policy bounds a key.
@@ -52,7 +55,7 @@ func (k key) parseBound(raw any) ([]value, *mistake) {
 			bad = &mistake{"is not a list of commands", `put each allowed command in a list of its own, such as [["/usr/bin/make", "install"]]`}
 		case k.file != nil && strings.HasPrefix(s, hashPrefix):
 			all[i].text, bad = fileHash(s)
-		case k.kind == patterns && strings.Contains(s, "*"):
+		case k.kind == patterns && strings.Contains(s, "*"), isText && k.name == "repo.url": // a URL that leads nowhere does no harm
 			all[i].text, bad = field{form: wildcards}.parseText(s)
 		default:
 			all[i], bad = k.parse(option)
@@ -78,7 +81,12 @@ func wildcards(s string) (string, *mistake) {
 			return "", &mistake{"has ** next to other characters", `make ** a whole part, as in "ssh://git@git.example.com/ops/**"`}
 		}
 	}
-	return repoURL(s)
+	// The policy is public, and messages repeat its bounds.
+	_, err := remote.ParseURL(strings.ReplaceAll(s, "*", "1"))
+	if p, ok := errors.AsType[*problem.Problem](err); ok && p.Kind == problem.Secret {
+		return "", mistakeOf(p)
+	}
+	return s, nil
 }
 
 // matches holds a URL, a path or a name against a pattern. A wildcard matches

@@ -23,7 +23,8 @@ func (r *reader) parseEnv(f File) (env []string) {
 	}
 	seen := map[string]bool{}
 	for i, line := range strings.Split(text, "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' && !strings.Contains(line, "\r") {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' && !strings.Contains(line, "\r") {
 			continue
 		}
 		name, value, bad := parseEnvLine(line)

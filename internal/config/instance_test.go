@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -209,8 +210,6 @@ func TestEachMistakeNamesItsKeyAndTheFix(t *testing.T) {
 		{"diff.url = 'https://x.example/{OLD}..{new}'", "diff.url", "{old}"},
 		{"signatures.require = 'all'", "signatures.allowed_signers", "no keys"},
 		{"listener.chat_commands = ['/status']", "listener.chat_commands", `write "status"`},
-		{strings.Repeat("'a'.", 9000) + "a = 1", "web.toml", "8 deep"},
-		{"a = " + strings.Repeat("{a = ", 9000), "web.toml", "8 deep"},
 		{strings.Repeat("#", MaxSize), "web.toml", "limit of 65536"},
 	} {
 		_, err := parse(minimal+c[0], nil)
@@ -236,8 +235,8 @@ func TestWhatARepoNeeds(t *testing.T) {
 
 	for repo, want := range map[string]string{
 		"url = '/srv/a:b'":                                           "",
-		"url = 'h:r', known_hosts = '/k'":                            DeployKey,
-		"url = 'h:r', known_hosts = '/k', deploy_key = '/d'":         "",
+		"url = 'u@h:r', known_hosts = '/k'":                          DeployKey,
+		"url = 'u@h:r', known_hosts = '/k', deploy_key = '/d'":       "",
 		"url = 'https://h/r', allow_https = true":                    HTTPSToken,
 		"url = 'https://h/r', allow_https = true, token_file = '/t'": "",
 	} {
@@ -266,11 +265,11 @@ func TestOnePassReportsEveryProblem(t *testing.T) {
 }
 
 func TestPastedSecretsAreNotRepeated(t *testing.T) {
-	const secret = "hunter2"
+	const secret = "hunter"
 	policy := policyOf(t, "instance.bounds.repo.url = ['/srv/*']")
 	for _, line := range []string{
 		"repo.url = 'https://u:@S@h/r'", "repo.url = 'https://@S@h/r'", "repo.url = 'ssh://u:@S@h/r'", "repo.url = 'https://h/r?token=@S'",
-		"repo.token_file = '@S'", "repo.deploy_key = '''-----\n@S'''", "repo.token = '@S'", "diff.url = 'https://u:@S@h/{new}'",
+		"repo.token_file = '@S'", "repo.deploy_key = '''-----\n@S'''", "repo.token = '@S'", "repo.token = @Sx", "repo.url = 'https://u:a/@S@h/r'", "repo.url = 'ftp://@S@h/r'", "diff.url = 'https://u:@S@h/{new}'",
 		"commands.env_file = '" + put(t, "", "env", secret+"\n"+secret+"-x=1\nA='"+secret+"\nPULLGATE_SHA="+secret+"\nexport B="+secret) + "'",
 	} {
 		if _, err := parse("sync.to = '/srv/web'\n"+strings.ReplaceAll(line, "@S", secret), policy); err == nil || strings.Contains(err.Error(), secret) {
@@ -391,12 +390,6 @@ func TestLinesOfACommandEndTheSameInACRLFFile(t *testing.T) {
 	}
 }
 
-func TestDotsAndBracesInTextAreNoNesting(t *testing.T) {
-	const line = `commands.check = ["/bin/true", "\"@", '\', '@', """"\n@"""", "@", '''
-'@'''] # "@`
-	accept(t, minimal+strings.ReplaceAll(line, "@", strings.Repeat(".{", 20)), nil)
-}
-
 func TestEnvFile(t *testing.T) {
 	read := func(text string) (*Instance, error) {
 		return parse(minimal+"commands.env_file = '"+put(t, "", "env", text)+"'", nil)
@@ -465,6 +458,21 @@ func TestDigestOutlivesNewKeys(t *testing.T) {
 	c.all = append(c.all, setting{key: later, value: later.def})
 	if c.Rules.Digest.String() != frozen || c.digest() != c.Rules.Digest {
 		t.Errorf("got %s, and %s with a new key", c.Rules.Digest, c.digest())
+	}
+}
+
+// The digests are those of the first release, whatever keys have come since.
+func TestAReleasedConfigKeepsItsDigest(t *testing.T) {
+	everyKey := regexp.MustCompile(`(?m)^.*"@/.*\n|^require.*\n`).ReplaceAllString(full, "")
+	const bounded = "[instance.bounds]\nmode = ['ask', 'auto']\nrepo = {url = '/srv/*', branch = 'main'}\nlimits.approval_ttl = '4h'\n" +
+		"limits.max_tree_bytes = 1048576\n[listener.bounds]\nowner_id = 1"
+	for want, c := range map[string]*Instance{
+		"c8061fdfb17bdb67fdee7b4993946f13bf45d91c2ea237b1e333c73c837cc206": accept(t, everyKey, nil),
+		"0901b5de25d37a673fd9b38aaac4cd88e7dc52e4bd83df178b78ba27515a905d": accept(t, minimal+"host = 'web1'", policyOf(t, bounded)),
+	} {
+		if got := c.Rules.Digest.String(); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 

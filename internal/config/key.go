@@ -20,6 +20,7 @@ import (
 	"unicode"
 
 	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 )
 
 // key is one row of a table of keys.
@@ -32,17 +33,20 @@ type key struct {
 
 // field is what a key may hold, and where its value goes.
 type field struct {
-	typ      typ
-	def      value
-	min, max int64    // of a number or a duration
-	choices  []string // of a text, or of a list's entries
-	form     form     // likewise
-	required bool
+	typ        typ
+	def        value
+	min, max   int64    // of a number or a duration
+	choices    []string // of a text, or of a list's entries
+	form       form     // likewise
+	required   bool
+	secretFile bool // a policy that allows only systemd credentials forbids the key
 	// zeroIsOff marks a zero that lifts a restriction, and so is the loosest
 	// value although it is the smallest.
 	zeroIsOff bool
-	file      *File // takes the content of the file that the value names
-	set       func(value)
+	// shutBy are the keys whose bounds this one could get round.
+	shutBy []string
+	file   *File // takes the content of the file that the value names
+	set    func(value)
 }
 
 type typ string
@@ -74,6 +78,11 @@ type form func(string) (string, *mistake)
 
 // mistake is a problem that does not know its place yet.
 type mistake struct{ cause, fix string }
+
+func mistakeOf(err error) *mistake {
+	p := problem.All(err)[0]
+	return &mistake{p.Cause, p.Fix}
+}
 
 func text[T ~string](to *T, def string, f form) field {
 	return field{typ: typeText, def: value{text: def}, form: f, set: func(v value) { *to = T(v.text) }}
@@ -121,8 +130,13 @@ func argvField(to *[]string) field {
 }
 
 func (f field) must() field             { f.required = true; return f }
+func (f field) secret() field           { f.secretFile = true; return f }
 func (f field) offAtZero() field        { f.zeroIsOff = true; return f }
 func (f field) of(some ...string) field { f.choices = some; return f }
+
+// offUnder holds a key to its default under a policy that bounds one of the
+// others, of an instance or the listener, and does not bound this one.
+func (f field) offUnder(others ...string) field { f.shutBy = others; return f }
 
 func convert[To, From ~string](from []From) (to []To) {
 	for _, s := range from {
@@ -297,7 +311,7 @@ func quote(s string) string {
 	return strings.TrimSuffix(b.String(), "\n")
 }
 
-const day = 24 * time.Hour
+const instant, day = time.Millisecond, 24 * time.Hour
 
 // parseDuration is time.ParseDuration with days in front.
 func parseDuration(s string) (time.Duration, error) {

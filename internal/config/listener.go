@@ -1,9 +1,13 @@
 package config
 
 import (
+	"cmp"
 	"math"
+	"net/netip"
+	"strings"
 
 	"pullgate/internal/instance"
+	"pullgate/internal/spool"
 )
 
 // Listener is the effective config of the listener.
@@ -26,7 +30,7 @@ func (c *Listener) keys() []key {
 	const maxID = 1<<53 - 1 // Telegram's IDs have at most 52 significant bits
 	return []key{
 		profileKey(&c.Profile),
-		{"token_file", patterns, text(&c.TokenFile, "", botTokenFile), "The file with the bot token. Unset: the systemd credential `bot-token`."},
+		{"token_file", patterns, text(&c.TokenFile, "", botTokenFile).secret(), "The file with the bot token. Unset: the systemd credential `bot-token`."},
 		{"owner_id", allowed, number(&c.OwnerID, 0, 1, maxID).must(), "The Telegram user ID of the one person whose taps count."},
 		{"chat_id", allowed, number(&c.ChatID, 0, -maxID, maxID).must(), "The chat: the owner's ID for a private chat, a negative ID for a group."},
 		{"topic_id", allowed, number(&c.TopicID, 0, 0, math.MaxInt32), "The topic in a group that has topics. 0: none."},
@@ -48,23 +52,62 @@ func ReadListener(path string, policy *Policy) (*Listener, error) {
 }
 
 // ParseListener reads the text of listener.toml under a policy, which may be
-// nil. The error is a *problem.Refusal.
+// nil. As with ParseInstance, a refusal may come with a Listener.
 func ParseListener(path string, data []byte, policy *Policy) (*Listener, error) {
 	r := newReader(path)
 	top, ok := r.decode(data)
 	if !ok {
 		return nil, r.err()
 	}
-	if policy == nil {
-		policy = noPolicy()
-	}
+	policy = cmp.Or(policy, noPolicy())
 	c := &Listener{Path: path, Secrets: policy.Secrets}
 	c.settled = r.settle(top, c.keys(), policy.listener)
 	if c.TokenFile == "" && !c.Secrets.Systemd {
 		c.refuseByPolicy("token_file", "is missing, and the managed bound "+credentialsKey+" allows no systemd credential", "name the token's file")
 	}
-	if err := r.err(); err != nil {
-		return nil, err
+	return c, r.err()
+}
+
+// listenerSection is an instance's side of it.
+func (c *Instance) listenerSection() section {
+	r := &c.Rules
+	return section{check: c.checkListener, keys: []key{
+		{"listener.enabled", allowed, flag(&r.Chat, true), "Use Telegram. Without it messages go to the log, and answers come from the terminal."},
+		{"listener.user", allowed, text(&c.ListenerUser, "pullgate", userName), "The listener's user, who owns the inbox."},
+		{"listener.chat_commands", entries, list(&r.Words, nil, spool.WordStatus, spool.WordFetch, spool.WordPause, spool.WordResume).of(convert[string](spool.Words())...),
+			"The chat commands that root honours."},
+	}}
+}
+
+func (c *Instance) checkListener() {
+	if !c.Rules.Chat {
+		c.Rules.Words = nil
 	}
-	return c, nil
+}
+
+// botTokenFile takes the credential's own path for what an unset key means.
+func botTokenFile(s string) (string, *mistake) {
+	if s == "$CREDENTIALS_DIRECTORY/"+BotToken {
+		return "", nil
+	}
+	return absolutePath(s)
+}
+
+func instanceName(s string) (string, *mistake) {
+	if _, err := instance.ParseName(s); err != nil {
+		return "", &mistake{err.Error(), "write the name of the instance's config file, without .toml"}
+	}
+	return s, nil
+}
+
+// apiURL allows plain http only where the bot token cannot leave the host.
+func apiURL(s string) (string, *mistake) {
+	s = strings.TrimRight(s, "/")
+	if u, ok := plainURL(s); ok && u.Scheme == "http" && !strings.ContainsAny(s, "?#") {
+		if addr, _ := netip.ParseAddr(u.Hostname()); addr.IsLoopback() || u.Hostname() == "localhost" {
+			return s, nil
+		}
+		return "", &mistake{"is plain http, which would show the bot token to the network", "use https; http is for loopback only"}
+	}
+	return httpsURL(s)
 }

@@ -23,11 +23,11 @@ type Policy struct {
 	Credentials      []string // Secrets, in words
 
 	version            int64
-	instance, listener section
+	instance, listener layers
 }
 
-// section is what a policy says about one kind of config.
-type section struct {
+// layers is what a policy says about one kind of config.
+type layers struct {
 	path     string // of the policy
 	bounds   map[string]bound
 	defaults values
@@ -65,48 +65,43 @@ func ParsePolicy(path string, data []byte) (*Policy, error) {
 		return nil, r.err()
 	}
 	p := &Policy{Path: path, Digest: digest.Of(data)}
-	r.misspelt("", top, "instance", "listener")
+	r.nearMisses("", top, "instance", "listener")
 	instance, listener := r.take("", top, "instance"), r.take("", top, "listener")
-	r.settle(top, p.keys(), section{})
+	r.settle(top, p.keys(), layers{})
 	p.Secrets = Sources{File: slices.Contains(p.Credentials, "file"), Systemd: slices.Contains(p.Credentials, "systemd")}
-	p.instance = r.section("instance.", instance, new(Instance).keys(), p.implyInstanceBounds)
-	p.listener = r.section("listener.", listener, new(Listener).keys(), func(b map[string]bound) { p.forbidFiles(b, "token_file") })
+	instanceKeys, listenerKeys := new(Instance).keys(), new(Listener).keys()
+	p.instance, p.listener = r.readBounds("instance.", instance, instanceKeys), r.readBounds("listener.", listener, listenerKeys)
+	stated := maps.Clone(p.listener.bounds)
+	maps.Copy(stated, p.instance.bounds)
+	p.implyBounds(p.instance.bounds, instanceKeys, stated)
+	p.implyBounds(p.listener.bounds, listenerKeys, stated)
+	r.readValues("instance.", instance, instanceKeys, &p.instance)
+	r.readValues("listener.", listener, listenerKeys, &p.listener)
 	if err := r.err(); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-// implyInstanceBounds closes the ways round what the policy says in so many words.
-func (p *Policy) implyInstanceBounds(bounds map[string]bound) {
-	p.forbidFiles(bounds, "repo.deploy_key", "repo.token_file")
-	imply := func(key, by string) {
-		if _, ok := bounds[key]; !ok {
-			bounds[key] = bound{by, []value{{}}}
-		}
-	}
-	if p.ConfinedChecks {
-		imply("commands.check_network", "require.confined_checks")
-	}
-	// Either file alone decides who may sign.
-	const ssh, pgp = "signatures.allowed_signers", "signatures.pgp_keys"
-	if b, ok := bounds[ssh]; ok {
-		imply(pgp, b.name)
-	} else if b, ok := bounds[pgp]; ok {
-		imply(ssh, b.name)
-	}
-}
-
-func (p *Policy) forbidFiles(bounds map[string]bound, secrets ...string) {
-	for _, key := range secrets {
-		if !p.Secrets.File {
-			bounds[key] = bound{credentialsKey, []value{{}}}
+// implyBounds closes the ways round the bounds that the policy states.
+func (p *Policy) implyBounds(bounds map[string]bound, keys []key, stated map[string]bound) {
+	for _, k := range keys {
+		_, named := bounds[k.name]
+		i := slices.IndexFunc(k.shutBy, func(other string) bool { return stated[other].name != "" })
+		switch {
+		case k.secretFile && !p.Secrets.File:
+			bounds[k.name] = bound{credentialsKey, []value{k.def}}
+		case named:
+		case i >= 0:
+			bounds[k.name] = bound{stated[k.shutBy[i]].name, []value{k.def}}
+		case k.name == "commands.check_network" && p.ConfinedChecks:
+			bounds[k.name] = bound{"require.confined_checks", []value{k.def}}
 		}
 	}
 }
 
-// misspelt refuses and removes the near misses of the sections that t may have.
-func (r *reader) misspelt(prefix string, t table, sections ...string) {
+// nearMisses refuses and removes the near misses of the sections that t may have.
+func (r *reader) nearMisses(prefix string, t table, sections ...string) {
 	for _, name := range slices.Sorted(maps.Keys(t)) {
 		if near := nearest(name, sections); near != "" && near != name {
 			r.add(fmt.Sprintf("%s%.80s", prefix, name), "is an unknown key", "did you mean "+prefix+near+"?")
@@ -126,9 +121,9 @@ func (r *reader) take(prefix string, t table, name string) table {
 	return sub
 }
 
-func (r *reader) section(prefix string, t table, keys []key, imply func(map[string]bound)) section {
-	s := section{path: r.path, bounds: map[string]bound{}, profiles: map[string]values{}}
-	r.misspelt(prefix, t, "bounds", "defaults", "profiles")
+func (r *reader) readBounds(prefix string, t table, keys []key) layers {
+	s := layers{path: r.path, bounds: map[string]bound{}, profiles: map[string]values{}}
+	r.nearMisses(prefix, t, "bounds", "defaults", "profiles")
 	r.walk(prefix+"bounds.", r.take(prefix, t, "bounds"), keys, func(k key, raw any) {
 		name := prefix + "bounds." + k.name
 		if all, bad := k.parseBound(raw); bad != nil {
@@ -137,15 +132,17 @@ func (r *reader) section(prefix string, t table, keys []key, imply func(map[stri
 			s.bounds[k.name] = bound{name, all}
 		}
 	})
-	imply(s.bounds)
+	return s
+}
+
+// readValues reads the defaults and the profiles, which is all that t may have left.
+func (r *reader) readValues(prefix string, t table, keys []key, s *layers) {
 	s.defaults = r.within(prefix+"defaults.", r.take(prefix, t, "defaults"), keys, s.bounds)
 
 	profiles := r.take(prefix, t, "profiles")
 	for _, name := range slices.Sorted(maps.Keys(profiles)) {
 		if _, bad := profileName(name); bad != nil {
 			r.add(prefix+"profiles", bad.cause, bad.fix)
-		} else if looksSecret(name) {
-			r.add(prefix+"profiles."+name, "looks like a secret, and everyone on the host can read the policy", "take it out, or give the profile another name")
 		} else { // keys[0] is "profile": none picks another
 			s.profiles[name] = r.within(prefix+"profiles."+name+".", r.take(prefix+"profiles.", profiles, name), keys[1:], s.bounds)
 		}
@@ -159,7 +156,6 @@ func (r *reader) section(prefix string, t table, keys []key, imply func(map[stri
 	for _, name := range slices.Sorted(maps.Keys(t)) {
 		r.add(fmt.Sprintf("%s%.80s", prefix, name), "is an unknown key", strings.ReplaceAll("put keys under [@bounds], [@defaults] or [@profiles.NAME]", "@", prefix))
 	}
-	return s
 }
 
 // within reads defaults or a profile, which may not pass the policy's own bounds.

@@ -126,7 +126,7 @@ func TestAValuePastItsBoundIsRefused(t *testing.T) {
 			t.Errorf("%q under %q: not blamed on the policy", c[1], c[0])
 		}
 	}
-	_, err := parse("sync.to = '/s'\nrepo = {url = 'h:r', known_hosts = '/k'}", policyOf(t, "require.credentials = ['file']"))
+	_, err := parse("sync.to = '/s'\nrepo = {url = 'u@h:r', known_hosts = '/k'}", policyOf(t, "require.credentials = ['file']"))
 	refusal(t, err, "repo.deploy_key", "no systemd credential")
 	_, err = parse("sync.to = '/s'\nrepo.url = 'https://h/r'", policyOf(t, bounds+"repo.allow_https = false"))
 	refusal(t, err, "repo.allow_https", "managed bound")
@@ -205,7 +205,8 @@ func TestAnInvalidPolicyIsRefused(t *testing.T) {
 		{v1 + "[instance.profiles.'a b']", "instance.profiles", "no profile can have"},
 		{v1 + "listener.defaults.botToken = 'hunter2'", "botToken", "looks like a secret"},
 		{v1 + "vault.api_key = 'hunter2'", "vault.api_key", "looks like a secret"},
-		{v1 + "[instance.profiles.PASSWORD]", "PASSWORD", "looks like a secret"},
+		{v1 + "instance.bounds.repo.url = ['https://u:hunter2@*.example.com/**']", "repo.url", "credentials"},
+		{v1 + "instance.bounds.repo.url = ['https://u:hunter2@example.com/r']", "repo.url", "credentials"},
 	} {
 		_, err := ParsePolicy("managed.toml", []byte(c[0]))
 		if !refusal(t, err, c[1], c[2]) || strings.Contains(err.Error(), "hunter2") {

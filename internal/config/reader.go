@@ -7,12 +7,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/BurntSushi/toml"
 
 	"pullgate/internal/problem"
-	"pullgate/internal/safefs"
 )
 
 // The largest files that are read.
@@ -34,37 +32,27 @@ type reader struct {
 	// refused are the keys that have a problem, so that none gets a second
 	// one that only follows from the first.
 	refused map[string]bool
+	// misspelt are the keys that are there under a wrong name.
+	misspelt map[string]bool
 }
 
-func newReader(path string) *reader { return &reader{path: path, refused: map[string]bool{}} }
+func newReader(path string) *reader {
+	return &reader{path: path, refused: map[string]bool{}, misspelt: map[string]bool{}}
+}
 
-func (r *reader) refuse(key, cause, fix string) {
-	if !r.refused[key] {
-		r.refused[key] = true
-		r.add(key, cause, fix)
+func (r *reader) refuse(key, cause, fix string) { r.refuseWith(problem.New(key, cause, fix)) }
+
+// refuseWith takes a problem whose place is a key.
+func (r *reader) refuseWith(p *problem.Problem) {
+	if !r.refused[p.Place] {
+		r.refused[p.Place] = true
+		r.refusal.Problems = append(r.refusal.Problems, p.In(r.path))
 	}
 }
 
+// add is for a place that can have several problems.
 func (r *reader) add(key, cause, fix string) {
-	place := r.path
-	if key != "" {
-		place += ": " + key
-	}
-	r.refusal.Problems = append(r.refusal.Problems, &problem.Problem{Place: place, Cause: cause, Fix: fix})
-}
-
-// refuseFile reports what is wrong with a file that a key names.
-func (r *reader) refuseFile(key string, err error) {
-	p := FileProblem(err)
-	r.refuse(key, p.Place+" "+p.Cause, p.Fix)
-}
-
-// FileProblem restates an error of package safefs.
-func FileProblem(err error) *problem.Problem {
-	if e, ok := errors.AsType[*safefs.Error](err); ok {
-		return &problem.Problem{Place: e.Path, Cause: e.Cause, Fix: e.Fix}
-	}
-	return &problem.Problem{Place: "a file", Cause: "cannot be read: " + err.Error(), Fix: "see that it exists and can be read"}
+	r.refusal.Problems = append(r.refusal.Problems, problem.New(key, cause, fix).In(r.path))
 }
 
 func (r *reader) err() error {
@@ -74,48 +62,24 @@ func (r *reader) err() error {
 	return &problem.Refusal{Problems: slices.Clone(r.refusal.Problems), Policy: r.refusal.Policy}
 }
 
+// quotedText is how the decoder repeats a value, which may be a pasted secret.
+var quotedText = regexp.MustCompile(`".{2,}"`)
+
 func (r *reader) decode(data []byte) (top table, ok bool) {
 	if len(data) > MaxSize {
-		r.add("", fmt.Sprintf("is larger than the limit of %d bytes", MaxSize), "see that it is the right file, and shorten it")
-		return nil, false
-	}
-	if nestsDeeply(data) {
-		r.add("", fmt.Sprintf("nests keys or tables more than %d deep", maxDepth), "see that it is the right file")
+		r.refusal.Problems = append(r.refusal.Problems,
+			problem.New(r.path, fmt.Sprintf("is larger than the limit of %d bytes", MaxSize), "see that it is the right file, and shorten it"))
 		return nil, false
 	}
 	// The decoder would leave CRLF in a string of several lines, such as a script.
 	_, err := toml.Decode(strings.ReplaceAll(string(data), "\r\n", "\n"), &top)
-	if e, ok := errors.AsType[toml.ParseError](err); ok {
-		r.add(strings.TrimSpace(fmt.Sprintf("line %d %.60s", e.Position.Line, e.LastKey)), fmt.Sprintf("is not valid TOML: %.200s", e.Message),
+	if err != nil {
+		e, _ := errors.AsType[toml.ParseError](err)
+		r.add(strings.TrimSpace(fmt.Sprintf("line %d %.60s", e.Position.Line, e.LastKey)),
+			fmt.Sprintf("is not valid TOML: %.200s", quotedText.ReplaceAllString(e.Message, "a word")),
 			`mend that line: it reads key = "value" or [section], with straight quotes, in a UTF-8 file`)
-	} else if err != nil {
-		r.add("", "is not valid TOML: "+err.Error(), "mend the file")
 	}
 	return top, err == nil
-}
-
-const maxDepth = 8
-
-// nestsDeeply guards the decoder, whose time and memory grow with the square of the depth.
-func nestsDeeply(data []byte) bool {
-	stringsAndComments := regexp.MustCompile(`(?s)"""(?:\\.|.)*?(?:"{3,5}|$)|'''.*?(?:'{3,5}|$)|"(?:\\.|[^"\n])*"?|'[^'\n]*'?|#[^\n]*`)
-	dots, braces := 0, 0
-	for _, c := range stringsAndComments.ReplaceAll(data, nil) {
-		switch c {
-		case '.':
-			dots++
-		case '=', ',', '\n':
-			dots = 0
-		case '{':
-			braces++
-		case '}':
-			braces--
-		}
-		if dots >= maxDepth || braces > maxDepth {
-			return true
-		}
-	}
-	return false
 }
 
 // walk calls visit for each known key in t and refuses all others. Problems
@@ -152,25 +116,22 @@ func (r *reader) walk(prefix string, t table, keys []key, visit func(k key, raw 
 func (r *reader) unknown(prefix, name string, known []string) {
 	place := fmt.Sprintf("%s%.80s", prefix, name)
 	near := nearest(name, known)
-	if near == "" && looksSecret(name) {
-		r.add(place, "is an unknown key that looks like a secret", "take it out: a secret belongs in a file of its own or in a systemd credential")
-		return
-	} else if near == "" {
-		r.add(place, "is an unknown key", "take it out, or see the list of keys in docs/config.md")
+	if near == "" {
+		r.add(place, "is an unknown key", "take it out, or see the keys in docs/config.md; what looks like a secret belongs in a file of its own")
 		return
 	}
 	where := "above the first [section]"
-	section, leaf := splitName(prefix + near)
+	section, leaf := SplitKey(prefix + near)
 	if section != "" {
 		where = "under [" + section + "]"
 	}
 	r.add(place, "is an unknown key", fmt.Sprintf("did you mean %s? Write %s %s", prefix+near, leaf, where))
-	r.refused["meant "+prefix+near] = true
+	r.misspelt[prefix+near] = true
 }
 
 // missing refuses an absent key, unless it is there under a wrong name.
 func (r *reader) missing(key, cause, fix string) {
-	if !r.refused["meant "+key] {
+	if !r.misspelt[key] {
 		r.refuse(key, cause, fix)
 	}
 }
@@ -188,7 +149,8 @@ func (r *reader) read(prefix string, t table, keys []key) values {
 	return found
 }
 
-func splitName(name string) (section, leaf string) {
+// SplitKey cuts "repo.url" into its section and its last word.
+func SplitKey(name string) (section, leaf string) {
 	i := strings.LastIndex(name, ".")
 	return name[:max(i, 0)], name[i+1:]
 }
@@ -206,8 +168,8 @@ func nearest(name string, known []string) string {
 			best, least = k, d
 		}
 	}
-	_, leaf := splitName(name)
-	if i := slices.IndexFunc(known, func(k string) bool { _, l := splitName(k); return l == leaf }); best == "" && i >= 0 {
+	_, leaf := SplitKey(name)
+	if i := slices.IndexFunc(known, func(k string) bool { _, l := SplitKey(k); return l == leaf }); best == "" && i >= 0 {
 		return known[i]
 	}
 	return best
@@ -230,26 +192,4 @@ func distance(a, b string) int {
 		}
 	}
 	return row[len(b)]
-}
-
-// looksSecret reports whether a word of the name, or two in a row, name a secret.
-func looksSecret(name string) bool {
-	var spaced strings.Builder
-	var last rune
-	for _, c := range name {
-		if unicode.IsUpper(c) && unicode.IsLower(last) {
-			spaced.WriteByte(' ')
-		}
-		spaced.WriteRune(unicode.ToLower(c))
-		last = c
-	}
-	secret := []string{"password", "passwd", "pwd", "secret", "token", "passphrase", "apikey", "bearer", "cookie"}
-	before := ""
-	for word := range strings.FieldsFuncSeq(spaced.String(), func(c rune) bool { return !unicode.IsLetter(c) }) {
-		if slices.Contains(secret, word) || slices.Contains(secret, before+word) {
-			return true
-		}
-		before = word
-	}
-	return false
 }

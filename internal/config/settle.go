@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 )
 
@@ -63,7 +64,7 @@ func (s settled) get(name string) setting {
 // settle gives each key its effective value. From weak to strong the layers
 // are: built-in default, managed default, the file, the profile. The bound
 // then judges the result, whichever layer gave it.
-func (r *reader) settle(top table, keys []key, managed section) settled {
+func (r *reader) settle(top table, keys []key, managed layers) settled {
 	s := settled{reader: r, policy: managed.path}
 	written := r.read("", top, keys)
 	var profile values
@@ -114,7 +115,6 @@ func (e *setting) takeBound(b bound) {
 }
 
 func (s settled) check(e setting) {
-	var err error
 	switch {
 	case e.required && e.value.isZero() && e.origin == FromFile:
 		s.refuse(e.name, "cannot be "+e.format(e.value), "set it. "+e.doc)
@@ -123,8 +123,10 @@ func (s settled) check(e setting) {
 		s.missing(e.name, "is missing", "set it. "+e.doc)
 		return
 	case e.file != nil && e.value.text != "":
-		if e.file.Data, err = safefs.ReadFile(e.value.text, maxKeysFile); err != nil {
-			s.refuseFile(e.name, err)
+		data, err := safefs.ReadFile(e.value.text, maxKeysFile)
+		e.file.Data = data
+		if err != nil {
+			s.refuseWith(problem.All(err)[0].Under(e.name))
 		}
 	}
 	if e.bound != nil && !e.allows(*e.bound, e.value) {
@@ -136,7 +138,7 @@ func (s settled) check(e setting) {
 	}
 	if e.typ == typeCommand && e.value.list != nil {
 		if err := safefs.CheckProgram(e.value.list[0]); err != nil {
-			s.refuseFile(e.name, err)
+			s.refuseWith(problem.All(err)[0].Under(e.name))
 		}
 	}
 }
@@ -158,7 +160,7 @@ func (s settled) refuseByPolicy(key, cause, fix string) {
 	s.refuse(key, cause, fix)
 }
 
-func (s settled) profile(name string, managed section) values {
+func (s settled) profile(name string, managed layers) values {
 	profile, ok := managed.profiles[name]
 	if managed.path == "" {
 		s.refuse("profile", fmt.Sprintf("names the profile %q, but this host has no managed policy", name), "take the key out, or install the policy")
@@ -166,4 +168,9 @@ func (s settled) profile(name string, managed section) values {
 		s.refuseByPolicy("profile", fmt.Sprintf("%s has no profile %q", s.policy, name), "choose from "+literal(slices.Sorted(maps.Keys(managed.profiles))))
 	}
 	return profile
+}
+
+// demanded reports whether this instance in particular was given the value.
+func (e setting) demanded() bool {
+	return !e.value.isZero() && (e.origin == FromFile || e.origin == FromProfile)
 }

@@ -36,7 +36,7 @@ func ParseSigner(path string, data []byte) (*Signer, error) {
 		return nil, r.err()
 	}
 	s := new(Signer)
-	r.settle(top, s.keys(), section{})
+	r.settle(top, s.keys(), layers{})
 	keyless := s.Identity != "" || s.Issuer != ""
 	switch {
 	case r.err() != nil:

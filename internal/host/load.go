@@ -1,18 +1,18 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/user"
 	"path/filepath"
-	"strconv"
+	"time"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gitstore"
 	"pullgate/internal/instance"
 	"pullgate/internal/managed"
 	"pullgate/internal/problem"
+	"pullgate/internal/remote"
 	"pullgate/internal/safefs"
 	"pullgate/internal/sandbox"
 	"pullgate/internal/signature"
@@ -28,35 +28,38 @@ type checked struct {
 }
 
 // Load reads a config with every check that a run makes, and writes nothing.
-// Its error is a *problem.Refusal.
+// Its error is a *problem.Refusal, with as much of the config as could be read.
 func Load(dirs config.Dirs, name instance.Name) (*config.Instance, error) {
 	c, err := (&Host{dirs: dirs, name: name}).load()
-	if err != nil {
+	if c == nil {
 		return nil, err
 	}
-	return c.Instance, nil
+	return c.Instance, err
+}
+
+// OpenQuietly is Open for an instance whose steps are not logged.
+func OpenQuietly(ctx context.Context, dirs config.Dirs, name instance.Name) *Host {
+	return Open(ctx, dirs, name, func(string) {})
 }
 
 func (h *Host) load() (*checked, error) {
-	cfg, refusal := managed.LoadInstance(h.dirs, h.name, h.locked)
+	read := managed.LoadInstance
+	if h.locked {
+		read = managed.LoadAndRemember
+	}
+	cfg, refusal := read(h.dirs, h.name)
 	if cfg == nil {
 		return nil, refusal
 	}
-	c, err := h.check(cfg) // which lists the refusal's problems too
-	if err == nil && refusal != nil {
-		return nil, refusal
-	}
-	return c, err
+	return h.check(cfg) // which lists the refusal's problems too
 }
 
 // check adds the problems that a config's text alone does not show.
 func (h *Host) check(cfg *config.Instance) (_ *checked, err error) {
 	c, problems := &checked{Instance: cfg, readers: -1}, h.remote(cfg).Check()
 	note := func(key string, err error) {
-		if p, ok := errors.AsType[*problem.Problem](err); ok {
-			problems = append(problems, &problem.Problem{Place: key, Cause: p.Cause, Fix: p.Fix})
-		} else if err != nil {
-			problems = append(problems, &problem.Problem{Place: key, Cause: err.Error(), Fix: "correct it"})
+		for _, p := range problem.All(err) {
+			problems = append(problems, problem.New(key, p.Cause, p.Fix))
 		}
 	}
 	c.keys.SSH, err = parseKeys(cfg.AllowedSigners, signature.ParseSigners)
@@ -70,15 +73,11 @@ func (h *Host) check(cfg *config.Instance) (_ *checked, err error) {
 	}
 	if cfg.Rules.Check != nil || cfg.Rules.Summary != nil {
 		// Also without Telegram, as the listener may serve other instances.
-		if err = sandbox.CheckUser(cfg.CheckUser, cfg.ListenerUser); err == nil {
-			c.readers, err = sandbox.Group(cfg.CheckUser)
-		}
+		note("commands.check_user", sandbox.CheckUser(cfg.CheckUser, cfg.ListenerUser))
+		c.readers, err = sandbox.Group(cfg.CheckUser)
 		note("commands.check_user", err)
 	}
-	if err := cfg.Refuse(problems...); err != nil {
-		return nil, err
-	}
-	return c, nil
+	return c, cfg.Refuse(problems...)
 }
 
 func parseKeys[T any](file config.File, parse func([]byte) (T, error)) (keys T, err error) {
@@ -94,29 +93,30 @@ func parseKeys[T any](file config.File, parse func([]byte) (T, error)) (keys T, 
 
 func lookupListener(name string, instance instance.Name) (safefs.Owner, error) {
 	const without = "or do without Telegram: enabled = false under [listener]"
-	u, err := user.Lookup(name)
-	if err != nil {
-		return safefs.Owner{}, &problem.Problem{Cause: err.Error(), Fix: fmt.Sprintf("make the user with: pullgate init %s; %s", instance, without)}
+	owner, err := safefs.LookupUser(name)
+	switch me := os.Geteuid(); {
+	case err != nil:
+		return owner, problem.New("listener.user", err.Error(), fmt.Sprintf("make the user with: pullgate init %s; %s", instance, without))
+	case me != 0 && me != owner.UID:
+		return owner, problem.New("listener.user", fmt.Sprintf("only root can give the inbox to the user %q", name),
+			"run this as root; for a trial name your own user, "+without)
+	case me != 0:
+		owner.GID = os.Getegid()
 	}
-	uid, uidErr := strconv.Atoi(u.Uid)
-	gid, gidErr := strconv.Atoi(u.Gid)
-	if me := os.Geteuid(); me != 0 && me != uid {
-		return safefs.Owner{}, &problem.Problem{Cause: fmt.Sprintf("only root can give the inbox to the user %q", name),
-			Fix: "run this as root; for a trial name your own user, " + without}
-	} else if me != 0 {
-		gid = os.Getegid()
-	}
-	return safefs.Owner{UID: uid, GID: gid}, errors.Join(uidErr, gidErr)
+	return owner, nil
 }
 
+// ProbeTimeout bounds one look at a server, which transfers no objects.
+const ProbeTimeout = 30 * time.Second
+
 // Remote is where a config's commits come from.
-func Remote(cfg *config.Instance) gitstore.Remote {
-	r := gitstore.Remote{
+func Remote(cfg *config.Instance) remote.Remote {
+	r := remote.Remote{
 		URL: cfg.Repo.URL, Branch: cfg.Repo.Branch, MaxBytes: cfg.MaxFetchBytes, Timeout: cfg.FetchTimeout,
-		KnownHosts: cfg.Repo.KnownHosts, DeployKey: gitstore.Secret{Path: cfg.Repo.DeployKey},
-		AllowHTTPS: cfg.Repo.AllowHTTPS, CAFile: cfg.Repo.CAFile, Username: cfg.Repo.Username, Token: gitstore.Secret{Path: cfg.Repo.TokenFile},
+		KnownHosts: cfg.Repo.KnownHosts, DeployKey: remote.Secret{Path: cfg.Repo.DeployKey},
+		AllowHTTPS: cfg.Repo.AllowHTTPS, CAFile: cfg.Repo.CAFile, Username: cfg.Repo.Username, Token: remote.Secret{Path: cfg.Repo.TokenFile},
 	}
-	credential := gitstore.Secret{Credential: true}
+	credential := remote.Secret{Credential: true}
 	if dir := os.Getenv("CREDENTIALS_DIRECTORY"); dir != "" {
 		credential.Path = filepath.Join(dir, cfg.Credential())
 	}
@@ -129,7 +129,7 @@ func Remote(cfg *config.Instance) gitstore.Remote {
 	return r
 }
 
-func (h *Host) remote(cfg *config.Instance) gitstore.Remote {
+func (h *Host) remote(cfg *config.Instance) remote.Remote {
 	r := Remote(cfg)
 	r.AnyOwner = h.AnyOwner
 	return r

@@ -2,11 +2,6 @@ package managed
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 
 	"pullgate/internal/config"
@@ -23,19 +18,19 @@ func Candidate(dirs config.Dirs, path string) (p *Policy, needsSignature bool, e
 		return nil, false, err
 	}
 	signerDir := filepath.Dir(path)
-	if !exists(filepath.Join(signerDir, signerName)) {
+	if !safefs.Exists(filepath.Join(signerDir, signerName)) {
 		search := searched(dirs.Config)
 		installed, _ := locate(search) // a candidate may be meant to mend that
 		signerDir = filepath.Dir(cmp.Or(installed, filepath.Join(search[len(search)-1], policyName)))
 	}
-	f, err := gather(path, signerDir, readAny)
+	f, err := gather(path, signerDir, safefs.ReadAny)
 	if err != nil {
 		return nil, false, err
 	}
 	if f.bundle.Data != nil {
 		p, err = f.open(seen.verdicts())
-	} else if content, refusal := config.ParsePolicy(path, f.policy.Data); refusal != nil {
-		err = refusal
+	} else if content, invalid := config.ParsePolicy(path, f.policy.Data); invalid != nil {
+		err = invalid
 	} else {
 		p, needsSignature = &Policy{Policy: *content, Signature: Unsigned}, content.RequireSignature || f.signer != nil
 	}
@@ -52,9 +47,9 @@ func Candidate(dirs config.Dirs, path string) (p *Policy, needsSignature bool, e
 // if path is empty, and writes the stamp beside it. An earlier stamp counts for
 // nothing here.
 func Stamp(dirs config.Dirs, path string) (stamp string, err error) {
-	read := readAny
+	read := safefs.ReadAny
 	if path == "" {
-		read = readTrusted
+		read = safefs.ReadFile
 		if path, err = locate(searched(dirs.Config)); err != nil {
 			return "", err
 		}
@@ -73,19 +68,4 @@ func Stamp(dirs config.Dirs, path string) (stamp string, err error) {
 		return "", refuse(path, "is not signed, so a stamp would stand for nothing", "sign it, and put "+signerName+" beside it")
 	}
 	return f.stamp.Path, safefs.WriteFile(f.stamp.Path, []byte(f.stampLine()+"\n"), 0o644, safefs.Self())
-}
-
-// readAny reads a file whoever owns it.
-func readAny(path string) (data []byte, err error) {
-	f, err := os.Open(path)
-	if err == nil {
-		defer f.Close()
-		data, err = io.ReadAll(io.LimitReader(f, maxFile+1))
-	}
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, errors.Join(e.Err, refuse(path, "cannot be read: "+e.Err.Error(), "name a file that this user can read"))
-	} else if len(data) > maxFile {
-		return nil, refuse(path, fmt.Sprintf("is larger than the limit of %d bytes", maxFile), "see that it is the right file")
-	}
-	return data, err
 }

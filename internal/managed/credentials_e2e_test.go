@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"pullgate/internal/config"
+	"pullgate/internal/service"
 	"pullgate/test/testhost"
 )
 
@@ -21,11 +22,11 @@ func init() {
 	}
 	dirs := config.DefaultDirs()
 	dirs.Config = os.Args[1]
-	cfg, err := LoadInstance(dirs, "web-1", false)
+	cfg, err := LoadInstance(dirs, "web-1")
 	if err != nil {
 		panic(err)
 	}
-	cmd, err := WithCredentials(context.Background(), cfg, os.Args[1:])
+	cmd, err := service.WithCredentials(context.Background(), cfg, os.Args[1:])
 	if err != nil {
 		fmt.Println(err)
 		os.Exit(1)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 
 	"pullgate/internal/config"
@@ -28,18 +27,17 @@ const (
 // could have emptied is a refusal even when it holds none.
 func locate(dirs []string) (string, error) {
 	for _, dir := range dirs {
-		if !exists(dir) {
+		if !safefs.Exists(dir) {
 			continue
 		}
 		if err := safefs.CheckDir(dir); err != nil {
-			return "", refuseFile(err)
+			return "", refusal(err)
 		}
-		if path := filepath.Join(dir, policyName); exists(path) {
+		if path := filepath.Join(dir, policyName); safefs.Exists(path) {
 			return path, nil
 		}
-		if path := filepath.Join(dir, signerName); exists(path) {
-			return "", refuseFile(&safefs.Error{Path: path, Cause: "asks for a signed policy, but no " + policyName + " lies beside it",
-				Fix: "put the policy there under that name, or remove this file too"})
+		if path := filepath.Join(dir, signerName); safefs.Exists(path) {
+			return "", refuse(path, "asks for a signed policy, but no "+policyName+" lies beside it", "put the policy there under that name, or remove this file too")
 		}
 	}
 	return "", nil
@@ -54,21 +52,21 @@ type files struct {
 	anchors []config.File // the public keys, or the trusted root
 }
 
-func readTrusted(path string) ([]byte, error) { return safefs.ReadFile(path, maxFile) }
-
-func gather(path, signerDir string, read func(string) ([]byte, error)) (*files, error) {
+func gather(path, signerDir string, read func(path string, limit int64) ([]byte, error)) (*files, error) {
 	f := &files{policy: config.File{Path: path}, bundle: config.File{Path: path + bundleSuffix},
 		stamp: config.File{Path: path + stampSuffix}, signerFile: config.File{Path: filepath.Join(signerDir, signerName)}}
 	var err error
 	for _, file := range []*config.File{&f.policy, &f.bundle, &f.signerFile, &f.stamp} {
-		if file.Data, err = read(file.Path); err != nil && (file == &f.policy || !errors.Is(err, fs.ErrNotExist)) {
-			return nil, refuseFile(err)
+		file.Data, err = read(file.Path, maxFile)
+		if err != nil && (file == &f.policy || !errors.Is(err, fs.ErrNotExist)) {
+			return nil, refusal(err)
 		}
 	}
 	if f.signerFile.Data == nil {
 		return f, nil
 	}
-	if f.signer, err = config.ParseSigner(f.signerFile.Path, f.signerFile.Data); err != nil {
+	f.signer, err = config.ParseSigner(f.signerFile.Path, f.signerFile.Data)
+	if err != nil {
 		return nil, err
 	}
 	names := f.signer.PublicKeys
@@ -79,9 +77,9 @@ func gather(path, signerDir string, read func(string) ([]byte, error)) (*files, 
 		if !filepath.IsAbs(name) {
 			name = filepath.Join(signerDir, name)
 		}
-		data, err := read(name)
+		data, err := read(name, maxFile)
 		if err != nil {
-			return nil, refuseFile(err)
+			return nil, refusal(err)
 		}
 		f.anchors = append(f.anchors, config.File{Path: name, Data: data})
 	}
@@ -140,9 +138,3 @@ func (f *files) verify(known verdicts) (Signature, error) {
 }
 
 func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
-
-// exists is true also when it cannot be told, which the next check then refuses.
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
-}

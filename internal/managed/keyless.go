@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pullgate/internal/config"
 	"pullgate/internal/digest"
 	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 )
 
@@ -47,8 +47,8 @@ func (f *files) verifyKeyless(known verdicts) error {
 	}
 	const orStamp = "; or verify on another machine with: pullgate managed stamp"
 	if err := safefs.CheckProgram(program); err != nil {
-		p := config.FileProblem(err)
-		return refuse(f.signerFile.Path+": cosign", p.Place+" "+p.Cause, p.Fix+orStamp)
+		p := problem.All(err)[0].Under("cosign").In(f.signerFile.Path)
+		return refuse(p.Place, p.Cause, p.Fix+orStamp)
 	}
 	var built time.Time
 	if info, err := os.Stat(program); err == nil {

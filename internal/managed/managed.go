@@ -7,13 +7,13 @@
 package managed
 
 import (
-	"errors"
 	"path/filepath"
 
 	"pullgate/internal/config"
 	"pullgate/internal/digest"
 	"pullgate/internal/instance"
 	"pullgate/internal/problem"
+	"pullgate/internal/safefs"
 )
 
 // Signature is how a policy's signature was found good.
@@ -26,47 +26,19 @@ const (
 	ByStamp  Signature = "stamp"
 )
 
-// Policy is a policy that can be trusted. A nil *Policy is a host without one,
-// and its methods work.
+// Policy is a policy that can be trusted. A nil *Policy is a host without one.
 type Policy struct {
 	config.Policy
 	Signature Signature
 	seal      digest.Sum // of the files that cosign accepted
 }
 
-func (p *Policy) content() *config.Policy {
+// Content is what the policy says, or nil on a host without one.
+func (p *Policy) Content() *config.Policy {
 	if p == nil {
 		return nil
 	}
 	return &p.Policy
-}
-
-// Sources says where secrets may come from.
-func (p *Policy) Sources() config.Sources {
-	if p == nil {
-		return config.Sources{File: true, Systemd: true}
-	}
-	return p.Secrets
-}
-
-// Instance reads an instance's config under the policy, as config.ReadInstance does.
-func (p *Policy) Instance(dirs config.Dirs, name instance.Name) (*config.Instance, error) {
-	return config.ReadInstance(dirs, name, p.content())
-}
-
-// Listener reads the listener's config under the policy.
-func (p *Policy) Listener(path string) (*config.Listener, error) {
-	return config.ReadListener(path, p.content())
-}
-
-// TryInstance is Instance for a text that is not on disk yet.
-func (p *Policy) TryInstance(dirs config.Dirs, name instance.Name, text []byte) (*config.Instance, error) {
-	return config.ParseInstance(name, dirs.ConfigOf(name), text, p.content())
-}
-
-// TryListener is Listener for a text that is not on disk yet.
-func (p *Policy) TryListener(path string, text []byte) (*config.Listener, error) {
-	return config.ParseListener(path, text, p.content())
 }
 
 // Load returns the policy in force, or nil if there is none. It holds the
@@ -91,20 +63,27 @@ func load(dirs config.Dirs, search []string) (*Policy, memories, error) {
 	return p, seen, nil
 }
 
-// LoadInstance reads an instance's config under the policy in force. With
-// remember, for which the caller holds the instance's lock, it notes the policy
-// in the instance's state directory.
-//
-// A refusal may come with an Instance: see config.ParseInstance.
-func LoadInstance(dirs config.Dirs, name instance.Name, remember bool) (*config.Instance, error) {
+// LoadInstance reads an instance's config under the policy in force. A refusal
+// may come with an Instance: see config.ParseInstance.
+func LoadInstance(dirs config.Dirs, name instance.Name) (*config.Instance, error) {
+	p, err := Load(dirs)
+	if err != nil {
+		return nil, err
+	}
+	return config.ReadInstance(dirs, name, p.Content())
+}
+
+// LoadAndRemember also notes the policy in the instance's state directory, for
+// which the caller holds the instance's lock.
+func LoadAndRemember(dirs config.Dirs, name instance.Name) (*config.Instance, error) {
 	p, seen, err := load(dirs, searched(dirs.Config))
-	if err == nil && remember {
+	if err == nil {
 		err = seen.note(dirs, name, p)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return p.Instance(dirs, name)
+	return config.ReadInstance(dirs, name, p.Content())
 }
 
 // LoadListener reads the listener's config under the policy beside it.
@@ -126,7 +105,7 @@ func (s *ListenerSource) Load() (*config.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.Listener(s.path)
+	return config.ReadListener(s.path, p.Content())
 }
 
 // searched lists where a policy may lie. The first that holds one counts, so
@@ -140,20 +119,13 @@ func open(search []string, known verdicts) (*Policy, error) {
 	if path == "" {
 		return nil, err
 	}
-	f, err := gather(path, filepath.Dir(path), readTrusted)
+	f, err := gather(path, filepath.Dir(path), safefs.ReadFile)
 	if err != nil {
 		return nil, err
 	}
 	return f.open(known)
 }
 
-func refuse(place, cause, fix string) error {
-	return &problem.Refusal{Policy: true, Problems: []*problem.Problem{{Place: place, Cause: cause, Fix: fix}}}
-}
+func refuse(place, cause, fix string) error { return refusal(problem.New(place, cause, fix)) }
 
-func refuseFile(err error) error {
-	if r, ok := errors.AsType[*problem.Refusal](err); ok {
-		return r
-	}
-	return &problem.Refusal{Policy: true, Problems: []*problem.Problem{config.FileProblem(err)}}
-}
+func refusal(err error) error { return &problem.Refusal{Policy: true, Problems: problem.All(err)} }

@@ -8,15 +8,16 @@ import (
 	"pullgate/internal/config"
 	"pullgate/internal/digest"
 	"pullgate/internal/instance"
+	"pullgate/internal/safefs"
 	"pullgate/test/tools"
 )
 
 func TestNoFileMeansNoPolicy(t *testing.T) {
 	r := newRig(t)
 	for range 2 { // with the directory, and without
-		c, err := LoadInstance(r.dirs, "web", true)
+		c, err := LoadAndRemember(r.dirs, "web")
 		must(t, err)
-		if !c.Rules.Policy.IsZero() || exists(r.dirs.StateOf("web")+"/"+memoryName) {
+		if !c.Rules.Policy.IsZero() || safefs.Exists(r.dirs.StateOf("web")+"/"+memoryName) {
 			t.Errorf("a policy from nowhere: %s", c.Rules.Policy)
 		}
 		r.remove("")
@@ -125,7 +126,7 @@ func TestAPolicyThatIsGoneIsRefusedUntilForgotten(t *testing.T) {
 
 func TestOnlyATrustedPolicyIsRememberedAndOnlyUnderTheLock(t *testing.T) {
 	r := signedRig(t)
-	_, err := LoadInstance(r.dirs, "web", false)
+	_, err := LoadInstance(r.dirs, "web")
 	must(t, err)
 	r.write(policyName, "version = 1\nserial = 999")
 	r.refuses("not a signature")
@@ -183,12 +184,12 @@ func TestATextIsTriedBeforeItIsWritten(t *testing.T) {
 	r.write(policyName, "version = 1\nrequire.credentials = ['systemd']")
 	p, err := Load(r.dirs)
 	must(t, err)
-	if p.Sources() != (config.Sources{Systemd: true}) || (*Policy)(nil).Sources() != (config.Sources{File: true, Systemd: true}) {
-		t.Errorf("sources: %+v", p.Sources())
+	if p.Secrets != (config.Sources{Systemd: true}) || (*Policy)(nil).Content() != nil {
+		t.Errorf("sources: %+v", p.Secrets)
 	}
-	_, err = p.TryInstance(r.dirs, "new", []byte(instanceText+"repo.deploy_key = '/k'"))
+	_, err = config.ParseInstance("new", "new.toml", []byte(instanceText+"repo.deploy_key = '/k'"), p.Content())
 	refused(t, err, "new.toml: repo.deploy_key")
-	_, err = p.TryListener("l", []byte(listenerText+"token_file = '/t'"))
+	_, err = config.ParseListener("l", []byte(listenerText+"token_file = '/t'"), p.Content())
 	refused(t, err, "l: token_file")
 }
 

@@ -44,7 +44,7 @@ func memoryFiles(dirs config.Dirs) ([]string, error) {
 	var paths []string
 	for _, e := range entries {
 		name, err := instance.ParseName(e.Name())
-		if path := filepath.Join(dirs.StateOf(name), memoryName); err == nil && !e.Type().IsRegular() && exists(path) {
+		if path := filepath.Join(dirs.StateOf(name), memoryName); err == nil && !e.Type().IsRegular() && safefs.Exists(path) {
 			paths = append(paths, path)
 		}
 	}
@@ -65,7 +65,7 @@ func recall(dirs config.Dirs) (memories, error) {
 		if errors.Is(err, fs.ErrNotExist) || notOurs(err) {
 			continue
 		} else if err != nil {
-			return nil, refuseFile(err)
+			return nil, refusal(err)
 		}
 		var m memory
 		if err := json.Unmarshal(data, &m); err != nil || m.Version != memoryVersion || m.Policy.IsZero() {

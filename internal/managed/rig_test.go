@@ -10,6 +10,7 @@ import (
 	"pullgate/internal/config"
 	"pullgate/internal/instance"
 	"pullgate/internal/problem"
+	"pullgate/internal/safefs"
 	"pullgate/test/tools"
 )
 
@@ -25,7 +26,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T) rig {
-	if exists(searched("")[0]) {
+	if safefs.Exists(searched("")[0]) {
 		t.Skip("this machine has a managed policy of its own")
 	}
 	top := tools.Dir(t)
@@ -80,7 +81,7 @@ func (r rig) remove(names ...string) {
 }
 
 func (r rig) run(name instance.Name) error {
-	_, err := LoadInstance(r.dirs, name, true)
+	_, err := LoadAndRemember(r.dirs, name)
 	return err
 }
 

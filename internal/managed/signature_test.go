@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/safefs"
 	"pullgate/test/tools"
 )
 
@@ -200,7 +201,7 @@ func TestOnlyAGoodSignatureIsStamped(t *testing.T) {
 	unsigned := tools.Dir(t) + "/" + policyName
 	must(t, os.WriteFile(unsigned, []byte("version = 1"), 0o600))
 	_, err = Stamp(r.dirs, unsigned)
-	if refused(t, err, "not signed"); exists(unsigned + stampSuffix) {
+	if refused(t, err, "not signed"); safefs.Exists(unsigned + stampSuffix) {
 		t.Error("it was stamped")
 	}
 }

@@ -57,7 +57,7 @@ func AsProblem(place string, err error) *problem.Problem {
 		return p
 	}
 	if e, ok := errors.AsType[*safefs.Error](err); ok {
-		return problem.New(place, e.Path+" "+e.Cause, e.Fix)
+		return e.Problem().Under(place)
 	}
 	return problem.New(place, err.Error(), "correct it")
 }

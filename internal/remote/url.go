@@ -46,6 +46,11 @@ func badURL(cause string) error {
 	return problem.New(keyURL, cause, "write it as git@host:owner/repo.git, ssh://git@host:port/path, https://host/path or /absolute/path")
 }
 
+func secretInURL(cause string) error {
+	return &problem.Problem{Place: keyURL, Kind: problem.Secret, Cause: cause,
+		Fix: "take that out; use deploy_key, or username and token_file, under [repo]"}
+}
+
 // ParseURL accepts ssh://, user@host:path, https://, file:// and an absolute
 // path. Its error is a *problem.Problem.
 func ParseURL(raw string) (URL, error) {
@@ -97,10 +102,10 @@ func splitURL(raw string) (URL, error) {
 		return URL{}, badURL("the URL is malformed")
 	}
 	if _, password := p.User.Password(); password || p.User != nil && p.Scheme != "ssh" {
-		return URL{}, problem.New(keyURL, "the URL holds credentials", "take them out; use deploy_key, or username and token_file, under [repo]")
+		return URL{}, secretInURL("the URL holds credentials")
 	}
 	if strings.ContainsAny(raw, "?#") {
-		return URL{}, badURL("the URL has a query or a fragment")
+		return URL{}, secretInURL("the URL has a query or a fragment")
 	}
 	u := URL{User: p.User.Username(), Host: p.Hostname(), Path: p.Path}
 	switch p.Scheme {

@@ -1,11 +1,8 @@
 package sandbox
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"os/user"
-	"strconv"
 	"syscall"
 
 	"pullgate/internal/problem"
@@ -22,8 +19,8 @@ func CheckUser(checkUser, listenerUser string) error {
 	if as == nil {
 		return err
 	}
-	listener, err := lookup(listenerUser)
-	if err == nil && (listener.Uid == as.Uid || listener.Gid == as.Gid) {
+	listener, err := safefs.LookupUser(listenerUser)
+	if err == nil && (listener.UID == int(as.Uid) || listener.GID == int(as.Gid)) {
 		return badUser(checkUser, "is the listener's user or shares its group, so a check could reach the approvals", ownUser)
 	}
 	return nil
@@ -42,29 +39,18 @@ func Group(checkUser string) (int, error) {
 // credential is what a confined command changes to: nil without root, when it
 // cannot change.
 func credential(name string) (*syscall.Credential, error) {
-	as, err := lookup(name)
+	as, err := safefs.LookupUser(name)
 	switch me := os.Geteuid(); {
-	case me != 0 && (name == "" || err == nil && int(as.Uid) == me):
+	case me != 0 && (name == "" || err == nil && as.UID == me):
 		return nil, nil
 	case me != 0:
 		return nil, badUser(name, "is not the running user, and only root can change user", "set it to your own user name, or run pullgate as root")
 	case err != nil:
 		return nil, badUser(name, "is not a user in /etc/passwd", "useradd --system --user-group --shell /usr/sbin/nologin "+safefs.Quote(name))
-	case as.Uid == 0 || as.Gid == 0:
+	case as.UID == 0 || as.GID == 0:
 		return nil, badUser(name, "is root or has root's group, and a check reads commits that nobody has approved", ownUser)
 	}
-	return as, nil
-}
-
-// lookup gives the user its own group and no other.
-func lookup(name string) (*syscall.Credential, error) {
-	u, err := user.Lookup(name)
-	if err != nil {
-		return nil, err
-	}
-	uid, uidErr := strconv.ParseUint(u.Uid, 10, 32)
-	gid, gidErr := strconv.ParseUint(u.Gid, 10, 32)
-	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, errors.Join(uidErr, gidErr)
+	return as.Credential(), nil
 }
 
 func badUser(name, cause, fix string) error {

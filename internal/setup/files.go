@@ -4,10 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
-	"strconv"
-	"syscall"
 
 	"pullgate/internal/config"
 	"pullgate/internal/instance"
@@ -21,11 +18,6 @@ func besideConfig(dirs config.Dirs, name instance.Name) (key, pin, token string)
 }
 
 func botTokenFile(dirs config.Dirs) string { return filepath.Join(dirs.Config, "bot-token") }
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
 
 // create writes a file in one step, and the directories above it.
 func create(path string, data []byte, perm fs.FileMode, owner safefs.Owner) error {
@@ -41,7 +33,7 @@ func rewrite(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	return safefs.WriteFile(path, data, info.Mode().Perm(), ownerOf(info))
+	return safefs.WriteFile(path, data, info.Mode().Perm(), safefs.OwnerOf(info))
 }
 
 func ifThere(err error) error {
@@ -49,22 +41,6 @@ func ifThere(err error) error {
 		return nil
 	}
 	return err
-}
-
-func ownerOf(info fs.FileInfo) safefs.Owner {
-	stat := info.Sys().(*syscall.Stat_t)
-	return safefs.Owner{UID: int(stat.Uid), GID: int(stat.Gid)}
-}
-
-func lookupUser(name string) (owner safefs.Owner, err error) {
-	u, err := user.Lookup(name)
-	if err != nil {
-		return owner, err
-	}
-	if owner.UID, err = strconv.Atoi(u.Uid); err == nil {
-		owner.GID, err = strconv.Atoi(u.Gid)
-	}
-	return owner, err
 }
 
 // addLine keeps what the file has, and makes one that is missing.

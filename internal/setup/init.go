@@ -1,3 +1,8 @@
+// Package setup puts an instance on a host, and takes it off again.
+//
+// Init keeps no record of its own. Each step looks at the host and does what is
+// missing, so it can be cut off anywhere and run again, and it replaces nothing
+// that the owner wrote.
 package setup
 
 import (
@@ -10,43 +15,32 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
-	"pullgate/internal/gitstore"
 	"pullgate/internal/host"
 	"pullgate/internal/instance"
 	"pullgate/internal/managed"
 	"pullgate/internal/problem"
+	"pullgate/internal/prompt"
+	"pullgate/internal/remote"
+	"pullgate/internal/safefs"
+	"pullgate/internal/service"
 	"pullgate/systemd"
 )
-
-// Options are the answers that the command line gives ahead of the questions.
-type Options struct {
-	Name instance.Name
-
-	Repo, Branch, HostKey, HTTPSTokenFile string
-	Apply, SyncTo, Diff, Profile          string
-
-	BotTokenFile, APIURL     string
-	OwnerID, ChatID, TopicID int64
-	ChatCommands, NoTelegram bool
-
-	Wait   time.Duration // for the repo to let this host in
-	DryRun bool
-}
 
 // setUp is one run of Init. It first plans, which changes nothing, so that a
 // wrong or missing answer is refused before the first step.
 type setUp struct {
-	Options
+	*Options
 	ctx    context.Context
-	term   *Terminal
+	term   *prompt.Terminal
 	dirs   config.Dirs
-	policy *managed.Policy
+	policy *config.Policy
 
 	text []byte // of the instance's config
 	cfg  *config.Instance
 
-	url        gitstore.URL
+	url        remote.URL
 	httpsToken string
+	findBranch bool // the server is to name it
 	unpinned   bool
 	pin        string // the line that the known hosts file then gets
 
@@ -60,7 +54,7 @@ type step struct {
 }
 
 // Init does what is missing for an instance to ask its first question.
-func Init(ctx context.Context, term *Terminal, o Options) (err error) {
+func Init(ctx context.Context, term *prompt.Terminal, o *Options) (err error) {
 	s := &setUp{Options: o, ctx: ctx, term: term, dirs: config.DefaultDirs()}
 	if !o.DryRun {
 		if err := needHost("init"); err != nil {
@@ -70,14 +64,15 @@ func Init(ctx context.Context, term *Terminal, o Options) (err error) {
 	if err := s.plan(); err != nil {
 		return err
 	}
+	s.add("enable the units, and fetch", s.start)
 	for _, step := range s.steps {
 		if o.DryRun {
-			term.say("would %s", step.what)
+			term.Say("would %s", step.what)
 			continue
 		}
-		term.say("* %s", step.what)
+		term.Say("* %s", step.what)
 		if err := step.do(); ctx.Err() != nil {
-			return errNoAnswer
+			return prompt.ErrNoAnswer
 		} else if err != nil {
 			return err
 		}
@@ -85,41 +80,41 @@ func Init(ctx context.Context, term *Terminal, o Options) (err error) {
 	if !o.DryRun {
 		return s.report()
 	}
-	if path := s.dirs.ConfigOf(o.Name); !exists(path) {
-		term.say("\n%s would be:\n\n%s", path, s.text)
+	if path := s.dirs.ConfigOf(o.Name); !safefs.Exists(path) {
+		term.Say("\n%s would be:\n\n%s", path, s.text)
 	}
 	return nil
 }
 
-func (s *setUp) plan() (err error) {
-	if s.policy, err = managed.Load(s.dirs); err != nil {
+func (s *setUp) plan() error {
+	policy, err := managed.Load(s.dirs)
+	if err != nil {
 		return err
 	}
-	for _, part := range []func() error{s.planProgram, s.planConfig, s.planRepo} {
+	s.policy = policy.Content()
+	return inOrder(
+		s.planProgram,
+		s.planConfig,
+		s.planRepo,
+		s.planDirectories,
+		s.planTelegram,
+		s.unanswered,
+		s.confirmHostKey, // last, as it alone uses the network
+	)
+}
+
+// inOrder stops at the first error.
+func inOrder(parts ...func() error) error {
+	for _, part := range parts {
 		if err := part(); err != nil {
 			return err
 		}
 	}
-	s.add("make the state and spool directories", func() error {
-		cfg, err := host.Load(s.dirs, s.Name)
-		if err != nil {
-			return err
-		}
-		return host.Prepare(s.dirs, cfg)
-	})
-	if s.cfg.Rules.Chat {
-		if err := s.planTelegram(); err != nil {
-			return err
-		}
-	}
-	if err := s.unanswered(); err != nil {
-		return err
-	}
-	// Last of the planning, as it alone uses the network.
-	if err := s.confirmHostKey(); err != nil {
-		return err
-	}
-	s.add("enable the units, and fetch", s.start)
+	return nil
+}
+
+func (s *setUp) planDirectories() error {
+	s.add("make the state and spool directories", func() error { return host.Prepare(s.dirs, s.cfg) })
 	return nil
 }
 
@@ -127,7 +122,7 @@ func (s *setUp) add(what string, do func() error) { s.steps = append(s.steps, st
 
 // lack notes a question that is going to be asked.
 func (s *setUp) lack(flag string) {
-	if !s.term.attended() {
+	if !s.term.Attended() {
 		s.lacking = append(s.lacking, flag)
 	}
 }
@@ -140,33 +135,26 @@ func (s *setUp) unanswered() error {
 	if slices.Contains(s.lacking, "--owner-id") {
 		fix += "; or do without a bot: --no-telegram"
 	}
-	return refuse("init", "has no terminal to ask at, and lacks "+strings.Join(s.lacking, ", "), fix)
-}
-
-// noteKept says that a flag lost against a file, which the owner may have edited.
-func (s *setUp) noteKept(path, flag, given, kept string) {
-	if given != "" && given != kept {
-		s.term.say("%s differs from %s, which stays as it is. To change it, edit that file.", flag, path)
-	}
+	return problem.Refuse("init", "has no terminal to ask at, and lacks "+strings.Join(s.lacking, ", "), fix)
 }
 
 // start runs the first fetch ahead of the timers, which could take its lock.
 func (s *setUp) start() error {
 	triggers := systemd.Triggers(string(s.Name))
-	if err := systemctl(s.ctx, append([]string{"enable"}, triggers...)...); err != nil {
+	if err := service.Control(s.ctx, "enable", triggers...); err != nil {
 		return err
 	}
 	restart := "try-restart" // since the program or the units may be new
 	if s.cfg.Rules.Chat {
-		if err := systemctl(s.ctx, "enable", "--no-reload", systemd.Listener); err != nil {
+		if err := service.Control(s.ctx, "enable --no-reload", systemd.Listener); err != nil {
 			return err
 		}
 		restart = "restart"
 	}
-	if err := systemctl(s.ctx, restart, systemd.Listener); err != nil {
+	if err := service.Control(s.ctx, restart, systemd.Listener); err != nil {
 		return err
 	}
-	failed := systemctl(s.ctx, "start", systemd.Run(string(s.Name)))
+	failed := service.Control(s.ctx, "start", systemd.Run(string(s.Name)))
 	if failed != nil {
 		cause := "it failed"
 		if status, err := readStatus(s.ctx, s.dirs, s.Name); err != nil {
@@ -177,23 +165,18 @@ func (s *setUp) start() error {
 		failed = &problem.Problem{Place: "the first run", Cause: cause,
 			Fix: fmt.Sprintf("it is tried again every minute; see: pullgate doctor %s, and: journalctl -u pullgate-run@%[1]s", s.Name)}
 	}
-	return errors.Join(failed, systemctl(context.WithoutCancel(s.ctx), append([]string{"start"}, triggers...)...))
-}
-
-// openQuietly is an instance whose steps are not logged.
-func openQuietly(ctx context.Context, dirs config.Dirs, name instance.Name) *host.Host {
-	return host.Open(ctx, dirs, name, func(string) {})
+	return errors.Join(failed, service.Control(context.WithoutCancel(s.ctx), "start", triggers...))
 }
 
 func readStatus(ctx context.Context, dirs config.Dirs, name instance.Name) (gate.Status, error) {
-	h := openQuietly(ctx, dirs, name)
+	h := host.OpenQuietly(ctx, dirs, name)
 	defer h.Close()
 	return gate.ReadStatus(h.World(), false)
 }
 
 // delivered gives the listener some time to empty an instance's outbox.
 func delivered(ctx context.Context, dirs config.Dirs, name instance.Name, wait time.Duration) bool {
-	h := openQuietly(ctx, dirs, name)
+	h := host.OpenQuietly(ctx, dirs, name)
 	defer h.Close()
 	for end := time.Now().Add(wait); ; sleep(ctx, 100*time.Millisecond) {
 		outbox, err := h.World().Spool.Outbox()
@@ -220,10 +203,10 @@ func (s *setUp) report() error {
 	if err != nil {
 		return err
 	}
-	s.term.say("\n%s is set up. Its config is %s.", s.Name, s.cfg.Path)
+	s.term.Say("\n%s is set up. Its config is %s.", s.Name, s.cfg.Path)
 	if status.Question != nil && s.cfg.Rules.Chat {
-		s.term.say("The question is in your chat.")
+		s.term.Say("The question is in your chat.")
 	}
-	s.term.say("%s", status.WaitingFor)
+	s.term.Say("%s", status.WaitingFor)
 	return nil
 }

@@ -12,16 +12,13 @@ import (
 	"pullgate/internal/digest"
 	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
+	"pullgate/internal/service"
 	"pullgate/systemd"
 )
 
-const (
-	// localUnits leaves /etc/systemd/system to the owner's overrides and masks.
-	localUnits = "/usr/local/lib/systemd/system"
-	// unitSums, in sha256sum's format, tells the units that init wrote from
-	// those that were edited since.
-	unitSums = localUnits + "/.pullgate.sha256"
-)
+// unitSums, in sha256sum's format, tells the units that init wrote from those
+// that were edited since.
+const unitSums = service.LocalUnits + "/.pullgate.sha256"
 
 // planProgram sees to it that the units start this very program, from a place
 // that only root can change.
@@ -30,14 +27,14 @@ func (s *setUp) planProgram() error {
 	if err != nil {
 		return err
 	}
-	path := localProgram
-	if len(programs()) == 0 {
+	path := service.LocalProgram
+	if len(service.Programs()) == 0 {
 		s.add("install this program as "+path, func() error { return create(path, self, 0o755, safefs.Self()) })
-	} else if path, err = installedProgram(); err != nil {
+	} else if path, err = service.Program(); err != nil {
 		return err
 	} else if there, err := os.ReadFile(path); err != nil || !bytes.Equal(there, self) {
 		upgrade := "install the newer package"
-		if path != packagedProgram {
+		if path != service.PackagedProgram {
 			upgrade = "run: install -m 755 " + safefs.Quote(os.Args[0]) + " " + path
 		}
 		return &problem.Problem{Place: path, Cause: "is installed, and is not this program",
@@ -47,16 +44,16 @@ func (s *setUp) planProgram() error {
 	s.add("make the users pullgate and pullgate-check, if missing", func() error {
 		cmd := exec.CommandContext(s.ctx, "systemd-sysusers", "-")
 		cmd.Stdin = strings.NewReader(systemd.Users)
-		_, err := output(cmd)
+		_, err := service.Output(cmd)
 		return err
 	})
-	if path != packagedProgram || !exists("/usr/lib/systemd/system/"+systemd.Listener) {
-		s.add("install the units in "+localUnits, func() error {
-			kept, err := installUnits(localUnits, unitSums)
+	if path != service.PackagedProgram || !safefs.Exists("/usr/lib/systemd/system/"+systemd.Listener) {
+		s.add("install the units in "+service.LocalUnits, func() error {
+			kept, err := installUnits(service.LocalUnits, unitSums)
 			for _, path := range kept {
-				s.term.say("  kept %s, which was edited", path)
+				s.term.Say("  kept %s, which was edited", path)
 			}
-			return errors.Join(err, systemctl(s.ctx, "daemon-reload"))
+			return errors.Join(err, service.Control(s.ctx, "daemon-reload"))
 		})
 	}
 	return nil
@@ -101,7 +98,7 @@ func needHost(command string) error {
 	switch {
 	case os.Geteuid() != 0:
 		return &problem.Problem{Place: command, Cause: "needs root", Fix: "run it with sudo; to try pullgate without root: pullgate demo"}
-	case !hasSystemd():
+	case !service.HasSystemd():
 		return &problem.Problem{Place: command, Cause: "needs systemd, which is not running here", Fix: "run it on the host itself, once that has booted"}
 	}
 	return nil

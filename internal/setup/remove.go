@@ -11,23 +11,26 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
+	"pullgate/internal/host"
 	"pullgate/internal/instance"
 	"pullgate/internal/managed"
 	"pullgate/internal/problem"
+	"pullgate/internal/prompt"
 	"pullgate/internal/safefs"
+	"pullgate/internal/service"
 	"pullgate/systemd"
 )
 
 // Remove takes an instance off the host. What it applied stays. So do its state
 // and a copy of its files, unless purge is set. The config goes last, so a
 // removal that was cut off can be run again.
-func Remove(ctx context.Context, term *Terminal, name instance.Name, purge bool) error {
+func Remove(ctx context.Context, term *prompt.Terminal, name instance.Name, purge bool) error {
 	if err := needHost("remove"); err != nil {
 		return err
 	}
 	dirs := config.DefaultDirs()
-	if !slices.ContainsFunc([]string{dirs.ConfigOf(name), dirs.StateOf(name), dirs.SpoolOf(name)}, exists) {
-		return refuse(string(name), "is no instance on this host", "list them with: pullgate status")
+	if !slices.ContainsFunc([]string{dirs.ConfigOf(name), dirs.StateOf(name), dirs.SpoolOf(name)}, safefs.Exists) {
+		return problem.Refuse(string(name), "is no instance on this host", "list them with: pullgate status")
 	}
 	if err := stop(ctx, dirs, name); err != nil {
 		return err
@@ -52,13 +55,13 @@ func Remove(ctx context.Context, term *Terminal, name instance.Name, purge bool)
 		}
 	}
 	if purge {
-		term.say("Removed %s, with its state and history.", name)
+		term.Say("Removed %s, with its state and history.", name)
 	} else {
-		term.say("Removed %s. Its state stays in %s, and its config and keys in %s.\nTo delete those too: pullgate remove %[1]s --purge",
+		term.Say("Removed %s. Its state stays in %s, and its config and keys in %s.\nTo delete those too: pullgate remove %[1]s --purge",
 			name, dirs.StateOf(name), kept)
 	}
-	term.say("What it applied is still in place. If the git server has a key or a token for it, revoke that.")
-	return systemctl(ctx, "daemon-reload")
+	term.Say("What it applied is still in place. If the git server has a key or a token for it, revoke that.")
+	return service.Control(ctx, "daemon-reload")
 }
 
 // stop disables the units and closes the open questions. It will not strand an
@@ -74,63 +77,62 @@ func stop(ctx context.Context, dirs config.Dirs, name instance.Name) error {
 	if err := atRest(); err != nil {
 		return err
 	}
-	var present, services []string
+	var present []string
 	for _, unit := range systemd.Triggers(string(name)) {
-		if u, err := showUnit(ctx, unit); err != nil {
+		if u, err := service.Show(ctx, unit); err != nil {
 			return err
-		} else if u.load != "not-found" {
+		} else if u.Installed() {
 			present = append(present, unit)
 		}
 	}
 	if present != nil {
-		services = []string{systemd.Run(string(name)), systemd.Requests(string(name)), systemd.Apply(string(name))}
-		if err := systemctl(ctx, slices.Concat([]string{"stop"}, present, services)...); err != nil {
+		services := []string{systemd.Run(string(name)), systemd.Requests(string(name)), systemd.Apply(string(name))}
+		if err := service.Control(ctx, "stop", slices.Concat(present, services)...); err != nil {
 			return err
 		}
 		if err := atRest(); err != nil { // one began just now
-			return errors.Join(err, systemctl(ctx, append([]string{"start"}, present...)...))
+			return errors.Join(err, service.Control(ctx, "start", present...))
 		}
-		if err := systemctl(ctx, append([]string{"disable", "--no-reload"}, present...)...); err != nil {
+		if err := service.Control(ctx, "disable --no-reload", present...); err != nil {
 			return err
 		}
-		_ = systemctl(ctx, append([]string{"reset-failed"}, services...)...) // fails for those that have not failed
+		_ = service.Control(ctx, "reset-failed", services...) // fails for those that have not failed
 	}
 
-	h := openQuietly(ctx, dirs, name)
+	h := host.OpenQuietly(ctx, dirs, name)
 	defer h.Close()
 	// A state that cannot be read takes no tap either, and must not stop the removal.
-	if w := h.World(); exists(w.Store.Path()) && gate.Retire(w) == nil {
+	if w := h.World(); safefs.Exists(w.Store.Path()) && gate.Retire(w) == nil {
 		delivered(ctx, dirs, name, 5*time.Second)
 	}
 	return nil
 }
 
 // leaveListener stops the listener when its last instance leaves.
-func leaveListener(ctx context.Context, term *Terminal, dirs config.Dirs, name instance.Name, purge bool) error {
-	if !exists(dirs.Listener()) {
+func leaveListener(ctx context.Context, term *prompt.Terminal, dirs config.Dirs, name instance.Name, purge bool) error {
+	if !safefs.Exists(dirs.Listener()) {
 		return nil
 	}
-	list, err := readInstanceList(dirs)
+	list, err := readInstanceList(dirs.Listener())
 	if err != nil {
 		return err
 	}
-	listed := list.index(name) >= 0
-	if list.drop(name); list.last() >= 0 {
-		if !listed {
-			return nil
-		}
-		return errors.Join(rewrite(dirs.Listener(), list.text()), systemctl(ctx, "try-restart", systemd.Listener))
+	others := slices.DeleteFunc(slices.Clone(list.Instances), func(n instance.Name) bool { return n == name })
+	if len(others) > 0 && len(others) == len(list.Instances) {
+		return nil
+	} else if len(others) > 0 {
+		return errors.Join(rewrite(dirs.Listener(), list.with(others)), service.Control(ctx, "try-restart", systemd.Listener))
 	}
-	if u, err := showUnit(ctx, systemd.Listener); err != nil {
+	if u, err := service.Show(ctx, systemd.Listener); err != nil {
 		return err
-	} else if u.load != "not-found" {
-		if err := systemctl(ctx, "disable", "--now", "--no-reload", systemd.Listener); err != nil {
+	} else if u.Installed() {
+		if err := service.Control(ctx, "disable --now --no-reload", systemd.Listener); err != nil {
 			return err
 		}
 	}
 	if !purge {
-		term.say("The listener is stopped. Its config and the bot token stay, for the next pullgate init.")
-		return rewrite(dirs.Listener(), list.text())
+		term.Say("The listener is stopped. Its config and the bot token stay, for the next pullgate init.")
+		return rewrite(dirs.Listener(), list.with(others))
 	}
 	credential := botSecret("", "")
 	for _, path := range append(credential.files(), botTokenFile(dirs), "/var/lib/pullgate-listener", dirs.Listener()) {
@@ -138,7 +140,7 @@ func leaveListener(ctx context.Context, term *Terminal, dirs config.Dirs, name i
 			return err
 		}
 	}
-	term.say("Removed the listener's config, its state and the bot token.")
+	term.Say("Removed the listener's config, its state and the bot token.")
 	return nil
 }
 
@@ -152,11 +154,11 @@ func ownFiles(dirs config.Dirs, name instance.Name) []string {
 	others, _ := config.Instances(dirs) // if they cannot be listed, nothing can be removed there either
 	for _, other := range others {
 		// Even a refused config tells which files it names.
-		if cfg, _ := managed.LoadInstance(dirs, other, false); cfg != nil && other != name {
+		if cfg, _ := managed.LoadInstance(dirs, other); cfg != nil && other != name {
 			shared = append(shared, cfg.Repo.DeployKey, cfg.Repo.KnownHosts, cfg.Repo.TokenFile)
 		}
 	}
-	return slices.DeleteFunc(files, func(path string) bool { return !exists(path) || slices.Contains(shared, path) })
+	return slices.DeleteFunc(files, func(path string) bool { return !safefs.Exists(path) || slices.Contains(shared, path) })
 }
 
 func save(files []string, dir string) error {

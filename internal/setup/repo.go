@@ -3,184 +3,152 @@ package setup
 import (
 	"bytes"
 	"cmp"
-	"context"
-	"crypto/ed25519"
-	"encoding/pem"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
-
-	"golang.org/x/crypto/ssh"
 
 	"pullgate/internal/config"
 	"pullgate/internal/gitstore"
 	"pullgate/internal/host"
 	"pullgate/internal/problem"
+	"pullgate/internal/prompt"
+	"pullgate/internal/remote"
 	"pullgate/internal/safefs"
 )
 
-// probeTimeout bounds one look at a server, which transfers no objects.
-const probeTimeout = 30 * time.Second
+// unknownBranch holds the place of the branch until the server can be asked.
+const unknownBranch = `# branch = "main"  # pullgate init puts the server's default branch here`
+
+func (o *Options) repoEntries() draft {
+	r := &o.repo
+	return draft{
+		{key: "repo.url", to: &r.URL, flag: "repo", usage: "follow the repo at `URL`"},
+		{key: "repo.branch", to: &r.Branch, flag: "branch", usage: "follow `BRANCH`, not the repo's default branch"},
+		{key: "repo.allow_https", to: &r.AllowHTTPS},
+		{key: "repo.deploy_key", to: &r.DeployKey},
+		{key: "repo.known_hosts", to: &r.KnownHosts},
+		{key: "repo.token_file", to: &r.TokenFile},
+		{key: "repo.paths", to: new([]string), example: `["hosts/web1/**"]`, note: "only these reach the host"},
+	}
+}
+
+func (s *setUp) askURL() (err error) {
+	for {
+		s.repo.URL, err = s.term.Ask(s.ctx, "Repo URL, such as git@github.com:you/config.git:")
+		_, wrong := remote.ParseURL(s.repo.URL)
+		if err != nil || wrong == nil {
+			return err
+		}
+		s.term.Say("%v", wrong)
+	}
+}
+
+// nameFiles fills in the keys that the kind of URL calls for.
+func (s *setUp) nameFiles(given *config.Instance) (err error) {
+	url, err := remote.ParseURL(cmp.Or(s.repo.URL, given.Repo.URL))
+	if err != nil {
+		return refusal(err)
+	}
+	key, pin, token := besideConfig(s.dirs, s.Name)
+	switch url.Scheme {
+	case remote.SSH:
+		if given.Repo.DeployKey == "" && given.Secrets.File {
+			s.repo.DeployKey = key
+		}
+		if given.Repo.KnownHosts == "" {
+			s.repo.KnownHosts = pin
+		}
+	case remote.HTTPS:
+		s.repo.AllowHTTPS = !given.Repo.AllowHTTPS
+		if s.HTTPSTokenFile == "" && s.term.Attended() {
+			s.httpsToken, err = s.term.AskSecret(s.ctx, "Access token that can read the repo (not shown; empty for a public repo):")
+		}
+		if given.Repo.TokenFile == "" && given.Secrets.File && (s.HTTPSTokenFile != "" || s.httpsToken != "") {
+			s.repo.TokenFile = token
+		}
+	}
+	s.findBranch = s.repo.Branch == "" && builtIn(given, "repo.branch")
+	return err
+}
 
 // planRepo gets this host into the repo.
-func (s *setUp) planRepo() (err error) {
-	if s.url, err = gitstore.ParseURL(s.cfg.Repo.URL); err == nil {
-		err = gitstore.CheckBranch(cmp.Or(s.Branch, s.cfg.Repo.Branch))
+func (s *setUp) planRepo() error {
+	s.url, _ = remote.ParseURL(s.cfg.Repo.URL) // the config was accepted
+	if err := remote.CheckBranch(cmp.Or(s.repo.Branch, s.cfg.Repo.Branch)); err != nil {
+		return refusal(err)
 	}
-	if err != nil {
-		return asRefusal(err)
-	}
-	remote := host.Remote(s.cfg)
-	remote.Timeout = probeTimeout
+	server := host.Remote(s.cfg)
+	server.Timeout = host.ProbeTimeout
 
 	var place secret
 	switch s.url.Scheme {
-	case gitstore.SSH:
-		if s.unpinned = !exists(remote.KnownHosts) || gitstore.LacksPin(remote.KnownHosts, s.url); s.unpinned {
-			s.add("pin the server's host key in "+remote.KnownHosts, func() error { return addLine(remote.KnownHosts, s.pin) })
+	case remote.SSH:
+		s.unpinned = !safefs.Exists(server.KnownHosts) || remote.LacksPin(server.KnownHosts, s.url)
+		if s.unpinned {
+			s.add("pin the server's host key in "+server.KnownHosts, func() error { return addLine(server.KnownHosts, s.pin) })
 		}
 		place = repoSecret(s.Name, s.cfg.Repo.DeployKey, config.DeployKey)
-		remote.DeployKey = gitstore.Secret{Path: place.path}
-		if !exists(place.path) && !place.supplied(s.ctx) {
+		server.DeployKey = remote.Secret{Path: place.path}
+		if !safefs.Exists(place.path) && !place.supplied(s.ctx) {
 			s.add("make the deploy key "+place.path, func() error { return s.makeKey(place) })
 		}
-	case gitstore.HTTPS:
+	case remote.HTTPS:
 		place = repoSecret(s.Name, s.cfg.Repo.TokenFile, config.HTTPSToken)
 		if err := s.planHTTPSToken(place); err != nil {
 			return err
 		}
-		if exists(place.path) || s.httpsToken != "" {
-			remote.Token = gitstore.Secret{Path: place.path}
+		if safefs.Exists(place.path) || s.httpsToken != "" {
+			server.Token = remote.Secret{Path: place.path}
 		}
 	}
 	if !place.supplied(s.ctx) { // else the first run is the first to try
-		s.add("reach the repo", func() error { return s.reach(remote) })
+		s.add("reach the repo", func() error { return s.reach(server) })
 	}
 	return nil
 }
 
-func (s *setUp) planHTTPSToken(place secret) (err error) {
-	if exists(place.path) && s.HTTPSTokenFile == "" {
-		return nil
-	}
+func (s *setUp) planHTTPSToken(place secret) error {
 	if s.HTTPSTokenFile != "" {
-		if s.httpsToken, err = readToken(s.HTTPSTokenFile); err == nil && strings.TrimSpace(s.httpsToken) == "" {
-			err = errors.New("the file is empty")
-		}
+		data, err := safefs.ReadAny(s.HTTPSTokenFile, maxToken)
 		if err != nil {
-			return refuse("--https-token-file", err.Error(), "name a file that holds the token")
+			return refusal(err)
+		} else if len(bytes.TrimSpace(data)) == 0 {
+			return problem.Refuse("--https-token-file", "the file is empty", "name a file that holds the token")
 		}
+		s.httpsToken = string(data)
 	}
-	if s.httpsToken != "" {
+	if s.HTTPSTokenFile != "" || s.httpsToken != "" && !safefs.Exists(place.path) {
 		s.add("store the access token in "+place.path, func() error { return place.store(s.ctx, []byte(s.httpsToken)) })
 	}
 	return nil
 }
 
-// confirmHostKey finds the line to pin. The server's word alone never counts.
-func (s *setUp) confirmHostKey() error {
-	if !s.unpinned || s.DryRun {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(s.ctx, probeTimeout)
-	defer cancel()
-	keys, err := gitstore.ScanHostKeys(ctx, s.url)
-	if err != nil {
-		return err
-	}
-	shown := s.url.Address() + " shows"
-	for _, key := range keys {
-		if strings.TrimRight(strings.TrimSpace(s.HostKey), "=") == key.Fingerprint {
-			s.pin = key.Line
-			return nil
-		}
-		shown += fmt.Sprintf("\n  %s (%s)", key.Fingerprint, key.Type)
-	}
-	const compare = "compare with what the server's operator publishes"
-	switch {
-	case s.HostKey != "":
-		return &problem.Problem{Place: "--host-key", Cause: "is none of the keys that " + shown, Fix: compare + "; if yours is right, someone is posing as the server"}
-	case !s.term.attended():
-		return refuse("--host-key", "is needed to pin one of the keys that "+shown, compare+", and give the fingerprint")
-	}
-	s.term.say("\n%s shows the host key\n\n  %s (%s)\n", s.url.Address(), keys[0].Fingerprint, keys[0].Type)
-	yes, err := s.term.confirm(s.ctx, "Is that the fingerprint which the server's operator publishes?")
-	if err == nil && !yes {
-		err = &problem.Problem{Place: "the host key", Cause: "was not confirmed, and is not pinned", Fix: compare + ", and run init again"}
-	}
-	s.pin = keys[0].Line
-	return err
-}
-
-func (s *setUp) makeKey(place secret) error {
-	_, key, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return err
-	}
-	block, err := ssh.MarshalPrivateKey(key, "")
-	if err != nil {
-		return err
-	}
-	return place.store(s.ctx, pem.EncodeToMemory(block))
-}
-
-// showKey prints the public half of a deploy key, and where it goes.
-func (s *setUp) showKey(path string) error {
-	data, err := safefs.ReadSecret(path, config.MaxSize)
-	if err != nil {
-		return err
-	}
-	key, err := ssh.ParsePrivateKey(data)
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	s.term.say("\nAdd this deploy key, read-only, %s\n\n%s pullgate-%s@%s\n", keyPage(s.url),
-		bytes.TrimSpace(ssh.MarshalAuthorizedKey(key.PublicKey())), s.Name, s.cfg.Rules.Host)
-	return nil
-}
-
-func keyPage(url gitstore.URL) string {
-	repo := "https://" + url.Host + "/" + strings.TrimSuffix(strings.Trim(url.Path, "/"), ".git")
-	switch url.Host {
-	case "github.com":
-		return "at " + repo + "/settings/keys/new"
-	case "gitlab.com":
-		return "at " + repo + "/-/settings/repository"
-	case "codeberg.org":
-		return "at " + repo + "/settings/keys"
-	}
-	// Without the options, that key would be a login.
-	return fmt.Sprintf("in the repo's settings on %s.\nOn a plain SSH server, put it in ~%s/.ssh/authorized_keys, after these options and a space:\n  restrict,command=%q",
-		url.Host, url.User, "git-upload-pack "+safefs.Quote(url.Path))
-}
-
 // reach waits for what the owner can mend at the server: the key's access, and
 // a first push. It slows down, since servers ban hosts that keep failing.
-func (s *setUp) reach(remote gitstore.Remote) error {
+func (s *setUp) reach(server remote.Remote) error {
 	end, said := time.Now().Add(s.Wait), ""
 	for pause := time.Second; ; pause = min(2*pause, 15*time.Second) {
-		err := s.probe(remote)
-		shut := errors.Is(err, gitstore.ErrRefused) || errors.Is(err, gitstore.ErrNoRepo)
-		wantsKey := shut && s.url.Scheme == gitstore.SSH
-		if !wantsKey && !errors.Is(err, gitstore.ErrEmpty) && !errors.Is(err, gitstore.ErrNoBranch) &&
-			(said == "" || !errors.Is(err, gitstore.ErrUnreachable)) {
+		err := s.probe(server)
+		shut := errors.Is(err, remote.ErrRefused) || errors.Is(err, remote.ErrNoRepo)
+		wantsKey := shut && s.url.Scheme == remote.SSH
+		if !wantsKey && !errors.Is(err, remote.ErrEmpty) && !errors.Is(err, remote.ErrNoBranch) &&
+			(said == "" || !errors.Is(err, remote.ErrUnreachable)) {
 			return err
 		}
 		if wantsKey && said == "" {
-			if err := s.showKey(remote.DeployKey.Path); err != nil {
+			if err := s.showKey(server.DeployKey.Path); err != nil {
 				return err
 			}
 		}
 		if !time.Now().Before(end) {
 			return errors.Join(err, errors.New("  then run the same command again, and it carries on"))
 		}
-		if cause := problemsIn(err)[0].Cause; cause != said {
+		if cause := problem.All(err)[0].Cause; cause != said {
 			said = cause
-			s.term.say("Waiting, as %s", cause)
+			s.term.Say("Waiting, as %s", cause)
 		}
-		if sleep(s.ctx, min(pause, time.Until(end))); s.ctx.Err() != nil {
-			return errNoAnswer
+		sleep(s.ctx, min(pause, time.Until(end)))
+		if s.ctx.Err() != nil {
+			return prompt.ErrNoAnswer
 		}
 	}
 }
@@ -190,15 +158,17 @@ func (s *setUp) branchUnknown() bool {
 }
 
 // probe also settles the branch, if the config leaves that to the server.
-func (s *setUp) probe(remote gitstore.Remote) (err error) {
+func (s *setUp) probe(server remote.Remote) (err error) {
 	if s.branchUnknown() {
-		if remote.Branch = s.Branch; s.Branch == "" {
-			if remote.Branch, err = gitstore.DefaultBranch(s.ctx, remote); err != nil {
-				return err
-			}
-		}
+		server.Branch = s.repo.Branch
 	}
-	if _, err := gitstore.Probe(s.ctx, remote); err != nil || !s.branchUnknown() {
+	if server.Branch == "" {
+		server.Branch, err = gitstore.DefaultBranch(s.ctx, server)
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := gitstore.Probe(s.ctx, server); err != nil || !s.branchUnknown() {
 		return err
 	}
 	// Read afresh, as the owner may have edited it during the wait.
@@ -206,10 +176,10 @@ func (s *setUp) probe(remote gitstore.Remote) (err error) {
 	if err != nil {
 		return err
 	}
-	text = bytes.Replace(text, []byte(unknownBranch), []byte("branch = "+quote(remote.Branch)), 1)
-	if s.cfg, err = s.policy.TryInstance(s.dirs, s.Name, text); err != nil {
+	text = bytes.Replace(text, []byte(unknownBranch), []byte("branch = "+literal(server.Branch)), 1)
+	if err := s.try(text); err != nil {
 		return err
 	}
-	s.term.say("  following the branch %s", remote.Branch)
+	s.term.Say("  following the branch %s", server.Branch)
 	return rewrite(s.cfg.Path, text)
 }

@@ -3,18 +3,17 @@ package setup
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
 	"pullgate/internal/config"
 	"pullgate/internal/instance"
-	"pullgate/internal/managed"
 	"pullgate/internal/safefs"
+	"pullgate/internal/service"
 	"pullgate/systemd"
 )
 
-const credentialStore = "/etc/credstore"
+const credentialStore, maxToken = "/etc/credstore", 16 << 10
 
 // secret is a place for a key or a token: the file that a config names, or
 // else the source of a systemd credential.
@@ -49,7 +48,7 @@ func (s secret) supplied(ctx context.Context) bool {
 	if s.unit == "" || s.files() != nil {
 		return false
 	}
-	cmd, _ := managed.Transient(ctx, s.unit, s.id, nil) // a unit that is not installed has none
+	cmd, _ := service.Transient(ctx, s.unit, s.id, nil) // a unit that is not installed has none
 	return cmd != nil
 }
 
@@ -66,15 +65,15 @@ func (s secret) files() []string {
 func (s secret) store(ctx context.Context, data []byte) (err error) {
 	owner := safefs.Self()
 	if s.user != "" {
-		if owner, err = lookupUser(s.user); err != nil {
+		if owner, err = safefs.LookupUser(s.user); err != nil {
 			return err
 		}
 	}
-	if s.unit != "" && !exists(s.dropIn()) {
+	if s.unit != "" && !safefs.Exists(s.dropIn()) {
 		if err := create(s.dropIn(), []byte(s.dropInText()), 0o644, safefs.Self()); err != nil {
 			return err
 		}
-		if err := systemctl(ctx, "daemon-reload"); err != nil {
+		if err := service.Control(ctx, "daemon-reload"); err != nil {
 			return err
 		}
 	}
@@ -84,19 +83,4 @@ func (s secret) store(ctx context.Context, data []byte) (err error) {
 		}
 	}
 	return create(s.path, data, 0o600, owner)
-}
-
-// readToken reads a file that the command line names. It may be anyone's, or a pipe.
-func readToken(path string) (string, error) {
-	const limit = 16 << 10
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
-	if len(data) > limit {
-		return "", fmt.Errorf("%s has more than %d bytes, so it is no token", path, limit)
-	}
-	return string(data), err
 }

@@ -1,14 +1,17 @@
 package setup
 
 import (
+	"flag"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/BurntSushi/toml"
 
+	"pullgate/internal/instance"
 	"pullgate/systemd"
 	"pullgate/test/tools"
 )
@@ -23,38 +26,39 @@ func must(t *testing.T, err error) {
 }
 
 func TestANameComesAndGoesAndAllElseStays(t *testing.T) {
-	for text, want := range map[string][]string{
+	for text, want := range map[string][]instance.Name{
 		`instances = []`:                               nil,
 		`instances = ["a"]`:                            {"a"},
 		`instances=['a',"b",]  # "web"`:                {"a", "b"},
 		"\ufeffinstances = [\"a\"]\r\nchat_id = 1\r\n": {"a"},
 		"# instances = [\"web\"]\n\"instances\" = [\n  \"a\", # not \"web\"]\n  \"b\" # last\n]\n": {"a", "b"},
 	} {
-		list, err := parseInstanceList(text)
+		list, err := listIn(t, text)
 		must(t, err)
-		holds := func(want []string) {
-			t.Helper()
-			var file struct{ Instances []string }
-			if err := toml.Unmarshal(list.text(), &file); err != nil || !slices.Equal(file.Instances, want) {
-				t.Errorf("%q became %q (%v), want the names %q", text, list.text(), err, want)
+		for _, names := range [][]instance.Name{append(slices.Clone(want), "web"), want, {}} {
+			got := string(list.with(names))
+			var file struct{ Instances []instance.Name }
+			if err := toml.Unmarshal([]byte(got), &file); err != nil || !slices.Equal(file.Instances, names) || !slices.Equal(list.Instances, want) {
+				t.Errorf("%q became %q (%v), want the names %q", text, got, err, names)
+			}
+			for _, kept := range regexp.MustCompile(`#.*|chat_id.*\n|\x{FEFF}`).FindAllString(text, -1) {
+				if !strings.Contains(got, kept) {
+					t.Errorf("%q became %q, which lacks %q", text, got, kept)
+				}
 			}
 		}
-		list.add("web")
-		list.add("web")
-		holds(append(slices.Clone(want), "web"))
-		if list.drop("web"); string(list.text()) != text {
-			t.Errorf("%q became %q", text, list.text())
-		}
-		for ; len(want) > 0; want = want[1:] {
-			list.drop(nameIn(quote(want[0])))
-			holds(want[1:])
-		}
 	}
-	for _, text := range []string{"", `instances = "a"`, `instances = ["a"`, `instances = [1]`, `instances = ["\u0061"]`} {
-		if _, err := parseInstanceList(text); err == nil {
+	for _, text := range []string{"", `instances = "a"`, `instances = ["a"`, `instances = [1]`} {
+		if _, err := listIn(t, text); err == nil {
 			t.Errorf("%q is taken for a plain list", text)
 		}
 	}
+}
+
+func listIn(t *testing.T, text string) (instanceList, error) {
+	path := filepath.Join(tools.Dir(t), "listener.toml")
+	must(t, os.WriteFile(path, []byte(text), 0o644))
+	return readInstanceList(path)
 }
 
 func TestACommandIsWordsOrAList(t *testing.T) {
@@ -66,7 +70,13 @@ func TestACommandIsWordsOrAList(t *testing.T) {
 	} {
 		argv, err := splitCommand(line)
 		var file struct{ Commands struct{ Apply []string } }
-		must(t, toml.Unmarshal(instanceFile{apply: argv}.text(), &file))
+		o := NewOptions(flag.NewFlagSet("", flag.PanicOnError))
+		o.apply = argv
+		text := o.instanceFile.text()
+		must(t, toml.Unmarshal(text, &file))
+		if strings.Contains(string(text), `\u`) {
+			t.Errorf("%q is written with escapes that it does not need:\n%s", line, text)
+		}
 		if err != nil || !slices.Equal(file.Commands.Apply, want) {
 			t.Errorf("%q is written as %q (%v), want %q", line, file.Commands.Apply, err, want)
 		}

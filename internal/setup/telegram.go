@@ -1,61 +1,74 @@
 package setup
 
 import (
-	"cmp"
 	"errors"
+	"slices"
 
 	"pullgate/internal/config"
+	"pullgate/internal/instance"
 	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
+	"pullgate/internal/service"
 	"pullgate/internal/tg"
 	"pullgate/systemd"
 )
 
+func (o *Options) listenerEntries() draft {
+	c := &o.chat
+	return draft{
+		{key: "token_file", to: &c.TokenFile},
+		{key: "owner_id", to: &c.OwnerID, note: "the one Telegram user whose taps count", flag: "owner-id", usage: "take taps from the Telegram user `ID`"},
+		{key: "chat_id", to: &c.ChatID, note: "the owner's ID, or a group's", flag: "chat-id", usage: "ask in the chat `ID`, not in the owner's private chat"},
+		{key: "topic_id", to: &c.TopicID, flag: "topic-id", usage: "ask in the group's topic `ID`"},
+		{key: "instances", to: &c.Instances},
+		{key: "chat_commands", to: &c.ChatCommands, example: "true", note: "take /status, /fetch, /pause and /resume",
+			flag: "chat-commands", usage: "take commands such as /status from the chat"},
+		{key: "api_url", to: &c.APIURL, flag: "api-url", usage: "use the Bot API server at `URL`"},
+	}
+}
+
 // planTelegram makes the listener's config, or joins the one that exists.
 func (s *setUp) planTelegram() (err error) {
+	if !s.cfg.Rules.Chat {
+		return nil
+	}
 	var token tg.Token
 	if s.BotTokenFile != "" {
-		if token, err = parseTokenFile(s.BotTokenFile); err != nil {
-			return refuse("--bot-token-file", err.Error(), "name a file that holds the token from @BotFather")
+		token, err = parseTokenFile(s.BotTokenFile)
+		if err != nil {
+			return problem.Refuse("--bot-token-file", problem.All(err)[0].Cause, "name a file that holds the token from @BotFather")
 		}
 	}
-	if exists(s.dirs.Listener()) {
+	if safefs.Exists(s.dirs.Listener()) {
 		return s.planJoin(token)
 	}
 	return s.planListener(token)
 }
 
 func parseTokenFile(path string) (tg.Token, error) {
-	text, err := readToken(path)
+	text, err := safefs.ReadAny(path, maxToken)
 	if err != nil {
 		return tg.Token{}, err
 	}
-	return tg.ParseToken(text)
+	return tg.ParseToken(string(text))
 }
 
 func (s *setUp) planJoin(token tg.Token) error {
-	list, err := readInstanceList(s.dirs)
+	list, err := readInstanceList(s.dirs.Listener())
 	if err != nil {
 		return err
 	}
-	listed := list.index(s.Name) >= 0
-	list.add(s.Name)
-	cfg, err := s.policy.TryListener(s.dirs.Listener(), list.text())
+	text := list.with(append(slices.Clone(list.Instances), s.Name))
+	cfg, err := config.ParseListener(s.dirs.Listener(), text, s.policy)
 	if err != nil {
 		return err
 	}
-	s.noteKept(cfg.Path, "--owner-id", number(s.OwnerID), number(cfg.OwnerID))
-	s.noteKept(cfg.Path, "--chat-id", number(s.ChatID), number(cfg.ChatID))
-	s.noteKept(cfg.Path, "--topic-id", number(s.TopicID), number(cfg.TopicID))
-	s.noteKept(cfg.Path, "--api-url", s.APIURL, cfg.APIURL)
-	if s.ChatCommands && !cfg.ChatCommands {
-		s.noteKept(cfg.Path, "--chat-commands", "true", "false")
-	}
+	s.noteKept(cfg.Path, s.listenerFile, cfg.Settings())
 
 	place := botSecret(cfg.TokenFile, s.cfg.ListenerUser)
 	if kept, err := parseTokenFile(place.path); err == nil && token != (tg.Token{}) && token != kept {
-		s.term.say("%s holds another token than --bot-token-file, and stays as it is.", place.path)
-	} else if !exists(place.path) && !place.supplied(s.ctx) {
+		s.term.Say("%s holds another token than --bot-token-file, and stays as it is.", place.path)
+	} else if !safefs.Exists(place.path) && !place.supplied(s.ctx) {
 		if token == (tg.Token{}) {
 			s.lack("--bot-token-file")
 		}
@@ -64,107 +77,107 @@ func (s *setUp) planJoin(token tg.Token) error {
 			return err
 		})
 	}
-	if !listed {
-		s.add("add "+string(s.Name)+" to "+cfg.Path, func() error { return rewrite(cfg.Path, list.text()) })
+	if !slices.Contains(list.Instances, s.Name) {
+		s.add("add "+string(s.Name)+" to "+cfg.Path, func() error { return rewrite(cfg.Path, text) })
 	}
 	return nil
 }
 
+// tryListener asks in the owner's private chat, unless a flag or the policy names another.
+func (s *setUp) tryListener() (*config.Listener, error) {
+	cfg, err := config.ParseListener(s.dirs.Listener(), s.listenerFile.text(), s.policy)
+	if cfg != nil && cfg.ChatID == 0 && s.chat.ChatID == 0 && cfg.OwnerID != 0 {
+		s.chat.ChatID = cfg.OwnerID
+		return s.tryListener()
+	}
+	return cfg, err
+}
+
 func (s *setUp) planListener(token tg.Token) error {
-	path := s.dirs.Listener()
-	file := listenerFile{apiURL: s.APIURL, owner: s.OwnerID, chat: cmp.Or(s.ChatID, s.OwnerID), topic: s.TopicID,
-		instance: s.Name, chatCommands: s.ChatCommands}
-	if s.policy.Sources().File {
-		file.tokenFile = botTokenFile(s.dirs)
+	s.chat.Instances = []instance.Name{s.Name}
+	if s.cfg.Secrets.File {
+		s.chat.TokenFile = botTokenFile(s.dirs)
 	}
-	// Without --owner-id, only a policy that names the owner makes this whole.
-	if anyChat := file; file.chat == 0 {
-		anyChat.chat = 1
-		if named, err := s.policy.TryListener(path, anyChat.text()); err == nil {
-			file.chat = named.OwnerID
-		}
-	}
-	cfg, err := s.policy.TryListener(path, file.text())
-	pairing := err != nil && s.OwnerID == 0
+	cfg, err := s.tryListener()
+	pairing := cfg != nil && cfg.OwnerID == 0 && s.chat.OwnerID == 0
 	if pairing {
 		s.lack("--owner-id")
-		cfg, err = s.anyOwner(file)
+		err = refusal(err, "owner_id", "chat_id") // the policy is heard on all the rest, since the token will go to api_url
 	}
 	if err != nil {
 		return err
 	}
-
 	place := botSecret(cfg.TokenFile, s.cfg.ListenerUser)
 	supplied := place.supplied(s.ctx)
-	if supplied && pairing {
-		return refuse("--owner-id", "is needed, as only the listener can read the credential bot-token", "give the owner's Telegram user ID")
-	}
-	if token == (tg.Token{}) && !supplied {
-		if token, err = parseTokenFile(place.path); err != nil { // one that a run before this one stored
+	switch bounded := func(key string) bool { return setting(cfg.Settings(), key).Bound != "" }; {
+	case pairing && (bounded("owner_id") || bounded("chat_id") && cfg.ChatID == 0):
+		return problem.Refuse("--owner-id", "is needed, as the managed policy bounds owner_id or chat_id", "give it, and --chat-id for a group; see the bounds in "+s.policy.Path)
+	case pairing && supplied:
+		return problem.Refuse("--owner-id", "is needed, as only the listener can read the credential bot-token", "give the owner's Telegram user ID")
+	case token == (tg.Token{}) && !supplied:
+		token, err = parseTokenFile(place.path) // one that a run before this one stored
+		if err != nil {
 			s.lack("--bot-token-file")
 		}
 	}
-	s.add("connect to Telegram, and write "+path, func() error {
+	s.add("connect to Telegram, and write "+cfg.Path, func() error {
 		if !supplied {
-			bot, err := s.storeToken(place, token, cfg.APIURL)
-			if err == nil && pairing {
-				file.owner, err = s.pair(bot)
-				file.chat = cmp.Or(file.chat, file.owner)
-			}
-			if err == nil {
-				cfg, err = s.policy.TryListener(path, file.text())
-			}
-			if err == nil {
-				err = joinProblems(bot.Check(s.ctx, cfg.ChatID, cfg.TopicID))
-			}
-			if err != nil {
+			if err := s.connect(place, token, cfg); err != nil {
 				return err
 			}
 		}
-		return create(path, file.text(), 0o644, safefs.Self())
+		return create(cfg.Path, s.listenerFile.text(), 0o644, safefs.Self())
 	})
 	return nil
 }
 
-// anyOwner reads the listener's config while its owner is not known. The policy
-// is heard first on all the rest, since the token will go to api_url.
-func (s *setUp) anyOwner(file listenerFile) (*config.Listener, error) {
-	file.owner, file.chat = 1, cmp.Or(file.chat, 1)
-	cfg, err := s.policy.TryListener(s.dirs.Listener(), file.text())
-	if r, ok := errors.AsType[*problem.Refusal](err); ok && r.Policy {
-		for _, p := range r.Problems {
-			if keyOf(p) == "owner_id" || keyOf(p) == "chat_id" && s.ChatID == 0 {
-				return nil, refuse("--owner-id", "is needed, as the managed policy bounds "+keyOf(p), "give it, and --chat-id for a group; see the bounds in "+s.policy.Path)
-			}
-		}
+// connect stores the token, finds the owner if need be, and tries the chat.
+func (s *setUp) connect(place secret, token tg.Token, cfg *config.Listener) error {
+	bot, err := s.storeToken(place, token, cfg.APIURL)
+	if err == nil && cfg.OwnerID == 0 {
+		s.chat.OwnerID, err = s.pair(bot)
 	}
-	return cfg, err
+	if err == nil {
+		cfg, err = s.tryListener()
+	}
+	if err != nil {
+		return err
+	}
+	return joinProblems(bot.Check(s.ctx, cfg.ChatID, cfg.TopicID))
+}
+
+func joinProblems(problems []*problem.Problem) (err error) {
+	for _, p := range problems {
+		err = errors.Join(err, p)
+	}
+	return err
 }
 
 // storeToken asks for the token if there is none, and keeps one that Telegram takes.
 func (s *setUp) storeToken(place secret, token tg.Token, apiURL string) (*tg.Client, error) {
 	if token == (tg.Token{}) {
-		s.term.say("\nThis host needs a bot of its own: send /newbot to https://t.me/BotFather")
+		s.term.Say("\nThis host needs a bot of its own: send /newbot to https://t.me/BotFather")
 	}
 	for {
 		var err error
 		if token == (tg.Token{}) {
 			var typed string
-			if typed, err = s.term.askSecret(s.ctx, "Bot token (not shown):"); err != nil {
+			if typed, err = s.term.AskSecret(s.ctx, "Bot token (not shown):"); err != nil {
 				return nil, err
 			}
 			token, err = tg.ParseToken(typed)
 		}
 		if err == nil {
 			bot := tg.NewClient(apiURL, token)
-			if err = joinProblems(bot.Check(s.ctx, 0, 0)); err == nil {
+			err = joinProblems(bot.Check(s.ctx, 0, 0))
+			if err == nil {
 				return bot, place.store(s.ctx, []byte(token.Reveal()+"\n"))
 			}
 		}
-		if s.BotTokenFile != "" || !s.term.attended() {
+		if s.BotTokenFile != "" || !s.term.Attended() {
 			return nil, err
 		}
-		s.term.say("%v", err)
+		s.term.Say("%v", err)
 		token = tg.Token{}
 	}
 }
@@ -172,7 +185,7 @@ func (s *setUp) storeToken(place secret, token tg.Token, apiURL string) (*tg.Cli
 // pair finds the owner. Anyone who sees the link can open it, so the terminal
 // has the last word.
 func (s *setUp) pair(bot *tg.Client) (owner int64, err error) {
-	if err := systemctl(s.ctx, "stop", systemd.Listener); err != nil { // one may have outlived its config
+	if err := service.Control(s.ctx, "stop", systemd.Listener); err != nil { // one may have outlived its config
 		return 0, err
 	}
 	for {
@@ -180,13 +193,13 @@ func (s *setUp) pair(bot *tg.Client) (owner int64, err error) {
 		if err != nil {
 			return 0, err
 		}
-		s.term.say("\nOpen this link on your phone, and press Start:\n\n  %s\n", pairing.Link)
+		s.term.Say("\nOpen this link on your phone, and press Start:\n\n  %s\n", pairing.Link)
 		user, err := pairing.Wait(s.ctx)
 		if err != nil {
 			return 0, err
 		}
-		s.term.say("It was opened by Telegram user %d: %s", user.ID, user.Name())
-		if yes, err := s.term.confirm(s.ctx, "Is that you, the only one who may approve commits?"); yes || err != nil {
+		s.term.Say("It was opened by Telegram user %d: %s", user.ID, user.Name())
+		if yes, err := s.term.Confirm(s.ctx, "Is that you, the only one who may approve commits?"); yes || err != nil {
 			return user.ID, err
 		}
 	}

@@ -8,16 +8,16 @@ import (
 	"strings"
 	"testing"
 
-	"pullgate/internal/setup"
+	"pullgate/internal/doctor"
 	"pullgate/test/fakebot"
 	"pullgate/test/testhost"
 	"pullgate/test/testhost/site"
 )
 
-func findings(t *testing.T, s *site.Site) []setup.Finding {
+func findings(t *testing.T, s *site.Site) []doctor.Finding {
 	t.Helper()
 	out, status := s.Try("pullgate doctor --json 2>/dev/null")
-	var report setup.Report
+	var report doctor.Report
 	if err := json.Unmarshal([]byte(out), &report); err != nil {
 		t.Fatalf("%v:\n%s", err, out)
 	}
@@ -59,39 +59,39 @@ func TestE2EDoctorNamesEachFault(t *testing.T) {
 		name  string
 		plant string
 		bot   func()
-		check setup.Check
+		check doctor.Check
 		names string // in the place or the cause
 		mend  string // empty: the fix that doctor gives
 	}
 	faults := []fault{
-		{name: "config typo", plant: "sed -i s/commands.apply/commands.aply/ /etc/pullgate/web.toml", check: setup.CheckConfig, names: "aply", mend: restore},
-		{name: "readable deploy key", plant: "chmod 644 /etc/pullgate/web.key", check: setup.CheckConfig, names: "web.key"},
-		{name: "writable clone", plant: "chmod 777 /var/lib/pullgate/web/repo.git/objects", check: setup.CheckOwnership, names: "repo.git/objects"},
-		{name: "open inbox", plant: "chmod 777 /var/spool/pullgate/web/inbox", check: setup.CheckOwnership, names: "inbox"},
-		{name: "no check user", plant: "userdel pullgate-check", check: setup.CheckUsers, names: "pullgate-check"},
-		{name: "timer disabled", plant: "systemctl disable pullgate-run@web.timer", check: setup.CheckUnits, names: "pullgate-run@web.timer"},
-		{name: "path unit stopped", plant: "systemctl stop pullgate-apply@web.path", check: setup.CheckUnits, names: "pullgate-apply@web.path"},
-		{name: "instance not listed", plant: `sed -i 's/"web"/"wbe"/' /etc/pullgate/listener.toml`, check: setup.CheckConfig, names: "lacks web", mend: restore},
-		{name: "timer masked", plant: "systemctl mask pullgate-apply@web.timer", check: setup.CheckUnits, names: "is masked"},
-		{name: "changed host key", check: setup.CheckFetch, names: "host key has changed", mend: restore,
+		{name: "config typo", plant: "sed -i s/commands.apply/commands.aply/ /etc/pullgate/web.toml", check: doctor.CheckConfig, names: "aply", mend: restore},
+		{name: "readable deploy key", plant: "chmod 644 /etc/pullgate/web.key", check: doctor.CheckConfig, names: "web.key"},
+		{name: "writable clone", plant: "chmod 777 /var/lib/pullgate/web/repo.git/objects", check: doctor.CheckOwnership, names: "repo.git/objects"},
+		{name: "open inbox", plant: "chmod 777 /var/spool/pullgate/web/inbox", check: doctor.CheckOwnership, names: "inbox"},
+		{name: "no check user", plant: "userdel pullgate-check", check: doctor.CheckUsers, names: "pullgate-check"},
+		{name: "timer disabled", plant: "systemctl disable pullgate-run@web.timer", check: doctor.CheckUnits, names: "pullgate-run@web.timer"},
+		{name: "path unit stopped", plant: "systemctl stop pullgate-apply@web.path", check: doctor.CheckUnits, names: "pullgate-apply@web.path"},
+		{name: "instance not listed", plant: `sed -i 's/"web"/"wbe"/' /etc/pullgate/listener.toml`, check: doctor.CheckConfig, names: "lacks web", mend: restore},
+		{name: "timer masked", plant: "systemctl mask pullgate-apply@web.timer", check: doctor.CheckUnits, names: "is masked"},
+		{name: "changed host key", check: doctor.CheckFetch, names: "host key has changed", mend: restore,
 			plant: pinAnotherKey},
-		{name: "missing branch", plant: "sed -i s/trunk/gone/ /etc/pullgate/web.toml", check: setup.CheckFetch, names: "gone", mend: restore},
-		{name: "token the listener cannot read", plant: "chown root /etc/pullgate/bot-token", check: setup.CheckOwnership, names: "bot-token"},
-		{name: "revoked token", bot: s.Bot.Revoke, check: setup.CheckTelegram, names: "token_file", mend: "true"},
+		{name: "missing branch", plant: "sed -i s/trunk/gone/ /etc/pullgate/web.toml", check: doctor.CheckFetch, names: "gone", mend: restore},
+		{name: "token the listener cannot read", plant: "chown root /etc/pullgate/bot-token", check: doctor.CheckOwnership, names: "bot-token"},
+		{name: "revoked token", bot: s.Bot.Revoke, check: doctor.CheckTelegram, names: "token_file", mend: "true"},
 		{name: "blocked chat", bot: func() { s.Bot.ShutChat(fakebot.Owner, fakebot.Forbidden("bot was blocked by the user")) },
-			check: setup.CheckTelegram, names: "chat_id", mend: "true"},
-		{name: "full disk", check: setup.CheckDisk, names: "/var/spool/pullgate/web", mend: "umount /var/spool/pullgate/web",
+			check: doctor.CheckTelegram, names: "chat_id", mend: "true"},
+		{name: "full disk", check: doctor.CheckDisk, names: "/var/spool/pullgate/web", mend: "umount /var/spool/pullgate/web",
 			plant: "mount -t tmpfs -o size=1m,mode=755 tmpfs /var/spool/pullgate/web"},
-		{name: "clock set back", check: setup.CheckClock, names: "behind", mend: "cp -a /root/state.json /var/lib/pullgate/web",
+		{name: "clock set back", check: doctor.CheckClock, names: "behind", mend: "cp -a /root/state.json /var/lib/pullgate/web",
 			plant: `sed -i 's/"last_run":"2/"last_run":"3/' /var/lib/pullgate/web/state.json`},
-		{name: "damaged state", plant: "echo junk >/var/lib/pullgate/web/state.json", check: setup.CheckState, names: "state.json",
+		{name: "damaged state", plant: "echo junk >/var/lib/pullgate/web/state.json", check: doctor.CheckState, names: "state.json",
 			mend: "cp -a /root/state.json /var/lib/pullgate/web"},
-		{name: "stuck outbox", check: setup.CheckSpool, names: "outbox", mend: "rm /var/spool/pullgate/web/outbox/*; systemctl start pullgate-listen",
+		{name: "stuck outbox", check: doctor.CheckSpool, names: "outbox", mend: "rm /var/spool/pullgate/web/outbox/*; systemctl start pullgate-listen",
 			plant: "systemctl stop pullgate-listen; touch -d '-1 hour' /var/spool/pullgate/web/outbox/00000000000000000001.json"},
 	}
-	named := func(t *testing.T, found []setup.Finding, f fault) setup.Finding {
+	named := func(t *testing.T, found []doctor.Finding, f fault) doctor.Finding {
 		t.Helper()
-		i := slices.IndexFunc(found, func(p setup.Finding) bool { return p.Check == f.check && strings.Contains(p.Place+p.Cause, f.names) })
+		i := slices.IndexFunc(found, func(p doctor.Finding) bool { return p.Check == f.check && strings.Contains(p.Place+p.Cause, f.names) })
 		if i < 0 {
 			t.Fatalf("no %s problem names %q in %+v", f.check, f.names, found)
 		}

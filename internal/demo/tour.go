@@ -1,6 +1,7 @@
-package main
+package demo
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -9,8 +10,8 @@ import (
 
 	"pullgate/internal/gate"
 	"pullgate/internal/gitstore"
-	"pullgate/internal/plain"
 	"pullgate/internal/problem"
+	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 )
 
@@ -35,17 +36,18 @@ func (d *demo) tour() error {
 	if err := d.open(d.path("sample.git"), "main", demoCommands); err != nil {
 		return err
 	}
-	d.printf("This is the real gate, in the scratch folder %s.\nLines that start with | would reach you on Telegram.\n", plain.Clean(d.dir))
+	d.Say("This is the real gate, in the scratch folder %s.\nLines that start with | would reach you on Telegram.", d.dir)
 
 	d.step("1. Someone pushes a commit. The host fetches it, and asks you.")
 	good, err := push(repo.SHA{}, "Serve the site on port 8080", "8080")
 	if err != nil {
 		return err
 	}
-	if approved, err := d.ask(); err != nil {
+	approved, err := d.ask()
+	if err != nil {
 		return err
 	} else if !approved {
-		d.printf("\nNothing was applied. Answer Apply, or pass --yes, to see a rollback and a force push too.\n")
+		d.Say("\nNothing was applied. Answer Apply, or pass --yes, to see a rollback and a force push too.")
 		return nil
 	}
 	if err := gate.Apply(d.world); err != nil {
@@ -59,7 +61,8 @@ func (d *demo) tour() error {
 	if _, err := push(good, "Move the site to port 80800", "80800"); err != nil {
 		return err
 	}
-	if approved, err := d.ask(); err != nil {
+	approved, err = d.ask()
+	if err != nil {
 		return err
 	} else if approved {
 		// The failure is the point; anything short of a clean rollback is not.
@@ -87,7 +90,7 @@ func (d *demo) tour() error {
 func (d *demo) showSite() error {
 	conf, err := os.ReadFile(d.path("live/site.conf"))
 	if err == nil {
-		d.printf("\nOn the host, live/site.conf says: %s", conf)
+		d.Say("\nOn the host, live/site.conf says: %s", bytes.TrimSpace(conf))
 	}
 	return err
 }
@@ -98,15 +101,15 @@ func (d *demo) ownRepo(path, branch string) (err error) {
 		return err
 	}
 	if branch == "" {
-		if branch, err = gitstore.DefaultBranch(d.ctx, gitstore.Remote{URL: path, AnyOwner: true}); err != nil {
+		if branch, err = gitstore.DefaultBranch(d.ctx, remote.Remote{URL: path, AnyOwner: true}); err != nil {
 			return err
 		}
 	}
 	if err := d.open(path, branch, ""); err != nil {
 		return err
 	}
-	d.printf("This is the real gate on branch %s of %s.\nNothing from it runs; Apply copies its files to %s.\n",
-		plain.Clean(branch), plain.Clean(path), plain.Clean(d.path("live")))
+	d.Say("This is the real gate on branch %s of %s.\nNothing from it runs; Apply copies its files to %s.",
+		branch, path, d.path("live"))
 	if approved, err := d.ask(); err != nil || !approved {
 		return err
 	}
@@ -120,7 +123,7 @@ func (d *demo) ownRepo(path, branch string) (err error) {
 		}
 		return err
 	})
-	d.printf("\nFiles in the scratch folder: %d.\n", files)
+	d.Say("\nFiles in the scratch folder: %d.", files)
 	return err
 }
 
@@ -129,9 +132,9 @@ func byFlags(err error) error {
 	p, ok := errors.AsType[*problem.Problem](err)
 	switch {
 	case !ok:
-	case errors.Is(err, gitstore.ErrNoBranch):
+	case errors.Is(err, remote.ErrNoBranch):
 		return &problem.Problem{Place: "--branch", Cause: p.Cause, Fix: "name one that git branch lists"}
-	case errors.Is(err, gitstore.ErrNoRepo):
+	case errors.Is(err, remote.ErrNoRepo):
 		return &problem.Problem{Place: "--repo", Cause: p.Cause, Fix: "name the top directory of a git repo"}
 	}
 	return err

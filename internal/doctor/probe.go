@@ -1,9 +1,10 @@
-package setup
+package doctor
 
 import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"pullgate/internal/config"
 	"pullgate/internal/gitstore"
@@ -11,15 +12,16 @@ import (
 	"pullgate/internal/instance"
 	"pullgate/internal/managed"
 	"pullgate/internal/problem"
+	"pullgate/internal/service"
 	"pullgate/internal/tg"
 )
 
-// Probe is one of Doctor's two checks that use a secret and the network, with
+// Probe is one of Examine's two checks that use a secret and the network, with
 // this process's own user, environment and credentials. Neither writes anything,
 // and Telegram's does not poll, which would cut the listener off.
 func Probe(ctx context.Context, dirs config.Dirs, name instance.Name, check Check) (Report, error) {
 	d := newDoctor(ctx, dirs)
-	ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*host.ProbeTimeout)
 	defer cancel()
 	switch {
 	case check == CheckFetch && name != "":
@@ -28,7 +30,7 @@ func Probe(ctx context.Context, dirs config.Dirs, name instance.Name, check Chec
 	case check == CheckTelegram:
 		d.note("", check, probeTelegram(ctx, dirs))
 	default:
-		return Report{}, refuse("--probe", fmt.Sprintf("cannot be %.20q here", check), "use telegram, or fetch with a NAME")
+		return Report{}, problem.Refuse("--probe", fmt.Sprintf("cannot be %.20q here", check), "use telegram, or fetch with a NAME")
 	}
 	return d.Report, nil
 }
@@ -38,10 +40,10 @@ func probeFetch(ctx context.Context, dirs config.Dirs, name instance.Name) error
 	if err != nil {
 		return err
 	}
-	remote := host.Remote(cfg)
-	remote.Timeout = min(cfg.FetchTimeout, probeTimeout)
-	_, err = gitstore.Probe(ctx, remote)
-	return within(cfg.Path, problemsIn(err))
+	server := host.Remote(cfg)
+	server.Timeout = min(cfg.FetchTimeout, host.ProbeTimeout)
+	_, err = gitstore.Probe(ctx, server)
+	return within(cfg.Path, problem.All(err))
 }
 
 func probeTelegram(ctx context.Context, dirs config.Dirs) error {
@@ -51,47 +53,40 @@ func probeTelegram(ctx context.Context, dirs config.Dirs) error {
 	}
 	token, err := tg.ReadToken(cfg.TokenFile)
 	if err != nil {
-		return within(cfg.Path, problemsIn(err))
+		return within(cfg.Path, problem.All(err))
 	}
 	return within(cfg.Path, tg.NewClient(cfg.APIURL, token).Check(ctx, cfg.ChatID, cfg.TopicID))
 }
 
 // within puts the config's path before each problem's key.
 func within(path string, problems []*problem.Problem) error {
-	if len(problems) == 0 {
-		return nil
-	}
-	for _, p := range problems {
-		if p.Place != "clock" {
-			p.Place = path + ": " + p.Place
+	for i, p := range problems {
+		if p.Kind != problem.Clock {
+			problems[i] = p.In(path)
 		}
 	}
 	return &problem.Refusal{Problems: problems}
 }
 
-// probe runs Probe as the service would, and reports whether it passed.
-func (d *doctor) probe(name instance.Name, check Check, unit, credential string) bool {
+// probe runs Probe as the service would.
+func (d *doctor) probe(name instance.Name, check Check, unit, credential string) {
 	report, err := d.probeAs(name, check, unit, credential)
 	for _, f := range report.Problems {
 		d.note(name, f.Check, &f.Problem)
 	}
-	return d.note(name, check, err) && report.OK
+	d.note(name, check, err)
 }
 
 func (d *doctor) probeAs(name instance.Name, check Check, unit, credential string) (report Report, err error) {
 	if !d.installed {
 		return Probe(d.ctx, d.dirs, name, check)
 	}
-	args := []string{"doctor", "--json", "--probe", string(check)}
-	if name != "" {
-		args = append(args, string(name))
-	}
-	cmd, err := asService(d.ctx, unit, credential, args...)
+	cmd, err := service.As(d.ctx, unit, credential, strings.Fields(fmt.Sprint("doctor --json --probe ", check, " ", name))...)
 	if err != nil {
 		return report, err
 	}
-	out, err := output(cmd) // a finding is an exit status too
-	if json.Unmarshal([]byte(out), &report) != nil {
+	out, err := service.Output(cmd) // a finding is an exit status too
+	if json.Unmarshal(out, &report) != nil {
 		return report, &problem.Problem{Place: unit, Cause: fmt.Sprintf("cannot be tried with its user and credentials: %v", err),
 			Fix: "see that each credential's source exists: systemctl cat " + unit}
 	}

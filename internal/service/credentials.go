@@ -1,4 +1,4 @@
-package managed
+package service
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/problem"
+	"pullgate/systemd"
 )
 
 // WithCredentials is for a terminal command that is about to fetch. If the
@@ -26,15 +27,10 @@ func WithCredentials(ctx context.Context, cfg *config.Instance, args []string) (
 	inUnit := os.Getppid() == 1 && os.Getenv("INVOCATION_ID") != ""
 	// A trial config of the same name must not send the real secret to its own server.
 	installed := cfg.Path == config.DefaultDirs().ConfigOf(cfg.Name)
-	if needed == "" || os.Getenv("CREDENTIALS_DIRECTORY") != "" || inUnit || !installed || os.Geteuid() != 0 || !exists("/run/systemd/system") {
+	if needed == "" || os.Getenv("CREDENTIALS_DIRECTORY") != "" || inUnit || !installed || os.Geteuid() != 0 || !HasSystemd() {
 		return nil, nil
 	}
-	unit := "pullgate-run@" + string(cfg.Name) + ".service"
-	cmd, err := Transient(ctx, unit, needed, args)
-	if err != nil && needed == config.HTTPSToken { // the repo may need none
-		return nil, nil
-	}
-	return cmd, err
+	return Transient(ctx, systemd.Run(string(cfg.Name)), needed, args)
 }
 
 // Transient is pullgate with args as a transient unit that has the user, the
@@ -42,7 +38,9 @@ func WithCredentials(ctx context.Context, cfg *config.Instance, args []string) (
 // no credential of the needed name.
 func Transient(ctx context.Context, unit, needed string, args []string) (*exec.Cmd, error) {
 	svc, err := askSystemd(ctx, unit)
-	if err != nil {
+	if err != nil && needed == config.HTTPSToken { // the repo may need none
+		return nil, nil
+	} else if err != nil {
 		return nil, &problem.Problem{Place: unit, Cause: "its credentials cannot be asked for: " + err.Error(),
 			Fix: "install and start dbus, which a transient unit needs"}
 	}
@@ -77,9 +75,9 @@ func Transient(ctx context.Context, unit, needed string, args []string) (*exec.C
 	return exec.CommandContext(ctx, "systemd-run", line...), nil
 }
 
-// service has a unit's settings as systemd resolved them, drop-ins and
+// settings has a unit's settings as systemd resolved them, drop-ins and
 // specifiers included. An older systemd lacks some.
-type service struct {
+type settings struct {
 	User                                    struct{ Data string }
 	LoadCredential, LoadCredentialEncrypted struct{ Data []named[string] }
 	SetCredential, SetCredentialEncrypted   struct{ Data []named[[]byte] }
@@ -98,24 +96,21 @@ func (n *named[T]) UnmarshalJSON(data []byte) error {
 }
 
 // askSystemd uses the bus because systemctl show cannot print these settings.
-func askSystemd(ctx context.Context, unit string) (service, error) {
+func askSystemd(ctx context.Context, unit string) (settings, error) {
 	object := "/org/freedesktop/systemd1/unit/" + strings.NewReplacer("-", "_2d", "@", "_40", ".", "_2e").Replace(unit)
-	cmd := exec.CommandContext(ctx, "busctl", "--json=short", "call", "org.freedesktop.systemd1", object,
-		"org.freedesktop.DBus.Properties", "GetAll", "s", "org.freedesktop.systemd1.Service")
-	var complaint strings.Builder
-	cmd.Stderr = &complaint
-	out, err := cmd.Output()
+	out, err := Output(exec.CommandContext(ctx, "busctl", "--json=short", "call", "org.freedesktop.systemd1", object,
+		"org.freedesktop.DBus.Properties", "GetAll", "s", "org.freedesktop.systemd1.Service"))
 	if err != nil {
-		return service{}, fmt.Errorf("busctl: %w: %s", err, strings.TrimSpace(complaint.String()))
+		return settings{}, err
 	}
-	var reply struct{ Data [1]service }
+	var reply struct{ Data [1]settings }
 	err = json.Unmarshal(out, &reply)
 	return reply.Data[0], err
 }
 
 // credentials restates them as properties for systemd-run, and reports whether the
 // needed one can be among them.
-func (s service) credentials(needed string) (all []string, supplied bool) {
+func (s settings) credentials(needed string) (all []string, supplied bool) {
 	add := func(setting, name, value string) {
 		matched, _ := path.Match(name, needed) // only ImportCredential has patterns
 		all, supplied = append(all, setting+"="+name+value), supplied || matched

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"flag"
+
+	"pullgate/internal/gate"
+)
+
+// The commands that the units of an instance start.
+
+func runCommand() subcommand {
+	return subcommand{name: "run", args: "NAME", what: "fetch the branch, and ask about its tip",
+		help: `A timer starts this. It fetches, holds the tip to the rules, runs check and
+summary, and asks. It never changes the host. Busy, paused, off and a refused
+commit all exit 0.`,
+		bind: func(flags *flag.FlagSet) action {
+			return onInstance(flags, fetching(func(_ *console, in opened, _ []string) error { return gate.Run(in.World) }))
+		}}
+}
+
+func applyCommand() subcommand {
+	return subcommand{name: "apply", args: "NAME", what: "take the taps, and apply an approved commit",
+		help: `A path unit starts this after a tap. It does at most one apply, with its health
+check and rollback, and exits 1 if that failed. Told to stop, it lets the running
+command end and leaves the next step to its next start.`,
+		bind: func(flags *flag.FlagSet) action {
+			wait := flags.Bool("wait", false, "stay through a keep-or-revert window, so that a revert starts on time")
+			return onInstance(flags, func(_ *console, in opened, _ []string) error {
+				if *wait {
+					return gate.ApplyAndWait(in.World)
+				}
+				return gate.Apply(in.World)
+			})
+		}}
+}
+
+func requestsCommand() subcommand {
+	return subcommand{name: "requests", args: "NAME", what: "serve the chat commands that the listener passed on",
+		help: `A path unit starts this. It honours only what the instance lists in
+listener.chat_commands, and works while paused and during an apply.`,
+		bind: func(flags *flag.FlagSet) action {
+			return onInstance(flags, func(_ *console, in opened, _ []string) error { return gate.Requests(in.World) })
+		}}
+}

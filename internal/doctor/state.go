@@ -1,0 +1,64 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"pullgate/internal/gate"
+	"pullgate/internal/host"
+	"pullgate/internal/instance"
+	"pullgate/internal/plain"
+	"pullgate/systemd"
+)
+
+// stuckAfter is how long a file may lie in the spool.
+const stuckAfter = 2 * time.Minute
+
+// state names a fault of the runs only if no other check has explained it.
+func (d *doctor) state(name instance.Name) {
+	h := host.OpenQuietly(d.ctx, d.dirs, name)
+	defer h.Close()
+	w, now := h.World(), time.Now()
+	explained := slices.ContainsFunc(d.Problems, func(f Finding) bool {
+		return f.Instance == nil && f.Check == CheckConfig || f.Instance != nil && *f.Instance == name
+	})
+
+	s, err := gate.ReadStatus(w, false)
+	d.note(name, CheckState, err)
+	paused, _ := w.Store.Paused() // ReadStatus has read it too
+	busy, _ := w.Store.Locked()
+	switch {
+	case paused == gate.PausedByFailure:
+		d.problem(name, CheckState, string(name), "is paused after a failure", fmt.Sprintf("check the host, then run: pullgate status %s --resume", name))
+	case s.Fault != nil && !explained:
+		d.problem(name, CheckState, "the last run", "failed: "+plain.FirstLine(s.Fault.Cause),
+			fmt.Sprintf("systemctl start pullgate-run@%s || journalctl -e -u pullgate-run@%[1]s", name))
+	}
+	if s.LastRun != nil && s.LastRun.After(now.Add(time.Minute)) {
+		d.problem(name, CheckClock, "the clock", "is behind the last run, at "+s.LastRun.Format(time.RFC3339), "timedatectl set-ntp true")
+	}
+
+	stuck := func(box, unit string, since time.Time) {
+		if age := now.Sub(since); age > stuckAfter {
+			d.problem(name, CheckSpool, d.dirs.SpoolOf(name)+"/"+box, "has a file that nothing has taken since "+since.UTC().Format(time.RFC3339),
+				fmt.Sprintf("systemctl restart %s; journalctl -e -u %[1]s", unit))
+		}
+	}
+	if s.OutboxSince != nil {
+		stuck("outbox", systemd.Listener, *s.OutboxSince)
+	}
+	if busy { // the others wait for the lock
+		return
+	}
+	taps, tapsErr := w.Spool.Inbox()
+	requests, requestsErr := w.Spool.Requests()
+	d.note(name, CheckSpool, cmp.Or(tapsErr, requestsErr))
+	if len(taps) > 0 {
+		stuck("inbox", systemd.Apply(string(name)), taps[0].Since)
+	}
+	if len(requests) > 0 {
+		stuck("requests", systemd.Requests(string(name)), requests[0].Since)
+	}
+}

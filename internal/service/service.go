@@ -1,0 +1,99 @@
+// Package service talks to systemd about pullgate's units, and starts pullgate
+// as one of them would. No run or apply that systemd started depends on it.
+package service
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"pullgate/internal/problem"
+	"pullgate/internal/safefs"
+)
+
+// Where pullgate is installed, by package and by "pullgate init".
+const (
+	PackagedProgram = "/usr/bin/pullgate"
+	// LocalUnits leaves /etc/systemd/system to the owner's overrides and masks.
+	LocalUnits   = "/usr/local/lib/systemd/system"
+	LocalProgram = "/usr/local/bin/pullgate"
+)
+
+// Programs lists the copies of pullgate that systemd can find, the one that it
+// takes first.
+func Programs() (found []string) {
+	for _, path := range []string{"/usr/local/sbin/pullgate", LocalProgram, "/usr/sbin/pullgate", PackagedProgram} {
+		if safefs.Exists(path) {
+			found = append(found, path)
+		}
+	}
+	return found
+}
+
+// Program is the pullgate that the units start.
+func Program() (string, error) {
+	found := Programs()
+	if len(found) == 0 {
+		return "", &problem.Problem{Place: LocalProgram, Cause: "is missing, so the units have no program to start", Fix: "pullgate init NAME"}
+	}
+	return found[0], safefs.CheckProgram(found[0])
+}
+
+// HasSystemd reports whether systemd is this host's running init.
+func HasSystemd() bool { return safefs.Exists("/run/systemd/system") }
+
+// Output runs cmd, and puts what it said into its error.
+func Output(cmd *exec.Cmd) ([]byte, error) {
+	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("%s: %w: %s", strings.Join(cmd.Args[:min(len(cmd.Args), 3)], " "), err, bytes.TrimSpace(exit.Stderr))
+	}
+	return out, err
+}
+
+// Control runs systemctl. The verb may have options.
+func Control(ctx context.Context, verb string, units ...string) error {
+	_, err := Output(exec.CommandContext(ctx, "systemctl", append(strings.Fields(verb), units...)...))
+	return err
+}
+
+// State is what systemd says of a unit.
+type State struct{ Load, File, Active, User, Environment string }
+
+// Installed reports whether systemd knows the unit.
+func (s State) Installed() bool { return s.Load != "not-found" }
+
+// Show needs no D-Bus daemon.
+func Show(ctx context.Context, unit string) (State, error) {
+	out, err := Output(exec.CommandContext(ctx, "systemctl", "show", "--property=LoadState,UnitFileState,ActiveState,User,Environment", unit))
+	said := map[string]string{}
+	for line := range strings.Lines(string(out)) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		said[key] = value
+	}
+	return State{said["LoadState"], said["UnitFileState"], said["ActiveState"], said["User"], said["Environment"]}, err
+}
+
+// As is pullgate with the user, the environment and, if one is named, the
+// credential of a service. Only for a credential does that take a transient
+// unit, and so a D-Bus daemon.
+func As(ctx context.Context, unit, credential string, args ...string) (*exec.Cmd, error) {
+	if credential != "" {
+		if cmd, err := Transient(ctx, unit, credential, args); cmd != nil || err != nil {
+			return cmd, err
+		}
+	}
+	u, err := Show(ctx, unit)
+	cmd := exec.CommandContext(ctx, "/proc/self/exe", args...)
+	cmd.Dir, cmd.Env = "/", append([]string{}, strings.Fields(u.Environment)...)
+	if err != nil || u.User == "" {
+		return cmd, err
+	}
+	owner, err := safefs.LookupUser(u.User)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: owner.Credential()}
+	return cmd, err
+}

@@ -1,0 +1,52 @@
+package setup
+
+import (
+	"flag"
+	"slices"
+	"time"
+
+	"pullgate/internal/config"
+	"pullgate/internal/instance"
+)
+
+// Options are the answers that the command line gives ahead of the questions,
+// and those that init finds by itself.
+type Options struct {
+	Name instance.Name
+
+	HostKey, HTTPSTokenFile, BotTokenFile string
+	Apply                                 string
+	NoTelegram                            bool
+
+	Wait   time.Duration // for the repo to let this host in
+	DryRun bool
+
+	profile, syncTo, diff string
+	apply                 []string
+	repo                  config.Repo
+	chat                  config.Listener
+	chatEnabled           *bool
+
+	instanceFile, listenerFile draft
+}
+
+// NewOptions declares the flags that stand for a key of a config. A section
+// that init can write has its entries in a file of its own, and a line here.
+func NewOptions(flags *flag.FlagSet) *Options {
+	o := new(Options)
+	o.instanceFile = slices.Concat(
+		draft{
+			{key: "profile", to: &o.profile, flag: "profile", usage: "use this `PROFILE` of the managed policy"},
+			{key: "on_failure", to: new(string), example: `"rollback"`, note: "apply the last good commit again; unset, a failed one is held"},
+		},
+		o.repoEntries(),
+		o.commandEntries(),
+		o.syncEntries(),
+		o.diffEntries(),
+		draft{{key: "listener.enabled", to: &o.chatEnabled, note: "answer with pullgate approve and pullgate skip"}},
+	)
+	o.listenerFile = o.listenerEntries()
+	o.instanceFile.declare(flags)
+	o.listenerFile.declare(flags)
+	return o
+}
