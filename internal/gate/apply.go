@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
+	"pullgate/internal/message"
 	"pullgate/internal/plain"
 	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
 )
 
 // applyWait outlasts any run that systemd lets live.
@@ -22,7 +25,7 @@ func Apply(w World) error {
 			return unread
 		}
 		// An inbox that cannot be read must not cancel a deadline.
-		p.st.lapse(p.now())
+		p.st.revertIfOverdue(p.now())
 		if err := p.commit(); err != nil {
 			return err
 		}
@@ -87,7 +90,7 @@ func (p *process) takeTaps() error {
 			p.Log("ignoring a tap that matches no question")
 		}
 		if p.refusal != nil && p.st.Approved != waiting && waiting == nil {
-			p.st.tellPutOff(p.refusal, p.now())
+			p.st.reply(p.st.Approved.ID, p.st.say().PutOff(p.st.Approved.about(), p.refusal), p.now())
 		}
 		if err := p.commit(); err != nil {
 			return err
@@ -110,16 +113,16 @@ func (p *process) begin() error {
 			p.paused, err = p.Store.Paused() // the export took a while
 		}
 	}
-	v, refused := errors.AsType[*finding](err)
+	v, refused := errors.AsType[*verdict.Verdict](err)
 	switch now := p.now(); {
 	case p.Clock.Stopping():
 		return nil // the approval keeps for the next start
 	case refused:
-		st.dropApproval("it was refused when the host looked again", lines(v.detail, v.way), now)
+		st.dropApproval(message.RefusedAtApply, st.say().VerdictDetail(v), now)
 		return p.commit()
 	case errors.Is(err, errDrift):
-		st.Drift = j.drift
-		st.dropApproval("files were edited on the host that the question did not show", j.drift.examples(), now)
+		st.Drift = j.sync.Drift
+		st.dropApproval(message.UnseenDrift, message.Quote(strings.Join(j.sync.Drift.Paths, "\n")), now)
 		return p.commit()
 	case err != nil:
 		st.Approved = nil
@@ -129,12 +132,12 @@ func (p *process) begin() error {
 		st.dropApproval(p.idle(), "", now)
 		return p.commit()
 	case !a.live(now):
-		st.dropApproval(tooLate, "", now)
+		st.dropApproval(message.ApplyTooLate, "", now)
 		return p.commit()
 	}
 
-	st.begin(p.rules, j.saved(), p.now())
-	st.InProgress.Notes = lines(st.InProgress.Notes, j.note(p.Store.Path()))
+	st.begin(p.rules, j.sync.Plan.Saves(), p.now())
+	st.InProgress.Notes = message.Lines(st.InProgress.Notes, p.syncNotes(j.sync))
 	if err := p.commitRunning(); err != nil {
 		st.abandon(err, p.now())
 		return errors.Join(err, p.finish())
@@ -149,7 +152,7 @@ func (p *process) commitRunning() error {
 	if err := p.commit(); err != nil {
 		return err
 	}
-	return p.attest()
+	return p.saveWitness()
 }
 
 var errDrift = errors.New("drift that the question did not show")
@@ -166,10 +169,10 @@ func (p *process) prepareApproved(a *Approved) (*job, error) {
 		return nil, err
 	}
 	j := &job{sha: c.SHA, old: p.st.Applied.SHA, rollback: a.Return}
-	if err := p.lay(j, c, c.old(p.st), c.Sync.To); err != nil {
+	if err := p.exportAndPlan(j, c, c.old(p.st), c.Sync.To); err != nil {
 		return nil, err
 	}
-	if !a.Drift.covers(j.drift) {
+	if !a.Drift.Covers(j.sync.Drift) {
 		return j, errDrift
 	}
 	return j, p.saveEdits(j)
@@ -192,7 +195,7 @@ func (p *process) finish() error {
 	if p.commit() == nil {
 		return nil
 	}
-	if err := errors.Join(p.Runner.Clear(), p.write(false)); err != nil {
+	if err := errors.Join(p.Runner.Clear(), p.save()); err != nil {
 		return err
 	}
 	p.flush()

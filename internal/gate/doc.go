@@ -1,12 +1,37 @@
-// Package gate makes every decision of pullgate, and no system call.
+// Package gate is pullgate's state machine. It makes no system call, and words
+// no message.
+//
+// # What makes root apply a commit
+//
+// Root changes the host in one place, perform (perform.go), and only while the
+// state on disk holds a [Progress] that is marked as running. The way there:
+//
+//  1. [Run] fetches the branch, and consider (tip.go) takes its tip. judge
+//     (judge.go) holds it to the rules: forward only, a valid tree, signatures.
+//     Then the host's own check must pass (check.go).
+//  2. offer (question.go) saves a [Question]: that exact SHA, a random code and
+//     an expiry. The owner's one other source of a question is [Rollback].
+//  3. answer (answer.go) takes a code, from the inbox or from root's terminal,
+//     and finds the SHA in the state. If the question is in time and not void,
+//     approve makes it the [Approved] one. In auto mode offer calls approve.
+//  4. [Apply] judges that SHA again, prepares the trees, looks at the pause file
+//     and the clock, and saves the Progress (begin, in apply.go).
+//  5. proceed (steps.go) performs it. A failure, a Revert or a missed Keep turns
+//     the same Progress back to the applied commit (failure.go, window.go).
+//
+// In short:
+//
+//	tip ─▶ question ─▶ approved ─▶ apply ─▶ health ─▶ (window) ─▶ applied
+//	 │        │                      └────────┴──────────┴─▶ rollback, or held
+//	 └────────┴─▶ marked: not asked again
 //
 // # Two layers
 //
 // The methods of [State] are transitions: they change the state, and queue in
 // it the messages and history events that the change owes. The drivers ([Run],
 // [Apply] and the owner's commands) put transitions in order, and reach
-// outside only through a [World]. The order of writes is thus in this package,
-// where a simulator can crash it at every step.
+// outside only through a [World]. The order of writes is thus in this package
+// (commit.go), where a simulator can crash it at every step.
 //
 // # What holds throughout
 //
@@ -18,10 +43,4 @@
 //     commit leaving the branch makes it void.
 //   - Verdicts mark a commit; faults never do.
 //   - Counters give order; the clock gives only expiry.
-//
-// # The way of a commit
-//
-//	tip ─▶ question ─▶ approved ─▶ apply ─▶ health ─▶ (window) ─▶ applied
-//	 │        │                      └────────┴──────────┴─▶ rollback, or held
-//	 └────────┴─▶ marked: not asked again
 package gate

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"time"
 
+	"pullgate/internal/message"
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
+	"pullgate/internal/spool"
 )
 
 // FaultKind is what a run failed at.
@@ -20,6 +22,18 @@ const (
 	FaultApply FaultKind = "apply"
 	FaultState FaultKind = "state"
 )
+
+func (k FaultKind) trouble() message.Trouble {
+	switch k {
+	case FaultConfig:
+		return message.ConfigRefused
+	case FaultPolicy:
+		return message.PolicyRefuses
+	case FaultFetch:
+		return message.FetchFails
+	}
+	return message.RunsFail
+}
 
 // Fault is an unbroken series of failed runs.
 type Fault struct {
@@ -62,7 +76,7 @@ func (st *State) fault(err error, now time.Time) {
 	f.Kind, f.Cause = kind, causeOf(err)
 	if refused || now.Sub(f.Told) >= day && now.Sub(f.Since) >= st.AlertAfter {
 		f.Told = now
-		st.tellFault(now)
+		st.notice(st.say().Fault(kind.trouble(), f.Since, f.Cause), now)
 	}
 }
 
@@ -72,8 +86,9 @@ func (st *State) healthy(fetched bool, now time.Time) {
 	if !fetched && !f.refusal() {
 		return
 	}
-	if st.Fault = (Fault{}); !f.Told.IsZero() {
-		st.tellRecovered(now)
+	st.Fault = (Fault{})
+	if !f.Told.IsZero() {
+		st.notice(st.say().Recovered(), now)
 	}
 }
 
@@ -86,7 +101,11 @@ func (st *State) remind(paused Pause, now time.Time) {
 		st.Reminded = now
 	case now.Sub(st.Reminded) >= day:
 		st.Reminded = now
-		st.tellReminder(paused, now)
+		if paused != "" {
+			st.notice(st.say().StillPaused(), now)
+		} else {
+			st.notice(st.say().StillHeld(), now)
+		}
 	}
 }
 
@@ -108,4 +127,29 @@ func (r Retry) at() time.Time {
 		return time.Time{}
 	}
 	return r.Since.Add(time.Minute << min(r.Count-1, 6))
+}
+
+// alarm tells the owner, daily, of a fault that the state cannot record. If
+// the state can at least be read, it waits for alert_after as any fault does.
+func alarm(w World, cause error) error {
+	now := w.Clock.Now()
+	saved, _ := w.Store.Load() // nothing, if it cannot be read
+	st, err := ParseState(saved)
+	if err != nil {
+		rules, err := w.Config()
+		if err != nil {
+			return nil // no way to know whom to tell; the cause is in the log
+		}
+		st = &State{Instance: w.Name, Host: rules.Host, Chat: rules.Chat}
+	}
+	if !st.Chat || now.Sub(st.LastRun).Abs() < st.AlertAfter {
+		return nil
+	}
+	last, err := w.Spool.Alarmed()
+	if err != nil || now.Sub(last).Abs() < day {
+		return err
+	}
+	m := st.say().Alarm(cause)
+	m.Kind = spool.Notice
+	return w.Spool.Alarm(now, m)
 }

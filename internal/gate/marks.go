@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/message"
 	"pullgate/internal/repo"
-	"pullgate/internal/spool"
 	"pullgate/internal/verdict"
 )
 
@@ -73,33 +73,23 @@ func (st *State) mark(m Mark) {
 
 func (st *State) unmark(drop func(Mark) bool) { st.Marks = slices.DeleteFunc(st.Marks, drop) }
 
-// verdict is a finding against a commit. It travels as an error, to end the
-// work on that commit.
-type finding struct {
-	why     verdict.Kind
-	what    spool.HTML // completes the first line of the notice
-	detail  spool.HTML
-	way     spool.HTML // what to do
-	content digest.Sum // for MarkAlike
-}
-
-func (v *finding) Error() string { return Plain((v.what + ": " + v.detail)) }
-
 // refuse marks sha and tells the owner once, unless the verdict is a quiet one.
-func (st *State) refuse(sha repo.SHA, v *finding, now time.Time) {
-	st.mark(Mark{SHA: sha, Why: v.why, Content: v.content})
-	if v.why == verdict.Unchanged || v.why == verdict.Alike {
+func (st *State) refuse(sha repo.SHA, v *verdict.Verdict, now time.Time) {
+	st.mark(Mark{SHA: sha, Why: v.Kind, Content: v.Content})
+	if v.Kind == verdict.Unchanged || v.Kind == verdict.Alike {
 		return
 	}
-	st.record(Event{Event: EventRefused, SHA: sha, Detail: string(v.why)}, now)
-	if st.Verdicts = within(day, st.Verdicts, now); len(st.Verdicts) >= maxVerdicts {
+	st.record(Event{Event: EventRefused, SHA: sha, Detail: string(v.Kind)}, now)
+	st.Verdicts = within(day, st.Verdicts, now)
+	if len(st.Verdicts) >= maxVerdicts {
 		return
 	}
-	var last spool.HTML
-	if st.Verdicts = append(st.Verdicts, now); len(st.Verdicts) == maxVerdicts {
-		last = format("That makes %d refusals in 24 hours. Further ones show only in %s.", maxVerdicts, st.command("status"))
+	st.Verdicts = append(st.Verdicts, now)
+	if len(st.Verdicts) == maxVerdicts {
+		st.notice(st.say().LastRefused(sha, v, maxVerdicts), now)
+	} else {
+		st.notice(st.say().Refused(sha, v), now)
 	}
-	st.notice(now, v.what, sha, v.detail, last, v.way)
 }
 
 // askAgain clears whatever keeps the tip, whose files in scope have the digest
@@ -112,7 +102,7 @@ func (st *State) askAgain(content digest.Sum, who Answerer, now time.Time) {
 	}
 	st.unmark(func(m Mark) bool { return m.SHA == st.Tip })
 	if q := st.open(); q != nil && !q.Return {
-		st.void(q, "a fresh question was asked for", now)
+		st.void(q, message.AskedAgain, now)
 	}
 	st.Retry = Retry{}
 	st.record(Event{Event: EventAskAgain, SHA: st.Tip, Answerer: who}, now)

@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 
+	"pullgate/internal/message"
 	"pullgate/internal/plain"
+	"pullgate/internal/review"
 	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
 )
 
 // Preview is what "pullgate plan" shows.
@@ -25,7 +28,7 @@ func Plan(w World) (preview Preview, err error) {
 		if err := p.ready(); err != nil {
 			return err
 		}
-		err := p.mending(func() (err error) {
+		err := p.withRepair(func() (err error) {
 			preview, err = p.preview()
 			return err
 		})
@@ -36,12 +39,12 @@ func Plan(w World) (preview Preview, err error) {
 
 func (p *process) preview() (_ Preview, err error) {
 	st, r, tip := p.st, p.rules, p.st.Tip
-	last := spool.HTML("This is only a plan: nothing was asked or changed.")
+	say := message.Plan{Writer: st.say(), Paused: p.paused != ""}
 	if p.paused == "" {
 		if tip, err = p.Repo.Fetch(st.pins()); err != nil {
 			return Preview{}, err
 		}
-	} else if last = "The instance is paused, so this is the tip as last fetched."; tip.IsZero() {
+	} else if tip.IsZero() {
 		return Preview{}, p.active()
 	}
 
@@ -49,26 +52,26 @@ func (p *process) preview() (_ Preview, err error) {
 	if q := st.open(); q != nil && q.Return {
 		c, err = p.compareBack(q.Release)
 	} else if st.Applied.same(r.release(tip)) && !st.unclean() {
-		return Preview{Text: lines(st.heading("up to date", tip), last)}, nil
+		return Preview{Text: say.UpToDate(tip)}, nil
 	} else if c, err = p.judge(r.release(tip)); err == nil {
 		err = p.check(c)
 	}
-	if v, ok := errors.AsType[*finding](err); ok {
-		return Preview{Text: lines(st.heading(v.what, tip), v.detail, v.way, last)}, nil
+	if v, ok := errors.AsType[*verdict.Verdict](err); ok {
+		return Preview{Text: say.Refused(tip, v)}, nil
+	} else if err != nil {
+		return Preview{}, err
 	}
-	if err == nil {
-		err = p.describe(c, maxPlanBytes)
-	}
+	_, shown, err := p.question(c, review.MaxPlanPatch)
 	if err != nil {
 		return Preview{}, err
 	}
-	if m, blocked := st.blocked(c.SHA, r); blocked && !c.back {
-		last = format("The tip %s. %s\n%s", describeMark(m.Why), st.toAskAgain(), last)
+	var mark Mark
+	if !c.back {
+		mark, _ = st.blocked(c.SHA, r)
 	}
-	preview := Preview{Diff: c.patch}
-	preview.Text, _ = c.text(st, r, last, false)
-	for _, o := range c.leftOut {
-		preview.Omitted = append(preview.Omitted, fmt.Sprintf("%s (%s)", plain.Clean(o.path), o.why))
+	preview := Preview{Text: say.Question(shown, mark.Why), Diff: shown.Patch}
+	for _, o := range shown.LeftOut {
+		preview.Omitted = append(preview.Omitted, fmt.Sprintf("%s (%s)", plain.Clean(o.Path), o.Why))
 	}
 	return preview, nil
 }

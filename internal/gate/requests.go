@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"pullgate/internal/message"
 	"pullgate/internal/plain"
-	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 )
 
@@ -27,9 +27,9 @@ func Requests(w World) error {
 		return err
 	}
 	rules, refusal := w.Config()
-	st := &State{Instance: w.Name, Host: rules.Host}
+	say := message.Writer{Instance: w.Name, Host: rules.Host}
 	if p := (&process{World: w}); refusal != nil && p.load() == nil {
-		st.Host = p.st.Host
+		say.Host = p.st.Host
 	}
 	var seq spool.Seq
 	for _, file := range files {
@@ -39,7 +39,8 @@ func Requests(w World) error {
 		}
 		now := w.Clock.Now()
 		req, err := spool.ParseRequest(file.Data)
-		if served = within(time.Minute, served, now); err != nil || len(served) > maxServed {
+		served = within(time.Minute, served, now)
+		if err != nil || len(served) > maxServed {
 			w.Log(fmt.Sprintf("dropping the request %s: it is malformed, or one too many", plain.Clean(file.Name)))
 			continue
 		}
@@ -49,24 +50,24 @@ func Requests(w World) error {
 		}
 		w.Log("chat command: " + string(req.Command))
 
-		var what, body spool.HTML
+		var answer spool.Message
 		switch {
 		case len(served) > maxServed:
-			what, body = "too many commands", "Send it again in a minute."
+			answer = say.TooManyCommands()
 		case now.Sub(file.Since) >= stallAfter:
-			what, body = format("ignored an old %s command", req.Command), "Send it again if you still want it."
+			answer = say.OldCommand(req.Command)
 		case refusal != nil:
-			what, body = "takes no commands, as its config is refused", lines(quote(refusal.Error()), "Mend that on the host.")
+			answer = say.NoCommands(refusal)
 		case !slices.Contains(rules.Words, req.Command):
-			what = format("the %s command is not allowed here", req.Command)
-			body = "To allow it, list it in <code>listener.chat_commands</code> in the instance's config."
+			answer = say.CommandNotAllowed(req.Command)
 		default:
-			if what, body, err = serve(w, st, req.Command, Answerer{file.From, ViaTelegram}); err != nil {
-				what, body = format("the %s command failed", req.Command), lines(quote(err.Error()), "Mend that, and send it again.")
+			if answer, err = serve(w, say, req.Command, Answerer{file.From, ViaTelegram}); err != nil {
+				answer = say.CommandFailed(req.Command, err)
 			}
 		}
-		if seq = seq.Next(w.Clock.Now()); what != "" {
-			if err := answerRequest(w, seq, st.message(spool.Notice, 0, what, repo.SHA{}, body)); err != nil {
+		seq = seq.Next(w.Clock.Now())
+		if answer.Text != "" {
+			if err := answerRequest(w, seq, answer); err != nil {
 				return err
 			}
 		}
@@ -79,51 +80,38 @@ func answerRequest(w World, seq spool.Seq, m spool.Message) error {
 	if err != nil || len(outbox) >= maxOutbox {
 		return err
 	}
+	m.Kind = spool.Notice
 	return w.Spool.Put(seq, m)
 }
 
-// serve does one command, and returns the answer. st has only the names.
-func serve(w World, st *State, word spool.Word, who Answerer) (what, body spool.HTML, err error) {
+// serve does one command, and returns the answer.
+func serve(w World, say message.Writer, word spool.Word, who Answerer) (answer spool.Message, err error) {
 	paused, err := w.Store.Paused()
 	if err != nil {
-		return "", "", err
+		return answer, err
 	}
 	switch word {
 	case spool.WordStatus:
 		s, err := ReadStatus(w, false)
-		return "status", s.html(), err
+		return say.Status(message.Status{Applied: s.Applied, Tip: s.Tip, Held: s.Held, LastFetch: s.LastFetch, WaitingFor: s.WaitingFor}), err
 	case spool.WordFetch:
 		if paused != "" {
-			return "paused, so nothing is fetched", "Resume it first.", nil
+			return say.NotFetching(), nil
 		}
-		return "fetching now", "If there is something new, a question follows.", w.Store.Nudge()
+		return say.Fetching(), w.Store.Nudge()
 	case spool.WordPause:
-		return "paused", "Nothing is fetched or applied; an apply that has begun goes on. Send /resume to go on.", w.Store.Pause(PausedByChat)
+		return say.Paused(), w.Store.Pause(PausedByChat)
 	case spool.WordResume:
 		if paused != "" && paused != PausedByChat {
-			return "still paused, as the pause was not made from the chat", st.toResume(), nil
+			return say.NotResumed(), nil
 		}
-		return "resumed", nothingToDo, errors.Join(w.Store.Unpause(PausedByChat), w.Store.Nudge())
+		return say.Resumed(), errors.Join(w.Store.Unpause(PausedByChat), w.Store.Nudge())
 	case spool.WordAskAgain:
 		if err := AskAgain(w, who); err != nil {
-			return "", "", err
+			return answer, err
 		}
-		return "the tip is no longer blocked", "If there is something to apply, a question follows.", w.Store.Nudge()
+		return say.Unblocked(), w.Store.Nudge()
 	}
 	_, err = Rollback(w, "") // its question is the answer
-	return "", "", err
-}
-
-func (s Status) html() spool.HTML {
-	row := func(label spool.HTML, sha *repo.SHA) spool.HTML {
-		if sha == nil {
-			return ""
-		}
-		return label + mono(*sha)
-	}
-	var fetched spool.HTML
-	if s.LastFetch != nil {
-		fetched = format("Last fetch: %s", clockTime(*s.LastFetch))
-	}
-	return lines(row("Applied: ", s.Applied), row("Tip: ", s.Tip), row("⚠ Held: ", s.Held), fetched, quote(s.WaitingFor))
+	return answer, err
 }

@@ -5,6 +5,8 @@ import (
 
 	"pullgate/internal/digest"
 	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
+	"pullgate/internal/review"
 	"pullgate/internal/spool"
 	"pullgate/internal/syncplan"
 )
@@ -95,3 +97,9 @@ type Recipe struct {
 	OnFailure    OnFailure     `json:"on_failure"`
 	ReportOutput bool          `json:"report_output,omitempty"`
 }
+
+func (r *Rules) treeLimits() review.Limits {
+	return review.Limits{Files: r.MaxFiles, Bytes: r.MaxTreeBytes, RefuseSymlinks: r.RefuseSymlinks}
+}
+
+func (r *Rules) release(sha repo.SHA) Release { return Release{SHA: sha, Scope: r.Scope, Sync: r.Sync} }

@@ -9,11 +9,9 @@ import (
 
 	"pullgate/internal/digest"
 	"pullgate/internal/instance"
-	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/internal/syncplan"
-	"pullgate/internal/verdict"
 )
 
 // StateVersion is the format of state.json that this pullgate writes.
@@ -56,7 +54,7 @@ type State struct {
 	Approved     *Approved        `json:"approved,omitempty"`
 	InProgress   *Progress        `json:"in_progress,omitempty"`
 	// Drift is what apply found edited and run could not see.
-	Drift Drift `json:"drift,omitzero"`
+	Drift syncplan.Drift `json:"drift,omitzero"`
 
 	// The last day's questions and verdict notices, for their limits.
 	Asks      []time.Time `json:"asks,omitempty"`
@@ -79,35 +77,6 @@ type State struct {
 	LastEvent uint64      `json:"last_event,omitempty"`
 }
 
-// Release is a commit as it is put on the host.
-type Release struct {
-	SHA   repo.SHA        `json:"sha,omitzero"`
-	Scope pattern.List    `json:"scope,omitempty"`
-	Sync  syncplan.Target `json:"sync,omitzero"`
-	// Edits are the files edited on the host that the next apply overwrote.
-	// Coming back to this release restores them.
-	Edits syncplan.SaveID `json:"edits,omitempty"`
-	// Left says that the owner rolled back from it.
-	Left bool `json:"left,omitempty"`
-}
-
-// same reports whether both put the same files on the host.
-func (r Release) same(other Release) bool { return r.SHA == other.SHA && r.sameShape(other) }
-
-func (r Release) sameShape(other Release) bool {
-	return r.Sync == other.Sync && r.sameScope(other)
-}
-
-func (r Release) sameScope(other Release) bool {
-	return slices.Equal(slices.Sorted(slices.Values(r.Scope)), slices.Sorted(slices.Values(other.Scope)))
-}
-
-// Owed is a message with the name that it will have in the outbox.
-type Owed struct {
-	Seq     spool.Seq     `json:"seq"`
-	Message spool.Message `json:"message"`
-}
-
 // ParseState reads state.json.
 func ParseState(data []byte) (*State, error) {
 	var head struct {
@@ -127,106 +96,6 @@ func ParseState(data []byte) (*State, error) {
 		return nil, errors.New("it is damaged: parts of it are missing")
 	}
 	return st, nil
-}
-
-// unclean reports whether the host may differ from the applied commit.
-func (st *State) unclean() bool { return len(st.Dirty) > 0 || st.Unsure }
-
-const maxDirty = 16
-
-func (st *State) soil(r Release) {
-	if slices.ContainsFunc(st.Dirty, r.same) {
-		return
-	}
-	if st.Dirty = append(st.Dirty, r); len(st.Dirty) > maxDirty {
-		st.Dirty, st.Unsure = st.Dirty[1:], true
-	}
-}
-
-// releases lists all that the host is at, was at, or may soon be at.
-func (st *State) releases() []Release {
-	all := slices.Concat([]Release{st.Applied}, st.Past, st.Dirty)
-	for _, q := range st.Questions {
-		if q.Void == "" {
-			all = append(all, q.Release)
-		}
-	}
-	if st.Approved != nil {
-		all = append(all, st.Approved.Release)
-	}
-	if st.InProgress != nil {
-		all = append(all, st.InProgress.Release)
-	}
-	return all
-}
-
-func (st *State) pins() repo.Pins {
-	pins := repo.Pins{Applied: st.Applied.SHA}
-	for _, r := range append(st.releases(), Release{SHA: st.Newest}) {
-		if !r.SHA.IsZero() && r.SHA != pins.Applied && !slices.Contains(pins.Others, r.SHA) {
-			pins.Others = append(pins.Others, r.SHA)
-		}
-	}
-	return pins
-}
-
-// configure takes note of the config. If it changed, nothing that was shown or
-// judged under the old one stands.
-func (st *State) configure(r *Rules, now time.Time) {
-	source := digest.Of([]byte(r.URL + "\x00" + r.Branch))
-	moved := !st.Source.IsZero() && st.Source != source
-	st.Host, st.Chat, st.AlertAfter, st.Source, st.Policy = r.Host, r.Chat, r.AlertAfter, source, r.Policy
-	if st.Config == r.Digest {
-		return
-	}
-	st.Config, st.Retry = r.Digest, Retry{}
-	st.voidAll("the config changed", now)
-	st.unmark(func(m Mark) bool { return m.Why.ByConfig() })
-	if moved {
-		st.tellMoved(r, now)
-	}
-}
-
-// restored follows the finding that the state is older than the last one that
-// was acted on: its codes may be spent, and the host may be anywhere.
-func (st *State) restored(serial, lastEvent uint64, now time.Time) {
-	st.Serial, st.Pending, st.Approved = serial, nil, nil
-	// The listener remembers the names that the lost states gave out. They came
-	// from the clock, which may step back yet, or from counters ahead of it.
-	const leap = 1000 // for each transition
-	st.LastSeq = st.LastSeq.Next(now) + spool.Seq(serial*leap)
-	st.LastQuestion = st.LastQuestion.Next(now) + spool.QuestionID(serial)
-	st.unmark(func(m Mark) bool { return m.Why == verdict.Unchanged })
-	st.Events = slices.DeleteFunc(st.Events, func(e Event) bool { return e.N <= lastEvent })
-	st.LastEvent = max(st.LastEvent, lastEvent)
-	const why = "the state was restored from a backup"
-	st.voidAll(why, now)
-	if pr := st.InProgress; pr != nil {
-		st.closeWindow("closed, as "+why, now)
-		st.soil(pr.Release)
-	}
-	st.InProgress, st.Unsure = nil, true
-	st.record(Event{Event: EventRestored, SHA: st.Applied.SHA}, now)
-	st.tellRestored(now)
-}
-
-// clamp undoes what a clock that ran ahead has left. Nothing gets a mark.
-func (st *State) clamp(now time.Time) {
-	st.voidIf("the host's clock was set back", now, func(q Question) bool { return q.Asked.After(now) })
-	times := []*time.Time{&st.LimitTold, &st.Reminded, &st.Fault.Since, &st.Fault.Told, &st.Retry.Since, &st.LastRun, &st.LastFetch}
-	for _, list := range [][]time.Time{st.Asks, st.Verdicts} {
-		for i := range list {
-			times = append(times, &list[i])
-		}
-	}
-	for _, t := range times {
-		if t.After(now) {
-			*t = now
-		}
-	}
-	if w := st.window(); w != nil && w.Asked.After(now) {
-		w.Asked, w.Expires = now, now.Add(w.Expires.Sub(w.Asked))
-	}
 }
 
 const day = 24 * time.Hour

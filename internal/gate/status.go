@@ -7,8 +7,10 @@ import (
 
 	"pullgate/internal/digest"
 	"pullgate/internal/instance"
+	"pullgate/internal/message"
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
+	"pullgate/internal/syncplan"
 	"pullgate/internal/verdict"
 )
 
@@ -87,7 +89,8 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 		return s, err
 	}
 	st, now := p.st, p.now()
-	if p.paused, err = p.Store.Paused(); err != nil {
+	p.paused, err = p.Store.Paused()
+	if err != nil {
 		return s, err
 	}
 	outbox, err := p.Spool.Outbox()
@@ -135,7 +138,7 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 	if r := st.Retry; s.Fault == nil && r.Count > 0 && (st.InProgress != nil || s.Behind && !st.turnedDown(st.Tip)) {
 		s.Fault = &FaultStatus{FaultApply, r.Cause, *stamp(r.Since)}
 	}
-	s.WaitingFor = p.waitingFor(busy, outbox, now)
+	s.WaitingFor = st.say().Waiting(p.waitingFor(busy, outbox, now))
 	if withDrift && st.InProgress == nil && st.Applied.Sync.To != "" {
 		p.showDrift(&s)
 	}
@@ -145,86 +148,23 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 // Unreadable is the status of an instance for which ReadStatus gave err.
 func Unreadable(w World, err error) Status {
 	paused, _ := w.Store.Paused() // err has the reason
-	return Status{Instance: w.Name, Paused: paused != "", Drift: []string{}, WaitingFor: "Waiting for you to mend its state, which cannot be read.",
+	return Status{Instance: w.Name, Paused: paused != "", Drift: []string{}, WaitingFor: message.Writer{}.Waiting(message.Wait{For: message.NeedState}),
 		Fault: &FaultStatus{FaultState, causeOf(err), *stamp(w.Clock.Now())}}
 }
 
 func (p *process) showDrift(s *Status) {
-	var found syncing
+	var found syncplan.Result
 	c, err := p.compare(p.st.Applied, true)
 	if err == nil {
 		found, err = p.planSync(c, c.Sync.To)
 	}
-	for _, at := range found.drift.Paths {
+	for _, at := range found.Drift.Paths {
 		s.Drift = append(s.Drift, plain.Clean(at))
 	}
-	if s.DriftCount = found.drift.Count; err != nil {
+	s.DriftCount = found.Drift.Count
+	if err != nil {
 		s.DriftUnchecked = new(causeOf(err))
-	} else if found.unchecked > 0 {
-		s.DriftUnchecked = new(fmt.Sprintf("%d paths cannot be read", found.unchecked))
+	} else if found.Unchecked > 0 {
+		s.DriftUnchecked = new(fmt.Sprintf("%d paths cannot be read", found.Unchecked))
 	}
-}
-
-// waitingFor is one sentence on what has to happen next.
-func (p *process) waitingFor(busy bool, outbox []Waiting, now time.Time) string {
-	st, r, pr, q := p.st, p.rules, p.st.InProgress, p.st.open()
-	say := func(text string, args ...any) string { return "Waiting for " + fmt.Sprintf(text, args...) + "." }
-	resume := Plain(st.command("status", "--resume"))
-	switch {
-	case p.saved != nil && st.Serial < p.witness:
-		return say("you to check the host, as the state was restored from a backup, and run: %s", resume)
-	case busy:
-		return say("the running %s of %s to end", pr.Phase, pr.SHA.Short())
-	case pr != nil && pr.Running:
-		return say("you to check the host, as the %s of %s was cut off, and run: %s", pr.Phase, pr.SHA.Short(), resume)
-	case st.window() != nil:
-		return say("Keep, without which %s is reverted at %s: %s", pr.SHA.Short(), clockTime(pr.Window.Expires), Plain(st.command("keep")))
-	case p.paused == PausedByFailure && !pr.urgent():
-		return say("you to check the host, as a failure paused the instance, and run: %s", resume)
-	case p.paused != "" && !pr.urgent():
-		return say("you to resume the paused instance: %s", resume)
-	case pr != nil && pr.Stuck:
-		return say("the %s of %s to become possible: %s", pr.Phase, pr.SHA.Short(), plain.FirstLine(st.Retry.Cause))
-	case pr != nil:
-		return say("pullgate apply to go on with the %s of %s", pr.Phase, pr.SHA.Short())
-	case r == nil:
-		return say("you to mend the config, which is refused")
-	case r.Mode == ModeOff:
-		return say("you to change the mode, which is off")
-	case st.Approved != nil:
-		return say("pullgate apply to apply %s, which is approved", st.Approved.SHA.Short())
-	case q != nil && q.live(now):
-		for _, w := range outbox {
-			if w.Seq == q.File {
-				return say("the question about %s to reach the chat, or for: %s", q.SHA.Short(), Plain(st.command("approve", q.SHA.Short())))
-			}
-		}
-		return say("your answer about %s, in the chat or by: %s", q.SHA.Short(), Plain(st.command("approve", q.SHA.Short())))
-	case st.Fault.Kind != "":
-		return say("a fault to pass: %s", plain.FirstLine(st.Fault.Cause))
-	case st.Tip.IsZero():
-		return say("the first fetch")
-	}
-	return say("%s", st.waitingForTip(r, now))
-}
-
-func (st *State) waitingForTip(r *Rules, now time.Time) string {
-	mark, blocked := st.blocked(st.Tip, r)
-	failed := ""
-	if !st.Held.IsZero() {
-		failed = fmt.Sprintf(" (the last apply, of %s, failed)", st.Held.Short())
-	}
-	switch next := st.nextAsk(r, now); {
-	case st.Applied.same(r.release(st.Tip)) && !st.unclean():
-		return "a new commit; the host is up to date"
-	case blocked && mark.Why == verdict.Unchanged:
-		return "a new commit; the tip " + describeMark(mark.Why)
-	case blocked:
-		return fmt.Sprintf("a new commit%s, as the tip %s, or for: %s", failed, describeMark(mark.Why), Plain(st.command("status", "--ask-again")))
-	case now.Before(st.Retry.at()):
-		return fmt.Sprintf("%s, to try again after a fault: %s", clockTime(st.Retry.at()), plain.FirstLine(st.Retry.Cause))
-	case !next.IsZero():
-		return fmt.Sprintf("%s, when the daily limit allows another question%s", clockTime(next), failed)
-	}
-	return "the next run to look at the tip" + failed
 }

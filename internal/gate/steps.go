@@ -4,51 +4,32 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"pullgate/internal/command"
+	"pullgate/internal/message"
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
 	"pullgate/internal/repo"
+	"pullgate/internal/review"
 	"pullgate/internal/syncplan"
 )
-
-// healthEvery is the pause between two runs of health.
-const healthEvery = 2 * time.Second
 
 // job is one phase, ready to run.
 type job struct {
 	sha, old repo.SHA
 	rollback bool
 	ws       command.Workspace
-	syncing
+	sync     syncplan.Result
 }
 
-// lay exports a phase's trees, and then plans the sync of dir: the export can
+// exportAndPlan exports a phase's trees, and then plans the sync of dir: the export can
 // take long, and an edit made meanwhile must not be missed.
-func (p *process) lay(j *job, c *candidate, old *repo.Tree, dir string) (err error) {
-	if j.ws, err = p.Runner.Export(c.tree, old, paths(c.changes)); err == nil {
-		j.syncing, err = p.planSync(c, dir)
+func (p *process) exportAndPlan(j *job, c *candidate, old *repo.Tree, dir string) (err error) {
+	j.ws, err = p.Runner.Export(c.tree, old, review.Paths(c.changes))
+	if err == nil {
+		j.sync, err = p.planSync(c, dir)
 	}
 	return err
-}
-
-// saveEdits keeps copies of what the sync will replace, if it can be done.
-func (p *process) saveEdits(j *job) error {
-	if j.plan.Dir == "" {
-		return nil
-	}
-	if j.unchecked > 0 {
-		return problem.New("sync.to", fmt.Sprintf("%d paths in %s cannot be read", j.unchecked, j.plan.Dir), "let the apply unit read that directory")
-	}
-	var keep []syncplan.SaveID
-	for _, r := range p.st.releases() {
-		keep = append(keep, r.Edits)
-	}
-	if err := p.Files.Prune(keep); err != nil {
-		return err
-	}
-	return p.Files.Prepare(j.plan)
 }
 
 // prepareDue makes the job of a step that was not begun by this approval's own
@@ -73,7 +54,7 @@ func (p *process) prepareDue(pr *Progress) (*job, error) {
 	if pr.Step == StepApply {
 		dir = pr.Sync.To
 	}
-	if err := p.lay(j, c, old, dir); err != nil {
+	if err := p.exportAndPlan(j, c, old, dir); err != nil {
 		return nil, err
 	}
 	return j, p.saveEdits(j)
@@ -93,8 +74,8 @@ func (p *process) proceed(j *job) error {
 		}
 		f, done := p.perform(pr, j)
 		if f != nil {
-			failed = errors.Join(failed, fmt.Errorf("the %s of %s failed: %s\n  fix: see its output above, or in: journalctl -u pullgate-apply@%s",
-				pr.Phase, j.sha, plain.FirstLine(Plain(f.text)), p.Name))
+			failed = errors.Join(failed, problem.New(fmt.Sprintf("the %s of %s failed", pr.Phase, j.sha), plain.FirstLine(message.Plain(f.text)),
+				"see its output above, or in: journalctl -u pullgate-apply@"+string(p.Name)))
 		}
 		switch now := p.now(); {
 		case !done && pr.Running:
@@ -107,7 +88,8 @@ func (p *process) proceed(j *job) error {
 				return errors.Join(failed, err)
 			}
 			p.paused = PausedByFailure
-			st.tellRollbackFailed(st.stranded(EventRollbackFailed, now), f.text, now)
+			st.endInUnknownState(EventRollbackFailed, now)
+			st.reply(pr.Question, st.say().RollbackFailed(pr.facts(), f.text), now)
 		case f.untouched:
 			st.abandon(f.fault, now)
 		default:
@@ -132,82 +114,17 @@ func (p *process) startDue(pr *Progress) (*job, error) {
 		if p.Clock.Stopping() {
 			return nil, nil
 		}
-		p.st.reserve(j.saved())
-		pr.Running, pr.Stuck, pr.Notes = true, false, lines(pr.Notes, j.note(p.Store.Path()))
+		p.st.reserve(j.sync.Plan.Saves())
+		pr.Running, pr.Stuck, pr.Notes = true, false, message.Lines(pr.Notes, p.syncNotes(j.sync))
 		if err = p.commitRunning(); err == nil {
 			return j, nil
 		}
 	}
 	*pr = due
-	if p.st.backOff(err, p.now()); !pr.Stuck {
+	p.st.backOff(err, p.now())
+	if !pr.Stuck {
 		pr.Stuck = true
-		p.st.tellStuck(pr, err, p.now())
+		p.st.reply(pr.Question, p.st.say().Stuck(pr.facts(), err), p.now())
 	}
 	return nil, errors.Join(err, p.finish())
-}
-
-// perform runs one phase. If it is not done, SIGTERM came: pr then names the
-// step that is due, or is still running if nobody can know what happened.
-func (p *process) perform(pr *Progress, j *job) (f *failure, done bool) {
-	recipe := pr.Recipe
-	run := func(role command.Role, argv []string) command.Result {
-		env := withEnv(p.environment(j.sha, j.old, j.ws, j.rollback), recipe.Env)
-		return p.Runner.Run(command.Spec{role, argv, env, j.ws.Tree, recipe.Timeout})
-	}
-	fail := func(role command.Role, res command.Result) *failure {
-		f := &failure{text: resultText(role, res, recipe.ReportOutput)}
-		if res.Outcome == command.NotStarted {
-			f.fault = errors.New(string(role) + ": " + res.Detail)
-			f.untouched = role == command.Apply && emptyPlan(j.plan)
-		}
-		return f
-	}
-
-	if pr.Step == StepApply {
-		if j.plan.Dir != "" {
-			if err := p.Files.Sync(j.plan); err != nil {
-				return &failure{text: "The sync failed:\n" + quote(err.Error()), fault: err}, true
-			}
-		}
-		if recipe.Apply != nil {
-			res := run(command.Apply, recipe.Apply)
-			if res.Outcome != command.Passed {
-				return fail(command.Apply, res), res.Outcome != command.Killed || !p.Clock.Stopping()
-			}
-		}
-	}
-	if recipe.Health == nil {
-		return nil, true
-	}
-	recipe.HealthWait = max(recipe.HealthWait, p.booting)
-	res, done := p.watchHealth(recipe, func() command.Result { return run(command.Health, recipe.Health) })
-	switch {
-	case !done:
-		pr.Step, pr.Running = StepHealth, false
-		return nil, false
-	case res.Outcome != command.Passed:
-		return fail(command.Health, res), true
-	}
-	return nil, true
-}
-
-// watchHealth retries health until it passes, then holds it to passing. It
-// adds up the spans between looks at the clock, so that a step back cannot
-// stretch either wait.
-func (p *process) watchHealth(recipe Recipe, health func() command.Result) (res command.Result, done bool) {
-	left, soaking, last := recipe.HealthWait, false, p.now()
-	for slept := time.Duration(0); !p.Clock.Stopping(); p.Clock.Sleep(slept) {
-		res = health()
-		now := p.now()
-		left, last = left-max(now.Sub(last), slept), now
-		passed := res.Outcome == command.Passed
-		if passed && !soaking {
-			left, soaking = recipe.HealthSoak, true
-		}
-		if left <= 0 || soaking && !passed {
-			return res, passed || !p.Clock.Stopping() // a shutdown fails any health check
-		}
-		slept = min(healthEvery, left, recipe.HealthWait/4+recipe.HealthSoak/4+time.Millisecond)
-	}
-	return res, false
 }

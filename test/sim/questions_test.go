@@ -8,6 +8,7 @@ import (
 	"pullgate/internal/command"
 	"pullgate/internal/digest"
 	"pullgate/internal/gate"
+	"pullgate/internal/message"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
@@ -479,7 +480,7 @@ func TestAPlanAsksAndMarksNothing(t *testing.T) {
 		preview, err := s.plan()
 		s.must(err)
 		s.wantRan(check(sha))
-		s.want(strings.Contains(gate.Plain(preview.Text), c.want), "the plan is %q, want %q in it", preview.Text, c.want)
+		s.want(strings.Contains(message.Plain(preview.Text), c.want), "the plan is %q, want %q in it", preview.Text, c.want)
 		wantEqual(s, "the state", string(s.Store.Data), before)
 		wantLen(s, "the outbox", s.Spool.Outbox, 0)
 	}

@@ -1,4 +1,4 @@
-package gate_test
+package review_test
 
 import (
 	"flag"

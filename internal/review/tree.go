@@ -1,7 +1,6 @@
-package gate
+package review
 
 import (
-	"fmt"
 	"math"
 	"path"
 	"slices"
@@ -9,15 +8,14 @@ import (
 
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
-	"pullgate/internal/spool"
 	"pullgate/internal/verdict"
 )
 
 // The fixed limits of a tree.
 const (
-	maxPath  = 4095 // of a link's target too
-	maxName  = 255
-	maxDepth = 256
+	MaxPath  = 4095 // of a link's target too
+	MaxName  = 255
+	MaxDepth = 256
 	// For each entry that max_files allows: bytes of paths, and entries that
 	// may be passed over as out of scope. A few small objects that name each
 	// other can otherwise make a tree of any size.
@@ -25,20 +23,17 @@ const (
 	visitsPerFile    = 50
 )
 
-type treeLimits struct {
-	files          int
-	bytes          int64
-	refuseSymlinks bool
+// Limits are the host's own bounds on a tree.
+type Limits struct {
+	Files          int
+	Bytes          int64
+	RefuseSymlinks bool
 }
 
-func noLimits() treeLimits { return treeLimits{files: math.MaxInt32, bytes: math.MaxInt64} }
+func NoLimits() Limits { return Limits{Files: math.MaxInt32, Bytes: math.MaxInt64} }
 
-func (r *Rules) treeLimits() treeLimits {
-	return treeLimits{r.MaxFiles, r.MaxTreeBytes, r.RefuseSymlinks}
-}
-
-// walker reads trees. A directory that the first tree has too is not read again.
-type walker struct {
+// Walker reads trees. A directory that the first tree has too is not read again.
+type Walker struct {
 	store repo.Reader
 	first *repo.Tree
 	scope pattern.List        // of first
@@ -47,22 +42,22 @@ type walker struct {
 	// Of the walk in progress.
 	tree          *repo.Tree
 	in            pattern.List
-	limits        treeLimits
+	limits        Limits
 	files         int
 	bytes         int64
 	names, visits int64
 }
 
-func newWalker(store repo.Reader) *walker { return &walker{store: store, dirs: map[string]repo.SHA{}} }
+func NewWalker(store repo.Reader) *Walker { return &Walker{store: store, dirs: map[string]repo.SHA{}} }
 
-// read lists a release's files, or gives the verdict on its tree.
-func (w *walker) read(r Release, limits treeLimits) (*repo.Tree, error) {
-	commit, err := w.store.Commit(r.SHA)
+// Read lists a commit's files in scope, or gives the verdict on its tree.
+func (w *Walker) Read(sha repo.SHA, scope pattern.List, limits Limits) (*repo.Tree, error) {
+	commit, err := w.store.Commit(sha)
 	if err != nil {
 		return nil, err
 	}
-	budget := int64(max(limits.files, 100_000))
-	w.tree, w.in, w.limits = &repo.Tree{SHA: r.SHA}, r.Scope, limits
+	budget := int64(max(limits.Files, 100_000))
+	w.tree, w.in, w.limits = &repo.Tree{SHA: sha}, scope, limits
 	w.files, w.bytes, w.names, w.visits = 0, 0, budget*pathBytesPerFile, budget*visitsPerFile
 	if w.first != nil {
 		w.tree.Entries = make([]repo.Entry, 0, len(w.first.Entries))
@@ -71,22 +66,20 @@ func (w *walker) read(r Release, limits treeLimits) (*repo.Tree, error) {
 		return nil, err
 	}
 	if w.first == nil {
-		w.first, w.scope = w.tree, r.Scope
+		w.first, w.scope = w.tree, scope
 	}
 	return w.tree, nil
 }
 
-func badTree(at, cause string) error {
-	return &finding{why: verdict.BadTree, what: "refused a commit with a bad path",
-		detail: format("%s %s.", Mono(at), Escape(cause)), way: "Push a commit without it."}
+func badPath(at string, flaw verdict.Flaw) error {
+	return &verdict.Verdict{Kind: verdict.BadTree, Flaw: flaw, Path: at}
 }
 
-func tooBig(what spool.HTML, key string) error {
-	return &finding{why: verdict.BadTree, what: "refused a commit that is too large", detail: format("Its tree has %s.", what),
-		way: format("Push a smaller one, narrow <code>repo.paths</code>, or raise <code>limits.%s</code>.", key)}
+func tooBig(flaw verdict.Flaw, limit int64) error {
+	return &verdict.Verdict{Kind: verdict.BadTree, Flaw: flaw, Limit: limit}
 }
 
-func (w *walker) dir(at string, id repo.SHA, depth int) error {
+func (w *Walker) dir(at string, id repo.SHA, depth int) error {
 	if w.first == nil {
 		w.dirs[at] = id
 	} else if w.dirs[at] == id && slices.Equal(w.scope, w.in) {
@@ -97,11 +90,12 @@ func (w *walker) dir(at string, id repo.SHA, depth int) error {
 	if err != nil {
 		return err
 	}
-	if w.visits -= weight(entries); w.visits < 0 {
-		return tooBig("too many entries outside the scope", "max_files")
+	w.visits -= weight(entries)
+	if w.visits < 0 {
+		return tooBig(verdict.ManyOutOfScope, 0)
 	}
 	if name, ok := inOrder(entries); !ok {
-		return badTree(join(at, name), "is repeated or out of order")
+		return badPath(join(at, name), verdict.Repeated)
 	}
 	for _, e := range entries {
 		p, mode := join(at, e.Name), canonical(e.Mode)
@@ -131,40 +125,42 @@ func weight(entries []repo.DirEntry) (n int64) {
 	return n
 }
 
-func (w *walker) count(p, name string, depth int) error {
+func (w *Walker) count(p, name string, depth int) error {
 	w.files++
 	w.names -= int64(len(p))
 	switch {
 	case name == "" || name == "." || name == ".." || strings.EqualFold(name, ".git") || strings.ContainsAny(name, "/\x00"):
-		return badTree(p, "has a name that no file may have")
-	case len(name) > maxName || len(p) > maxPath || depth >= maxDepth:
-		return badTree(p, fmt.Sprintf("is past a limit: %d bytes for a name, %d for a path, %d levels", maxName, maxPath, maxDepth))
-	case w.files > w.limits.files:
-		return tooBig(format("more than %d files and directories", w.limits.files), "max_files")
+		return badPath(p, verdict.BadName)
+	case len(name) > MaxName || len(p) > MaxPath || depth >= MaxDepth:
+		return badPath(p, verdict.LongPath)
+	case w.files > w.limits.Files:
+		return tooBig(verdict.ManyFiles, int64(w.limits.Files))
 	case w.names < 0:
-		return tooBig("too many long paths", "max_files")
+		return tooBig(verdict.ManyLongPaths, 0)
 	}
 	return nil
 }
 
-func (w *walker) leaf(e repo.Entry) (err error) {
+func (w *Walker) leaf(e repo.Entry) (err error) {
 	switch e.Mode {
 	case repo.ModeSubmodule:
 		w.tree.Entries = append(w.tree.Entries, e)
 		return nil
 	case repo.ModeFile, repo.ModeExec, repo.ModeSymlink:
 	default:
-		return badTree(e.Path, "is neither a file, a directory, a symlink nor a submodule")
+		return badPath(e.Path, verdict.BadMode)
 	}
-	if e.Size, err = w.size(e); err != nil {
+	e.Size, err = w.size(e)
+	if err != nil {
 		return err
 	}
-	if e.Size > w.limits.bytes-w.bytes {
-		return tooBig(format("more than %d bytes", w.limits.bytes), "max_tree_bytes")
+	if e.Size > w.limits.Bytes-w.bytes {
+		return tooBig(verdict.ManyBytes, w.limits.Bytes)
 	}
 	w.bytes += e.Size
 	if e.Mode == repo.ModeSymlink {
-		if e.Target, err = w.target(e); err != nil {
+		e.Target, err = w.target(e)
+		if err != nil {
 			return err
 		}
 	}
@@ -172,27 +168,28 @@ func (w *walker) leaf(e repo.Entry) (err error) {
 	return nil
 }
 
-func (w *walker) size(e repo.Entry) (int64, error) {
+func (w *Walker) size(e repo.Entry) (int64, error) {
 	if known := w.first.Find(e.Path); known != nil && known.ID == e.ID && known.Mode == e.Mode {
 		return known.Size, nil
 	}
 	return w.store.Size(e.ID)
 }
 
-func (w *walker) target(e repo.Entry) (string, error) {
-	if e.Size == 0 || e.Size > maxPath {
-		return "", badTree(e.Path, "is a symlink whose target is empty or too long")
+func (w *Walker) target(e repo.Entry) (string, error) {
+	if e.Size == 0 || e.Size > MaxPath {
+		return "", badPath(e.Path, verdict.BadTarget)
 	}
 	data, err := repo.ReadBlob(w.store, &e)
 	if err != nil {
 		return "", err
 	}
 	w.names -= e.Size
-	switch e.Target = string(data); {
+	e.Target = string(data)
+	switch {
 	case strings.Contains(e.Target, "\x00"):
-		return "", badTree(e.Path, "is a symlink with a NUL in its target")
-	case w.limits.refuseSymlinks && escapes(&e):
-		return "", badTree(e.Path, "is a symlink that may point out of the tree, and refuse_symlinks is set")
+		return "", badPath(e.Path, verdict.NulInTarget)
+	case w.limits.RefuseSymlinks && escapes(&e):
+		return "", badPath(e.Path, verdict.LinkOut)
 	}
 	return e.Target, nil
 }
@@ -214,7 +211,8 @@ func canonical(mode uint32) repo.FileMode {
 func inOrder(entries []repo.DirEntry) (name string, ok bool) {
 	keys := make([]string, len(entries))
 	for i, e := range entries {
-		if keys[i] = e.Name; canonical(e.Mode) == repo.ModeDir {
+		keys[i] = e.Name
+		if canonical(e.Mode) == repo.ModeDir {
 			keys[i] += "/"
 			if _, twice := slices.BinarySearch(keys[:i], e.Name); twice {
 				return e.Name, false

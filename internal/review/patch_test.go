@@ -1,4 +1,4 @@
-package gate_test
+package review_test
 
 import (
 	"bytes"
@@ -14,6 +14,7 @@ import (
 
 	"pullgate/internal/command"
 	"pullgate/internal/gate"
+	"pullgate/internal/message"
 	"pullgate/internal/pattern"
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
@@ -279,7 +280,7 @@ func TestPlanChecksButAsksAndMarksNothing(t *testing.T) {
 	}{{fake.Fail("bad syntax"), "bad syntax", ""}, {fake.Pass(), "Apply this commit?", "+contents"}} {
 		r.Runner.Script = func(fake.Ran) command.Result { return c.check }
 		plan, err := gate.Plan(r.World())
-		if err != nil || !strings.Contains(gate.Plain(plan.Text), c.text) || !strings.Contains(string(plan.Diff), c.diff) {
+		if err != nil || !strings.Contains(message.Plain(plan.Text), c.text) || !strings.Contains(string(plan.Diff), c.diff) {
 			t.Fatalf("plan: %v\n%s\n%s", err, plan.Text, plan.Diff)
 		}
 		if st := r.Store.State(); len(st.Marks)+len(st.Questions)+len(st.Asks)+len(r.Spool.Outbox) > 0 || r.Runner.Exported != nil {

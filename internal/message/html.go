@@ -1,4 +1,4 @@
-package gate
+package message
 
 import (
 	"fmt"
@@ -56,8 +56,8 @@ func mono(sha repo.SHA) spool.HTML { return Mono(sha.String()) }
 // format is Sprintf for markup. Text from outside must come as HTML.
 func format(markup string, args ...any) spool.HTML { return spool.HTML(fmt.Sprintf(markup, args...)) }
 
-// lines joins the parts that are not empty.
-func lines(parts ...spool.HTML) (text spool.HTML) {
+// Lines joins the parts that are not empty.
+func Lines(parts ...spool.HTML) (text spool.HTML) {
 	for _, part := range parts {
 		if text != "" && part != "" {
 			text += "\n"
@@ -96,15 +96,16 @@ const (
 func fitting(rows []spool.HTML) int {
 	used := 0
 	for i, row := range rows {
-		if used += size(row) + 1; used > maxQuote || i == maxQuoteRows {
+		used += size(row) + 1
+		if used > maxQuote || i == maxQuoteRows {
 			return i
 		}
 	}
 	return len(rows)
 }
 
-// quote shows the start of an error, with long lines wrapped rather than cut.
-func quote(text string) spool.HTML {
+// Quote shows the start of an error, with long lines wrapped rather than cut.
+func Quote(text string) spool.HTML {
 	var rows []spool.HTML
 	for line := range strings.Lines(plain.Shorten(text, 2*maxQuote)) {
 		for part := range slices.Chunk([]rune(strings.TrimSuffix(line, "\n")), maxLine) {

@@ -1,4 +1,4 @@
-package gate_test
+package spool_test
 
 import (
 	"encoding/json"
@@ -6,13 +6,9 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"pullgate/internal/gate"
-	"pullgate/internal/plain"
 	"pullgate/internal/spool"
-	"pullgate/test/fakebot"
 )
 
 const sampleCode = "AQIDBAUGBwgJCgsMDQ4PEA"
@@ -89,20 +85,4 @@ func roundTrip[T any](t *testing.T, parse func([]byte) (T, error), data string) 
 	if _, err := parse(written); err != nil {
 		t.Fatalf("%s became %s: %v", data, written, err)
 	}
-}
-
-func FuzzForeignTextStaysText(f *testing.F) {
-	for _, s := range []string{"a", "</code><b>", "&amp;", "\x1b]0;x\a", "\u009b2J", "a\u202eb\r\n", "\xff\xfe", "/start @x deploy.sh", strings.Repeat("😀&", 999)} {
-		f.Add(s)
-	}
-	f.Fuzz(func(t *testing.T, s string) {
-		odd := func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp) }
-		if clean := plain.Clean(s); !utf8.ValidString(clean) || strings.ContainsFunc(clean, odd) {
-			t.Fatalf("Clean gives %q", clean)
-		}
-		p, err := fakebot.ParseHTML("[" + string(gate.Mono(s)) + "]")
-		if err != nil || len(p.Entities) > 1 || len(p.AutoLinks()) > 0 || utf8.RuneCountInString(p.Text) > 202 {
-			t.Fatalf("Mono gives %s: %v", gate.Mono(s), err)
-		}
-	})
 }

@@ -1,4 +1,4 @@
-package gate
+package review
 
 import (
 	"bytes"
@@ -86,7 +86,7 @@ func (s *secrets) dir(at string, id repo.SHA) error {
 			break
 		}
 		switch p, mode := join(at, e.Name), canonical(e.Mode); {
-		case len(p) > maxPath: // no host can have had it
+		case len(p) > MaxPath: // no host can have had it
 		case mode == repo.ModeDir:
 			if s.patterns.Below(p) {
 				err = s.dir(p, e.ID)
@@ -104,7 +104,8 @@ func (s *secrets) learn(id repo.SHA) error {
 		return err
 	}
 	s.blobs[id] = true
-	if s.bytes += size; s.bytes > hideBytes || size > hideBytes/16 {
+	s.bytes += size
+	if s.bytes > hideBytes || size > hideBytes/16 {
 		s.overflow = true
 		return nil
 	}
@@ -115,7 +116,8 @@ func (s *secrets) learn(id repo.SHA) error {
 			if len(piece) >= minSecretLine || tiny && len(piece) > 1 {
 				s.lines[lineHash(piece)] = true
 			}
-			if s.overflow = len(s.lines) > hideLines; s.overflow {
+			s.overflow = len(s.lines) > hideLines
+			if s.overflow {
 				return err
 			}
 		}
@@ -147,9 +149,9 @@ func lineHash(line []byte) uint64 {
 }
 
 // hides reports a change at a hidden path, or of a whole hidden file.
-func (s *secrets) hides(c change) bool {
-	return s.overflow || s.patterns.Match(c.path) ||
-		slices.ContainsFunc([]*repo.Entry{c.old, c.new}, func(e *repo.Entry) bool { return e != nil && s.blobs[e.ID] })
+func (s *secrets) hides(c Change) bool {
+	return s.overflow || s.patterns.Match(c.Path) ||
+		slices.ContainsFunc([]*repo.Entry{c.Old, c.New}, func(e *repo.Entry) bool { return e != nil && s.blobs[e.ID] })
 }
 
 // quotedIn reports a patch that shows a piece of a hidden file, if only as

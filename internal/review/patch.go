@@ -1,4 +1,4 @@
-package gate
+package review
 
 import (
 	"bytes"
@@ -16,24 +16,26 @@ const (
 	maxDiffFileBytes = 2 << 20
 	maxDiffFileLines = 100_000
 	maxDiffSteps     = 200_000_000 // for all files of one question
-	maxPatchBytes    = 1 << 20     // in the chat
-	maxPlanBytes     = 16 << 20    // at the terminal
+	MaxChatPatch     = 1 << 20     // in the chat
+	MaxPlanPatch     = 16 << 20    // at the terminal
 )
 
-// omission is why the lines of a file are not shown.
-type omission string
+// Omission is why the lines of a file are not shown.
+type Omission string
 
 const (
-	omitBinary   omission = "binary"
-	omitHidden   omission = "hidden"
-	omitTooLarge omission = "too large"
+	Binary   Omission = "binary"
+	Hidden   Omission = "hidden"
+	TooLarge Omission = "too large"
+	// AsApplied is a file that differs only from a commit whose apply failed.
+	AsApplied Omission = "as in the applied commit"
 )
 
-// fileStat is what a look into one changed file found.
-type fileStat struct {
-	omitted        omission
-	counted        bool
-	added, removed int
+// FileStat is what a look into one changed file found.
+type FileStat struct {
+	Omitted        Omission
+	Counted        bool
+	Added, Removed int
 	invisible      bool
 }
 
@@ -48,24 +50,26 @@ type differ struct {
 
 // look reads a change. Unless its lines are to be counted or shown, it reads
 // no more than the search for invisible characters needs.
-func (d *differ) look(c change, counted bool) (s fileStat, err error) {
-	if sameEntry(c.old, c.new) {
+func (d *differ) look(c Change, counted bool) (s FileStat, err error) {
+	if sameEntry(c.Old, c.New) {
 		return s, nil
 	}
 	shown := d.room > 0
-	if c.old != nil && c.new != nil && c.old.ID == c.new.ID && c.kind() == "mode" {
+	if c.Old != nil && c.New != nil && c.Old.ID == c.New.ID && c.Kind() == ModeChanged {
 		if shown {
-			s.omitted = d.add(c, nil, nil, &lineDiff{})
+			s.Omitted = d.add(c, nil, nil, &lineDiff{})
 		}
 		return s, nil
 	}
 	var old, new []byte
-	if new, s.omitted, err = d.text(c.new); err != nil {
+	new, s.Omitted, err = d.text(c.New)
+	if err != nil {
 		return s, err
 	}
 	odd := oddLines(new)
-	if s.omitted == "" && (counted || shown || len(odd) > 0) {
-		if old, s.omitted, err = d.text(c.old); err != nil {
+	if s.Omitted == "" && (counted || shown || len(odd) > 0) {
+		old, s.Omitted, err = d.text(c.Old)
+		if err != nil {
 			return s, err
 		}
 	}
@@ -76,84 +80,84 @@ func (d *differ) look(c change, counted bool) (s fileStat, err error) {
 		}
 	}
 	if d.secrets.hides(c) {
-		s.omitted = omitHidden
+		s.Omitted = Hidden
 	}
-	if s.omitted != "" || !counted && !shown {
+	if s.Omitted != "" || !counted && !shown {
 		return s, nil
 	}
 	lines, ok := diffLines(old, new, &d.steps)
 	if !ok {
-		s.omitted = omitTooLarge
+		s.Omitted = TooLarge
 		return s, nil
 	}
-	s.counted, s.added, s.removed = true, count(lines.added), count(lines.removed)
+	s.Counted, s.Added, s.Removed = true, count(lines.added), count(lines.removed)
 	for i, line := range lines.b { // a line that only moved is an added one too
 		s.invisible = s.invisible || lines.added[i] && odd[string(bytes.TrimSuffix(line, []byte("\n")))] > 0
 	}
 	if shown {
-		s.omitted = d.add(c, old, new, lines)
+		s.Omitted = d.add(c, old, new, lines)
 	}
 	return s, nil
 }
 
 // text returns an entry's content as a diff sees it.
-func (d *differ) text(e *repo.Entry) ([]byte, omission, error) {
+func (d *differ) text(e *repo.Entry) ([]byte, Omission, error) {
 	switch {
 	case e == nil:
 		return nil, "", nil
 	case e.Mode == repo.ModeSubmodule:
 		return []byte("Subproject commit " + e.ID.String() + "\n"), "", nil
 	case e.Size > maxDiffFileBytes:
-		return nil, omitTooLarge, nil
+		return nil, TooLarge, nil
 	}
 	data, err := repo.ReadBlob(d.store, e)
 	switch {
 	case err != nil:
 		return nil, "", err
 	case bytes.IndexByte(data[:min(len(data), 8000)], 0) >= 0: // git's own test
-		return nil, omitBinary, nil
+		return nil, Binary, nil
 	case bytes.Count(data, []byte("\n")) > maxDiffFileLines:
-		return data, omitTooLarge, nil // still to be searched
+		return data, TooLarge, nil // still to be searched
 	}
 	return data, "", nil
 }
 
 // add appends one file to the patch, or says why not.
-func (d *differ) add(c change, old, new []byte, lines *lineDiff) omission {
+func (d *differ) add(c Change, old, new []byte, lines *lineDiff) Omission {
 	var out bytes.Buffer
-	if c.kind() == "type" { // git writes a deletion and an addition
+	if c.Kind() == TypeChanged { // git writes a deletion and an addition
 		gone, _ := diffLines(old, nil, &d.steps)
 		come, _ := diffLines(nil, new, &d.steps)
-		writeFile(&out, change{c.path, c.old, nil}, gone)
-		writeFile(&out, change{c.path, nil, c.new}, come)
+		writeFile(&out, Change{c.Path, c.Old, nil}, gone)
+		writeFile(&out, Change{c.Path, nil, c.New}, come)
 	} else {
 		writeFile(&out, c, lines)
 	}
 	switch {
 	case d.secrets.quotedIn(out.Bytes()):
-		return omitHidden
+		return Hidden
 	case d.patch.Len()+out.Len() > d.room:
-		return omitTooLarge
+		return TooLarge
 	}
 	d.patch.Write(out.Bytes())
 	return ""
 }
 
 // writeFile writes one file in the format that "git apply" reads.
-func writeFile(out *bytes.Buffer, c change, lines *lineDiff) {
-	from, to := quotePath("a/"+c.path), quotePath("b/"+c.path)
+func writeFile(out *bytes.Buffer, c Change, lines *lineDiff) {
+	from, to := quotePath("a/"+c.Path), quotePath("b/"+c.Path)
 	fmt.Fprintf(out, "diff --git %s %s\n", from, to)
 	switch {
-	case c.old == nil:
+	case c.Old == nil:
 		from = "/dev/null"
-		fmt.Fprintf(out, "new file mode %o\n", c.new.Mode)
-	case c.new == nil:
+		fmt.Fprintf(out, "new file mode %o\n", c.New.Mode)
+	case c.New == nil:
 		to = "/dev/null"
-		fmt.Fprintf(out, "deleted file mode %o\n", c.old.Mode)
-	case c.old.Mode != c.new.Mode:
-		fmt.Fprintf(out, "old mode %o\nnew mode %o\n", c.old.Mode, c.new.Mode)
-	case c.new.Mode == repo.ModeSymlink || c.new.Mode == repo.ModeSubmodule: // else it would pass for a file
-		fmt.Fprintf(out, "index %s..%s %o\n", c.old.ID.Short(), c.new.ID.Short(), c.new.Mode)
+		fmt.Fprintf(out, "deleted file mode %o\n", c.Old.Mode)
+	case c.Old.Mode != c.New.Mode:
+		fmt.Fprintf(out, "old mode %o\nnew mode %o\n", c.Old.Mode, c.New.Mode)
+	case c.New.Mode == repo.ModeSymlink || c.New.Mode == repo.ModeSubmodule: // else it would pass for a file
+		fmt.Fprintf(out, "index %s..%s %o\n", c.Old.ID.Short(), c.New.ID.Short(), c.New.Mode)
 	}
 	if len(lines.a)+len(lines.b) > 0 {
 		fmt.Fprintf(out, "--- %s\n+++ %s\n", from, to)

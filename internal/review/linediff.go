@@ -1,4 +1,4 @@
-package gate
+package review
 
 import (
 	"bytes"
@@ -81,7 +81,8 @@ func commonLines(a, b []int, steps *int, keep func(x, y int)) bool {
 			for *steps--; x < len(a) && y < len(b) && a[x] == b[y]; *steps-- {
 				x, y = x+1, y+1
 			}
-			if rounds[d][i] = int32(x); x < len(a) || y < len(b) {
+			rounds[d][i] = int32(x)
+			if x < len(a) || y < len(b) {
 				continue
 			}
 			for ; d >= 0; d-- {

@@ -1,0 +1,91 @@
+package gate
+
+import (
+	"slices"
+	"time"
+
+	"pullgate/internal/message"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
+)
+
+// Via is the way by which an answer came.
+type Via string
+
+const (
+	ViaTelegram Via = "telegram"
+	ViaTerminal Via = "terminal"
+	ViaAuto     Via = "auto"
+)
+
+// Answerer is who gave an answer, and through what.
+type Answerer struct {
+	By  string `json:"by,omitempty"`
+	Via Via    `json:"via,omitempty"`
+}
+
+// Approved is a question that got its yes and waits for "pullgate apply".
+type Approved struct {
+	Question
+	Answerer
+	At time.Time `json:"at"`
+	// Warnings go into the report when no question showed them.
+	Warnings spool.HTML `json:"warnings,omitempty"`
+}
+
+// answer spends a code, and reports whether it was one that root gave out.
+// idle says why the instance takes no answer now, if so.
+func (st *State) answer(a spool.Approval, who Answerer, idle message.Reason, now time.Time) bool {
+	if a.Action == spool.ActionKeep || a.Action == spool.ActionRevert {
+		return st.answerWindow(a, who, now)
+	}
+	i := slices.IndexFunc(st.Questions, func(q Question) bool { return q.Code.Equal(a.Code) })
+	if i < 0 {
+		return false
+	}
+	q := st.Questions[i]
+	st.Questions = slices.Delete(st.Questions, i, i+1)
+	switch {
+	case idle != "":
+		st.ignore(&q, idle, "", now)
+	case q.Void != "":
+		st.ignore(&q, message.WasVoid(q.Void), "", now)
+	case !q.live(now):
+		st.ignore(&q, message.TapTooLate, "", now)
+	case a.Action == spool.ActionSkip:
+		st.skip(&q, who, now)
+	case st.Approved != nil:
+		st.ignore(&q, message.OtherApproval, "", now)
+	default:
+		st.approve(q, who, now)
+	}
+	return true
+}
+
+func (st *State) approve(q Question, who Answerer, now time.Time) {
+	q.Open = false
+	st.Approved = &Approved{Question: q, Answerer: who, At: now}
+	st.record(Event{Event: EventApproved, SHA: q.SHA, Question: q.ID, Answerer: who, Policy: st.Policy}, now)
+}
+
+func (st *State) skip(q *Question, who Answerer, now time.Time) {
+	st.record(Event{Event: EventSkipped, SHA: q.SHA, Question: q.ID, Answerer: who}, now)
+	if !q.Return {
+		st.mark(Mark{SHA: q.SHA, Why: verdict.Skipped, Content: q.Content})
+		st.voidIf(message.CommitSkipped, now, func(o Question) bool { return o.SHA == q.SHA && !o.Return })
+		st.voidIf(message.EarlierSkipped, now, func(o Question) bool { return o.ID > q.ID && !o.Return })
+	}
+	st.reply(q.ID, st.say().Skipped(q.about()), now)
+}
+
+// dropApproval ends an approval that came to nothing, with no mark.
+func (st *State) dropApproval(why message.Reason, detail spool.HTML, now time.Time) {
+	q := st.Approved.Question
+	st.Approved = nil
+	st.ignore(&q, why, detail, now)
+}
+
+func (st *State) ignore(q *Question, why message.Reason, detail spool.HTML, now time.Time) {
+	st.record(Event{Event: EventIgnored, SHA: q.SHA, Question: q.ID, Detail: string(why)}, now)
+	st.reply(q.ID, st.say().Ignored(q.about(), why, detail), now)
+}

@@ -1,0 +1,96 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+
+	"pullgate/internal/digest"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
+	"pullgate/internal/review"
+)
+
+// candidate is a release, and all that is known of it beside the host.
+type candidate struct {
+	Release
+	back    bool // a return to a release that was applied before
+	tree    *repo.Tree
+	bases   []base // the applied release first, then the dirty ones
+	changes []review.Change
+	content digest.Sum
+	older   bool // it does not descend from the newest applied commit
+	signer  string
+
+	// For the question only.
+	summary   []byte
+	noSummary string
+}
+
+// base is a release that the host may be at.
+type base struct {
+	Release
+	tree *repo.Tree
+}
+
+func (c *candidate) baseTrees() (trees []*repo.Tree) {
+	for _, b := range c.bases {
+		trees = append(trees, b.tree)
+	}
+	return trees
+}
+
+// old is the applied commit's tree, if there is one.
+func (c *candidate) old(st *State) *repo.Tree {
+	if st.Applied.SHA.IsZero() {
+		return nil
+	}
+	return c.bases[0].tree
+}
+
+// explainLost explains that an applied commit is gone for good.
+func (p *process) explainLost(sha repo.SHA, err error) error {
+	if !p.lost(err) {
+		return err
+	}
+	return &problem.Problem{Place: "the applied commit " + sha.String() + " cannot be read", Cause: err.Error(), Err: err,
+		Fix: fmt.Sprintf("push it to the branch again; or move %s away and run: pullgate adopt %s SHA", p.Store.Path(), p.Name)}
+}
+
+// compare reads r and every release that the host may be at. The limits spare
+// what was applied before, or tightening them would block their own repair.
+func (p *process) compare(r Release, wasApplied bool) (c *candidate, err error) {
+	st, trees := p.st, review.NewWalker(p.Repo)
+	c = &candidate{Release: r}
+	limits := review.NoLimits()
+	if !wasApplied {
+		limits = p.rules.treeLimits()
+	}
+	c.tree, err = trees.Read(r.SHA, r.Scope, limits)
+	if err != nil {
+		return nil, err
+	}
+	if !st.Applied.SHA.IsZero() {
+		tree, err := trees.Read(st.Applied.SHA, st.Applied.Scope, review.NoLimits())
+		if err != nil {
+			return nil, p.explainLost(st.Applied.SHA, err)
+		}
+		c.bases = append(c.bases, base{st.Applied, tree})
+	}
+	for _, dirty := range slices.Clone(st.Dirty) {
+		tree, err := trees.Read(dirty.SHA, dirty.Scope, review.NoLimits())
+		switch {
+		case p.lost(err):
+			st.Dirty, st.Unsure = slices.DeleteFunc(st.Dirty, dirty.same), true
+		case err != nil:
+			return nil, err
+		default:
+			c.bases = append(c.bases, base{dirty, tree})
+		}
+	}
+	from := c.baseTrees()
+	if st.Unsure || st.Applied.SHA.IsZero() {
+		from = append(from, nil) // every file counts as changed
+	}
+	c.changes = review.Changes(c.tree, c.old(st), from)
+	return c, nil
+}

@@ -1,0 +1,124 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"pullgate/internal/message"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
+)
+
+// process is one driver at work, under the lock.
+type process struct {
+	World
+	st      *State
+	saved   []byte // st as the disk has it; nil if there is no state yet
+	witness uint64
+	paused  Pause
+
+	rules   *Rules // nil if the config is refused, or was not needed
+	refusal error
+
+	// flushErr is why the world does not follow the state yet. It stops no
+	// apply: what is owed stays in the state.
+	flushErr error
+	// repaired says that the store had its chance to mend itself.
+	repaired bool
+	// booting is the least wait for health, in a step that a reboot put off.
+	booting time.Duration
+}
+
+// stateError is a state that cannot be read or written.
+type stateError struct{ error }
+
+func (e stateError) Unwrap() error { return e.error }
+
+func unsaved(err error) bool {
+	_, ok := errors.AsType[stateError](err)
+	return ok
+}
+
+// locked runs work under the lock, after the recovery that every process owes.
+func locked(w World, wait time.Duration, work func(*process) error) error {
+	unlock, err := w.Store.Lock(wait)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	p := &process{World: w}
+	if err := p.start(); err != nil {
+		return err
+	}
+	if err := work(p); err != nil {
+		return err
+	}
+	return p.flushErr
+}
+
+func (p *process) now() time.Time { return p.Clock.Now() }
+
+func (p *process) start() error {
+	// Trees that a crash left may be what fills the disk, so they go before any
+	// write. If they cannot, the Clear at the end of the work says so.
+	_ = p.Runner.Clear()
+	if err := p.load(); err != nil {
+		return err
+	}
+	return p.recover()
+}
+
+// load reads the state. Only an instance that never had one starts empty.
+func (p *process) load() (err error) {
+	p.witness, err = p.Spool.Witness()
+	if err != nil {
+		return err
+	}
+	data, err := p.Store.Load()
+	if err != nil {
+		return stateError{err}
+	}
+	if data == nil {
+		p.st, p.saved = &State{Version: StateVersion, Instance: p.Name}, nil
+		return p.checkNew()
+	}
+	st, err := ParseState(data)
+	if err != nil {
+		return stateError{problem.New(p.Store.Path(), "the state cannot be read: "+err.Error(), fmt.Sprintf(
+			"put back the pullgate that wrote it or a backup of the file; or move it away and run: pullgate adopt %s SHA", p.Name))}
+	}
+	st.Instance = p.Name
+	p.st, p.saved = st, data
+	return nil
+}
+
+// errVanished is a state that was there and is gone.
+var errVanished = errors.New("the state is gone, though this instance had one")
+
+func (p *process) checkNew() error {
+	pinned, err := p.Repo.Pinned()
+	if err != nil && !errors.Is(err, repo.ErrDamaged) {
+		return err
+	}
+	if err == nil && pinned.IsZero() && p.witness == 0 {
+		return nil
+	}
+	sha := pinned.String()
+	if sha == "" {
+		sha = "SHA"
+	}
+	return stateError{&problem.Problem{Place: p.Store.Path(), Cause: errVanished.Error(), Err: errVanished, Fix: fmt.Sprintf(
+		"restore it from a backup; or name the commit that the host is at: pullgate adopt %s %s\n  to start over instead: pullgate remove %[1]s --purge", p.Name, sha)}}
+}
+
+// idle says why nothing may be fetched or applied, if so.
+func (p *process) idle() message.Reason {
+	switch {
+	case p.paused != "":
+		return message.IsPaused
+	case p.rules != nil && p.rules.Mode == ModeOff:
+		return message.IsOff
+	}
+	return ""
+}

@@ -1,0 +1,33 @@
+package gate
+
+import (
+	"slices"
+	"strings"
+)
+
+// environment is all that a command gets, but for the env file.
+func (p *process) environment(j *job) []string {
+	flag := ""
+	if j.rollback {
+		flag = "1"
+	}
+	return []string{
+		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+		"PULLGATE_INSTANCE=" + string(p.Name),
+		"PULLGATE_SHA=" + j.sha.String(),
+		"PULLGATE_OLD_SHA=" + j.old.String(),
+		"PULLGATE_TREE=" + j.ws.Tree,
+		"PULLGATE_OLD_TREE=" + j.ws.OldTree,
+		"PULLGATE_CHANGED_FILES=" + j.ws.ChangedFiles,
+		"PULLGATE_FAILED_SHA=" + p.st.Held.String(),
+		"PULLGATE_ROLLBACK=" + flag,
+	}
+}
+
+// withEnv adds the env file's variables, which may replace PATH.
+func withEnv(env, extra []string) []string {
+	if slices.ContainsFunc(extra, func(v string) bool { return strings.HasPrefix(v, "PATH=") }) {
+		env = env[1:]
+	}
+	return slices.Concat(env, extra)
+}

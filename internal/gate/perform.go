@@ -1,0 +1,81 @@
+package gate
+
+import (
+	"errors"
+	"time"
+
+	"pullgate/internal/command"
+	"pullgate/internal/message"
+)
+
+// healthEvery is the pause between two runs of health.
+const healthEvery = 2 * time.Second
+
+// perform runs one phase. If it is not done, SIGTERM came: pr then names the
+// step that is due, or is still running if nobody can know what happened.
+func (p *process) perform(pr *Progress, j *job) (f *failure, done bool) {
+	recipe := pr.Recipe
+	run := func(role command.Role, argv []string) command.Result {
+		env := withEnv(p.environment(j), recipe.Env)
+		return p.Runner.Run(command.Spec{Role: role, Argv: argv, Env: env, Dir: j.ws.Tree, Timeout: recipe.Timeout})
+	}
+	fail := func(role command.Role, res command.Result) *failure {
+		if !recipe.ReportOutput {
+			res.Output = nil
+		}
+		f := &failure{text: message.Result(role, res)}
+		if res.Outcome == command.NotStarted {
+			f.fault = errors.New(string(role) + ": " + res.Detail)
+			f.untouched = role == command.Apply && j.sync.Plan.Empty()
+		}
+		return f
+	}
+
+	if pr.Step == StepApply {
+		if j.sync.Plan.Dir != "" {
+			if err := p.Files.Sync(j.sync.Plan); err != nil {
+				return &failure{text: message.SyncFailed(err), fault: err}, true
+			}
+		}
+		if recipe.Apply != nil {
+			res := run(command.Apply, recipe.Apply)
+			if res.Outcome != command.Passed {
+				return fail(command.Apply, res), res.Outcome != command.Killed || !p.Clock.Stopping()
+			}
+		}
+	}
+	if recipe.Health == nil {
+		return nil, true
+	}
+	recipe.HealthWait = max(recipe.HealthWait, p.booting)
+	res, done := p.watchHealth(recipe, func() command.Result { return run(command.Health, recipe.Health) })
+	switch {
+	case !done:
+		pr.Step, pr.Running = StepHealth, false
+		return nil, false
+	case res.Outcome != command.Passed:
+		return fail(command.Health, res), true
+	}
+	return nil, true
+}
+
+// watchHealth retries health until it passes, then holds it to passing. It
+// adds up the spans between looks at the clock, so that a step back cannot
+// stretch either wait.
+func (p *process) watchHealth(recipe Recipe, health func() command.Result) (res command.Result, done bool) {
+	left, soaking, last := recipe.HealthWait, false, p.now()
+	for slept := time.Duration(0); !p.Clock.Stopping(); p.Clock.Sleep(slept) {
+		res = health()
+		now := p.now()
+		left, last = left-max(now.Sub(last), slept), now
+		passed := res.Outcome == command.Passed
+		if passed && !soaking {
+			left, soaking = recipe.HealthSoak, true
+		}
+		if left <= 0 || soaking && !passed {
+			return res, passed || !p.Clock.Stopping() // a shutdown fails any health check
+		}
+		slept = min(healthEvery, left, recipe.HealthWait/4+recipe.HealthSoak/4+time.Millisecond)
+	}
+	return res, false
+}

@@ -1,0 +1,74 @@
+package gate
+
+import (
+	"slices"
+
+	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
+	"pullgate/internal/syncplan"
+)
+
+// Release is a commit as it is put on the host.
+type Release struct {
+	SHA   repo.SHA        `json:"sha,omitzero"`
+	Scope pattern.List    `json:"scope,omitempty"`
+	Sync  syncplan.Target `json:"sync,omitzero"`
+	// Edits are the files edited on the host that the next apply overwrote.
+	// Coming back to this release restores them.
+	Edits syncplan.SaveID `json:"edits,omitempty"`
+	// Left says that the owner rolled back from it.
+	Left bool `json:"left,omitempty"`
+}
+
+// same reports whether both put the same files on the host.
+func (r Release) same(other Release) bool { return r.SHA == other.SHA && r.sameShape(other) }
+
+func (r Release) sameShape(other Release) bool {
+	return r.Sync == other.Sync && r.sameScope(other)
+}
+
+func (r Release) sameScope(other Release) bool {
+	return slices.Equal(slices.Sorted(slices.Values(r.Scope)), slices.Sorted(slices.Values(other.Scope)))
+}
+
+// unclean reports whether the host may differ from the applied commit.
+func (st *State) unclean() bool { return len(st.Dirty) > 0 || st.Unsure }
+
+const maxDirty = 16
+
+func (st *State) markDirty(r Release) {
+	if slices.ContainsFunc(st.Dirty, r.same) {
+		return
+	}
+	st.Dirty = append(st.Dirty, r)
+	if len(st.Dirty) > maxDirty {
+		st.Dirty, st.Unsure = st.Dirty[1:], true
+	}
+}
+
+// releases lists all that the host is at, was at, or may soon be at.
+func (st *State) releases() []Release {
+	all := slices.Concat([]Release{st.Applied}, st.Past, st.Dirty)
+	for _, q := range st.Questions {
+		if q.Void == "" {
+			all = append(all, q.Release)
+		}
+	}
+	if st.Approved != nil {
+		all = append(all, st.Approved.Release)
+	}
+	if st.InProgress != nil {
+		all = append(all, st.InProgress.Release)
+	}
+	return all
+}
+
+func (st *State) pins() repo.Pins {
+	pins := repo.Pins{Applied: st.Applied.SHA}
+	for _, r := range append(st.releases(), Release{SHA: st.Newest}) {
+		if !r.SHA.IsZero() && r.SHA != pins.Applied && !slices.Contains(pins.Others, r.SHA) {
+			pins.Others = append(pins.Others, r.SHA)
+		}
+	}
+	return pins
+}

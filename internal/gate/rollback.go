@@ -1,0 +1,74 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+
+	"pullgate/internal/repo"
+)
+
+// Rollback asks whether to go back to a commit that was applied on this host;
+// without sha, to the previous one. It is the one way round "forward only", and
+// asks in auto mode too.
+func Rollback(w World, sha repo.Prefix) (asked repo.SHA, err error) {
+	err = asOwner(w, func(p *process) error {
+		if err := p.active(); err != nil {
+			return err
+		}
+		st, r := p.st, p.rules
+		target, err := p.wayBack(sha)
+		if err != nil {
+			return err
+		}
+		if target.Sync.To != r.Sync.To {
+			target.Edits = 0
+		}
+		target.Sync, target.Left = r.Sync, false
+		c, err := p.compareBack(target)
+		if err != nil {
+			return p.inWords(err)
+		}
+		q, shown, err := p.question(c, r.patchRoom())
+		if err != nil {
+			return err
+		}
+		q = st.issue(q, p.Clock.NewCode(), r.ApprovalTTL, p.now())
+		st.ask(q, shown, p.now())
+		asked = q.SHA
+		return nil
+	})
+	return asked, err
+}
+
+func (p *process) wayBack(sha repo.Prefix) (Release, error) {
+	st := p.st
+	past := st.Past
+	if st.unclean() && !st.Applied.SHA.IsZero() { // after a failure, the last good commit is the previous one
+		past = append(slices.Clip(past), st.Applied)
+	}
+	for _, r := range slices.Backward(past) {
+		if sha == "" && !r.Left || sha.Names(r.SHA) {
+			return r, nil
+		}
+	}
+	cause := "no earlier commit was applied on this host"
+	if sha.Names(st.Applied.SHA) {
+		cause = fmt.Sprintf("%s is the applied commit already", sha)
+	} else if sha != "" {
+		cause = fmt.Sprintf("%s is not one of the last %d commits applied on this host", sha, maxPast)
+	}
+	return Release{}, p.deny(cause, "see which were: pullgate history %s", p.Name)
+}
+
+// compareBack is judge for a release that passed once.
+func (p *process) compareBack(r Release) (*candidate, error) {
+	c, err := p.compare(r, true)
+	if err != nil {
+		return nil, err
+	}
+	c.back = true
+	if len(p.st.Applied.Scope) > 0 {
+		c.content = c.old(p.st).Digest() // of what is left, for its mark
+	}
+	return c, c.inScope()
+}

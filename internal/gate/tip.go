@@ -1,0 +1,142 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"pullgate/internal/message"
+	"pullgate/internal/repo"
+	"pullgate/internal/verdict"
+)
+
+// consider decides about the tip.
+func (p *process) consider(tip repo.SHA, stalled error) error {
+	if err := p.followTip(tip); err != nil {
+		return err
+	}
+	st, r := p.st, p.rules
+	if why := st.nothingToAsk(r, p.now()); why != "" {
+		p.Log(why)
+		return nil
+	}
+	c, err := p.judge(r.release(tip))
+	if err != nil {
+		return p.refuse(err)
+	}
+	if q := st.open(); q != nil && len(r.Scope) > 0 && q.Content == c.content {
+		q.Covers = tip
+		return p.commit()
+	}
+	if next := st.nextAsk(r, p.now()); !next.IsZero() {
+		p.Log("the daily limit of questions is reached")
+		st.noteLimit(r, next, p.now())
+		return p.commit()
+	}
+	if stalled != nil && r.Mode == ModeAsk {
+		return stalled
+	}
+	if err := p.check(c); err != nil {
+		return p.refuse(err)
+	}
+	q, shown, err := p.question(c, r.patchRoom())
+	if err != nil {
+		return err
+	}
+	q = st.issue(q, p.Clock.NewCode(), r.ApprovalTTL, p.now())
+	st.offer(q, shown, r.Mode, p.now())
+	return p.commit()
+}
+
+// followTip records a new tip, and voids the questions that it leaves behind.
+func (p *process) followTip(tip repo.SHA) error {
+	st := p.st
+	if tip == st.Tip {
+		return nil
+	}
+	var gone []repo.SHA
+	for _, sha := range st.offered() {
+		on, err := p.Repo.IsAncestor(sha, tip)
+		if err != nil && !p.lost(err) {
+			return err
+		}
+		if !on {
+			gone = append(gone, sha)
+		}
+	}
+	st.Tip = tip
+	if m, _ := st.blocked(tip, p.rules); tip == st.Applied.SHA || m.Why == verdict.Unchanged {
+		st.backAtApplied(p.now())
+	}
+	st.voidIf(message.LeftBranch, p.now(), func(q Question) bool { return !q.Return && slices.Contains(gone, q.SHA) })
+	return p.commit()
+}
+
+// lost reports an object that not even the repair brought back.
+func (p *process) lost(err error) bool { return p.repaired && errors.Is(err, repo.ErrDamaged) }
+
+// offered lists the commits from the branch that a tap could still apply.
+func (st *State) offered() (shas []repo.SHA) {
+	all := st.Questions
+	if st.Approved != nil {
+		all = append(slices.Clip(all), st.Approved.Question)
+	}
+	for _, q := range all {
+		if q.Void == "" && !q.Return {
+			shas = append(shas, q.SHA)
+		}
+	}
+	return shas
+}
+
+func (st *State) backAtApplied(now time.Time) {
+	st.voidIf(message.BackAtApplied, now, func(q Question) bool { return !q.Return && q.SHA != st.Tip })
+}
+
+// nothingToAsk says why the tip needs no closer look, if so.
+func (st *State) nothingToAsk(r *Rules, now time.Time) string {
+	q, a := st.open(), st.Approved
+	mark, blocked := st.blocked(st.Tip, r)
+	switch {
+	case q != nil && (q.Return || q.SHA == st.Tip || q.Covers == st.Tip):
+		return "the question is open"
+	case a != nil && (a.Via != ViaAuto || a.SHA == st.Tip):
+		return "an approval waits for apply"
+	case st.Applied.same(r.release(st.Tip)) && !st.unclean():
+		return "up to date"
+	case blocked:
+		return "the tip " + message.Mark(mark.Why)
+	case now.Before(st.Retry.at()):
+		return "waiting to try again after a fault"
+	}
+	return ""
+}
+
+// refuse records err against the tip if it is a verdict; a fault passes through.
+func (p *process) refuse(err error) error {
+	v, ok := errors.AsType[*verdict.Verdict](err)
+	if !ok {
+		return err
+	}
+	st, now := p.st, p.now()
+	if v.Kind == verdict.Unfinished {
+		if tries := st.tries(st.Tip, v.Kind) + 1; tries < checkTries {
+			st.mark(Mark{SHA: st.Tip, Why: v.Kind})
+			return errors.Join(p.commit(), fmt.Errorf("try %d of %d: %s", tries, checkTries, st.say().VerdictText(v)))
+		}
+	}
+	if v.Kind == verdict.Unchanged {
+		st.backAtApplied(now)
+	}
+	st.refuse(st.Tip, v, now)
+	p.Log("the tip " + message.Mark(v.Kind))
+	return p.commit()
+}
+
+func (st *State) tries(sha repo.SHA, why verdict.Kind) int {
+	if i := slices.IndexFunc(st.Marks, func(m Mark) bool { return m.SHA == sha && m.Why == why }); i >= 0 {
+		return st.Marks[i].Tries
+	}
+	return 0
+}

@@ -1,0 +1,74 @@
+package gate
+
+import (
+	"time"
+
+	"pullgate/internal/message"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
+)
+
+// canRevert reports whether keep_within holds for q: a first apply has nothing
+// to go back to, and a rollback has no window.
+func (st *State) canRevert(q *Question) bool {
+	return !st.Applied.SHA.IsZero() && !q.Return && !q.same(st.Applied)
+}
+
+// window is the open keep-or-revert question, if any.
+func (st *State) window() *Question {
+	if st.InProgress == nil {
+		return nil
+	}
+	return st.InProgress.Window
+}
+
+func (st *State) openWindow(code spool.Code, now time.Time) {
+	pr := st.InProgress
+	w := st.issue(Question{Release: pr.Release}, code, pr.Recipe.KeepWithin, now)
+	pr.Step, pr.Running, pr.Window = StepWindow, false, &w
+	st.Retry = Retry{}
+	m := st.say().KeepOrRevert(pr.facts(), pr.Recipe.KeepWithin, w.Expires)
+	m.Kind, m.Window, m.Question, m.Code, m.Expires = spool.Ask, true, w.ID, w.Code, w.Expires
+	st.queue(m, now)
+	st.record(Event{Event: EventAsked, SHA: w.SHA, Question: w.ID, Detail: "keep or revert"}, now)
+}
+
+func (st *State) closeWindow(how message.WindowEnd, now time.Time) {
+	if w := st.window(); w != nil {
+		st.close(w.ID, st.say().WindowClosed(w.SHA, how), now)
+		st.InProgress.Window = nil
+	}
+}
+
+// answerWindow takes Keep or Revert, paused or not. A late Keep is no answer.
+func (st *State) answerWindow(a spool.Approval, who Answerer, now time.Time) bool {
+	pr, w := st.InProgress, st.window()
+	switch {
+	case w == nil || !w.Code.Equal(a.Code) || !now.Before(w.Expires):
+		return false
+	case a.Action == spool.ActionRevert:
+		st.revert(message.ChoseRevert, who, now)
+	default:
+		st.closeWindow(message.WindowKept, now)
+		st.record(Event{Event: EventKept, SHA: w.SHA, Question: w.ID, Answerer: who, Policy: st.Policy}, now)
+		st.makeApplied()
+		st.reply(pr.Question, st.say().Kept(pr.SHA), now)
+	}
+	return true
+}
+
+// revertIfOverdue reverts once the window's time is up.
+func (st *State) revertIfOverdue(now time.Time) {
+	if w := st.window(); w != nil && !now.Before(w.Expires) {
+		st.revert(message.NoKeep, Answerer{By: "deadline"}, now)
+	}
+}
+
+func (st *State) revert(cause spool.HTML, who Answerer, now time.Time) {
+	pr := st.InProgress
+	st.record(Event{Event: EventReverted, SHA: pr.SHA, Question: pr.Window.ID, Answerer: who}, now)
+	st.closeWindow(message.WindowReverted, now)
+	st.mark(Mark{SHA: pr.SHA, Why: verdict.Reverted, Content: pr.Content})
+	st.makeRollbackDue(cause, now)
+	pr.Reverted, pr.Notes = true, ""
+}

@@ -1,0 +1,90 @@
+package message
+
+import (
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+)
+
+// What the owner reads when a question ends without an apply.
+
+// About is the commit of a question.
+type About struct {
+	SHA      repo.SHA
+	Rollback bool
+}
+
+// Reason is why a question or an approval no longer counts. The state and the
+// history keep these words.
+type Reason string
+
+const (
+	ConfigChanged   Reason = "the config changed"
+	StateRestored   Reason = "the state was restored from a backup"
+	ClockSetBack    Reason = "the host's clock was set back"
+	LeftBranch      Reason = "its commit left the branch"
+	BackAtApplied   Reason = "the branch is back to the applied commit"
+	ApplyStarted    Reason = "an apply has started since"
+	RollbackAsked   Reason = "a rollback was asked for"
+	AskedAgain      Reason = "a fresh question was asked for"
+	Superseded      Reason = "a newer commit replaced it"
+	NeverSent       Reason = "it did not reach the chat in time"
+	CommitSkipped   Reason = "its commit was skipped"
+	EarlierSkipped  Reason = "it does not say that an earlier commit was skipped"
+	InstanceRemoved Reason = "the instance was removed"
+	CommitAdopted   Reason = "a commit was adopted since"
+	IsPaused        Reason = "the instance is paused"
+	IsOff           Reason = "the instance is off"
+	TapTooLate      Reason = "the question expired before the host read the tap"
+	ApplyTooLate    Reason = "the approval expired before the host could apply it"
+	OtherApproval   Reason = "another approval came first"
+	RefusedAtApply  Reason = "it was refused when the host looked again"
+	UnseenDrift     Reason = "files were edited on the host that the question did not show"
+	CouldNotStart   Reason = "the apply could not start"
+)
+
+// WasVoid is the reason for ignoring a tap on a void question.
+func WasVoid(why Reason) Reason { return "the question was void, as " + why }
+
+// afresh says what follows a question that came to nothing.
+func (w Writer) afresh(q About) spool.HTML {
+	if q.Rollback {
+		return format("To roll back, run %s again.", w.command("rollback"))
+	}
+	return "If the branch still has something to apply, a fresh question follows once the instance can go on."
+}
+
+func (w Writer) Replaced(q About) spool.Message {
+	return w.message("a newer commit replaced this question", q.SHA, "A tap made before now still counts. Else look for the newer question.")
+}
+
+func (w Writer) Void(q About, why Reason) spool.Message {
+	return w.message(format("this question is void, as %s", why), q.SHA, w.afresh(q))
+}
+
+func (w Writer) Ignored(q About, why Reason, detail spool.HTML) spool.Message {
+	return w.message(format("ignored: %s", why), q.SHA, detail, "Nothing was changed.", w.afresh(q))
+}
+
+func (w Writer) Expired(q About) spool.Message {
+	way := w.toAskAgain()
+	if q.Rollback {
+		way = w.afresh(q)
+	}
+	return w.message("this question expired", q.SHA, "Nothing was changed.", way)
+}
+
+func (w Writer) Skipped(q About) spool.Message {
+	if q.Rollback {
+		return w.message("skipped the rollback", q.SHA, "Nothing was changed, and there is nothing to do.")
+	}
+	return w.message("skipped", q.SHA, "Nothing was changed. A newer commit will be asked about.", w.toAskAgain())
+}
+
+func (w Writer) AnsweredAtTerminal(q About, action spool.Action) spool.Message {
+	return w.message(format("answered at the terminal with %s", action), q.SHA, "A report follows.")
+}
+
+func (w Writer) PutOff(q About, refusal error) spool.Message {
+	return w.message("your approval waits, as the config is refused", q.SHA, Quote(refusal.Error()),
+		"Put the config back as it was and the apply starts; change it and you are asked afresh.")
+}

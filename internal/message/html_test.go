@@ -1,0 +1,28 @@
+package message_test
+
+import (
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+
+	"pullgate/internal/message"
+	"pullgate/internal/plain"
+	"pullgate/test/fakebot"
+)
+
+func FuzzForeignTextStaysText(f *testing.F) {
+	for _, s := range []string{"a", "</code><b>", "&amp;", "\x1b]0;x\a", "\u009b2J", "a\u202eb\r\n", "\xff\xfe", "/start @x deploy.sh", strings.Repeat("😀&", 999)} {
+		f.Add(s)
+	}
+	f.Fuzz(func(t *testing.T, s string) {
+		odd := func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp) }
+		if clean := plain.Clean(s); !utf8.ValidString(clean) || strings.ContainsFunc(clean, odd) {
+			t.Fatalf("Clean gives %q", clean)
+		}
+		p, err := fakebot.ParseHTML("[" + string(message.Mono(s)) + "]")
+		if err != nil || len(p.Entities) > 1 || len(p.AutoLinks()) > 0 || utf8.RuneCountInString(p.Text) > 202 {
+			t.Fatalf("Mono gives %s: %v", message.Mono(s), err)
+		}
+	})
+}

@@ -1,0 +1,69 @@
+package message
+
+import (
+	"time"
+
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+)
+
+// The notices that belong to no question.
+
+func (w Writer) Restored() spool.Message {
+	return w.message("the state is older than it was, the instance is paused", w.Applied,
+		"It seems to be restored from a backup. Its questions are void, and the host may be past the commit above.", w.toResume())
+}
+
+func (w Writer) Moved(url, branch string) spool.Message {
+	return w.message("now following another repo or branch", w.Applied, Mono(url)+" "+Mono(branch),
+		"A new tip must still descend from the applied commit. If you did not change the config, look at the host.")
+}
+
+// Limit is the daily limit of questions, once it is reached.
+type Limit struct {
+	Tip    repo.SHA
+	PerDay int
+	Next   time.Time
+	Auto   bool
+}
+
+func (w Writer) LimitReached(l Limit) spool.Message {
+	then := "asked about"
+	if l.Auto {
+		then = "applied"
+	}
+	return w.message(format("the limit of %d questions per day is reached", l.PerDay), l.Tip, w.heldLine(),
+		format("The tip will be %s after %s. To go on sooner, raise <code>limits.questions_per_day</code>.", then, clockTime(l.Next)))
+}
+
+// Trouble is what a lasting fault means for the instance.
+type Trouble string
+
+const (
+	ConfigRefused Trouble = "stopped, as its config is refused"
+	PolicyRefuses Trouble = "stopped, as the managed policy refuses it"
+	FetchFails    Trouble = "the fetch is failing"
+	RunsFail      Trouble = "its runs are failing"
+)
+
+func (w Writer) Fault(what Trouble, since time.Time, cause string) spool.Message {
+	return w.message(spool.HTML(what), w.Applied, format("Since %s:", clockTime(since)), Quote(cause), w.heldLine(),
+		format("New commits wait until this is mended. Run %s.", w.command("doctor")))
+}
+
+func (w Writer) Recovered() spool.Message {
+	return w.message("recovered, and working again", w.Applied, w.heldLine(), nothingToDo)
+}
+
+func (w Writer) StillPaused() spool.Message {
+	return w.message("still paused", w.Applied, w.heldLine(), "Nothing is fetched or applied.", w.toResume())
+}
+
+func (w Writer) StillHeld() spool.Message {
+	return w.message("the failed commit is still held", w.Held, "The host may be part way to it.", w.toFixForward())
+}
+
+func (w Writer) Alarm(cause error) spool.Message {
+	return w.message("stopped, as its state cannot be read or written", w.Applied, Quote(cause.Error()),
+		format("Nothing is asked or applied until this is mended. Run %s.", w.command("doctor")))
+}

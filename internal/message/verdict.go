@@ -1,0 +1,115 @@
+package message
+
+import (
+	"pullgate/internal/command"
+	"pullgate/internal/repo"
+	"pullgate/internal/review"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
+)
+
+// Refused tells of a verdict.
+func (w Writer) Refused(sha repo.SHA, v *verdict.Verdict) spool.Message {
+	what, detail, way := w.explain(v)
+	return w.message(what, sha, detail, way)
+}
+
+// LastRefused is Refused for the last of a day's notices.
+func (w Writer) LastRefused(sha repo.SHA, v *verdict.Verdict, count int) spool.Message {
+	what, detail, way := w.explain(v)
+	return w.message(what, sha, detail, format("That makes %d refusals in 24 hours. Further ones show only in %s.", count, w.command("status")), way)
+}
+
+// VerdictDetail is the cause of a verdict, and what to do.
+func (w Writer) VerdictDetail(v *verdict.Verdict) spool.HTML {
+	_, detail, way := w.explain(v)
+	return Lines(detail, way)
+}
+
+// VerdictText is a verdict for a terminal or a log.
+func (w Writer) VerdictText(v *verdict.Verdict) string {
+	what, detail, _ := w.explain(v)
+	return Plain(what + ": " + detail)
+}
+
+func (w Writer) explain(v *verdict.Verdict) (what, detail, way spool.HTML) {
+	switch v.Kind {
+	case verdict.Unchanged:
+		return "nothing to apply", "No path in this host's scope differs.", ""
+	case verdict.Alike:
+		return "nothing to ask", "In this host's scope it equals a commit that you turned down.", w.toAskAgain()
+	case verdict.NotForward:
+		return "refused a commit that is not a descendant of the applied commit",
+			format("The branch was rewound or force-pushed, and no longer holds %s.", mono(v.SHA)),
+			"Push a commit on top of that one. Or, to take this one, set <code>allow_older = true</code> under <code>[limits]</code> for one apply."
+	case verdict.Empty:
+		key := "repo.paths"
+		if v.Flaw == verdict.EmptySync {
+			key = "sync.from"
+		}
+		return "refused a commit in which this host's scope matches nothing",
+			format("No file matches %s, and an empty tree is not applied.", Mono(key)),
+			"Correct that key in the config, or push the files. A directory is written <code>DIR/**</code> in <code>repo.paths</code>."
+	case verdict.Unsigned:
+		way = "Push a commit signed by a key that this host lists, or add the key under <code>[signatures]</code>."
+		if v.Flaw == verdict.UnsignedHistory {
+			way = "Every commit since the applied one must be signed: sign them and force-push, or add the key under <code>[signatures]</code>."
+		}
+		return "refused a commit for want of a good signature", format("The commit %s %s", mono(v.SHA), Mono(v.Detail)), way
+	case verdict.CheckFailed, verdict.Unfinished:
+		what = "the check failed"
+		if v.Kind == verdict.Unfinished {
+			what = "the check failed to finish"
+		}
+		return what, Result(command.Check, v.Check), format("Push a fix. If the host was at fault, run %s.", w.command("status", "--ask-again"))
+	}
+	return explainTree(v)
+}
+
+func explainTree(v *verdict.Verdict) (what, detail, way spool.HTML) {
+	excess, key := spool.HTML(""), "max_files"
+	switch v.Flaw {
+	case verdict.ManyFiles:
+		excess = format("more than %d files and directories", v.Limit)
+	case verdict.ManyOutOfScope:
+		excess = "too many entries outside the scope"
+	case verdict.ManyLongPaths:
+		excess = "too many long paths"
+	case verdict.ManyBytes:
+		excess, key = format("more than %d bytes", v.Limit), "max_tree_bytes"
+	default:
+		return "refused a commit with a bad path", format("%s %s.", Mono(v.Path), pathFlaws[v.Flaw]), "Push a commit without it."
+	}
+	return "refused a commit that is too large", format("Its tree has %s.", excess),
+		format("Push a smaller one, narrow <code>repo.paths</code>, or raise <code>limits.%s</code>.", key)
+}
+
+var pathFlaws = map[verdict.Flaw]spool.HTML{
+	verdict.Repeated:    "is repeated or out of order",
+	verdict.BadName:     "has a name that no file may have",
+	verdict.LongPath:    format("is past a limit: %d bytes for a name, %d for a path, %d levels", review.MaxName, review.MaxPath, review.MaxDepth),
+	verdict.BadMode:     "is neither a file, a directory, a symlink nor a submodule",
+	verdict.BadTarget:   "is a symlink whose target is empty or too long",
+	verdict.NulInTarget: "is a symlink with a NUL in its target",
+	verdict.LinkOut:     "is a symlink that may point out of the tree, and refuse_symlinks is set",
+}
+
+// Mark completes "the tip".
+func Mark(kind verdict.Kind) string {
+	return map[verdict.Kind]string{
+		verdict.Skipped:     "was skipped",
+		verdict.Expired:     "was asked about, and the question expired",
+		verdict.NotForward:  "was refused, as it is not a descendant of the applied commit",
+		verdict.BadTree:     "was refused for its tree",
+		verdict.Empty:       "was refused, as the scope matches nothing in it",
+		verdict.Unsigned:    "was refused for want of a good signature",
+		verdict.CheckFailed: "failed its check",
+		verdict.Unfinished:  "failed its check, which did not finish",
+		verdict.Failed:      "failed to apply",
+		verdict.Held:        "failed to apply, and is not tried again",
+		verdict.Reverted:    "was reverted",
+		verdict.Left:        "was left by a rollback",
+		verdict.Unchanged:   "changes nothing in this host's scope",
+		verdict.Alike:       "is the same in this host's scope as a commit that was skipped or undone",
+	}[kind]
+}

@@ -1,0 +1,73 @@
+// Package message has every sentence that the owner reads, made from facts. It
+// is the only place that knows Telegram's HTML, and it decides nothing.
+//
+// In every message the first line says what happened on which host, the second
+// names the commit, and the last says what to do. Text from a repo or a server
+// stands only inside <code> or <pre>.
+package message
+
+import (
+	"strings"
+
+	"pullgate/internal/instance"
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+)
+
+// Writer words the messages of one instance.
+type Writer struct {
+	Host     string
+	Instance instance.Name
+	Applied  repo.SHA
+	Held     repo.SHA
+}
+
+func (w Writer) heading(what spool.HTML, sha repo.SHA) spool.HTML {
+	h := format("pullgate on <b>%s</b>, instance <b>%s</b>", Escape(plain.Shorten(w.Host, 64)), Escape(string(w.Instance)))
+	if what != "" {
+		h += ": " + what
+	}
+	if !sha.IsZero() {
+		h += "\n" + mono(sha)
+	}
+	return h
+}
+
+// message leaves the kind and the question to the caller.
+func (w Writer) message(what spool.HTML, sha repo.SHA, body ...spool.HTML) spool.Message {
+	return spool.Message{Title: w.heading("", sha), Text: Lines(w.heading(what, sha), Lines(body...))}
+}
+
+// Command is a line to paste into a terminal.
+func (w Writer) Command(verb string, args ...string) string {
+	return strings.Join(append([]string{"pullgate", verb, string(w.Instance)}, args...), " ")
+}
+
+func (w Writer) command(verb string, args ...string) spool.HTML {
+	return Mono(w.Command(verb, args...))
+}
+
+const nothingToDo = "There is nothing to do."
+
+func (w Writer) toAskAgain() spool.HTML {
+	return format("To be asked about it again, run %s.", w.command("status", "--ask-again"))
+}
+
+func (w Writer) toResume() spool.HTML {
+	return format("Check the host, then run %s.", w.command("status", "--resume"))
+}
+
+func (w Writer) toFixForward() spool.HTML {
+	if w.Applied.IsZero() {
+		return format("Push a fix, or try again with %s.", w.command("status", "--ask-again"))
+	}
+	return format("Push a fix, go back with %s, or try again with %s.", w.command("rollback"), w.command("status", "--ask-again"))
+}
+
+func (w Writer) heldLine() spool.HTML {
+	if w.Held.IsZero() {
+		return ""
+	}
+	return format("⚠ The last apply (%s) failed.", mono(w.Held))
+}

@@ -1,0 +1,97 @@
+package review
+
+import (
+	"slices"
+	"strings"
+
+	"pullgate/internal/repo"
+)
+
+// Change is one path that an apply may change on the host. There is no rename
+// detection: both sides of a move are changes.
+type Change struct {
+	Path string
+	// Old is in the applied commit and New in the candidate; either may be nil.
+	// If they agree, the path differs in a commit whose apply failed.
+	Old, New *repo.Entry
+}
+
+func sameEntry(a, b *repo.Entry) bool {
+	return a == b || a != nil && b != nil && a.Mode == b.Mode && a.ID == b.ID
+}
+
+// Kind is what happens to a path.
+type Kind string
+
+const (
+	Restored        Kind = "restored"
+	Added           Kind = "added"
+	Deleted         Kind = "deleted"
+	Modified        Kind = "modified"
+	TypeChanged     Kind = "type"
+	ModeChanged     Kind = "mode"
+	ModifiedAndMode Kind = "modified, mode"
+)
+
+func (c Change) Kind() Kind {
+	regular := func(e *repo.Entry) bool { return e.Mode == repo.ModeFile || e.Mode == repo.ModeExec }
+	switch {
+	case sameEntry(c.Old, c.New):
+		return Restored
+	case c.Old == nil:
+		return Added
+	case c.New == nil:
+		return Deleted
+	case c.Old.Mode == c.New.Mode:
+		return Modified
+	case !regular(c.Old) || !regular(c.New):
+		return TypeChanged
+	case c.Old.ID == c.New.ID:
+		return ModeChanged
+	}
+	return ModifiedAndMode
+}
+
+// Changes lists, by path, what differs between tree and any of the bases.
+// A nil base stands for a host of which nothing is known.
+func Changes(tree, applied *repo.Tree, bases []*repo.Tree) []Change {
+	var differ []string
+	for _, b := range bases {
+		differ = append(differ, differing(b.Under(""), tree.Entries)...)
+	}
+	slices.Sort(differ)
+	differ = slices.Compact(differ)
+	changes := make([]Change, len(differ))
+	for i, p := range differ {
+		changes[i] = Change{p, applied.Find(p), tree.Find(p)}
+	}
+	return changes
+}
+
+func differing(a, b []repo.Entry) (paths []string) {
+	for len(a) > 0 || len(b) > 0 {
+		switch {
+		case len(b) == 0 || len(a) > 0 && a[0].Path < b[0].Path:
+			paths, a = append(paths, a[0].Path), a[1:]
+		case len(a) == 0 || b[0].Path < a[0].Path:
+			paths, b = append(paths, b[0].Path), b[1:]
+		default:
+			if !sameEntry(&a[0], &b[0]) {
+				paths = append(paths, a[0].Path)
+			}
+			a, b = a[1:], b[1:]
+		}
+	}
+	return paths
+}
+
+// Paths lists the changed paths.
+func Paths(changes []Change) []string {
+	all := make([]string, len(changes))
+	for i, c := range changes {
+		all[i] = c.Path
+	}
+	return all
+}
+
+func (c Change) compare(p string) int { return strings.Compare(c.Path, p) }
