@@ -91,6 +91,6 @@ func (p *process) compare(r Release, wasApplied bool) (c *candidate, err error) 
 	if st.Unsure || st.Applied.SHA.IsZero() {
 		from = append(from, nil) // every file counts as changed
 	}
-	c.changes = review.Changes(c.tree, c.old(st), from)
-	return c, nil
+	c.changes, err = review.Changes(c.tree, c.old(st), from)
+	return c, err
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"pullgate/internal/diff"
 	"pullgate/internal/repo"
 )
 
@@ -54,10 +55,14 @@ func (c Change) Kind() Kind {
 
 // Changes lists, by path, what differs between tree and any of the bases.
 // A nil base stands for a host of which nothing is known.
-func Changes(tree, applied *repo.Tree, bases []*repo.Tree) []Change {
+func Changes(tree, applied *repo.Tree, bases []*repo.Tree) ([]Change, error) {
 	var differ []string
 	for _, b := range bases {
-		differ = append(differ, differing(b.Under(""), tree.Entries)...)
+		paths, err := diff.Paths(b.Under(""), tree.Entries)
+		if err != nil {
+			return nil, err
+		}
+		differ = append(differ, paths...)
 	}
 	slices.Sort(differ)
 	differ = slices.Compact(differ)
@@ -65,24 +70,7 @@ func Changes(tree, applied *repo.Tree, bases []*repo.Tree) []Change {
 	for i, p := range differ {
 		changes[i] = Change{p, applied.Find(p), tree.Find(p)}
 	}
-	return changes
-}
-
-func differing(a, b []repo.Entry) (paths []string) {
-	for len(a) > 0 || len(b) > 0 {
-		switch {
-		case len(b) == 0 || len(a) > 0 && a[0].Path < b[0].Path:
-			paths, a = append(paths, a[0].Path), a[1:]
-		case len(a) == 0 || b[0].Path < a[0].Path:
-			paths, b = append(paths, b[0].Path), b[1:]
-		default:
-			if !sameEntry(&a[0], &b[0]) {
-				paths = append(paths, a[0].Path)
-			}
-			a, b = a[1:], b[1:]
-		}
-	}
-	return paths
+	return changes, nil
 }
 
 // Paths lists the changed paths.

@@ -2,11 +2,11 @@ package review
 
 import (
 	"bytes"
-	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"pullgate/internal/diff"
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
 )
@@ -43,7 +43,7 @@ type FileStat struct {
 type differ struct {
 	store   repo.Reader
 	secrets *secrets
-	steps   int
+	steps   diff.Budget
 	room    int // for the patch; 0 if none is wanted
 	patch   bytes.Buffer
 }
@@ -57,7 +57,7 @@ func (d *differ) look(c Change, counted bool) (s FileStat, err error) {
 	shown := d.room > 0
 	if c.Old != nil && c.New != nil && c.Old.ID == c.New.ID && c.Kind() == ModeChanged {
 		if shown {
-			s.Omitted = d.add(c, nil, nil, &lineDiff{})
+			s.Omitted = d.add(c, diff.Edit{})
 		}
 		return s, nil
 	}
@@ -85,17 +85,17 @@ func (d *differ) look(c Change, counted bool) (s FileStat, err error) {
 	if s.Omitted != "" || !counted && !shown {
 		return s, nil
 	}
-	lines, ok := diffLines(old, new, &d.steps)
+	edit, ok := diff.Lines(string(old), string(new), &d.steps)
 	if !ok {
 		s.Omitted = TooLarge
 		return s, nil
 	}
-	s.Counted, s.Added, s.Removed = true, count(lines.added), count(lines.removed)
-	for i, line := range lines.b { // a line that only moved is an added one too
-		s.invisible = s.invisible || lines.added[i] && odd[string(bytes.TrimSuffix(line, []byte("\n")))] > 0
+	s.Counted, s.Added, s.Removed = true, diff.Count(edit.New), diff.Count(edit.Old)
+	for _, line := range edit.New { // a line that only moved is an added one too
+		s.invisible = s.invisible || line.Changed && odd[strings.TrimSuffix(line.Text, "\n")] > 0
 	}
 	if shown {
-		s.Omitted = d.add(c, old, new, lines)
+		s.Omitted = d.add(c, edit)
 	}
 	return s, nil
 }
@@ -123,62 +123,16 @@ func (d *differ) text(e *repo.Entry) ([]byte, Omission, error) {
 }
 
 // add appends one file to the patch, or says why not.
-func (d *differ) add(c Change, old, new []byte, lines *lineDiff) Omission {
-	var out bytes.Buffer
-	if c.Kind() == TypeChanged { // git writes a deletion and an addition
-		gone, _ := diffLines(old, nil, &d.steps)
-		come, _ := diffLines(nil, new, &d.steps)
-		writeFile(&out, Change{c.Path, c.Old, nil}, gone)
-		writeFile(&out, Change{c.Path, nil, c.New}, come)
-	} else {
-		writeFile(&out, c, lines)
-	}
+func (d *differ) add(c Change, edit diff.Edit) Omission {
+	patch, fits := diff.Patch(c.Old, c.New, edit, d.room-d.patch.Len())
 	switch {
-	case d.secrets.quotedIn(out.Bytes()):
-		return Hidden
-	case d.patch.Len()+out.Len() > d.room:
+	case !fits:
 		return TooLarge
+	case d.secrets.quotedIn(patch):
+		return Hidden
 	}
-	d.patch.Write(out.Bytes())
+	d.patch.Write(patch)
 	return ""
-}
-
-// writeFile writes one file in the format that "git apply" reads.
-func writeFile(out *bytes.Buffer, c Change, lines *lineDiff) {
-	from, to := quotePath("a/"+c.Path), quotePath("b/"+c.Path)
-	fmt.Fprintf(out, "diff --git %s %s\n", from, to)
-	switch {
-	case c.Old == nil:
-		from = "/dev/null"
-		fmt.Fprintf(out, "new file mode %o\n", c.New.Mode)
-	case c.New == nil:
-		to = "/dev/null"
-		fmt.Fprintf(out, "deleted file mode %o\n", c.Old.Mode)
-	case c.Old.Mode != c.New.Mode:
-		fmt.Fprintf(out, "old mode %o\nnew mode %o\n", c.Old.Mode, c.New.Mode)
-	case c.New.Mode == repo.ModeSymlink || c.New.Mode == repo.ModeSubmodule: // else it would pass for a file
-		fmt.Fprintf(out, "index %s..%s %o\n", c.Old.ID.Short(), c.New.ID.Short(), c.New.Mode)
-	}
-	if len(lines.a)+len(lines.b) > 0 {
-		fmt.Fprintf(out, "--- %s\n+++ %s\n", from, to)
-		lines.hunks(out)
-	}
-}
-
-// quotePath writes a path as git reads it, in printable ASCII.
-func quotePath(p string) string {
-	var b strings.Builder
-	for _, c := range []byte(p) {
-		if c < ' ' || c > '~' || c == '"' || c == '\\' {
-			fmt.Fprintf(&b, `\%03o`, c)
-		} else {
-			b.WriteByte(c)
-		}
-	}
-	if b.Len() == len(p) && !strings.Contains(p, " ") {
-		return p
-	}
-	return `"` + b.String() + `"`
 }
 
 var bom = []byte("\ufeff")
