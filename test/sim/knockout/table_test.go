@@ -6,7 +6,7 @@ func table() []knockout {
 		{"Code.Equal", saysYes, "TestRootTakesOnlyACodeThatItGaveOut"},
 		{"Question.live", saysYes, "TestAnApprovalCountsOnlyInTime"},
 		{"State.voidAll", doesNothing, "TestAnApplyVoidsEveryOlderQuestion"},
-		{"State.lapse", doesNothing, "TestOnlyKeepCancelsTheDeadline"},
+		{"State.revertIfOverdue", doesNothing, "TestOnlyKeepCancelsTheDeadline"},
 		{"State.nextAsk", doesNothing, "TestTheDailyLimitHoldsInBothModes"},
 		{"Mark.blocks", doesNothing, "TestAFailedCommitGetsItsTriesAndNoMore"},
 		{"Role.Confined", doesNothing, "TestNothingRunsAsRootBeforeTheTap"},
