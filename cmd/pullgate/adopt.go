@@ -1,8 +1,6 @@
 package main
 
 import (
-	"flag"
-
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
 )
@@ -12,17 +10,15 @@ func adoptCommand() subcommand {
 		help: `Before the first apply, this makes the first question a diff, with something to
 roll back to. It is also the way on after the state was lost. It fetches, and
 runs nothing.`,
-		bind: func(flags *flag.FlagSet) action {
-			return onInstance(flags, fetching(func(c *console, in opened, args []string) error {
-				prefix, err := parseSHA(args[0])
-				if err != nil {
-					return err
-				}
-				sha, err := gate.Adopt(in.World, caller(), func() (repo.SHA, error) { return in.host.Resolve(prefix) })
-				if err == nil {
-					c.printf("Adopted %s as the applied commit of %s.\n", sha, in.Name)
-				}
+		bind: noFlags(fetching(func(c *console, in opened, args []string) error {
+			prefix, err := parseSHA(args[0])
+			if err != nil {
 				return err
-			}))
-		}}
+			}
+			sha, err := gate.Adopt(in.World, caller(), func() (repo.SHA, error) { return in.host.Resolve(prefix) })
+			if err == nil {
+				c.printf("Adopted %s as the applied commit of %s.\n", sha, in.Name)
+			}
+			return err
+		}))}
 }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"flag"
-
 	"pullgate/internal/gate"
 	"pullgate/internal/spool"
 )
@@ -23,20 +21,18 @@ about again. A later commit that contains it says so.`,
 		bind: answer(spool.ActionSkip, "Skipped %s. To be asked again: pullgate status %s --ask-again\n")}
 }
 
-func answer(button spool.Action, done string) func(*flag.FlagSet) action {
-	return func(flags *flag.FlagSet) action {
-		return onInstance(flags, func(c *console, in opened, args []string) error {
-			prefix, err := parseSHA(args[0])
-			if err != nil {
-				return err
-			}
-			sha, err := gate.Answer(in.World, button, prefix, caller())
-			if err == nil {
-				c.printf(done, sha, in.Name)
-			}
+func answer(button spool.Action, done string) binder {
+	return noFlags(func(c *console, in opened, args []string) error {
+		prefix, err := parseSHA(args[0])
+		if err != nil {
 			return err
-		})
-	}
+		}
+		sha, err := gate.Answer(in.World, button, prefix, caller())
+		if err == nil {
+			c.printf(done, sha, in.Name)
+		}
+		return err
+	})
 }
 
 func keepCommand() subcommand {
@@ -52,14 +48,12 @@ had no such window, use "pullgate rollback".`,
 		bind: answerWindow(spool.ActionRevert, "Reverting. systemd now starts: pullgate apply %s\n")}
 }
 
-func answerWindow(button spool.Action, done string) func(*flag.FlagSet) action {
-	return func(flags *flag.FlagSet) action {
-		return onInstance(flags, func(c *console, in opened, _ []string) error {
-			err := gate.AnswerWindow(in.World, button, caller())
-			if err == nil {
-				c.printf(done, in.Name)
-			}
-			return err
-		})
-	}
+func answerWindow(button spool.Action, done string) binder {
+	return noFlags(func(c *console, in opened, _ []string) error {
+		err := gate.AnswerWindow(in.World, button, caller())
+		if err == nil {
+			c.printf(done, in.Name)
+		}
+		return err
+	})
 }

@@ -17,9 +17,10 @@ type subcommand struct {
 	what string // one line, for the list of commands
 	help string // a few more, for "pullgate help COMMAND"
 	// bind declares the flags, and returns the work to do once they are parsed.
-	bind func(*flag.FlagSet) action
+	bind binder
 }
 
+type binder = func(*flag.FlagSet) action
 type action func(c *console, args []string) error
 
 func commands() []subcommand {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
+	"path/filepath"
 	"strconv"
 
 	"pullgate/internal/config"
@@ -29,6 +30,30 @@ type opened struct {
 }
 
 type instanceAction func(c *console, in opened, args []string) error
+
+// dirFlags declares the flags that move pullgate's three directories. They are
+// made absolute, so as to hold in a command's working directory too.
+func dirFlags(flags *flag.FlagSet) *config.Dirs {
+	dirs := config.DefaultDirs()
+	declare := func(dir *string, name, usage string) {
+		flags.Func(name, usage+" (default "+*dir+")", func(path string) (err error) {
+			if path == "" {
+				return errors.New("it is empty")
+			}
+			*dir, err = filepath.Abs(path)
+			return err
+		})
+	}
+	declare(&dirs.Config, "config-dir", "read configs from `DIR`")
+	declare(&dirs.State, "state-dir", "keep each instance's state below `DIR`")
+	declare(&dirs.Spool, "spool-dir", "keep each instance's spool below `DIR`")
+	return &dirs
+}
+
+// noFlags is onInstance for a command that has no flag of its own.
+func noFlags(work instanceAction) binder {
+	return func(flags *flag.FlagSet) action { return onInstance(flags, work) }
+}
 
 // onInstance declares the directory flags, and opens the instance that the
 // first argument names. work gets the other arguments.

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"strings"
@@ -94,10 +93,8 @@ func configsUnder(p *managed.Policy, dirs config.Dirs, only string) ([]configRep
 		} else {
 			cfg, err = config.ReadInstance(dirs, name, p.Content())
 		}
-		if refusal, ok := errors.AsType[*problem.Refusal](err); ok {
-			report.Problems, all.Problems = refusal.Problems, append(all.Problems, refusal.Problems...)
-		} else if err != nil {
-			return nil, err
+		if err != nil {
+			report.Problems, all.Problems = problem.All(err), append(all.Problems, problem.All(err)...)
 		} else {
 			report.Settings = cfg.Settings()
 		}
@@ -135,15 +132,14 @@ func showPolicy(c *console, dirs config.Dirs, name string, asJSON bool) error {
 		return refusal
 	}
 	if asJSON {
-		report := policyReport{}
+		report := policyReport{Configs: configs}
 		if p != nil {
 			report = policyReport{Path: &p.Path, Fingerprint: &p.Digest, Serial: &p.Serial, Signature: &p.Signature,
-				Require: &policyRequires{p.RequireSignature, p.ConfinedChecks, p.Credentials}}
-			if p.Organisation != "" {
-				report.Organisation = &p.Organisation
-			}
+				Require: &policyRequires{p.RequireSignature, p.ConfinedChecks, p.Credentials}, Configs: configs}
 		}
-		report.Configs = configs
+		if p != nil && p.Organisation != "" {
+			report.Organisation = &p.Organisation
+		}
 		return cmp.Or(json.NewEncoder(c.stdout).Encode(report), refusal)
 	}
 	printPolicy(c, p)

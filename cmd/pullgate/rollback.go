@@ -1,8 +1,6 @@
 package main
 
 import (
-	"flag"
-
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
 )
@@ -12,19 +10,17 @@ func rollbackCommand() subcommand {
 		help: `SHA is one of the last 10 commits applied on this host; the default is the
 previous one. This only asks, in auto mode too. Afterwards a new tip must still
 descend from the newest commit that was applied.`,
-		bind: func(flags *flag.FlagSet) action {
-			return onInstance(flags, func(c *console, in opened, args []string) (err error) {
-				var prefix repo.Prefix
-				if len(args) > 0 {
-					if prefix, err = parseSHA(args[0]); err != nil {
-						return err
-					}
+		bind: noFlags(func(c *console, in opened, args []string) (err error) {
+			var prefix repo.Prefix
+			if len(args) > 0 {
+				if prefix, err = parseSHA(args[0]); err != nil {
+					return err
 				}
-				sha, err := gate.Rollback(in.World, prefix)
-				if err == nil {
-					c.printf("Asked whether to go back to %s.\nAnswer in the chat, or with: pullgate approve %s %s\n", sha, in.Name, sha.Short())
-				}
-				return err
-			})
-		}}
+			}
+			sha, err := gate.Rollback(in.World, prefix)
+			if err == nil {
+				c.printf("Asked whether to go back to %s.\nAnswer in the chat, or with: pullgate approve %s %s\n", sha, in.Name, sha.Short())
+			}
+			return err
+		})}
 }

@@ -13,9 +13,7 @@ func runCommand() subcommand {
 		help: `A timer starts this. It fetches, holds the tip to the rules, runs check and
 summary, and asks. It never changes the host. Busy, paused, off and a refused
 commit all exit 0.`,
-		bind: func(flags *flag.FlagSet) action {
-			return onInstance(flags, fetching(func(_ *console, in opened, _ []string) error { return gate.Run(in.World) }))
-		}}
+		bind: noFlags(fetching(func(_ *console, in opened, _ []string) error { return gate.Run(in.World) }))}
 }
 
 func applyCommand() subcommand {
@@ -38,7 +36,5 @@ func requestsCommand() subcommand {
 	return subcommand{name: "requests", args: "NAME", what: "serve the chat commands that the listener passed on",
 		help: `A path unit starts this. It honours only what the instance lists in
 listener.chat_commands, and works while paused and during an apply.`,
-		bind: func(flags *flag.FlagSet) action {
-			return onInstance(flags, func(_ *console, in opened, _ []string) error { return gate.Requests(in.World) })
-		}}
+		bind: noFlags(func(_ *console, in opened, _ []string) error { return gate.Requests(in.World) })}
 }

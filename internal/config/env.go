@@ -40,7 +40,7 @@ func (r *reader) parseEnv(f File) (env []string) {
 	return env
 }
 
-var trailingComment = regexp.MustCompile(`[\s\pZ]#`)
+var variableName, trailingComment = regexp.MustCompile(`^[A-Za-z_]\w*$`), regexp.MustCompile(`[\s\pZ]#`)
 
 func parseEnvLine(line string) (name, value string, bad *mistake) {
 	name, value, ok := strings.Cut(line, "=")
@@ -50,7 +50,7 @@ func parseEnvLine(line string) (name, value string, bad *mistake) {
 		bad = &mistake{"has a control character, or a carriage return without a line feed", "take it out, and end lines with LF or CRLF"}
 	case strings.HasPrefix(name, "export "):
 		bad = &mistake{`starts with "export"`, "take that word out: no shell reads this file"}
-	case !ok || name == "" || only(name[:1], digits) || !only(name, letters+digits+"_"):
+	case !ok || !variableName.MatchString(name):
 		bad = &mistake{"is not KEY=value", "write a name of letters, digits and _, then = and the value, on one line"}
 	case strings.HasPrefix(strings.ToUpper(name), "PULLGATE_"):
 		bad = &mistake{"sets " + name + ", but only pullgate sets PULLGATE_ variables", "choose another name"}

@@ -4,18 +4,12 @@ import (
 	"fmt"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"pullgate/internal/pattern"
 )
-
-const (
-	letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	digits  = "0123456789"
-)
-
-func only(s, allowed string) bool { return strings.Trim(s, allowed) == "" }
 
 func climbs(p string) bool { return slices.Contains(strings.Split(p, "/"), "..") }
 
@@ -33,28 +27,21 @@ func pathPattern(s string) (string, *mistake) {
 	return s, nil
 }
 
-func userName(s string) (string, *mistake) {
-	if len(s) > 32 || s[0] == '-' || !only(s, letters+digits+"_.-$@") {
-		return "", &mistake{fmt.Sprintf("%.24q is not a user name", s), "write the name that /etc/passwd has"}
-	}
-	return s, nil
-}
-
-func profileName(s string) (string, *mistake) {
-	if s == "" || len(s) > 64 || !only(s[:1], letters+digits) || !only(s, letters+digits+"_.-") {
-		return "", &mistake{"has a name that no profile can have", "use 1 to 64 letters, digits, _, . and -, with a letter or a digit first"}
-	}
-	return s, nil
-}
-
-func atMost(n int) form {
+// matching repeats no value, which may be a pasted secret.
+func matching(expr, cause, fix string) form {
 	return func(s string) (string, *mistake) {
-		if len(s) > n {
-			return "", &mistake{fmt.Sprintf("is longer than %d bytes", n), "shorten it"}
+		if !regexp.MustCompile(expr).MatchString(s) {
+			return "", &mistake{cause, fix}
 		}
 		return s, nil
 	}
 }
+
+var (
+	userName    = matching(`^[\w.$@][\w.$@-]{0,31}$`, "is not a user name", "write the name that /etc/passwd has")
+	profileName = matching(`^[[:alnum:]][\w.-]{0,63}$`, "has a name that no profile can have",
+		"use 1 to 64 letters, digits, _, . and -, with a letter or a digit first")
+)
 
 func plainURL(s string) (*url.URL, bool) {
 	u, err := url.Parse(s)

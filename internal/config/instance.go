@@ -88,7 +88,7 @@ func (c *Instance) topSection() section {
 		profileKey(&c.Profile),
 		{"mode", allowed, choice(&r.Mode, gate.ModeAsk, gate.ModeAuto, gate.ModeOff), "Ask the owner, apply without asking, or do nothing."},
 		{"on_failure", allowed, choice(&recipe.OnFailure, gate.FailurePause, gate.FailureRollback), "After a failed apply: hold the commit, or apply the last good one again."},
-		{"host", patterns, text(&r.Host, "", atMost(255)), "The name that messages show. Unset: the host name."},
+		{"host", patterns, text(&r.Host, "", nil).upTo(255), "The name that messages show. Unset: the host name."},
 	}}
 }
 

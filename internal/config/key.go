@@ -9,7 +9,7 @@
 package config
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,6 +36,7 @@ type field struct {
 	typ        typ
 	def        value
 	min, max   int64    // of a number or a duration
+	longest    int      // of a text, if less than maxText
 	choices    []string // of a text, or of a list's entries
 	form       form     // likewise
 	required   bool
@@ -130,6 +131,7 @@ func argvField(to *[]string) field {
 }
 
 func (f field) must() field             { f.required = true; return f }
+func (f field) upTo(bytes int) field    { f.longest = bytes; return f }
 func (f field) secret() field           { f.secretFile = true; return f }
 func (f field) offAtZero() field        { f.zeroIsOff = true; return f }
 func (f field) of(some ...string) field { f.choices = some; return f }
@@ -166,7 +168,7 @@ func (f field) parse(raw any) (v value, bad *mistake) {
 		case f.typ == typeDuration:
 			d, err := parseDuration(raw)
 			if err != nil {
-				return v, &mistake{fmt.Sprintf("%.24q is not a duration", raw), "write " + f.example()}
+				return v, &mistake{fmt.Sprintf("%.24q is not a duration", raw), "write " + examples[f.typ]}
 			}
 			return f.inRange(int64(d))
 		case f.typ == typeText && raw == "" && f.def.isZero() && !f.required:
@@ -180,15 +182,14 @@ func (f field) parse(raw any) (v value, bad *mistake) {
 			return f.parseList(raw)
 		}
 	}
-	return v, &mistake{"has the wrong type: it is " + describe(raw), "write " + f.example()}
+	return v, &mistake{"has the wrong type: it is " + describe(raw), "write " + examples[f.typ]}
 }
 
 func (f field) inRange(n int64) (value, *mistake) {
-	v := value{num: n}
 	if n < f.min || n > f.max {
-		return value{}, &mistake{f.format(v) + " is out of range", "choose from " + f.limits()}
+		return value{}, &mistake{f.format(value{num: n}) + " is out of range", "choose from " + f.limits()}
 	}
-	return v, nil
+	return value{num: n}, nil
 }
 
 func (f field) limits() string {
@@ -201,8 +202,8 @@ func (f field) parseText(s string) (string, *mistake) {
 	switch {
 	case s == "":
 		return "", &mistake{"has an empty string", "write a value, or take it out"}
-	case len(s) > maxText:
-		return "", &mistake{fmt.Sprintf("has a string of more than %d bytes", maxText), "shorten it"}
+	case len(s) > cmp.Or(f.longest, maxText):
+		return "", &mistake{fmt.Sprintf("has a string of more than %d bytes", cmp.Or(f.longest, maxText)), "shorten it"}
 	case s != strings.TrimFunc(s, unicode.IsSpace):
 		return "", &mistake{"has a space at the start or the end of a string", "take the space out from between the quotes"}
 	case s != plain.Clean(s):
@@ -227,7 +228,7 @@ func (f field) parseList(raw []any) (v value, bad *mistake) {
 		s, ok := entry.(string)
 		switch {
 		case !ok:
-			bad = &mistake{fmt.Sprintf("entry %d is %s", i+1, describe(entry)), "write " + f.example()}
+			bad = &mistake{fmt.Sprintf("entry %d is %s", i+1, describe(entry)), "write " + examples[f.typ]}
 		case f.typ == typeList:
 			s, bad = f.parseText(s)
 		case i == 0:
@@ -263,20 +264,13 @@ func describe(raw any) string {
 	return "a table"
 }
 
-func (f field) example() string {
-	switch f.typ {
-	case typeFlag:
-		return "true or false, without quotes"
-	case typeNumber:
-		return "a whole number, without quotes or a unit"
-	case typeDuration:
-		return `a number and a unit (d, h, m, s or ms) in quotes, such as "90s", "1h30m" or "7d"`
-	case typeList:
-		return `a list of strings, such as ["a", "b"]`
-	case typeCommand:
-		return `the program and each argument as a string of a list, such as ["/usr/bin/make", "install"]; no shell reads it`
-	}
-	return "a string in quotes"
+var examples = map[typ]string{
+	typeText:     "a string in quotes",
+	typeFlag:     "true or false, without quotes",
+	typeNumber:   "a whole number, without quotes or a unit",
+	typeDuration: `a number and a unit (d, h, m, s or ms) in quotes, such as "90s", "1h30m" or "7d"`,
+	typeList:     `a list of strings, such as ["a", "b"]`,
+	typeCommand:  `the program and each argument as a string of a list, such as ["/usr/bin/make", "install"]; no shell reads it`,
 }
 
 // format spells a value so that it is both TOML and JSON. The digest rests on
@@ -304,7 +298,7 @@ func literal(list []string) string {
 }
 
 func quote(s string) string {
-	var b bytes.Buffer
+	var b strings.Builder
 	enc := json.NewEncoder(&b)
 	enc.SetEscapeHTML(false)
 	_ = enc.Encode(s) // a string always encodes

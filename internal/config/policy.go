@@ -44,7 +44,7 @@ func noPolicy() *Policy { return &Policy{Secrets: Sources{File: true, Systemd: t
 func (p *Policy) keys() []key {
 	return []key{
 		{name: "version", field: number(&p.version, 0, policyVersion, policyVersion).must(), doc: "The version of the file's format: `version = 1`."},
-		{name: "organisation", field: text(&p.Organisation, "", atMost(128)), doc: "Whose policy it is, in at most 128 bytes."},
+		{name: "organisation", field: text(&p.Organisation, "", nil).upTo(128), doc: "Whose policy it is, in at most 128 bytes."},
 		{name: "serial", field: number(&p.Serial, 0, 0, math.MaxInt64), doc: "A number that may never go down."},
 		{name: "require.signature", field: flag(&p.RequireSignature, false), doc: "Refuse this policy unless it is signed."},
 		{name: "require.confined_checks", field: flag(&p.ConfinedChecks, false), doc: "Run no `check` or `summary` without the full sandbox."},

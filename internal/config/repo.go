@@ -22,7 +22,7 @@ func (c *Instance) repoSection() section {
 		{"repo.known_hosts", patterns, text(&c.Repo.KnownHosts, "", absolutePath), "The file that pins the SSH server's host key. SSH needs it."},
 		{"repo.allow_https", ceiling, flag(&c.Repo.AllowHTTPS, false), "Accept an `https://` URL."},
 		{"repo.token_file", patterns, text(&c.Repo.TokenFile, "", absolutePath).secret(), "The file with the HTTPS token. Unset: the systemd credential `https-token`, or none."},
-		{"repo.username", allowed, text(&c.Repo.Username, "", atMost(255)), "The user name that goes with the HTTPS token."},
+		{"repo.username", allowed, text(&c.Repo.Username, "", nil).upTo(255), "The user name that goes with the HTTPS token."},
 		{"repo.ca_file", patterns, text(&c.Repo.CAFile, "", absolutePath), "The PEM certificates to trust for HTTPS. Unset: the system's."},
 	}}
 }

@@ -99,12 +99,8 @@ func (e *setting) takeBound(b bound) {
 	e.bound = &b
 	v := e.value
 	if e.kind == added {
-		v.list = slices.Clone(v.list)
-		for _, entry := range b.values[0].list {
-			if !slices.Contains(v.list, entry) {
-				v.list = append(v.list, entry)
-			}
-		}
+		lacking := slices.DeleteFunc(slices.Clone(b.values[0].list), func(entry string) bool { return slices.Contains(v.list, entry) })
+		v.list = slices.Concat(v.list, lacking)
 	} else if e.origin == FromBuiltIn && !e.allows(b, v) {
 		v = e.nearestWithin(b, v)
 	}
@@ -115,31 +111,26 @@ func (e *setting) takeBound(b bound) {
 }
 
 func (s settled) check(e setting) {
+	var err error
 	switch {
 	case e.required && e.value.isZero() && e.origin == FromFile:
 		s.refuse(e.name, "cannot be "+e.format(e.value), "set it. "+e.doc)
-		return
 	case e.required && e.value.isZero():
 		s.missing(e.name, "is missing", "set it. "+e.doc)
-		return
+	case e.typ == typeCommand && e.value.list != nil:
+		err = safefs.CheckProgram(e.value.list[0])
 	case e.file != nil && e.value.text != "":
-		data, err := safefs.ReadFile(e.value.text, maxKeysFile)
-		e.file.Data = data
-		if err != nil {
-			s.refuseWith(problem.All(err)[0].Under(e.name))
-		}
+		e.file.Data, err = safefs.ReadFile(e.value.text, maxKeysFile)
 	}
-	if e.bound != nil && !e.allows(*e.bound, e.value) {
+	if e.bound != nil && !e.allows(*e.bound, e.value) && (err == nil || e.file == nil) {
 		shown := e.format(e.value)
 		if e.origin == FromBuiltIn {
 			shown = "leaving it unset (" + shown + ")"
 		}
 		s.violation(e, shown)
 	}
-	if e.typ == typeCommand && e.value.list != nil {
-		if err := safefs.CheckProgram(e.value.list[0]); err != nil {
-			s.refuseWith(problem.All(err)[0].Under(e.name))
-		}
+	for _, p := range problem.All(err) {
+		s.refuseWith(p.Under(e.name))
 	}
 }
 

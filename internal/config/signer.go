@@ -47,8 +47,5 @@ func ParseSigner(path string, data []byte) (*Signer, error) {
 	case keyless && s.Issuer == "":
 		r.refuse("oidc_issuer", "is missing", `name the issuer, such as "https://token.actions.githubusercontent.com"`)
 	}
-	if err := r.err(); err != nil {
-		return nil, err
-	}
-	return s, nil
+	return s, r.err()
 }

@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -57,36 +56,33 @@ func (h *Host) load() (*checked, error) {
 // check adds the problems that a config's text alone does not show.
 func (h *Host) check(cfg *config.Instance) (_ *checked, err error) {
 	c, problems := &checked{Instance: cfg, readers: -1}, h.remote(cfg).Check()
-	note := func(key string, err error) {
-		for _, p := range problem.All(err) {
-			problems = append(problems, problem.New(key, p.Cause, p.Fix))
-		}
-	}
-	c.keys.SSH, err = parseKeys(cfg.AllowedSigners, signature.ParseSigners)
-	note("signatures.allowed_signers", err)
-	c.keys.PGP, err = parseKeys(cfg.PGPKeys, signature.ParsePGP)
-	note("signatures.pgp_keys", err)
+	note := func(err error) { problems = append(problems, problem.All(err)...) }
+	c.keys.SSH, err = parseKeys("signatures.allowed_signers", cfg.AllowedSigners, signature.ParseSigners)
+	note(err)
+	c.keys.PGP, err = parseKeys("signatures.pgp_keys", cfg.PGPKeys, signature.ParsePGP)
+	note(err)
 
 	if cfg.Rules.Chat {
 		c.listener, err = lookupListener(cfg.ListenerUser, cfg.Name)
-		note("listener.user", err)
+		note(err)
 	}
 	if cfg.Rules.Check != nil || cfg.Rules.Summary != nil {
 		// Also without Telegram, as the listener may serve other instances.
-		note("commands.check_user", sandbox.CheckUser(cfg.CheckUser, cfg.ListenerUser))
+		note(sandbox.CheckUser(cfg.CheckUser, cfg.ListenerUser))
 		c.readers, err = sandbox.Group(cfg.CheckUser)
-		note("commands.check_user", err)
+		note(err)
 	}
 	return c, cfg.Refuse(problems...)
 }
 
-func parseKeys[T any](file config.File, parse func([]byte) (T, error)) (keys T, err error) {
+func parseKeys[T any](key string, file config.File, parse func([]byte) (T, error)) (keys T, err error) {
 	if file.Path == "" {
 		return keys, nil
 	}
 	keys, err = parse(file.Data)
-	if p, ok := errors.AsType[*problem.Problem](err); ok {
-		p.Cause = fmt.Sprintf("%s, %s: %s", file.Path, p.Place, p.Cause)
+	if err != nil {
+		p := problem.All(err)[0]
+		err = problem.New(key, fmt.Sprintf("%s, %s: %s", file.Path, p.Place, p.Cause), p.Fix)
 	}
 	return keys, err
 }

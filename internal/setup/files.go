@@ -1,7 +1,9 @@
 package setup
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -51,8 +53,5 @@ func addLine(path, line string) error {
 	} else if err != nil {
 		return err
 	}
-	if len(text) > 0 && text[len(text)-1] != '\n' {
-		text = append(text, '\n')
-	}
-	return rewrite(path, append(text, line+"\n"...))
+	return rewrite(path, fmt.Appendf(nil, "%s\n%s\n", bytes.TrimSuffix(text, []byte("\n")), line))
 }

@@ -54,12 +54,10 @@ type step struct {
 }
 
 // Init does what is missing for an instance to ask its first question.
-func Init(ctx context.Context, term *prompt.Terminal, o *Options) (err error) {
+func Init(ctx context.Context, term *prompt.Terminal, o *Options) error {
 	s := &setUp{Options: o, ctx: ctx, term: term, dirs: config.DefaultDirs()}
-	if !o.DryRun {
-		if err := needHost("init"); err != nil {
-			return err
-		}
+	if err := needHost("init"); err != nil && !o.DryRun {
+		return err
 	}
 	if err := s.plan(); err != nil {
 		return err
@@ -141,15 +139,12 @@ func (s *setUp) unanswered() error {
 // start runs the first fetch ahead of the timers, which could take its lock.
 func (s *setUp) start() error {
 	triggers := systemd.Triggers(string(s.Name))
-	if err := service.Control(s.ctx, "enable", triggers...); err != nil {
-		return err
-	}
-	restart := "try-restart" // since the program or the units may be new
+	units, restart := triggers, "try-restart" // since the program or the units may be new
 	if s.cfg.Rules.Chat {
-		if err := service.Control(s.ctx, "enable --no-reload", systemd.Listener); err != nil {
-			return err
-		}
-		restart = "restart"
+		units, restart = append(units, systemd.Listener), "restart"
+	}
+	if err := service.Control(s.ctx, "enable", units...); err != nil {
+		return err
 	}
 	if err := service.Control(s.ctx, restart, systemd.Listener); err != nil {
 		return err

@@ -61,10 +61,7 @@ func (s *setUp) planProgram() error {
 
 // installUnits brings the units in dir to this version, but for edited ones.
 func installUnits(dir, sumsPath string) (kept []string, err error) {
-	units, err := systemd.Units.ReadDir(".")
-	if err != nil {
-		return nil, err
-	}
+	units, _ := systemd.Units.ReadDir(".") // they are embedded
 	ours, err := os.ReadFile(sumsPath)
 	if ifThere(err) != nil {
 		return nil, err
@@ -73,10 +70,7 @@ func installUnits(dir, sumsPath string) (kept []string, err error) {
 	for _, unit := range units {
 		path := filepath.Join(dir, unit.Name())
 		sum := func(data []byte) []byte { return fmt.Appendf(nil, "%s  %s\n", digest.Of(data), unit.Name()) }
-		text, err := systemd.Units.ReadFile(unit.Name())
-		if err != nil {
-			return nil, err
-		}
+		text, _ := systemd.Units.ReadFile(unit.Name())
 		sums = append(sums, sum(text)...)
 		switch old, err := os.ReadFile(path); {
 		case ifThere(err) != nil:

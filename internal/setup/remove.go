@@ -123,12 +123,12 @@ func leaveListener(ctx context.Context, term *prompt.Terminal, dirs config.Dirs,
 	} else if len(others) > 0 {
 		return errors.Join(rewrite(dirs.Listener(), list.with(others)), service.Control(ctx, "try-restart", systemd.Listener))
 	}
-	if u, err := service.Show(ctx, systemd.Listener); err != nil {
+	u, err := service.Show(ctx, systemd.Listener)
+	if err == nil && u.Installed() {
+		err = service.Control(ctx, "disable --now --no-reload", systemd.Listener)
+	}
+	if err != nil {
 		return err
-	} else if u.Installed() {
-		if err := service.Control(ctx, "disable --now --no-reload", systemd.Listener); err != nil {
-			return err
-		}
 	}
 	if !purge {
 		term.Say("The listener is stopped. Its config and the bot token stay, for the next pullgate init.")

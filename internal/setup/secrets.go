@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -65,22 +66,16 @@ func (s secret) files() []string {
 func (s secret) store(ctx context.Context, data []byte) (err error) {
 	owner := safefs.Self()
 	if s.user != "" {
-		if owner, err = safefs.LookupUser(s.user); err != nil {
-			return err
-		}
+		owner, err = safefs.LookupUser(s.user)
 	}
-	if s.unit != "" && !safefs.Exists(s.dropIn()) {
-		if err := create(s.dropIn(), []byte(s.dropInText()), 0o644, safefs.Self()); err != nil {
-			return err
-		}
-		if err := service.Control(ctx, "daemon-reload"); err != nil {
-			return err
-		}
+	if s.unit != "" && !safefs.Exists(s.dropIn()) { // a credential has no user
+		err = cmp.Or(create(s.dropIn(), []byte(s.dropInText()), 0o644, safefs.Self()), service.Control(ctx, "daemon-reload"))
 	}
-	if filepath.Dir(s.path) == credentialStore {
-		if err := safefs.EnsureDir(credentialStore, 0o700); err != nil {
-			return err
-		}
+	if err == nil && filepath.Dir(s.path) == credentialStore {
+		err = safefs.EnsureDir(credentialStore, 0o700)
+	}
+	if err != nil {
+		return err
 	}
 	return create(s.path, data, 0o600, owner)
 }
