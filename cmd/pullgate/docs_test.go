@@ -76,7 +76,7 @@ func TestTheDocsListEveryCommandAndFlag(t *testing.T) {
 func TestTheDocsListEveryKeyMetricEventAndVariable(t *testing.T) {
 	names := submatches(`# TYPE (\w+)`, metrics(nil))
 	names = append(names, submatches(`EventKind = "(\w+)"`, read(t, "internal/gate/history.go"))...)
-	names = append(names, submatches(`"(PULLGATE_\w+)=`, read(t, "internal/gate/judge.go"))...)
+	names = append(names, submatches(`"(PULLGATE_\w+)=`, read(t, "internal/gate/environment.go"))...)
 	for _, typ := range []reflect.Type{reflect.TypeFor[gate.Status](), reflect.TypeFor[gate.Event]()} {
 		for _, field := range reflect.VisibleFields(typ) {
 			names = append(names, submatches(`^(\w+)`, field.Tag.Get("json"))...)

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/term"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/message"
 	"pullgate/internal/plain"
 )
 
@@ -21,7 +22,7 @@ nothing. What diff.hide names stays hidden here too.`,
 				if err != nil {
 					return err
 				}
-				c.printf("%s\n", gate.Plain(preview.Text))
+				c.printf("%s\n", message.Plain(preview.Text))
 				if len(preview.Diff) > 0 {
 					colour := term.IsTerminal(int(c.stdout.Fd())) && os.Getenv("NO_COLOR") == ""
 					c.printf("\n%s", showDiff(preview.Diff, colour))

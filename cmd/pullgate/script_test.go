@@ -13,8 +13,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"pullgate/internal/gate"
 	"pullgate/internal/gitstore"
+	"pullgate/internal/message"
 	"pullgate/internal/repo"
 	"pullgate/internal/sandbox"
 	"pullgate/internal/spool"
@@ -95,7 +95,7 @@ func tap(ts *testscript.TestScript, _ bool, args []string) {
 		m, err := spool.ParseMessage([]byte(ts.ReadFile(file)))
 		ts.Check(err)
 		ts.Check(os.Remove(file))
-		if fmt.Fprintln(ts.Stdout(), gate.Plain(m.Text)); m.Kind == spool.Ask {
+		if fmt.Fprintln(ts.Stdout(), message.Plain(m.Text)); m.Kind == spool.Ask {
 			ts.Setenv("CODE", m.Code.Reveal())
 		}
 	}

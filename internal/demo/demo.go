@@ -13,6 +13,7 @@ import (
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
 	"pullgate/internal/host"
+	"pullgate/internal/message"
 	"pullgate/internal/problem"
 	"pullgate/internal/prompt"
 	"pullgate/internal/repo"
@@ -86,7 +87,7 @@ type terminalChat struct {
 func (t terminalChat) Put(_ spool.Seq, m spool.Message) error {
 	if m.Kind != spool.Edit {
 		t.Say("")
-		for line := range strings.SplitSeq(gate.Plain(m.Text), "\n") {
+		for line := range strings.SplitSeq(message.Plain(m.Text), "\n") {
 			t.Say("%s", strings.TrimRight("  | "+line, " "))
 		}
 	}
