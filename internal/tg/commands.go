@@ -8,24 +8,13 @@ import (
 	"time"
 
 	"pullgate/internal/instance"
+	"pullgate/internal/message"
 	"pullgate/internal/spool"
 )
 
 // commandLife keeps a command that waited out an outage from surprising the
 // owner: Telegram holds a message for a day.
 const commandLife = 10 * time.Minute
-
-func menu() []Command {
-	return []Command{
-		{string(spool.WordStatus), "what is applied, and what is awaited"},
-		{string(spool.WordFetch), "look for a new commit now"},
-		{string(spool.WordPause), "stop fetching and applying"},
-		{string(spool.WordResume), "lift a pause that was made here"},
-		{string(spool.WordAskAgain), "ask again about a skipped or failed commit"},
-		{string(spool.WordRollback), "ask to go back to the previous commit"},
-		{"help", "list these commands"},
-	}
-}
 
 // typedCommand is a text of the form "/word@bot instance".
 type typedCommand struct {
@@ -59,20 +48,20 @@ func (l *Listener) command(m *Message) {
 	switch {
 	case !slices.Contains(spool.Words(), o.word):
 		if o.word == "help" || o.bot != "" || m.Chat.ID == set.Owner { // else it may be for another bot of the group
-			l.tellHelp()
+			l.tell(l.own().Help())
 		}
 	case l.w.Now().Sub(time.Unix(m.Date, 0)) >= commandLife:
-		l.tellNotPassed(o.word, "It is older than ten minutes by the host's clock. Send it again if you still want it.")
+		l.tell(l.own().CommandTooOld(o.word))
 	case l.refused:
-		l.tellNotPassed(o.word, "The listener's config or the managed policy is refused. Mend that on the host.")
+		l.tell(l.own().CommandWhileRefused(o.word))
 	case len(o.args) > 1, len(o.args) == 1 && !slices.Contains(set.Instances, names[0]),
 		len(names) > 1 && (o.word == spool.WordAskAgain || o.word == spool.WordRollback):
-		l.tellNotPassed(o.word, "Follow it with one of these names, and nothing else: "+l.instanceList())
+		l.tell(l.own().CommandNeedsName(o.word))
 	default:
 		for _, name := range names {
 			if err := l.request(name, o.word); err != nil {
 				l.logf("%s: the %s command could not be passed on: %v", name, o.word, err)
-				l.tellRequestLost(name, o.word, err)
+				l.tell(l.own().About(name, "").CommandLost(o.word, err))
 			}
 		}
 	}
@@ -97,7 +86,9 @@ func (l *Listener) sendMenu(ctx context.Context) (bool, error) {
 	}
 	var commands []Command
 	if want {
-		commands = menu()
+		for _, entry := range message.Menu() {
+			commands = append(commands, Command{string(entry.Word), entry.Does})
+		}
 	}
 	err := l.call(func(set Settings) error { return set.Bot.SetMenu(ctx, set.Chat, commands) })
 	if permanent(err) {

@@ -71,7 +71,7 @@ func (l *Listener) reload() {
 		l.useSettings(set)
 	case !recent(l.st.Refusal, remindAfter, now):
 		l.st.Refusal = now
-		l.tellRefusal(err)
+		l.tell(l.own().Refused(err))
 	}
 }
 
@@ -92,7 +92,7 @@ func (l *Listener) useSettings(set Settings) {
 	})
 	if !l.st.Refusal.IsZero() {
 		l.st.Refusal = time.Time{}
-		l.tellRecovered()
+		l.tell(l.own().Recovered())
 	}
 }
 
@@ -108,14 +108,6 @@ func (l *Listener) save() {
 	}
 	l.logTrouble("saving the state", err)
 	l.dirty = err != nil
-}
-
-// queueNote queues a message of the listener's own.
-func (l *Listener) queueNote(n note) {
-	if !slices.Contains(l.st.Notes, n) {
-		l.st.Notes = newest(append(l.st.Notes, n), maxNotes)
-	}
-	l.dirty = true
 }
 
 func (l *Listener) nextSeq() spool.Seq {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"pullgate/internal/message"
 	"pullgate/internal/safefs"
 	"pullgate/internal/spool"
 )
@@ -128,7 +129,7 @@ func (l *Listener) deliver(ctx context.Context, in *instanceState, f *file, data
 		l.giveUp(in, f, m, err)
 		return nil
 	}
-	m.Title = cmp.Or(m.Title, l.title(in.Name))
+	m.Title = l.own().About(in.Name, m.Title).Title
 	switch q := in.question(m.Question); {
 	case m.Kind == spool.Ask:
 		err = l.sendAsk(ctx, in, f, m)
@@ -139,7 +140,7 @@ func (l *Listener) deliver(ctx context.Context, in *instanceState, f *file, data
 	default:
 		if q.Open != nil && q.Open.unsure { // the reply shows that root did get a tap
 			q.Open, l.dirty = nil, true
-			l.removeButtons(q, q.Message, closed)
+			l.removeButtons(q, q.Message, message.TapOnClosed)
 		}
 		_, err = l.post(ctx, Post{Text: m.Text, ReplyTo: q.Message})
 	}
@@ -153,23 +154,28 @@ func (l *Listener) deliver(ctx context.Context, in *instanceState, f *file, data
 
 func (l *Listener) giveUp(in *instanceState, f *file, m spool.Message, cause error) {
 	l.logf("%s: giving up on %s: %v", in.Name, f.seq.File(), cause)
-	l.tellUnsent(in.Name, m, cause)
+	about := l.own().About(in.Name, m.Title)
+	if errors.Is(cause, errExpired) {
+		l.tell(about.ExpiredUnsent())
+	} else {
+		l.tell(about.Unsent(m, cause))
+	}
 }
 
 // sendEdit closes a question in the chat, by a new message if the old one
 // cannot be changed.
 func (l *Listener) sendEdit(ctx context.Context, q *question, m spool.Message) (err error) {
 	q.Open, l.dirty = nil, true // in case the scan could not read the file
-	if message := q.Message; message != 0 {
+	if id := q.Message; id != 0 {
 		// Root's word is the later one.
-		l.st.Notes = slices.DeleteFunc(l.st.Notes, func(n note) bool { return n.Edit == message })
-		if err := l.edit(ctx, message, m.Text); !permanent(err) {
+		l.st.Notes = slices.DeleteFunc(l.st.Notes, func(n note) bool { return n.Edit == id })
+		if err := l.edit(ctx, id, m.Text); !permanent(err) {
 			return err
 		}
 	}
 	_, err = l.post(ctx, Post{Text: m.Text, ReplyTo: q.Message})
 	if permanent(err) {
-		l.removeButtons(q, q.Message, closed) // the text is to blame, and the buttons can still go
+		l.removeButtons(q, q.Message, message.TapOnClosed) // the text is to blame, and the buttons can still go
 	}
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 	"time"
+
+	"pullgate/internal/message"
 )
 
 const (
@@ -92,7 +94,7 @@ func (l *Listener) prepareBot(ctx context.Context) error {
 		}
 		l.started, l.username = true, ""
 		if existed {
-			l.tellWebhook()
+			l.tellDaily(&l.st.Webhook, l.own().Webhook())
 			l.save()
 		}
 	}
@@ -113,10 +115,10 @@ func (l *Listener) noteConflict(e *Error) {
 	switch now := l.w.Now(); {
 	case e.is(http.StatusConflict, "webhook"):
 		l.started = false
-		l.tellWebhook()
+		l.tellDaily(&l.st.Webhook, l.own().Webhook())
 	case e.is(http.StatusConflict):
 		if recent(l.conflict, rivalRepeat, now) {
-			l.tellRival()
+			l.tellDaily(&l.st.Rival, l.own().Rival())
 		}
 		l.conflict = now
 	}
@@ -140,7 +142,7 @@ func (l *Listener) handleUpdates(ctx context.Context, updates []Update) (wait ti
 			owners = append(owners, l.judgeTap(u.Tap))
 		case u.Tap != nil:
 			l.logf("ignoring a tap by user %d in chat %d: not the owner, or not the chat", u.Tap.From.ID, u.Tap.Message.Chat.ID)
-			others = append(others, Answer{Tap: u.Tap.ID, Text: closed})
+			others = append(others, Answer{Tap: u.Tap.ID, Text: message.TapOnClosed})
 		case u.Message != nil:
 			l.command(u.Message)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"pullgate/internal/message"
 	"pullgate/internal/spool"
 )
 
@@ -34,7 +35,7 @@ func (l *Listener) sendAsk(ctx context.Context, in *instanceState, f *file, m sp
 				return errExpired
 			}
 		}
-		sent, err := l.postQuestion(ctx, q, Post{Text: m.Text})
+		sent, err := l.postQuestion(ctx, in, q, Post{Text: m.Text})
 		if err != nil {
 			return err
 		}
@@ -52,7 +53,7 @@ func (l *Listener) sendAsk(ctx context.Context, in *instanceState, f *file, m sp
 	}
 	if permanent(err) || err != nil && f.uploads >= maxUploads {
 		l.logf("%s: giving up on the diff of question %d: %v", in.Name, q.ID, err)
-		l.tellNoDiff(in.Name, q, err)
+		l.tell(l.about(in, q).NoDiff(err))
 		return nil
 	}
 	return err
@@ -61,7 +62,7 @@ func (l *Listener) sendAsk(ctx context.Context, in *instanceState, f *file, m sp
 // postQuestion adds the buttons of an open question, and keeps how the result
 // looks. Telegram refuses a link to a host that is not public; the question
 // matters more.
-func (l *Listener) postQuestion(ctx context.Context, q *question, p Post) (message int64, err error) {
+func (l *Listener) postQuestion(ctx context.Context, in *instanceState, q *question, p Post) (id int64, err error) {
 	o := q.Open
 	if o == nil {
 		sent, err := l.post(ctx, p)
@@ -75,7 +76,7 @@ func (l *Listener) postQuestion(ctx context.Context, q *question, p Post) (messa
 		p.Buttons = p.Buttons[:1]
 		sent, err = l.post(ctx, p)
 		if err == nil {
-			l.tellNoLink(q, o.Link, refused)
+			l.tell(l.about(in, q).NoLink(o.Link, refused))
 			o.Link = ""
 		}
 	}
@@ -98,17 +99,17 @@ func (l *Listener) copyDue(in *instanceState) *question {
 // sendCopy posts a question again. From then on only the copy counts.
 func (l *Listener) sendCopy(ctx context.Context, in *instanceState, q *question) error {
 	o := q.Open
-	sent, err := l.postQuestion(ctx, q, Post{Text: o.Text, ReplyTo: q.Message})
+	sent, err := l.postQuestion(ctx, in, q, Post{Text: o.Text, ReplyTo: q.Message})
 	switch {
 	case permanent(err):
 		l.logf("%s: giving up on a fresh copy of question %d: %v", in.Name, q.ID, err)
-		l.tellUnsent(in.Name, spool.Message{Kind: spool.Ask, Title: q.Title, Window: o.Window}, err)
+		l.tell(l.about(in, q).Unsent(spool.Message{Kind: spool.Ask, Window: o.Window}, err))
 	case err != nil:
 		return err
 	case q.Open == nil: // tapped or closed during the call
-		l.removeButtons(q, sent, closed)
+		l.removeButtons(q, sent, message.TapOnClosed)
 	default:
-		l.removeButtons(q, q.Message, "A fresh copy replaced this question. Answer that one.")
+		l.removeButtons(q, q.Message, message.ReplacedByCopy)
 		q.Message = sent
 	}
 	o.Stale, o.Copied, l.dirty = false, l.w.Now(), true

@@ -3,10 +3,8 @@ package tg
 import (
 	"context"
 	"net/http"
-	"slices"
 	"time"
 
-	"pullgate/internal/gate"
 	"pullgate/internal/spool"
 )
 
@@ -115,28 +113,6 @@ func (l *Listener) mustWait(since time.Time, pause time.Duration) bool {
 	}
 	l.due = min(l.due, pause-now.Sub(since))
 	return true
-}
-
-func (l *Listener) sendNote(ctx context.Context) (moved bool, err error) {
-	if len(l.st.Notes) == 0 || l.unanswered(l.st.Notes[0].Edit) {
-		return false, nil
-	}
-	n := l.st.Notes[0]
-	if n.Edit != 0 {
-		err = l.edit(ctx, n.Edit, n.Text)
-	} else {
-		_, err = l.post(ctx, Post{Text: n.Text})
-	}
-	if n.Edit == 0 && permanent(err) { // root's title may be the cause
-		_, err = l.post(ctx, Post{Text: quote(gate.Plain(n.Text))})
-	}
-	if permanent(err) {
-		l.logf("dropping a message of the listener's own: %v", err)
-	} else if err != nil {
-		return false, err
-	}
-	l.st.Notes, l.dirty = slices.DeleteFunc(l.st.Notes, func(o note) bool { return o == n }), true
-	return true, nil
 }
 
 func (l *Listener) post(ctx context.Context, p Post) (m Message, err error) {

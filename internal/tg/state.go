@@ -92,12 +92,6 @@ type offer struct {
 	unsure bool
 }
 
-// note is a message that the listener itself owes: an edit, or else a new one.
-type note struct {
-	Text spool.HTML `json:"text"`
-	Edit int64      `json:"edit,omitempty"`
-}
-
 func parseState(data []byte) (st state, err error) {
 	var head struct{ Version int }
 	switch {

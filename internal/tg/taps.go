@@ -6,29 +6,21 @@ import (
 	"slices"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/message"
 	"pullgate/internal/spool"
 )
 
-const closed = "This question is closed."
-
 // choice is a button of a question.
 type choice struct {
-	action       spool.Action
-	label, style string
-	taken        spool.HTML
+	action spool.Action
+	style  string
 }
 
 func (o *offer) choices() []choice {
 	if o.Window {
-		return []choice{
-			{spool.ActionKeep, "Keep", "success", "Keep tapped. Waiting for the host."},
-			{spool.ActionRevert, "Revert", "danger", "Revert tapped. Waiting for the host."},
-		}
+		return []choice{{spool.ActionKeep, "success"}, {spool.ActionRevert, "danger"}}
 	}
-	return []choice{
-		{spool.ActionApply, "Apply", "success", "Apply tapped. Waiting for the host."},
-		{spool.ActionSkip, "Skip", "", "Skipped."},
-	}
+	return []choice{{spool.ActionApply, "success"}, {spool.ActionSkip, ""}}
 }
 
 // data is what a button carries: the action's first letter, and the code.
@@ -46,10 +38,10 @@ func (o *offer) chosen(data string) (choice, bool) {
 func (o *offer) buttons() [][]Button {
 	rows := [][]Button{nil}
 	for _, c := range o.choices() {
-		rows[0] = append(rows[0], Button{Text: c.label, Data: o.data(c), Style: c.style})
+		rows[0] = append(rows[0], Button{Text: message.Label(c.action), Data: o.data(c), Style: c.style})
 	}
 	if o.Link != "" {
-		rows = append(rows, []Button{{Text: "See the diff", URL: o.Link}})
+		rows = append(rows, []Button{{Text: message.LinkLabel, URL: o.Link}})
 	}
 	return rows
 }
@@ -68,14 +60,14 @@ func fingerprint(m *Message) digest.Sum {
 }
 
 // doubt says why a tapped message may not be what was sent, if so.
-func (o *offer) doubt(m *Message) string {
+func (o *offer) doubt(m *Message) message.Doubt {
 	switch {
 	case m.Date == 0:
-		return "Telegram could not show the message to the host; it may be old or deleted"
+		return message.DoubtUnloaded
 	case fingerprint(m) != o.Seen:
-		return "the message or its buttons were edited, which takes the bot token"
+		return message.DoubtChanged
 	case m.EditDate != 0:
-		return "the message is marked as edited; a reaction can do that"
+		return message.DoubtMarked
 	}
 	return ""
 }
@@ -94,9 +86,9 @@ func (l *Listener) overtookPost(tap *Tap) bool {
 func (l *Listener) judgeTap(tap *Tap) Answer {
 	now := l.w.Now()
 	if l.refused {
-		return Answer{Tap: tap.ID, Text: "Not counted: the listener's config or the managed policy is refused. Mend that on the host, then tap again.", Alert: true}
+		return Answer{Tap: tap.ID, Text: message.TapWhileRefused, Alert: true}
 	}
-	text := closed
+	text := message.TapOnClosed
 	for _, name := range l.set.Instances {
 		in := l.st.instance(name)
 		for _, q := range in.Questions {
@@ -107,7 +99,7 @@ func (l *Listener) judgeTap(tap *Tap) Answer {
 				return l.passTapOn(in, q, tap)
 			}
 			if _, ok := q.Open.chosen(tap.Data); ok {
-				text = closed + " Another copy of it in this chat is open."
+				text = message.TapOnOtherCopy
 			}
 		}
 	}
@@ -119,8 +111,8 @@ func (l *Listener) judgeTap(tap *Tap) Answer {
 func (l *Listener) passTapOn(in *instanceState, q *question, tap *Tap) Answer {
 	lost := func(err error) Answer {
 		l.logf("%s: a tap on question %d could not be passed on: %v", in.Name, q.ID, err)
-		l.tellTapLost(in.Name, q, err)
-		return Answer{Tap: tap.ID, Text: "The tap may not have reached the host. Tap again.", Alert: true}
+		l.tell(l.about(in, q).TapLost(err))
+		return Answer{Tap: tap.ID, Text: message.TapMayBeLost, Alert: true}
 	}
 	// Root may have closed the question while Send is stuck in the network.
 	if err := l.scanOutbox(in); err != nil {
@@ -128,33 +120,33 @@ func (l *Listener) passTapOn(in *instanceState, q *question, tap *Tap) Answer {
 	}
 	o := q.Open
 	if o == nil {
-		return Answer{Tap: tap.ID, Text: closed}
+		return Answer{Tap: tap.ID, Text: message.TapOnClosed}
 	}
 	if why := o.doubt(&tap.Message); why != "" {
 		l.logf("%s: a tap on question %d does not count: %s", in.Name, q.ID, why)
 		if !o.Stale {
 			o.Stale = true
-			l.tellDoubt(q, why)
+			l.tell(l.about(in, q).TapUnverified(why))
 		}
-		return Answer{Tap: tap.ID, Text: "Not counted: " + why + ". A fresh copy of the question follows.", Alert: true}
+		return Answer{Tap: tap.ID, Text: message.TapNotCounted(why), Alert: true}
 	}
 	c, ok := o.chosen(tap.Data)
 	if !ok {
 		l.logf("%s: ignoring a tap on question %d that names none of its buttons", in.Name, q.ID)
-		return Answer{Tap: tap.ID, Text: closed}
+		return Answer{Tap: tap.ID, Text: message.TapOnClosed}
 	}
 	if err := l.w.Spool.Approve(in.Name, l.nextSeq(), spool.Approval{Code: o.Code, Action: c.action}); err != nil {
 		o.unsure = true
 		return lost(err)
 	}
-	l.logf("%s: the owner tapped %s on question %d", in.Name, c.label, q.ID)
+	l.logf("%s: the owner tapped %s on question %d", in.Name, message.Label(c.action), q.ID)
 	q.Open = nil
-	l.removeButtons(q, q.Message, c.taken)
-	return Answer{Tap: tap.ID, Text: string(c.taken)}
+	l.removeButtons(q, q.Message, message.TapTaken(c.action))
+	return Answer{Tap: tap.ID, Text: message.TapTaken(c.action)}
 }
 
 // unanswered reports whether an edit of the message has to wait, so that the
 // tap on it is answered first.
-func (l *Listener) unanswered(message int64) bool {
-	return message != 0 && slices.Contains(l.answering, message)
+func (l *Listener) unanswered(id int64) bool {
+	return id != 0 && slices.Contains(l.answering, id)
 }
