@@ -68,6 +68,7 @@ func (c *Instance) sections() []section {
 		c.commandsSection(),
 		c.syncSection(),
 		c.watchSection(),
+		c.approvalSection(),
 		c.diffSection(),
 		c.signaturesSection(),
 		c.limitsSection(),
@@ -97,13 +98,17 @@ func profileKey(to *string) key {
 	return key{"profile", allowed, text(to, "", profileName), "A profile of the managed policy."}
 }
 
-// ReadInstance is ParseInstance for the instance's file, which must be root's.
+// ReadInstance is ParseInstance and TakeTeam for the files, which must be root's.
 func ReadInstance(dirs Dirs, name instance.Name, policy *Policy) (*Instance, error) {
 	data, err := readConfig(dirs.ConfigOf(name), "see the instances with: pullgate status; or set this one up with: pullgate init "+string(name))
 	if err != nil {
 		return nil, err
 	}
-	return ParseInstance(name, dirs.ConfigOf(name), data, policy)
+	c, err := ParseInstance(name, dirs.ConfigOf(name), data, policy)
+	if c == nil {
+		return nil, err
+	}
+	return c, c.TakeTeam(ReadListener(dirs.Listener(), policy))
 }
 
 func readConfig(path, ifMissing string) ([]byte, error) {
@@ -173,5 +178,6 @@ func (c *Instance) digest() digest.Sum {
 	h := sha256.New()
 	fmt.Fprintf(h, "%x\npolicy %s\nenv %x\nssh %s\npgp %s\n", lines, c.Rules.Policy, slices.Sorted(slices.Values(c.Rules.Recipe.Env)),
 		digest.Of(c.AllowedSigners.Data), digest.Of(c.PGPKeys.Data))
+	fmt.Fprint(h, c.teamLine())
 	return digest.Sum(h.Sum(nil))
 }

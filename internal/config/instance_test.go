@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +15,7 @@ import (
 	"pullgate/internal/instance"
 	"pullgate/internal/pattern"
 	"pullgate/internal/problem"
+	"pullgate/internal/quorum"
 	"pullgate/internal/spool"
 	"pullgate/internal/syncplan"
 	"pullgate/test/tools"
@@ -59,6 +59,10 @@ from = "hosts/web1/"
 
 [watch]
 paths = ["policy/**"]
+quorum = 2
+
+[approval]
+approvers = ["ops", "dba"]
 
 [diff]
 show = "patch"
@@ -111,7 +115,8 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 		Rules: gate.Rules{
 			Host: "web1", Mode: gate.ModeAuto, Chat: true, Words: []spool.Word{"status", "rollback"}, URL: url, Branch: "prod",
 			Scope: pattern.List{"hosts/web1/**", "common/**"}, Watch: pattern.List{"policy/**"},
-			Show: gate.ShowPatch, Hide: pattern.List{"secrets/**"}, DiffURL: "https://git.example.com/ops/web/compare/{old}...{new}", Signed: gate.RequireAll,
+			Quorum: quorum.Rule{Panel: quorum.Panel{Only: []string{"ops", "dba"}}, Need: 1, NeedWatched: 2},
+			Show:   gate.ShowPatch, Hide: pattern.List{"secrets/**"}, DiffURL: "https://git.example.com/ops/web/compare/{old}...{new}", Signed: gate.RequireAll,
 			Check: []string{"/bin/true", "check"}, Summary: []string{"/bin/true", "summary"}, CheckTimeout: time.Minute,
 			Sync: syncplan.Target{To: "/srv/stack", From: "hosts/web1"},
 			Recipe: gate.Recipe{Apply: []string{"/bin/sh", "-c", "a\nb", "", " "}, Health: []string{"/bin/true", "x", "x"}, Env: []string{"HOME=/root", "A=b"},
@@ -142,7 +147,8 @@ func TestDefaults(t *testing.T) {
 	want := Instance{
 		Name: "web", Path: "web.toml",
 		Rules: gate.Rules{Host: hostname, Mode: gate.ModeAsk, Chat: true, Words: []spool.Word{"status", "fetch", "pause", "resume"},
-			URL: "/srv/repo", Branch: "main", Show: gate.ShowStat, CheckTimeout: 5 * time.Minute,
+			Quorum: quorum.Rule{Need: 1, NeedWatched: 1},
+			URL:    "/srv/repo", Branch: "main", Show: gate.ShowStat, CheckTimeout: 5 * time.Minute,
 			Recipe:          gate.Recipe{Apply: []string{"/bin/true"}, Timeout: 30 * time.Minute, OnFailure: gate.FailurePause},
 			QuestionsPerDay: 10, ApprovalTTL: 12 * time.Hour, AlertAfter: time.Hour, MaxFailedTries: 1, MaxFiles: 100_000, MaxTreeBytes: 1 << 30},
 		Repo:          Repo{URL: "/srv/repo", Branch: "main"},
@@ -463,11 +469,12 @@ func TestDigestOutlivesNewKeys(t *testing.T) {
 
 // The digests are those of the first release, whatever keys have come since.
 func TestAReleasedConfigKeepsItsDigest(t *testing.T) {
-	everyKey := regexp.MustCompile(`(?m)^.*"@/.*\n|^require.*\n`).ReplaceAllString(full, "")
+	everyKey, err := os.ReadFile("testdata/first-release.toml")
+	must(t, err)
 	const bounded = "[instance.bounds]\nmode = ['ask', 'auto']\nrepo = {url = '/srv/*', branch = 'main'}\nlimits.approval_ttl = '4h'\n" +
 		"limits.max_tree_bytes = 1048576\n[listener.bounds]\nowner_id = 1"
 	for want, c := range map[string]*Instance{
-		"c8061fdfb17bdb67fdee7b4993946f13bf45d91c2ea237b1e333c73c837cc206": accept(t, everyKey, nil),
+		"c8061fdfb17bdb67fdee7b4993946f13bf45d91c2ea237b1e333c73c837cc206": accept(t, string(everyKey), nil),
 		"0901b5de25d37a673fd9b38aaac4cd88e7dc52e4bd83df178b78ba27515a905d": accept(t, minimal+"host = 'web1'", policyOf(t, bounded)),
 	} {
 		if got := c.Rules.Digest.String(); got != want {

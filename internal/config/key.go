@@ -59,6 +59,7 @@ const (
 	typeDuration typ = "duration"
 	typeList     typ = "list"
 	typeCommand  typ = "command"
+	typePeople   typ = "section"
 )
 
 // value holds any type: a flag, a number and a duration in num.
@@ -177,6 +178,10 @@ func (f field) parse(raw any) (v value, bad *mistake) {
 			v.text, bad = f.parseText(raw)
 			return v, bad
 		}
+	case table:
+		if f.typ == typePeople {
+			return parsePeople(raw)
+		}
 	case []any:
 		if f.typ == typeList || f.typ == typeCommand {
 			return f.parseList(raw)
@@ -270,6 +275,7 @@ var examples = map[typ]string{
 	typeNumber:   "a whole number, without quotes or a unit",
 	typeDuration: `a number and a unit (d, h, m, s or ms) in quotes, such as "90s", "1h30m" or "7d"`,
 	typeList:     `a list of strings, such as ["a", "b"]`,
+	typePeople:   peopleExample,
 	typeCommand:  `the program and each argument as a string of a list, such as ["/usr/bin/make", "install"]; no shell reads it`,
 }
 
@@ -285,6 +291,8 @@ func (f field) format(v value) string {
 		return quote(formatDuration(time.Duration(v.num)))
 	case typeText:
 		return quote(v.text)
+	case typePeople: // in JSON alone
+		return "{" + strings.Join(v.list, ", ") + "}"
 	}
 	return literal(v.list)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"pullgate/internal/instance"
+	"pullgate/internal/quorum"
 	"pullgate/internal/spool"
 )
 
@@ -17,6 +18,7 @@ type Listener struct {
 	// TokenFile is empty when the token is the systemd credential.
 	TokenFile                string
 	OwnerID, ChatID, TopicID int64
+	Approvers                []quorum.Person
 	Instances                []instance.Name
 	SpoolDir, StateFile      string
 	APIURL                   string
@@ -27,11 +29,11 @@ type Listener struct {
 }
 
 func (c *Listener) keys() []key {
-	const maxID = 1<<53 - 1 // Telegram's IDs have at most 52 significant bits
 	return []key{
 		profileKey(&c.Profile),
 		{"token_file", patterns, text(&c.TokenFile, "", botTokenFile).secret(), "The file with the bot token. Unset: the systemd credential `bot-token`."},
-		{"owner_id", allowed, number(&c.OwnerID, 0, 1, maxID).must(), "The Telegram user ID of the one person whose taps count."},
+		{"owner_id", allowed, number(&c.OwnerID, 0, 1, maxID).must(), "The Telegram user ID of the owner, whose taps and commands count."},
+		{"approvers", entries, people(&c.Approvers).offUnder("owner_id"), "More people whose taps count: a section with up to 20 lines of `NAME = USER_ID`."},
 		{"chat_id", allowed, number(&c.ChatID, 0, -maxID, maxID).must(), "The chat: the owner's ID for a private chat, a negative ID for a group."},
 		{"topic_id", allowed, number(&c.TopicID, 0, 0, math.MaxInt32), "The topic in a group that has topics. 0: none."},
 		{"instances", entries, list(&c.Instances, instanceName).must(), "The names of the instances that this listener serves."},
@@ -62,6 +64,7 @@ func ParseListener(path string, data []byte, policy *Policy) (*Listener, error) 
 	policy = cmp.Or(policy, noPolicy())
 	c := &Listener{Path: path, Secrets: policy.Secrets}
 	c.settled = r.settle(top, c.keys(), policy.listener)
+	c.checkApprovers()
 	if c.TokenFile == "" && !c.Secrets.Systemd {
 		c.refuseByPolicy("token_file", "is missing, and the managed bound "+credentialsKey+" allows no systemd credential", "name the token's file")
 	}

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/quorum"
 	"pullgate/test/tools"
 )
 
@@ -109,6 +110,10 @@ func instanceModels(c *Instance, dir string) map[string]model {
 	for bound, within := range from.bounds {
 		from.bounds[bound] = func() bool { return r.Sync.To == "" || within() }
 	}
+	watchQuorum := ladder(&r.Quorum.NeedWatched, asIs, 3, 2, 1)
+	for bound, within := range watchQuorum.bounds {
+		watchQuorum.bounds[bound] = func() bool { return len(r.Watch) == 0 || within() }
+	}
 	return map[string]model{
 		"profile":    oneOf(&c.Profile, "", "p"),
 		"mode":       oneOf(&r.Mode, "ask", "auto", "off"),
@@ -161,6 +166,10 @@ func instanceModels(c *Instance, dir string) map[string]model {
 		"limits.allow_older":       tightOff(&r.AllowOlder),
 		"limits.refuse_symlinks":   ladder(&r.RefuseSymlinks, asIs, true, false),
 
+		"watch.quorum":       watchQuorum,
+		"approval.quorum":    ladder(&r.Quorum.Need, asIs, 3, 2, 1),
+		"approval.approvers": sets(&r.Quorum.Only, func(got, bound []string) bool { return bound == nil || got != nil && subset(got, bound) }, "ops", "dba"),
+
 		"listener.enabled":       options(func() string { return asIs(r.Chat) }, "true", "false"),
 		"listener.user":          oneOf(&c.ListenerUser, "pullgate", "daemon"),
 		"listener.chat_commands": sets(&r.Words, subset, "status", "rollback"),
@@ -170,10 +179,14 @@ func instanceModels(c *Instance, dir string) map[string]model {
 func listenerModels(c *Listener) map[string]model {
 	id := func(got *int64, all ...string) model { return options(func() string { return asIs(*got) }, all...) }
 	return map[string]model{
-		"profile":       oneOf(&c.Profile, "", "p"),
-		"token_file":    globbed(&c.TokenFile, "/etc/*", "", "/etc/a", "/opt/a"),
-		"owner_id":      id(&c.OwnerID, "1", "2"),
-		"chat_id":       id(&c.ChatID, "1", "-2"),
+		"profile":    oneOf(&c.Profile, "", "p"),
+		"token_file": globbed(&c.TokenFile, "/etc/*", "", "/etc/a", "/opt/a"),
+		"owner_id":   id(&c.OwnerID, "1", "2"),
+		"chat_id":    id(&c.ChatID, "1", "-2"),
+		"approvers": {[]string{"{}", "{ops = 1}", "{ops = 2}", "{dba = 1}"}, map[string]func() bool{
+			"{}":        func() bool { return len(c.Approvers) == 0 },
+			"{ops = 1}": func() bool { return len(c.Approvers) == 0 || c.Approvers[0] == quorum.Person{Name: "ops", ID: 1} },
+		}},
 		"topic_id":      id(&c.TopicID, "0", "2"),
 		"instances":     sets(&c.Instances, subset, "web", "db"),
 		"chat_commands": tightOff(&c.ChatCommands),
@@ -274,7 +287,7 @@ func TestEveryKeyHasABound(t *testing.T) {
 	suits := map[kind][]typ{
 		allowed: {typeText, typeNumber, typeFlag, typeCommand}, patterns: {typeText},
 		ceiling: {typeNumber, typeDuration, typeFlag}, floor: {typeNumber, typeDuration, typeFlag},
-		entries: {typeList}, added: {typeList},
+		entries: {typeList, typePeople}, added: {typeList},
 	}
 	check := func(keys []key, models map[string]model) {
 		for _, k := range keys {

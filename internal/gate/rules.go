@@ -5,6 +5,7 @@ import (
 
 	"pullgate/internal/digest"
 	"pullgate/internal/pattern"
+	"pullgate/internal/quorum"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
 	"pullgate/internal/spool"
@@ -61,6 +62,8 @@ type Rules struct {
 	URL    string
 	Branch string
 	Scope  pattern.List // empty means the whole repo
+	// Quorum says whose taps count, and how many it takes.
+	Quorum quorum.Rule
 	Watch  pattern.List
 
 	Show    Show
