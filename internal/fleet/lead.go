@@ -1,0 +1,255 @@
+package fleet
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"pullgate/internal/digest"
+	"pullgate/internal/repo"
+)
+
+// Lead is what a lead remembers of its fleet.
+type Lead struct {
+	Fleet Name `json:"fleet"`
+	// Serial is that of the last order, and Attempt the last that was given out.
+	Serial  uint64 `json:"serial,omitempty"`
+	Attempt uint64 `json:"attempt,omitempty"`
+	Sent    Sent   `json:"sent,omitzero"`
+	// Lost says that the state was restored: nothing is published until the
+	// owner resumes the instance.
+	Lost bool `json:"lost,omitempty"`
+
+	// Standing is the last finished rollout, by which hosts catch up.
+	Standing Target `json:"standing,omitzero"`
+	// Back is the last rollback. Each host that owes it has a commit of its own.
+	Back Target `json:"back,omitzero"`
+	// Rollout is the latest, also once it has ended.
+	Rollout *Rollout `json:"rollout,omitempty"`
+	// Commits were rolled out, to the end or not; oldest first.
+	Commits []repo.SHA     `json:"commits,omitempty"`
+	Seats   map[Host]*Seat `json:"seats,omitempty"`
+}
+
+// Sent is enough of the last order to make it again, or to know it.
+type Sent struct {
+	Content digest.Sum `json:"content"` // all but the serial and the expiry
+	Expires time.Time  `json:"expires"`
+	Order   digest.Sum `json:"order"`
+	As      repo.SHA   `json:"as,omitzero"` // its commit on the board
+}
+
+// Seat is what the lead knows of one member.
+type Seat struct {
+	// Read is its branch as last read, and Flaw why that does not count.
+	Read repo.SHA `json:"read,omitzero"`
+	Flaw string   `json:"flaw,omitempty"`
+	// Of its newest good report. Heard is by the lead's clock; until there is a
+	// report, it is when the member was listed.
+	News
+	Serial  uint64    `json:"serial,omitempty"`
+	Counter uint64    `json:"counter,omitempty"`
+	Heard   time.Time `json:"heard"`
+
+	// Again, if higher, stands in for the standing order's attempt.
+	Again uint64 `json:"again,omitempty"`
+	// Reached says that it was ordered to a commit past the standing one.
+	Reached bool `json:"reached,omitempty"`
+	// Owes says that it has yet to answer the rollback.
+	Owes bool `json:"owes,omitempty"`
+	// What the owner has been told of.
+	ToldOf   Trouble `json:"told_of,omitempty"`
+	ToldMove Move    `json:"told_move,omitzero"`
+}
+
+// Reported reports whether the member was ever heard.
+func (s *Seat) Reported() bool { return s.Counter > 0 }
+
+func (s *Seat) silent(now time.Time) bool { return !s.Reported() || now.Sub(s.Heard) >= SilentAfter }
+
+// Reconfigure follows a new config, whose members and keys may differ.
+func (l *Lead) Reconfigure(r Rules, now time.Time) {
+	seats := make(map[Host]*Seat, len(r.Members))
+	for _, host := range r.Members {
+		seats[host] = l.Seats[host]
+		if seats[host] == nil {
+			seats[host] = &Seat{Heard: now}
+		}
+		seats[host].Read = repo.SHA{}
+	}
+	l.Seats, l.Sent.Content = seats, digest.Sum{}
+	if ro := l.Rollout; ro != nil {
+		ro.Places = slices.DeleteFunc(ro.Places, func(p Place) bool { return seats[p.Host] == nil })
+	}
+}
+
+func (l *Lead) hosts() []Host { return slices.Sorted(maps.Keys(l.Seats)) }
+
+// Unread are the branches to read: the lead's own if it was changed, and the new reports.
+func (l *Lead) Unread(r Rules, look Look) (orders, reports map[Ref]repo.SHA) {
+	orders, reports = map[Ref]repo.SHA{}, map[Ref]repo.SHA{}
+	look.unread(orders, r.Name.OrderRef(), l.Sent.As)
+	for host, seat := range l.Seats {
+		look.unread(reports, r.Name.ReportRef(host), seat.Read)
+	}
+	return orders, reports
+}
+
+// Heard is what a look at the board has shown.
+type Heard struct {
+	// Forgotten is the highest serial that the lead has signed and does not remember.
+	Forgotten uint64
+	// Moved says that a member runs something else, or has another scope.
+	Moved bool
+}
+
+// Hear takes in what the board holds. A bad report hides no other.
+func (l *Lead) Hear(r Rules, look Look, keys Keys, now time.Time) (h Heard) {
+	if post, read := look.Posts[r.Name.OrderRef()]; read {
+		if _, receipt, err := OpenOrder(post, r.Name, keys.VerifyOwn); err == nil && !l.remembers(receipt) {
+			h.Forgotten = receipt.Serial
+		}
+	}
+	for host, seat := range l.Seats {
+		if seat.Heard.After(now) {
+			seat.Heard = now
+		}
+		ref := r.Name.ReportRef(host)
+		post, read := look.Posts[ref]
+		if !read {
+			continue
+		}
+		seat.Read, seat.Flaw = look.Branches[ref], ""
+		report, err := OpenReport(post, r.Name, host, keys)
+		if err != nil {
+			seat.Flaw = err.Error()
+			continue
+		}
+		switch {
+		case l.remembers(report.Seen):
+		case report.Seen.verify(r.Name, keys.VerifyOwn) == nil:
+			h.Forgotten = max(h.Forgotten, report.Seen.Serial)
+		default: // a member's word alone raises nothing
+			report.Seen = Receipt{}
+		}
+		before := seat.News
+		seat.take(report, now)
+		h.Moved = h.Moved || before.Base() != seat.Base() || before.Unclean != seat.Unclean || !slices.Equal(before.Scope, seat.Scope)
+		if seat.Owes && seat.State == RolledBack && seat.Move == l.moveBack(seat) {
+			seat.Owes = false
+		}
+	}
+	return h
+}
+
+func (s *Seat) take(report Report, now time.Time) {
+	known := Report{Counter: s.Counter, Seen: Receipt{Serial: s.Serial}}
+	switch {
+	case report.after(known):
+		s.News, s.Serial, s.Counter, s.Heard = report.News, report.Seen.Serial, report.Counter, now
+	case known.after(report):
+		s.Flaw = "is replayed: the lead has seen a newer one"
+	}
+}
+
+func (l *Lead) remembers(r Receipt) bool {
+	return r.Serial == 0 || r.Serial < l.Serial || r.Serial == l.Serial && r.Order == l.Sent.Order
+}
+
+// Forget follows the finding that the state was restored. What it would order
+// may have been stopped or rolled back since, so it orders nothing before the
+// next approval. The clock passes serials that have not shown yet.
+func (l *Lead) Forget(serial uint64, now time.Time) {
+	l.Serial = max(l.Serial, serial, millis(now)) + 1
+	l.Lost, l.Sent, l.Standing, l.Back, l.Rollout = true, Sent{}, Target{}, Target{}, nil
+}
+
+// nextAttempt counts on. The clock keeps the numbers fresh when the counter was
+// lost; if it is behind too, members take an attempt for an old one, and stay.
+func (l *Lead) nextAttempt(now time.Time) uint64 {
+	l.Attempt = max(l.Attempt+1, millis(now))
+	return l.Attempt
+}
+
+// source is the part of the lead's state that a host's move comes from.
+type source int
+
+const (
+	fromRollout source = iota
+	fromBack
+	fromStanding
+)
+
+// moves is what each host is ordered to do. Those with no order have a zero Move.
+func (l *Lead) moves() (moves map[Host]Move, sources map[Host]source) {
+	moves, sources = make(map[Host]Move, len(l.Seats)), make(map[Host]source, len(l.Seats))
+	for host, seat := range l.Seats {
+		if back := l.moveBack(seat); !back.Commit.IsZero() {
+			moves[host], sources[host] = back, fromBack
+		} else if !l.Standing.IsZero() {
+			moves[host], sources[host] = Move{Commit: l.Standing.Commit, Attempt: max(l.Standing.Attempt, seat.Again)}, fromStanding
+		}
+	}
+	if ro := l.Rollout; ro.Running() && !ro.Rollback {
+		for _, p := range ro.Places {
+			if p.Ordered && !p.LeftOut {
+				moves[p.Host], sources[p.Host] = Move{Commit: ro.Commit, Attempt: p.Attempt}, fromRollout
+			}
+		}
+	}
+	return moves, sources
+}
+
+func (l *Lead) grants() []Grant {
+	grants := []Grant{fromRollout: {}, fromBack: {Terms: l.Back.Terms}, fromStanding: {Terms: l.Standing.Terms}}
+	if l.Rollout != nil {
+		grants[fromRollout].Terms = l.Rollout.Terms
+	}
+	moves, sources := l.moves()
+	for host, move := range moves {
+		g := &grants[sources[host]]
+		if g.Hosts == nil {
+			g.Hosts = map[Host]Move{}
+		}
+		g.Hosts[host] = move
+	}
+	return slices.DeleteFunc(grants, func(g Grant) bool { return g.Hosts == nil })
+}
+
+// Order gives the branch to publish, unless the board has it. An order is renewed
+// after a third of its time; one that the board has lost goes out again as it was.
+func (l *Lead) Order(r Rules, look Look, board Board, keys Keys, now time.Time) (*Outgoing, error) {
+	if l.Lost {
+		return nil, nil
+	}
+	ref := r.Name.OrderRef()
+	order := Order{Header: Header{Version, r.Name}, TTL: Seconds(r.OrderTTL.Seconds()), Grants: l.grants()}
+	content, err := json.Marshal(order)
+	if err != nil {
+		return nil, err
+	}
+	sent := l.Sent
+	order.Serial = l.Serial
+	if left := sent.Expires.Sub(now); sent.Content != digest.Of(content) || left < r.OrderTTL*2/3 || left > r.OrderTTL {
+		sent.Content, sent.Expires = digest.Of(content), now.Add(r.OrderTTL).UTC().Truncate(time.Millisecond)
+		order.Serial++
+		if l.Serial == 0 { // a new lead starts above any that it replaces
+			order.Serial = max(millis(now), 1)
+		}
+	} else if look.Branches[ref] == sent.As {
+		return nil, nil
+	}
+	order.Expires = sent.Expires
+	files, err := order.Seal(keys)
+	if err != nil {
+		return nil, err
+	}
+	if files.size() > MaxOrderBytes {
+		return nil, fmt.Errorf("the order would be larger than %d KiB\n  fix: shorten repo.paths, or split the fleet", MaxOrderBytes>>10)
+	}
+	sent.Order, sent.As = digest.Of(files[OrderFile]), board.ID(files)
+	l.Serial, l.Sent = order.Serial, sent
+	return &Outgoing{ref, files}, nil
+}

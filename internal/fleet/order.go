@@ -1,0 +1,137 @@
+package fleet
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"pullgate/internal/digest"
+	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
+)
+
+// Order is the lead's signed word: these hosts may go to these commits, until
+// this time. A renewal changes only Serial and Expires.
+type Order struct {
+	Header
+	Serial  uint64    `json:"serial"`
+	Expires time.Time `json:"expires"`
+	TTL     Seconds   `json:"ttl_seconds"`
+	Grants  []Grant   `json:"grants"`
+}
+
+// Seconds is a duration as an order gives it.
+type Seconds float64
+
+func (s Seconds) duration() time.Duration { return time.Duration(float64(s) * float64(time.Second)) }
+
+// Grant is one approval, and the hosts that it moves.
+type Grant struct {
+	Terms
+	Hosts map[Host]Move `json:"hosts"`
+}
+
+// Terms are what an approval covers.
+type Terms struct {
+	By []string `json:"approved_by"`
+	// Scope is the lead's: the owner saw no change outside it.
+	Scope pattern.List `json:"scope,omitempty"`
+	Tag   string       `json:"tag,omitempty"`
+	Soak  Seconds      `json:"soak_seconds,omitempty"`
+	// Undo are the commits that a rollback leaves. A host on any other stays.
+	Undo []repo.SHA `json:"undo,omitempty"`
+}
+
+// Move is where one host is to go.
+type Move struct {
+	Commit   repo.SHA `json:"commit,omitzero"`
+	Attempt  uint64   `json:"attempt"`
+	Rollback bool     `json:"rollback,omitempty"`
+}
+
+// Target is all that an order says to one host. The zero value is nothing.
+type Target struct {
+	Move
+	Terms
+}
+
+// IsZero reports that the order does not name the host.
+func (t Target) IsZero() bool { return t.Commit.IsZero() }
+
+// For picks out one host's part.
+func (o Order) For(host Host) Target {
+	for _, g := range o.Grants {
+		if move, named := g.Hosts[host]; named {
+			return Target{move, g.Terms}
+		}
+	}
+	return Target{}
+}
+
+// Live says why the order does not hold at this time, to follow "the order".
+// One that lasts longer than it says comes from a clock that is wrong, and the
+// board could keep it for as long.
+func (o Order) Live(now time.Time) error {
+	const form = "2006-01-02 15:04 MST"
+	switch left := o.Expires.Sub(now); {
+	case left <= 0:
+		return fmt.Errorf("expired at %s", o.Expires.UTC().Format(form))
+	case left > o.TTL.duration()+MaxSkew:
+		return fmt.Errorf("was made at %s, which this host's clock has not reached", o.Expires.Add(-o.TTL.duration()).UTC().Format(form))
+	}
+	return nil
+}
+
+// Receipt proves that the lead signed an order, in few enough bytes for a report
+// to carry. A lead that was restored learns from it how far it had got.
+type Receipt struct {
+	Serial    uint64     `json:"serial"`
+	Order     digest.Sum `json:"order"`
+	Signature string     `json:"signature,omitempty"`
+}
+
+func (r Receipt) text(name Name) []byte {
+	return fmt.Appendf(nil, "%s %d %s\n", name, r.Serial, r.Order)
+}
+
+func (r Receipt) verify(name Name, verify Verifier) error {
+	return verify(ReceiptNamespace, r.text(name), []byte(r.Signature))
+}
+
+// maxSignatureBytes is twice what a 16,384-bit RSA key needs.
+const maxSignatureBytes = 12 << 10
+
+// Seal signs an order and its receipt.
+func (o Order) Seal(keys Keys) (Files, error) {
+	files, err := seal(o, OrderFile, OrderNamespace, keys)
+	if err != nil {
+		return nil, err
+	}
+	receipt := Receipt{Serial: o.Serial, Order: digest.Of(files[OrderFile])}
+	files[ReceiptFile], err = keys.Sign(ReceiptNamespace, receipt.text(o.Fleet))
+	return files, err
+}
+
+// OpenOrder checks all but an order's time and serial. Its error follows "the order".
+func OpenOrder(post Post, name Name, verify Verifier) (Order, Receipt, error) {
+	if post.Files.size() > MaxOrderBytes {
+		return Order{}, Receipt{}, fmt.Errorf("is larger than %d KiB", MaxOrderBytes>>10)
+	}
+	data, err := unseal(post, OrderFile, OrderNamespace, verify, name)
+	if err != nil {
+		return Order{}, Receipt{}, err
+	}
+	var o Order
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields() // one could be a condition
+	if decoder.Decode(&o) != nil || o.Serial == 0 {
+		return Order{}, Receipt{}, errMalformed
+	}
+	receipt := Receipt{o.Serial, digest.Of(data), string(post.Files[ReceiptFile])}
+	if len(receipt.Signature) > maxSignatureBytes || receipt.verify(name, verify) != nil {
+		return Order{}, Receipt{}, errors.New("lacks the lead's signature in " + ReceiptFile)
+	}
+	return o, receipt, nil
+}

@@ -1,0 +1,160 @@
+package fleet
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"pullgate/internal/pattern"
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
+)
+
+// State is how far a member got with its order.
+type State string
+
+const (
+	Idle     State = "idle"    // no order names it
+	Pending  State = "pending" // it has the order, and could not act on it yet
+	Paused   State = "paused"
+	Waiting  State = "waiting" // for its own hours
+	Applying State = "applying"
+	Soaking  State = "soaking"
+
+	Soaked     State = "soaked"
+	Unchanged  State = "unchanged" // nothing in its scope differs
+	Ahead      State = "ahead"     // it runs a later commit, and stays
+	RolledBack State = "rolled_back"
+
+	Failed  State = "failed"
+	Refused State = "refused"
+	Skipped State = "skipped" // at its terminal
+	Undone  State = "undone"
+	Held    State = "held" // a later apply failed, and was not rolled back
+
+	// Only the lead says these two.
+	Ordered State = "ordered" // and has not answered
+	Silent  State = "silent"
+)
+
+// Good reports the states in which a member needs nothing more.
+func (s State) Good() bool { return s == Soaked || s == Unchanged || s == Ahead || s == RolledBack }
+
+// Bad reports the states that only the owner can end.
+func (s State) Bad() bool {
+	return s == Failed || s == Refused || s == Skipped || s == Undone || s == Held
+}
+
+// underWay reports a member that has answered, and will get there by itself.
+func (s State) underWay() bool { return s == Waiting || s == Applying || s == Soaking }
+
+// Report is a member's signed word.
+type Report struct {
+	Header
+	Host    Host      `json:"host"`
+	Counter uint64    `json:"counter"`
+	Time    time.Time `json:"time"`
+	// Seen is the newest order that the member has verified.
+	Seen Receipt `json:"seen,omitzero"`
+	News
+}
+
+// News is the part of a report whose change is worth a new one.
+type News struct {
+	// Move is what the report answers.
+	Move
+	State  State     `json:"state"`
+	Detail string    `json:"detail,omitempty"`
+	Until  time.Time `json:"until,omitzero"` // for Waiting
+
+	Applied repo.SHA `json:"applied,omitzero"`
+	// Past are the commits that it could go back to, newest first.
+	Past []repo.SHA `json:"past,omitempty"`
+	// Scope lets the lead tell whether a commit touches the member.
+	Scope pattern.List `json:"scope,omitempty"`
+	// Unclean says that the host may differ from the applied commit.
+	Unclean bool `json:"unclean,omitempty"`
+	Paused  bool `json:"paused,omitempty"`
+	Edited  int  `json:"edited,omitempty"` // files, by hand
+	// Fault is why its run failed, and Lasting that it has for alert_after.
+	Fault   string `json:"fault,omitempty"`
+	Lasting bool   `json:"lasting,omitempty"`
+}
+
+// What a report keeps, so that a full fleet fits the lead's state.
+const (
+	maxText       = 600 // characters
+	maxPast       = 10
+	maxScopeBytes = 2 << 10
+)
+
+// tamed cuts news to its limits. A scope that is too long or malformed is left
+// out: every commit then counts as touching the host.
+func (n News) tamed() News {
+	n.Detail = plain.CleanLines(plain.Shorten(n.Detail, maxText))
+	n.Fault = plain.CleanLines(plain.Shorten(n.Fault, maxText))
+	n.Past = n.Past[:min(len(n.Past), maxPast)]
+	n.Edited, n.Until = max(n.Edited, 0), n.Until.UTC()
+	size := 0
+	for _, p := range n.Scope {
+		size += len(p) + len(`"",`)
+		if _, err := pattern.Parse(string(p)); err != nil || size > maxScopeBytes {
+			n.Scope = nil
+			break
+		}
+	}
+	return n
+}
+
+// Base is a commit whose files, in the member's scope, are those that it runs.
+func (n News) Base() repo.SHA {
+	if n.State == Unchanged {
+		return n.Commit
+	}
+	return n.Applied
+}
+
+// after orders the reports of one member. The serial comes first, so that one
+// that has lost its counter is heard again with the next order.
+func (r Report) after(other Report) bool {
+	return r.Seen.Serial > other.Seen.Serial || r.Seen.Serial == other.Seen.Serial && r.Counter > other.Counter
+}
+
+// Seal signs a report.
+func (r Report) Seal(keys Keys) (Files, error) { return seal(r, ReportFile, ReportNamespace, keys) }
+
+// OpenReport checks all but a report's counter. Its error follows "the report".
+func OpenReport(post Post, name Name, host Host, keys Keys) (Report, error) {
+	return openReport(post, name, host, func(ns Namespace, data, signature []byte) error {
+		return keys.VerifyMember(host, ns, data, signature)
+	})
+}
+
+func openReport(post Post, name Name, host Host, verify Verifier) (Report, error) {
+	if post.Files.size() > MaxReportBytes {
+		return Report{}, fmt.Errorf("is larger than %d KiB", MaxReportBytes>>10)
+	}
+	data, err := unseal(post, ReportFile, ReportNamespace, verify, name)
+	if err != nil {
+		return Report{}, err
+	}
+	var r Report
+	err = json.Unmarshal(data, &r)
+	known := r.State.Good() || r.State.Bad() || r.State.underWay() || slices.Contains([]State{Idle, Pending, Paused}, r.State)
+	switch {
+	case err != nil || !known || r.Counter == 0 || !storable(r.Until):
+		return Report{}, errMalformed
+	case r.Host != host:
+		return Report{}, fmt.Errorf("is from another host, %.70q", r.Host)
+	}
+	r.News = r.tamed()
+	return r, nil
+}
+
+// storable reports a time that JSON can hold in UTC. Any other would keep the
+// lead from saving its state.
+func storable(t time.Time) bool {
+	_, err := t.UTC().MarshalJSON()
+	return err == nil
+}

@@ -1,0 +1,47 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"pullgate/internal/repo"
+)
+
+// RollBack undoes every commit that was rolled out after goal, on all hosts at
+// once. goal stands again, under an attempt that repeats no failure; if it is
+// zero, nothing does.
+func (l *Lead) RollBack(goal repo.SHA, terms Terms, now time.Time) {
+	finishedSince := l.Standing.Commit != goal
+	if finishedSince {
+		l.Standing = Target{Move{Commit: goal}, terms}
+	}
+	terms.Undo = slices.Clone(l.Commits[slices.Index(l.Commits, goal)+1:])
+	l.Back = Target{Move{goal, l.nextAttempt(now), true}, terms}
+	ro := &Rollout{Target: l.Back, Phase: Running}
+	for _, host := range l.hosts() {
+		seat := l.Seats[host]
+		if finishedSince {
+			seat.Again = 0
+		}
+		seat.Owes = seat.Owes || finishedSince || seat.Reached || slices.Contains(terms.Undo, seat.Applied)
+		seat.Reached = false
+		if seat.Owes && (!seat.Applied.IsZero() || seat.Unclean) {
+			ro.Places = append(ro.Places, Place{Host: host, Touched: true, Ordered: true, Since: now})
+		}
+	}
+	l.Rollout = ro
+}
+
+// moveBack names the newest commit that the host ran itself and that is not
+// undone. It follows the reports, as the host may have been offline.
+func (l *Lead) moveBack(s *Seat) Move {
+	if !s.Owes || !l.Back.Rollback {
+		return Move{}
+	}
+	for _, commit := range append([]repo.SHA{s.Applied}, s.Past...) {
+		if !commit.IsZero() && !slices.Contains(l.Back.Undo, commit) {
+			return Move{commit, l.Back.Attempt, true}
+		}
+	}
+	return Move{}
+}

@@ -1,0 +1,138 @@
+package fleet
+
+import (
+	"cmp"
+	"time"
+
+	"pullgate/internal/repo"
+)
+
+// Row is one member as the owner sees it. Its JSON is an interface: absent
+// values are null, and keys are only ever added. Detail is a stranger's text.
+type Row struct {
+	Host     Host       `json:"host"`
+	Applied  *repo.SHA  `json:"applied"`
+	State    State      `json:"state"`
+	Reported *time.Time `json:"reported"`
+
+	Wave    int        `json:"wave"` // from 1
+	Detail  *string    `json:"detail"`
+	Until   *time.Time `json:"until"`
+	Paused  bool       `json:"paused"`
+	Unclean bool       `json:"unclean"`
+	Edited  int        `json:"edited"`
+	MayMiss bool       `json:"may_miss"`
+}
+
+func orNull[T comparable](v T) *T {
+	if v == *new(T) {
+		return nil
+	}
+	return &v
+}
+
+// trouble is what is wrong with the member, whatever its order.
+func (s *Seat) trouble() string {
+	if s.Flaw != "" {
+		return "Its report " + s.Flaw + "."
+	}
+	return s.Fault
+}
+
+// Rows shows every member, by name.
+func (l *Lead) Rows(r Rules, now time.Time) []Row {
+	rows := make([]Row, 0, len(l.Seats))
+	moves, _ := l.moves()
+	blamed := map[Host]Place{}
+	if l.Rollout.Stopped() {
+		for _, p := range l.Rollout.Places {
+			if p.Blamed {
+				blamed[p.Host] = p
+			}
+		}
+	}
+	for _, host := range l.hosts() {
+		seat := l.Seats[host]
+		state, detail := seat.State, cmp.Or(seat.trouble(), seat.Detail)
+		switch p := blamed[host]; {
+		case p.Result.Bad(), p.Result == Silent && seat.Heard.Before(l.Rollout.Looked):
+			state, detail = p.Result, cmp.Or(p.Detail, detail)
+		case seat.silent(now):
+			state = Silent
+		case seat.Move != moves[host] && !moves[host].Commit.IsZero():
+			state, detail = Ordered, seat.trouble()
+		}
+		row := Row{Host: host, Applied: orNull(seat.Applied), State: state, Wave: r.WaveOf(host) + 1, Detail: orNull(detail),
+			Until: orNull(seat.Until), Paused: seat.Paused, Unclean: seat.Unclean, Edited: seat.Edited, MayMiss: r.MayMiss.Match(host)}
+		if seat.Reported() {
+			row.Reported = new(seat.Heard.UTC().Truncate(time.Second))
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// Step is one host's progress in a rollout. An empty State is one not ordered yet.
+type Step struct {
+	Place
+	State State
+	Until time.Time
+}
+
+// Steps shows the rollout, wave by wave.
+func (l *Lead) Steps() (steps []Step) {
+	for _, p := range l.Rollout.Places {
+		step := Step{Place: p, State: p.Result}
+		if p.Result == "" && p.Ordered {
+			step.State, step.Detail = l.answer(p)
+			step.Until = l.Seats[p.Host].Until
+			if step.State == Soaked { // not yet by the lead's clock
+				step.State = Soaking
+			}
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+// Trouble is a kind of news of a member that no rollout tells.
+type Trouble string
+
+const (
+	TroubleSilent Trouble = "silent"
+	TroubleFault  Trouble = "fault"
+	TroubleOrder  Trouble = "order" // it came to a bad end
+	TroubleOver   Trouble = "over"
+)
+
+// Alert is one thing to tell the owner, once.
+type Alert struct {
+	Host    Host
+	Trouble Trouble
+	State   State
+	Commit  repo.SHA
+	Detail  string
+}
+
+// Alerts are those that the owner has not had yet. It follows Advance.
+func (l *Lead) Alerts(r Rules, now time.Time) (alerts []Alert) {
+	for _, host := range l.hosts() {
+		seat := l.Seats[host]
+		var trouble Trouble
+		if now.Sub(seat.Heard) >= SilentAfter && !r.MayMiss.Match(host) {
+			trouble = TroubleSilent
+		} else if seat.Lasting {
+			trouble = TroubleFault
+		}
+		if trouble != seat.ToldOf {
+			seat.ToldOf = trouble
+			alerts = append(alerts, Alert{Host: host, Trouble: cmp.Or(trouble, TroubleOver), Detail: seat.trouble()})
+		}
+		// Held follows a failure, of which the owner has heard.
+		if seat.State.Bad() && seat.State != Held && seat.Move != seat.ToldMove {
+			seat.ToldMove = seat.Move
+			alerts = append(alerts, Alert{host, TroubleOrder, seat.State, seat.Commit, seat.Detail})
+		}
+	}
+	return alerts
+}
