@@ -96,6 +96,7 @@ func (s *setUp) plan() error {
 		s.planRepo,
 		s.planDirectories,
 		s.planTelegram,
+		s.planApprovers,
 		s.unanswered,
 		s.confirmHostKey, // last, as it alone uses the network
 	)

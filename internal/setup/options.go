@@ -16,6 +16,7 @@ type Options struct {
 
 	HostKey, HTTPSTokenFile, BotTokenFile string
 	Apply                                 string
+	Approvers                             []string // each NAME or NAME=ID
 	NoTelegram                            bool
 
 	Wait   time.Duration // for the repo to let this host in
@@ -43,10 +44,12 @@ func NewOptions(flags *flag.FlagSet) *Options {
 		o.commandEntries(),
 		o.syncEntries(),
 		o.diffEntries(),
+		o.approvalEntries(),
 		draft{{key: "listener.enabled", to: &o.chatEnabled, note: "answer with pullgate approve and pullgate skip"}},
 	)
 	o.listenerFile = o.listenerEntries()
 	o.instanceFile.declare(flags)
 	o.listenerFile.declare(flags)
+	draft{{to: &o.Approvers, flag: "approver", usage: "let `NAME[=ID]` approve too; without the Telegram user ID, pair them through a link"}}.declare(flags)
 	return o
 }

@@ -17,7 +17,7 @@ func (o *Options) listenerEntries() draft {
 	c := &o.chat
 	return draft{
 		{key: "token_file", to: &c.TokenFile},
-		{key: "owner_id", to: &c.OwnerID, note: "the one Telegram user whose taps count", flag: "owner-id", usage: "take taps from the Telegram user `ID`"},
+		{key: "owner_id", to: &c.OwnerID, note: "the Telegram user whose taps and commands count", flag: "owner-id", usage: "take taps from the Telegram user `ID`"},
 		{key: "chat_id", to: &c.ChatID, note: "the owner's ID, or a group's", flag: "chat-id", usage: "ask in the chat `ID`, not in the owner's private chat"},
 		{key: "topic_id", to: &c.TopicID, flag: "topic-id", usage: "ask in the group's topic `ID`"},
 		{key: "instances", to: &c.Instances},
@@ -135,7 +135,7 @@ func (s *setUp) planListener(token tg.Token) error {
 func (s *setUp) connect(place secret, token tg.Token, cfg *config.Listener) error {
 	bot, err := s.storeToken(place, token, cfg.APIURL)
 	if err == nil && cfg.OwnerID == 0 {
-		s.chat.OwnerID, err = s.pair(bot)
+		s.chat.OwnerID, err = s.pair(bot, "Open this link on your phone, and press Start", "Is that you, the owner, who may approve commits?")
 	}
 	if err == nil {
 		cfg, err = s.tryListener()
@@ -182,9 +182,9 @@ func (s *setUp) storeToken(place secret, token tg.Token, apiURL string) (*tg.Cli
 	}
 }
 
-// pair finds the owner. Anyone who sees the link can open it, so the terminal
+// pair finds a person. Anyone who sees the link can open it, so the terminal
 // has the last word.
-func (s *setUp) pair(bot *tg.Client) (owner int64, err error) {
+func (s *setUp) pair(bot *tg.Client, invitation, question string) (id int64, err error) {
 	if err := service.Control(s.ctx, "stop", systemd.Listener); err != nil { // one may have outlived its config
 		return 0, err
 	}
@@ -193,13 +193,13 @@ func (s *setUp) pair(bot *tg.Client) (owner int64, err error) {
 		if err != nil {
 			return 0, err
 		}
-		s.term.Say("\nOpen this link on your phone, and press Start:\n\n  %s\n", pairing.Link)
+		s.term.Say("\n%s:\n\n  %s\n", invitation, pairing.Link)
 		user, err := pairing.Wait(s.ctx)
 		if err != nil {
 			return 0, err
 		}
 		s.term.Say("It was opened by Telegram user %d: %s", user.ID, user.Name())
-		if yes, err := s.term.Confirm(s.ctx, "Is that you, the only one who may approve commits?"); yes || err != nil {
+		if yes, err := s.term.Confirm(s.ctx, question); yes || err != nil {
 			return user.ID, err
 		}
 	}
