@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/pattern"
 	"pullgate/internal/problem"
 	"pullgate/internal/remote"
 )
@@ -119,7 +120,7 @@ func (k key) allows(b bound, v value) bool {
 	case floor:
 		return v.num >= limit.num
 	case entries:
-		return !slices.ContainsFunc(v.list, func(entry string) bool { return !covered(limit.list, entry) })
+		return !slices.ContainsFunc(v.list, outside(limit.list))
 	case allowed:
 		return slices.ContainsFunc(b.values, v.equal)
 	case patterns:
@@ -133,12 +134,11 @@ func (k key) allows(b bound, v value) bool {
 	return k.kind == added
 }
 
-// covered reports whether entry is one of list, or lies below a DIR/** of it.
-func covered(list []string, entry string) bool {
-	return slices.ContainsFunc(list, func(e string) bool {
-		dir, deep := strings.CutSuffix(e, "**")
-		return e == entry || deep && strings.HasPrefix(entry, dir)
-	})
+// outside tests for an entry that is neither in the bound nor below a directory
+// of it. Both are compared by what they mean, not by how they are spelled.
+func outside(bound []string) func(entry string) bool {
+	within := pattern.Scope(bound...)
+	return func(entry string) bool { return !pattern.Scope(entry)[0].Within(within) }
 }
 
 // nearestWithin is what an unset key takes when its default is past the bound.
@@ -146,7 +146,7 @@ func covered(list []string, entry string) bool {
 func (k key) nearestWithin(b bound, def value) value {
 	switch {
 	case k.kind == entries && !def.isZero(): // switch on nothing that is off by default
-		return value{list: slices.DeleteFunc(slices.Clone(def.list), func(e string) bool { return !covered(b.values[0].list, e) })}
+		return value{list: slices.DeleteFunc(slices.Clone(def.list), outside(b.values[0].list))}
 	case len(b.values) > 1 && k.def.isZero():
 		return def
 	}

@@ -8,7 +8,7 @@ import (
 
 func (c *Instance) watchSection() section {
 	return section{keys: []key{
-		{"watch.paths", added, list(&c.Rules.Watch, pathPattern), "A change to one of these paths gets a warning in the question."},
+		{"watch.paths", added, list(&c.Rules.Watch, glob), "A change to one of these paths gets a warning in the question."},
 	}}
 }
 
@@ -16,7 +16,7 @@ func (c *Instance) diffSection() section {
 	r := &c.Rules
 	return section{keys: []key{
 		{"diff.show", allowed, choice(&r.Show, gate.ShowStat, gate.ShowNames, gate.ShowPatch), "What the question shows of each file: line counts, the name alone, or the diff."},
-		{"diff.hide", added, list(&r.Hide, pathPattern), "The contents of these paths stay out of every diff that is sent."},
+		{"diff.hide", added, list(&r.Hide, glob), "The contents of these paths stay out of every diff that is sent."},
 		{"diff.url", patterns, text(&r.DiffURL, "", diffURL), "A link to the forge, with `{old}` and `{new}` for the two SHAs."},
 	}}
 }

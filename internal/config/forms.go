@@ -1,14 +1,11 @@
 package config
 
 import (
-	"fmt"
 	"net/url"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
-
-	"pullgate/internal/pattern"
 )
 
 func climbs(p string) bool { return slices.Contains(strings.Split(p, "/"), "..") }
@@ -20,14 +17,6 @@ func absolutePath(s string) (string, *mistake) {
 	return path.Clean(s), nil
 }
 
-func pathPattern(s string) (string, *mistake) {
-	if _, err := pattern.Parse(s); err != nil {
-		return "", &mistake{fmt.Sprintf("%.80q is not a pattern: %v", s, err), `write it like "policy/**" or "hosts/*/nginx.conf"`}
-	}
-	return s, nil
-}
-
-// matching repeats no value, which may be a pasted secret.
 func matching(expr, cause, fix string) form {
 	return func(s string) (string, *mistake) {
 		if !regexp.MustCompile(expr).MatchString(s) {

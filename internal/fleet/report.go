@@ -99,7 +99,7 @@ func (n News) tamed() News {
 	size := 0
 	for _, p := range n.Scope {
 		size += len(p) + len(`"",`)
-		if _, err := pattern.Parse(string(p)); err != nil || size > maxScopeBytes {
+		if err := pattern.CheckEntry(string(p)); err != nil || size > maxScopeBytes {
 			n.Scope = nil
 			break
 		}

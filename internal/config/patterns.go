@@ -1,0 +1,24 @@
+package config
+
+import (
+	"fmt"
+
+	"pullgate/internal/pattern"
+)
+
+// scope keeps the entries as they are written, for the digest, and gives the
+// rules what they mean.
+func scope(to *pattern.List) field {
+	f := list(to, func(s string) (string, *mistake) { return s, badPattern(s, pattern.CheckEntry(s)) })
+	f.set = func(v value) { *to = pattern.Scope(v.list...) }
+	return f.offAtZero()
+}
+
+func glob(s string) (string, *mistake) { return s, badPattern(s, pattern.Glob(s).Check()) }
+
+func badPattern(s string, err error) *mistake {
+	if err == nil {
+		return nil
+	}
+	return &mistake{fmt.Sprintf("%.80q is not a pattern: %v", s, err), `write it like "policy" or "hosts/*/nginx.conf"`}
+}
