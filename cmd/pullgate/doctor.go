@@ -47,11 +47,15 @@ not disturb the listener, and exits with 1 on any problem.`,
 func printReport(c *console, report doctor.Report, asJSON bool) (err error) {
 	if asJSON {
 		err = json.NewEncoder(c.stdout).Encode(report)
-	} else if report.OK {
-		c.printf("No problems found.\n")
 	} else {
 		for _, f := range report.Problems {
 			c.printf("[%s] %s\n", f.Check, plain.CleanLines(f.Error()))
+		}
+		for _, f := range report.Notes {
+			c.printf("Note: [%s] %s\n", f.Check, plain.CleanLines(f.Error()))
+		}
+		if report.OK {
+			c.printf("No problems found.\n")
 		}
 	}
 	if !report.OK {

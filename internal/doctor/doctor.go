@@ -46,6 +46,8 @@ type Report struct {
 	OK        bool            `json:"ok"`
 	Instances []instance.Name `json:"instances"`
 	Problems  []Finding       `json:"problems"`
+	// Notes are worth knowing, but may be as the owner wants them.
+	Notes []Finding `json:"notes,omitempty"`
 }
 
 type doctor struct {
@@ -97,6 +99,15 @@ func Examine(ctx context.Context, dirs config.Dirs, only instance.Name) (Report,
 
 func (d *doctor) problem(name instance.Name, check Check, place, cause, fix string) {
 	d.note(name, check, &problem.Problem{Place: place, Cause: cause, Fix: fix})
+}
+
+// advise adds a note, which leaves the report OK.
+func (d *doctor) advise(name instance.Name, check Check, place, cause, fix string) {
+	f := Finding{Check: check, Problem: problem.Problem{Place: place, Cause: cause, Fix: fix}}
+	if name != "" {
+		f.Instance = &name
+	}
+	d.Notes = append(d.Notes, f)
 }
 
 // note lists each problem of err once.

@@ -71,6 +71,7 @@ func within(path string, problems []*problem.Problem) error {
 // probe runs Probe as the service would.
 func (d *doctor) probe(name instance.Name, check Check, unit, credential string) {
 	report, err := d.probeAs(name, check, unit, credential)
+	d.Notes = append(d.Notes, report.Notes...)
 	for _, f := range report.Problems {
 		d.note(name, f.Check, &f.Problem)
 	}
