@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"pullgate/internal/remote"
 	"pullgate/test/fakegit"
 	"pullgate/test/tools"
 )
@@ -33,7 +34,7 @@ func TestSSHTakesNoSettingFromTheHomeOrTheEnvironment(t *testing.T) {
 		os.WriteFile(".ssh/config", fmt.Appendf(nil, "Host *\n\tHostname 127.0.0.1\n\tPort %d\n", other.Port), 0o600),
 		os.WriteFile(".gitconfig", fmt.Appendf(nil, "[url \"ssh://%s/\"]\n\tinsteadOf = ssh://\n", other), 0o600)))
 
-	cmd := job{Dir: newStore(t, Remote{}).dir, Remote: fakeRemote(server)}.command()
+	cmd := job{Dir: newStore(t, remote.Remote{}).dir, Remote: fakeRemote(server)}.command()
 	cmd.Env = append(cmd.Env, "HOME="+home, "SSH_AUTH_SOCK="+agent.String(), "ALL_PROXY=socks5://"+other.String())
 	if out, err := cmd.CombinedOutput(); err != nil || strays.Load() > 0 {
 		t.Fatalf("after %d connections elsewhere: %v: %s", strays.Load(), err, out)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"pullgate/internal/gitstore/pack"
 	"pullgate/internal/repo"
 )
 
@@ -18,18 +19,19 @@ const (
 // toMerge picks, from packs that are sorted largest first, the tail to merge.
 // A pack is left alone while it is twice the size of all smaller ones together,
 // so each byte is copied only a few times in the life of a store.
-func toMerge(packs []*pack) (merge []*pack) {
+func toMerge(packs []*pack.Pack) (merge []*pack.Pack) {
 	var smaller, count int64
 	due := len(packs) > maxPacks
 	for i, p := range slices.Backward(packs) {
-		if count += p.count(); count > maxObjects {
+		count += p.Objects
+		if count > pack.MaxObjects {
 			break
 		}
-		if p.size < 2*smaller {
+		if p.Size < 2*smaller {
 			merge = packs[i:]
 		}
-		due = due || i == 0 && smaller > p.size+maxGrowth
-		smaller += p.size
+		due = due || i == 0 && smaller > p.Size+maxGrowth
+		smaller += p.Size
 	}
 	if !due {
 		return nil
@@ -39,7 +41,7 @@ func toMerge(packs []*pack) (merge []*pack) {
 
 // compact merges packs if that is due.
 func (s *Store) compact(keep []repo.SHA) error {
-	packs, err := s.objects.all()
+	packs, err := s.objects.Packs()
 	merge := toMerge(packs)
 	if err != nil || merge == nil {
 		return err
@@ -52,16 +54,10 @@ func (s *Store) compact(keep []repo.SHA) error {
 
 // merge makes one pack of several. If they are all that the store has, keep may
 // name commits, and what none of those reaches is left out.
-func (s *Store) merge(packs []*pack, keep []repo.SHA) (err error) {
-	var ids []repo.SHA
-	for _, p := range packs {
-		// A wrong name in an index would pass for an object that nothing needs.
-		if err := p.checkIndex(); err != nil {
-			return err
-		}
-		if ids, err = p.appendIDs(ids); err != nil {
-			return err
-		}
+func (s *Store) merge(packs []*pack.Pack, keep []repo.SHA) error {
+	ids, err := pack.IDs(packs...)
+	if err != nil {
+		return err
 	}
 	if keep != nil {
 		if needed, _, err := s.objects.reach(s.ctx, keep, nil); err == nil {
@@ -70,37 +66,33 @@ func (s *Store) merge(packs []*pack, keep []repo.SHA) (err error) {
 			return err
 		}
 	}
-	defer s.objects.reset()
-	return s.replace(&s.objects, ids, packs)
+	defer s.objects.Close()
+	return s.replace(packs, s.objects.Set, ids)
 }
 
 // replace publishes a pack of the given objects, and only then removes the old
 // packs. A crash on the way leaves some objects twice.
-func (s *Store) replace(from *objects, ids []repo.SHA, old []*pack) (err error) {
+func (s *Store) replace(old []*pack.Pack, from *pack.Set, ids []repo.SHA) (err error) {
 	var path string
 	if len(ids) > 0 {
-		if path, err = s.copyIn(from, ids); err != nil {
+		stream := from.Stream(ids)
+		defer stream.Close()
+		holdsAll := func(p *pack.Pack) error {
+			for _, id := range ids {
+				if at, err := p.Find(id); at == 0 {
+					return cmp.Or(err, wrongBytes(id))
+				}
+			}
+			return nil
+		}
+		if path, err = (pack.Intake{Dir: s.packDir(), Accept: holdsAll}).Admit(s.ctx, stream); err != nil {
 			return err
 		}
 	}
 	for _, p := range old {
-		if p.path != path {
-			err = errors.Join(err, removePack(p.path))
+		if p.Path != path {
+			err = errors.Join(err, pack.Remove(p.Path))
 		}
 	}
 	return err
-}
-
-func (s *Store) copyIn(from *objects, ids []repo.SHA) (path string, err error) {
-	stream := from.packOf(ids)
-	defer stream.Close()
-	x := &indexer{ctx: s.ctx, dir: s.packDir()}
-	return x.admit(stream, func(p *pack) error {
-		for _, id := range ids {
-			if at, err := p.find(id); err != nil || at == 0 {
-				return cmp.Or(err, wrongBytes(id))
-			}
-		}
-		return nil
-	})
 }

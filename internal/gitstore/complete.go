@@ -4,49 +4,60 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"pullgate/internal/gitstore/pack"
 	"pullgate/internal/repo"
+)
+
+const (
+	maxNewTrees = 32 << 20            // bytes of all tree objects that are new in the tip
+	maxNamed    = 2 * pack.MaxObjects // parents in one fetch; objects that one walk comes across
 )
 
 // checkTip verifies that tip is a proper commit whose whole tree is there.
 // Otherwise a server could hold back a directory, to keep it out of a question.
-// What is the same as in the tree known, which passed before, is not read again.
-func (o *objects) checkTip(ctx context.Context, tip, known repo.SHA) error {
-	c, err := o.commit(tip)
+// What is the same as in the commit known, which passed before, is not read again.
+func (g *guard) checkTip(ctx context.Context, tip, known repo.SHA) error {
+	c, err := g.commit(tip)
 	if err != nil {
 		return err
 	}
-	for _, name := range []string{"author", "committer"} {
-		if _, ok := c.header(name); !ok {
-			return flawf("commit %s has no %s", tip, name)
-		}
+	if none := (object.Signature{}); c.Author == none || c.Committer == none {
+		return unfitf("commit %s has no author or no committer", tip)
 	}
 	// Each tree is read once, however often it is named, and without recursion.
 	type pair struct{ tree, known repo.SHA }
-	seen, budget := idSet{known: {}}, maxNewTrees
-	delete(seen, repo.SHA{})
-	for stack := []pair{{c.tree, known}}; len(stack) > 0; {
+	top, seen, budget := pair{tree: repo.SHA(c.TreeHash)}, map[repo.SHA]bool{}, maxNewTrees
+	if old, err := g.commit(known); err == nil {
+		top.known = repo.SHA(old.TreeHash)
+	}
+	for stack := []pair{top}; len(stack) > 0; {
 		next := stack[len(stack)-1]
-		if stack = stack[:len(stack)-1]; !seen.add(next.tree) {
+		stack = stack[:len(stack)-1]
+		if seen[next.tree] {
 			continue
 		}
-		data, err := o.read(next.tree, kindTree)
-		if budget -= len(data); budget < 0 {
-			err = pastLimit("the directory listings of the tip take more than %d MiB", maxNewTrees>>20)
-		}
+		seen[next.tree] = true
+		entries, err := g.tree(next.tree)
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		before := o.byName(next.known)
-		for e, err := range treeEntries(next.tree, data) {
-			old := before[string(e.name)]
-			switch k, inRepo := e.kind(); {
-			case err != nil || !inRepo || old.mode == e.mode && old.id == e.id:
-			case k == kindBlob:
-				_, err = o.stat(e.id, kindBlob)
-			case old.mode == e.mode:
-				stack = append(stack, pair{e.id, old.id})
-			default:
-				stack = append(stack, pair{tree: e.id})
+		before := g.byName(next.known)
+		for _, e := range entries {
+			const modeAndID = 28
+			budget -= len(e.Name) + modeAndID
+			switch old := before[e.Name]; {
+			case budget < 0:
+				err = pack.PastLimit("the directory listings of the tip take more than %d MiB", maxNewTrees>>20)
+			case old == e:
+			case typeOf(e) == plumbing.BlobObject:
+				_, err = g.size(e.ID, plumbing.BlobObject)
+			case typeOf(e) == plumbing.TreeObject && old.Mode == e.Mode:
+				stack = append(stack, pair{e.ID, old.ID})
+			case typeOf(e) == plumbing.TreeObject:
+				stack = append(stack, pair{tree: e.ID})
 			}
 			if err := cmp.Or(err, ctx.Err()); err != nil {
 				return err
@@ -56,40 +67,58 @@ func (o *objects) checkTip(ctx context.Context, tip, known repo.SHA) error {
 	return nil
 }
 
-type modeAndID struct {
-	mode uint32
-	id   repo.SHA
-}
-
 // byName maps the entries of a tree. It only saves work, so it gives nothing
 // for a tree that is unreadable or very large.
-func (o *objects) byName(tree repo.SHA) map[string]modeAndID {
-	if tree.IsZero() {
+func (g *guard) byName(tree repo.SHA) map[string]repo.DirEntry {
+	if !g.Has(tree) {
 		return nil
 	}
-	data, err := o.read(tree, kindTree)
-	if err != nil || len(data) > maxInMemory/4 {
+	if size, _ := g.size(tree, plumbing.TreeObject); size > pack.MaxInMemory/4 {
 		return nil
 	}
-	entries := map[string]modeAndID{}
-	for e, err := range treeEntries(tree, data) {
-		if err == nil {
-			entries[string(e.name)] = modeAndID{e.mode, e.id}
-		}
+	entries, _ := g.tree(tree)
+	found := make(map[string]repo.DirEntry, len(entries))
+	for _, e := range entries {
+		found[e.Name] = e
 	}
-	return entries
+	return found
 }
 
-// checkParents verifies that these parents are there. As every pack passes this
-// before it is published, every commit in the store has its whole history.
-func (o *objects) checkParents(ctx context.Context, parents idList) error {
-	for _, block := range parents.blocks {
-		for _, id := range block {
-			if _, err := o.stat(id, kindCommit); isFlaw(err) {
-				return flawf("the history breaks off: %v", err)
-			} else if err := cmp.Or(err, ctx.Err()); err != nil {
-				return err
-			}
+// lineage notes the commits of a pack as it arrives, and their parents.
+type lineage struct {
+	arrived map[repo.SHA]bool // false for one that is only named
+	parents int
+}
+
+func (l *lineage) add(id repo.SHA, data []byte) error {
+	c, err := decodeCommit(id, data)
+	if err != nil {
+		return err
+	}
+	l.parents += c.NumParents()
+	if l.parents > maxNamed {
+		return pack.PastLimit("its commits name more than %d parents", maxNamed)
+	}
+	l.arrived[id] = true
+	for _, parent := range c.ParentHashes {
+		if !l.arrived[repo.SHA(parent)] {
+			l.arrived[repo.SHA(parent)] = false
+		}
+	}
+	return nil
+}
+
+// check verifies that all parents are there. As every pack passes this before
+// it is published, every commit in the store has its whole history.
+func (l *lineage) check(ctx context.Context, g *guard) error {
+	for id, arrived := range l.arrived {
+		if arrived {
+			continue
+		}
+		if _, err := g.size(id, plumbing.CommitObject); isUnfit(err) {
+			return unfitf("the history breaks off: %v", err)
+		} else if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
 		}
 	}
 	return nil

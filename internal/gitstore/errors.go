@@ -3,10 +3,9 @@ package gitstore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
-	"syscall"
 
+	"pullgate/internal/gitstore/pack"
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
 	"pullgate/internal/remote"
@@ -30,36 +29,23 @@ func explain(ctx context.Context, err error) error {
 		return err
 	case local:
 		return remote.Fail(err, "the fetch", plain.Clean(err.Error()), "see that this disk is sound, can be written and has room")
-	case isFlaw(err):
+	case isUnfit(err):
 		return problem.New(keyURL, "the branch is incomplete or malformed: "+remote.Foreign(err.Error()),
 			"run git fsck on the repo, and push a sound commit; a shallow clone needs git fetch --unshallow, and a partial one will not do")
 	}
 	return remote.Explain(ctx, err)
 }
 
-func pastLimit(format string, args ...any) error {
-	return problem.New(keyURL, "the repo is past a fixed limit: "+fmt.Sprintf(format, args...),
-		"follow a smaller repo, or a branch with a shorter history")
-}
+// unfit says that an object is not what its place calls for. Unlike other
+// damage, it does not imply wrong bytes on disk.
+type unfit struct{ error }
 
-// flaw says that an object is absent, or is not what its place calls for.
-// Unlike other errors of a read, it does not imply wrong bytes on disk.
-type flaw string
+func (u unfit) Unwrap() error { return u.error }
 
-func (f flaw) Error() string { return string(f) }
+func unfitf(format string, args ...any) error { return unfit{pack.Damagef(format, args...)} }
 
-func flawf(format string, args ...any) error { return flaw(fmt.Sprintf(format, args...)) }
-
-func isFlaw(err error) bool {
-	_, ok := errors.AsType[flaw](err)
-	return ok
-}
-
-// unsound reports whether err is the data's fault. A full disk, a lack of
-// descriptors or a deadline is not, and must never make a repair drop objects.
-func unsound(err error) bool {
-	if _, ok := errors.AsType[*fs.PathError](err); ok {
-		return errors.Is(err, syscall.EIO)
-	}
-	return err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
+// isUnfit also reports a missing object.
+func isUnfit(err error) bool {
+	_, ok := errors.AsType[unfit](err)
+	return ok || errors.Is(err, pack.ErrMissing)
 }

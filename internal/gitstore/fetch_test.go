@@ -9,21 +9,22 @@ import (
 	"strings"
 	"testing"
 
+	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 	"pullgate/test/sshd"
 )
 
 // overEveryTransport runs a test against real git, reached in every way.
-func overEveryTransport(t *testing.T, test func(t *testing.T, remote func(*origin) Remote)) {
-	overSSH := func(opts sshd.Options) func(*origin) Remote {
-		return func(r *origin) Remote { return sshRemote(sshd.New(r.t, opts), r.dir) }
+func overEveryTransport(t *testing.T, test func(t *testing.T, via func(*origin) remote.Remote)) {
+	overSSH := func(opts sshd.Options) func(*origin) remote.Remote {
+		return func(r *origin) remote.Remote { return sshRemote(sshd.New(r.t, opts), r.dir) }
 	}
-	for name, remote := range map[string]func(*origin) Remote{
-		"local":    func(r *origin) Remote { return localRemote(r.dir) },
+	for name, via := range map[string]func(*origin) remote.Remote{
+		"local":    func(r *origin) remote.Remote { return localRemote(r.dir) },
 		"ssh v2":   overSSH(sshd.Options{}),
 		"ssh v0":   overSSH(sshd.Options{V0: true}),
-		"https v2": func(r *origin) Remote { return httpsRemote(r.t, backend(r)) },
-		"https v0": func(r *origin) Remote {
+		"https v2": func(r *origin) remote.Remote { return httpsRemote(r.t, backend(r)) },
+		"https v0": func(r *origin) remote.Remote {
 			git := backend(r)
 			return httpsRemote(r.t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 				req.Header.Del("Git-Protocol")
@@ -33,20 +34,20 @@ func overEveryTransport(t *testing.T, test func(t *testing.T, remote func(*origi
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, remote)
+			test(t, via)
 		})
 	}
 }
 
 func objectCount(s *Store) (n int64) {
-	for _, p := range must(s.objects.all()) {
-		n += p.count()
+	for _, p := range must(s.objects.Packs()) {
+		n += p.Objects
 	}
 	return n
 }
 
 func TestFetchFollowsTheBranchAndTakesOnlyWhatIsNew(t *testing.T) {
-	overEveryTransport(t, func(t *testing.T, remote func(*origin) Remote) {
+	overEveryTransport(t, func(t *testing.T, via func(*origin) remote.Remote) {
 		r := newRepo(t)
 		want := files{"empty": "", "dir/sub/file": "deep", "tab\tnew\nline\xff": "odd name", "lfs": "version https://git-lfs.example.com/spec/v1\n"}
 		r.commit(want)
@@ -56,7 +57,7 @@ func TestFetchFollowsTheBranchAndTakesOnlyWhatIsNew(t *testing.T) {
 		}
 		r.forget() // so that the repo holds deltas
 		first := r.sha("HEAD")
-		s := newStore(t, remote(r))
+		s := newStore(t, via(r))
 		wantFetch(t, s, repo.Pins{}, first)
 		wantFiles(t, s, first, want)
 		if old := must(contents(s, r.sha("HEAD~3"))); old["prose"] != prose(0) {
@@ -100,10 +101,10 @@ func TestFetchFollowsTheBranchAndTakesOnlyWhatIsNew(t *testing.T) {
 }
 
 func TestARepoThatCannotBeFollowedGetsItsOwnMessage(t *testing.T) {
-	overEveryTransport(t, func(t *testing.T, remote func(*origin) Remote) {
-		wantKind := func(remote Remote, kind error, words ...string) {
+	overEveryTransport(t, func(t *testing.T, via func(*origin) remote.Remote) {
+		wantKind := func(via remote.Remote, kind error, words ...string) {
 			t.Helper()
-			s := newStore(t, remote)
+			s := newStore(t, via)
 			_, err := s.Fetch(repo.Pins{})
 			if wantError(t, err, words...); kind != nil && !errors.Is(err, kind) {
 				t.Errorf("%v is not %q", err, kind)
@@ -113,13 +114,13 @@ func TestARepoThatCannotBeFollowedGetsItsOwnMessage(t *testing.T) {
 			}
 		}
 		r := newRepo(t)
-		to := remote(r)
-		wantKind(to, ErrEmpty, "repo.url", "is empty", "push a first commit")
+		to := via(r)
+		wantKind(to, remote.ErrEmpty, "repo.url", "is empty", "push a first commit")
 
 		r.git("checkout", "-q", "-b", "main-line")
 		tip := r.commit(files{"a": "a"})
 		r.git("branch", "another")
-		wantKind(to, ErrNoBranch, "repo.branch", `no branch "main"`, "main-line")
+		wantKind(to, remote.ErrNoBranch, "repo.branch", `no branch "main"`, "main-line")
 		if to.Branch = must(DefaultBranch(t.Context(), to)); to.Branch != "main-line" {
 			t.Errorf("the default branch is %q", to.Branch)
 		}
@@ -127,11 +128,11 @@ func TestARepoThatCannotBeFollowedGetsItsOwnMessage(t *testing.T) {
 			t.Errorf("Probe = %s, want %s", got, tip)
 		}
 		to.URL += "/missing"
-		wantKind(to, ErrNoRepo, "repo.url", "missing")
+		wantKind(to, remote.ErrNoRepo, "repo.url", "missing")
 
 		r = newRepo(t, "--object-format=sha256")
 		r.git("commit", "-q", "--allow-empty", "-m", "first")
-		wantKind(remote(r), nil, "repo.url: the repo uses SHA-256 object names")
+		wantKind(via(r), nil, "repo.url: the repo uses SHA-256 object names")
 	})
 }
 
@@ -146,14 +147,14 @@ func TestFiftyThousandRefsDoNotMatter(t *testing.T) {
 	for _, v0 := range []bool{false, true} {
 		wantFetch(t, newStore(t, sshRemote(sshd.New(t, sshd.Options{V0: v0}), r.dir)), repo.Pins{}, tip)
 	}
-	remote := localRemote(r.dir)
-	remote.Branch = "absent"
-	_, err := Probe(t.Context(), remote)
+	via := localRemote(r.dir)
+	via.Branch = "absent"
+	_, err := Probe(t.Context(), via)
 	wantError(t, err, "and 49996 more")
 }
 
 func TestOdditiesFarBackDoNotBlockTheBranch(t *testing.T) {
-	overEveryTransport(t, func(t *testing.T, remote func(*origin) Remote) {
+	overEveryTransport(t, func(t *testing.T, via func(*origin) remote.Remote) {
 		r := newRepo(t)
 		write := func(kind, data string) repo.SHA {
 			return must(repo.ParseSHA(r.feed(data, "hash-object", "-w", "--literally", "--stdin", "-t", kind)))
@@ -167,7 +168,7 @@ func TestOdditiesFarBackDoNotBlockTheBranch(t *testing.T) {
 		tip := r.sha(r.git("commit-tree", "-p", second.String(), "-m", "\nA subject\non two lines\n\nThe body.", r.git("write-tree")))
 		r.git("update-ref", "refs/heads/main", tip.String())
 
-		s := newStore(t, remote(r))
+		s := newStore(t, via(r))
 		wantFetch(t, s, repo.Pins{}, tip)
 		wantFiles(t, s, tip, files{"link": "x"})
 		if c := must(s.Commit(tip)); c.Author != "Test Author" || c.Subject != r.git("log", "-1", "--format=%s") {
@@ -183,23 +184,23 @@ func TestOdditiesFarBackDoNotBlockTheBranch(t *testing.T) {
 }
 
 func TestAShallowRepoIsRefused(t *testing.T) {
-	overEveryTransport(t, func(t *testing.T, remote func(*origin) Remote) {
+	overEveryTransport(t, func(t *testing.T, via func(*origin) remote.Remote) {
 		full := newRepo(t)
 		full.commit(files{"a": "1"})
 		full.commit(files{"a": "2"})
 		shallow := &origin{t: t, dir: t.TempDir()}
 		shallow.git("clone", "-q", "--depth=1", "file://"+full.dir, ".")
-		_, err := newStore(t, remote(shallow)).Fetch(repo.Pins{})
+		_, err := newStore(t, via(shallow)).Fetch(repo.Pins{})
 		wantError(t, err, "the history breaks off", "shallow")
 	})
 }
 
 func TestWithoutAHeadOnlyALoneBranchIsTheDefault(t *testing.T) {
-	overEveryTransport(t, func(t *testing.T, remote func(*origin) Remote) {
+	overEveryTransport(t, func(t *testing.T, via func(*origin) remote.Remote) {
 		r := newRepo(t)
 		r.commit(nil)
 		r.git("symbolic-ref", "HEAD", "refs/heads/unborn")
-		to := remote(r)
+		to := via(r)
 		if got, err := DefaultBranch(t.Context(), to); got != "main" {
 			t.Errorf("DefaultBranch = %q, %v", got, err)
 		}
@@ -224,13 +225,13 @@ func TestALocalRepoThatOthersCanChangeIsRefused(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "source.git")
 	tip := must(WriteCommit(dir, "main", Sample{}))
 	check(t, os.Chmod(dir+"/refs/heads", 0o777))
-	remote := localRemote(dir)
-	_, err := Probe(t.Context(), remote)
+	via := localRemote(dir)
+	_, err := Probe(t.Context(), via)
 	wantError(t, err, "refs/heads can be written by group or others", "chmod go-w")
-	remote.AnyOwner, remote.URL = true, "file://"+dir
-	wantFetch(t, newStore(t, remote), repo.Pins{}, tip)
+	via.AnyOwner, via.URL = true, "file://"+dir
+	wantFetch(t, newStore(t, via), repo.Pins{}, tip)
 
 	check(t, errors.Join(os.Mkdir(dir+"/objects/info", 0o700), os.WriteFile(dir+"/objects/info/alternates", []byte("/elsewhere\n"), 0o600)))
-	_, err = Probe(t.Context(), remote)
+	_, err = Probe(t.Context(), via)
 	wantError(t, err, "borrows objects")
 }

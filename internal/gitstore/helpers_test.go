@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"pullgate/internal/plain"
+	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 	"pullgate/test/githttp"
 	"pullgate/test/sshd"
@@ -118,17 +119,17 @@ func (r *origin) forget() {
 	r.git("gc", "-q", "--prune=now")
 }
 
-func localRemote(dir string) Remote { return Remote{URL: dir, Branch: "main"} }
+func localRemote(dir string) remote.Remote { return remote.Remote{URL: dir, Branch: "main"} }
 
-func sshRemote(server *sshd.Server, dir string) Remote {
-	return Remote{URL: server.URL(dir), Branch: "main", DeployKey: Secret{Path: server.Key}, KnownHosts: server.KnownHosts}
+func sshRemote(server *sshd.Server, dir string) remote.Remote {
+	return remote.Remote{URL: server.URL(dir), Branch: "main", DeployKey: remote.Secret{Path: server.Key}, KnownHosts: server.KnownHosts}
 }
 
 func backend(r *origin) http.Handler { return githttp.Backend(r.t, r.dir) }
 
-func httpsRemote(t testing.TB, handler http.Handler) Remote {
+func httpsRemote(t testing.TB, handler http.Handler) remote.Remote {
 	url, ca := githttp.Serve(t, handler)
-	return Remote{URL: url, Branch: "main", AllowHTTPS: true, CAFile: ca}
+	return remote.Remote{URL: url, Branch: "main", AllowHTTPS: true, CAFile: ca}
 }
 
 func writeFile(t testing.TB, content string) string {
@@ -137,15 +138,15 @@ func writeFile(t testing.TB, content string) string {
 	return path
 }
 
-func newStore(t testing.TB, remote Remote) *Store {
-	return openStore(t, filepath.Join(t.TempDir(), "repo.git"), remote)
+func newStore(t testing.TB, via remote.Remote) *Store {
+	return openStore(t, filepath.Join(t.TempDir(), "repo.git"), via)
 }
 
-func openStore(t testing.TB, dir string, remote Remote) *Store {
+func openStore(t testing.TB, dir string, via remote.Remote) *Store {
 	t.Helper()
 	s, err := Open(t.Context(), dir)
 	check(t, err)
-	s.SetRemote(remote)
+	s.SetRemote(via)
 	t.Cleanup(func() { s.Close() })
 	return s
 }

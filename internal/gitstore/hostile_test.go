@@ -10,12 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 	"pullgate/test/fakegit"
 )
 
-func fakeRemote(server *fakegit.Server) Remote {
-	return Remote{URL: server.URL, Branch: "main", DeployKey: Secret{Path: server.Key}, KnownHosts: server.KnownHosts, MaxBytes: fakegit.MaxBytes}
+func fakeRemote(server *fakegit.Server) remote.Remote {
+	return remote.Remote{URL: server.URL, Branch: "main", DeployKey: remote.Secret{Path: server.Key}, KnownHosts: server.KnownHosts, MaxBytes: fakegit.MaxBytes}
 }
 
 // The heavy attacks, the gate's verdicts and the memory are for the test of the
@@ -84,10 +85,10 @@ func TestTheTimeoutCoversEveryTransportAndTheIndexing(t *testing.T) {
 		}
 		return p.Root()
 	})())
-	for _, remote := range []Remote{fakeRemote(silent), fakeRemote(slow),
+	for _, via := range []remote.Remote{fakeRemote(silent), fakeRemote(slow),
 		httpsRemote(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))} {
-		remote.Timeout = 300 * time.Millisecond
-		s := newStore(t, remote)
+		via.Timeout = 300 * time.Millisecond
+		s := newStore(t, via)
 		_, err := s.Fetch(repo.Pins{})
 		wantError(t, err, "limits.fetch_timeout", "within 300ms")
 		wantNoLitter(t, s.dir)
@@ -99,9 +100,9 @@ func TestTheReadsAfterAFetchHaveALimitToo(t *testing.T) {
 	tip := p.Root(p.Padded("a", 1<<20))
 	server := fakegit.New(t)
 	server.Play(fakegit.Script{Tip: tip, Pack: p.Bytes()})
-	remote := fakeRemote(server)
-	remote.Timeout = 100 * time.Minute
-	s := newStore(t, remote)
+	via := fakeRemote(server)
+	via.Timeout = 100 * time.Minute
+	s := newStore(t, via)
 	wantFetch(t, s, repo.Pins{}, tip)
 	s.objects.allowed.limit /= 60_000 // a fetch on a busy machine needs more
 	var err error
@@ -127,12 +128,12 @@ func TestTheReadsAfterAFetchHaveALimitToo(t *testing.T) {
 func TestTheByteLimitIsExact(t *testing.T) {
 	server, honest := fakegit.New(t), fakegit.Honest()
 	server.Play(honest)
-	remote := fakeRemote(server)
-	remote.MaxBytes = int64(len(honest.Pack)) - 1
-	_, err := newStore(t, remote).Fetch(repo.Pins{})
+	via := fakeRemote(server)
+	via.MaxBytes = int64(len(honest.Pack)) - 1
+	_, err := newStore(t, via).Fetch(repo.Pins{})
 	wantError(t, err, "limits.max_fetch_bytes")
-	remote.MaxBytes++
-	wantFetch(t, newStore(t, remote), repo.Pins{}, honest.Tip)
+	via.MaxBytes++
+	wantFetch(t, newStore(t, via), repo.Pins{}, honest.Tip)
 }
 
 func TestVersionZeroWorksWithAnyCapabilities(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"pullgate/internal/gitstore/pack"
 	"pullgate/internal/problem"
 	"pullgate/internal/remote"
 	"pullgate/internal/repo"
@@ -21,7 +22,7 @@ import (
 type local struct {
 	ctx     context.Context
 	dir     string // the git directory
-	objects objects
+	objects guard
 }
 
 func openLocal(ctx context.Context, path string, anyOwner bool, scratch string) (source, error) {
@@ -55,9 +56,7 @@ func openLocal(ctx context.Context, path string, anyOwner bool, scratch string) 
 		return nil, problem.New(keyURL, path+" keeps its refs in a reftable, which pullgate cannot read",
 			"in it, run: git refs migrate --ref-format=files")
 	}
-	l := &local{ctx: ctx, dir: path}
-	l.objects.dir, l.objects.scratch = filepath.Join(path, "objects"), scratch
-	return l, nil
+	return &local{ctx, path, guard{Set: &pack.Set{Dir: filepath.Join(path, "objects"), Scratch: scratch}}}, nil
 }
 
 // value follows symbolic refs as far as git does.
@@ -65,7 +64,8 @@ func (l *local) value(ref string) (value string, found bool, err error) {
 	for range 5 {
 		value, found, err = readRef(l.dir, ref)
 		target, symbolic := strings.CutPrefix(value, "ref: ")
-		if ref = target; !symbolic || !filepath.IsLocal(target) {
+		ref = target
+		if !symbolic || !filepath.IsLocal(target) {
 			break
 		}
 	}
@@ -77,7 +77,8 @@ func (l *local) List(prefixes []string, visit func(remote.Ref) error) (err error
 	seen := map[string]bool{} // a loose ref hides a packed one
 	add := func(ref remote.Ref, value string) {
 		if err == nil && !seen[ref.Name] && remote.Under(prefixes, ref.Name) {
-			if ref.ID, err = remote.ParseID(ref.Name, value); err == nil {
+			ref.ID, err = remote.ParseID(ref.Name, value)
+			if err == nil {
 				err = visit(ref)
 			}
 		}
@@ -111,14 +112,14 @@ func (l *local) List(prefixes []string, visit func(remote.Ref) error) (err error
 
 func (l *local) pack(tip repo.SHA, have holdings) (io.ReadCloser, error) {
 	// What is missing shows when the pack is checked, and only if the tip needs it.
-	ids, _, err := l.objects.reach(l.ctx, []repo.SHA{tip}, have.has)
+	ids, _, err := l.objects.reach(l.ctx, []repo.SHA{tip}, func(l link) bool { return have.has != nil && have.has(l.id) })
 	if err != nil {
 		return nil, err
 	}
-	return l.objects.packOf(ids), nil
+	return l.objects.Stream(ids), nil
 }
 
 func (l *local) Close(err error) error {
-	l.objects.reset()
+	l.objects.Close()
 	return err
 }

@@ -21,6 +21,7 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 	"pullgate/test/sshd"
 )
@@ -28,7 +29,7 @@ import (
 // job is a fetch and a pin, for the test binary to do as a process of its own.
 type job struct {
 	Dir    string
-	Remote Remote
+	Remote remote.Remote
 	Keep   repo.Pins
 }
 
@@ -83,8 +84,8 @@ func TestHTTPSGoesThroughTheProxy(t *testing.T) {
 	}))
 	defer proxy.Close()
 
-	s := newStore(t, Remote{})
-	cmd := job{Dir: s.dir, Remote: Remote{URL: strings.Replace(server.URL, "127.0.0.1", "0.0.0.0", 1) + "/repo", Branch: "main", AllowHTTPS: true,
+	s := newStore(t, remote.Remote{})
+	cmd := job{Dir: s.dir, Remote: remote.Remote{URL: strings.Replace(server.URL, "127.0.0.1", "0.0.0.0", 1) + "/repo", Branch: "main", AllowHTTPS: true,
 		CAFile: writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})))}}.command()
 	cmd.Env = append(cmd.Env, "https_proxy="+proxy.URL)
 	if out, err := cmd.CombinedOutput(); err != nil || tunnels.Load() == 0 {

@@ -90,7 +90,8 @@ func (s *Store) Pinned() (repo.SHA, error) { return s.ref(refApplied) }
 func (s *Store) Pin(pins repo.Pins) error {
 	kept := map[string]bool{}
 	for _, id := range pins.Others {
-		if kept[id.String()] = true; id.IsZero() {
+		kept[id.String()] = true
+		if id.IsZero() {
 			continue
 		}
 		if err := s.setRef(refsKeep+"/"+id.String(), id); err != nil {

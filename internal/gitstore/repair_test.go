@@ -12,9 +12,13 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/gitstore/pack"
+	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 	"pullgate/test/fakegit"
 )
+
+const idxHeaderSize = 8 + 256*4
 
 // source repos that need no git.
 func sampleRepo(t testing.TB) string { return filepath.Join(t.TempDir(), "source.git") }
@@ -44,8 +48,8 @@ func cut(keep float64) func([]byte) []byte {
 
 // spoil flips a bit in the compressed data of an object.
 func spoil(t testing.TB, s *Store, id repo.SHA) {
-	at := must(s.objects.locate(id))
-	rot(t, at.pack.path+".pack", flip(at.at+7))
+	at := must(s.objects.Locate(id))
+	rot(t, at.Pack.Path+".pack", flip(at.At+7))
 }
 
 func blobID(content string) repo.SHA { return fakegit.Name(fakegit.Blob, []byte(content)) }
@@ -75,7 +79,7 @@ func newForsaken(t *testing.T) forsaken {
 		tipFiles:     files{"new": "rewritten", "shared": "on both sides"}}
 	wantFetch(t, f.Store, repo.Pins{}, dropped)
 	check(t, f.Pin(f.keep))
-	f.pack = must(f.objects.all())[0].path
+	f.pack = must(f.objects.Packs())[0].Path
 
 	source := sampleRepo(t)
 	f.tip = push(source, repo.SHA{}, f.tipFiles)
@@ -108,8 +112,8 @@ func TestTheNextFetchRepairsTheStoreAndKeepsTheAppliedCommit(t *testing.T) {
 			spoil(t, f.Store, blobID(prose(9)))
 			check(t, os.Chtimes(f.pack+".pack", time.Now(), time.Now()))
 		},
-		"empty pack of the tip": func(t *testing.T, f forsaken) { rot(t, must(f.objects.locate(f.tip)).pack.path+".pack", cut(0)) },
-		"no pack of the tip":    func(t *testing.T, f forsaken) { check(t, os.Remove(must(f.objects.locate(f.tip)).pack.path+".pack")) },
+		"empty pack of the tip": func(t *testing.T, f forsaken) { rot(t, must(f.objects.Locate(f.tip)).Pack.Path+".pack", cut(0)) },
+		"no pack of the tip":    func(t *testing.T, f forsaken) { check(t, os.Remove(must(f.objects.Locate(f.tip)).Pack.Path+".pack")) },
 		"spoilt tip":            func(t *testing.T, f forsaken) { spoil(t, f.Store, f.tip) },
 		"temporary files": func(t *testing.T, f forsaken) {
 			for _, dir := range []string{"", "/objects/pack", "/refs/pullgate", "/" + refsKeep} {
@@ -125,7 +129,7 @@ func TestTheNextFetchRepairsTheStoreAndKeepsTheAppliedCommit(t *testing.T) {
 			wantFetch(t, s, f.keep, f.tip)
 			wantFiles(t, s, f.tip, f.tipFiles)
 			wantFiles(t, s, f.keep.Applied, f.appliedFiles)
-			if must(later(t, s).suspect()) || must(s.Pinned()) != f.keep.Applied {
+			if must(later(t, s).needsRepair()) || must(s.Pinned()) != f.keep.Applied {
 				t.Error("the repair is not finished")
 			}
 			wantFsck(t, s)
@@ -152,7 +156,7 @@ func TestARepairNeedsNoServer(t *testing.T) {
 	f := newForsaken(t)
 	rot(t, f.pack+".idx", cut(0.5))
 	s := openStore(t, f.dir, localRemote(sampleRepo(t)))
-	if _, err := s.Fetch(f.keep); !errors.Is(err, ErrNoRepo) {
+	if _, err := s.Fetch(f.keep); !errors.Is(err, remote.ErrNoRepo) {
 		t.Fatal(err)
 	}
 	wantFiles(t, s, f.keep.Applied, f.appliedFiles)
@@ -177,7 +181,7 @@ func TestAFullDiskIsNotTakenForDamage(t *testing.T) {
 		&os.PathError{Op: "write", Err: errors.New("no space left on device")},
 		fmt.Errorf("copying: %w", must(os.OpenRoot(t.TempDir())).Remove("absent")),
 	} {
-		if s := newStore(t, Remote{}); errors.Is(s.blame(err), repo.ErrDamaged) || s.damaged.Load() {
+		if s := newStore(t, remote.Remote{}); errors.Is(s.noteDamage(err), repo.ErrDamaged) || s.damaged.Load() {
 			t.Errorf("%v counts as damage", err)
 		}
 	}
@@ -228,9 +232,9 @@ func TestASwappedObjectIsNeverReturned(t *testing.T) {
 	server.Play(fakegit.Script{Tip: tip, Pack: p.Bytes()})
 	s := newStore(t, fakeRemote(server))
 	wantFetch(t, s, repo.Pins{}, tip)
-	right, wrong := must(s.objects.locate(blobID("right"))), must(s.objects.locate(blobID("wrong")))
-	rot(t, right.pack.path+".pack", func(data []byte) []byte {
-		copy(data[right.at:wrong.at], data[wrong.at:])
+	right, wrong := must(s.objects.Locate(blobID("right"))), must(s.objects.Locate(blobID("wrong")))
+	rot(t, right.Pack.Path+".pack", func(data []byte) []byte {
+		copy(data[right.At:wrong.At], data[wrong.At:])
 		return data
 	})
 	r := must(s.Blob(blobID("right")))
@@ -289,7 +293,7 @@ func TestCompactionBoundsThePacksAndKeepsWhatIsPinned(t *testing.T) {
 			t.Errorf("the history has %d commits", n)
 		}
 	}
-	if s.objects.has(roots[2]) {
+	if s.objects.Has(roots[2]) {
 		t.Error("a commit that nothing needs is kept for ever")
 	}
 	wantFsck(t, s)
@@ -326,7 +330,7 @@ func TestABadDeltaCostsARepairOnlyItself(t *testing.T) {
 	tip := p.Root(base, fakegit.Entry{Mode: "100644", Name: "b", ID: blobID("ba")}, fakegit.Entry{Mode: "100644", Name: "c", ID: blobID("bas")})
 	s := newStore(t, localRemote(sampleRepo(t)))
 	check(t, errors.Join(s.prepare(), os.WriteFile(s.packDir()+"/pack-old.pack", p.Bytes(), 0o400)))
-	if _, err := s.Fetch(repo.Pins{}); !errors.Is(err, ErrNoRepo) {
+	if _, err := s.Fetch(repo.Pins{}); !errors.Is(err, remote.ErrNoRepo) {
 		t.Fatal(err)
 	}
 	wantFiles(t, s, tip, files{"a": "base", "b": "ba", "c": "bas"})
@@ -337,13 +341,14 @@ func TestCompactionNeverSealsDamageIn(t *testing.T) {
 	for name, damage := range map[string]func(forsaken){
 		"wrong name in the index": func(f forsaken) { rot(t, f.pack+".idx", flip(idxHeaderSize+19)) },
 		"wrong type in the pack": func(f forsaken) {
-			rot(t, f.pack+".pack", flip(must(f.objects.locate(must(f.Commit(f.keep.Applied)).Tree)).at))
+			rot(t, f.pack+".pack", flip(must(f.objects.Locate(must(f.Commit(f.keep.Applied)).Tree)).At))
 		},
 	} {
 		f := newForsaken(t)
 		damage(f)
+		f.Store = later(t, f.Store)
 		before := len(packFiles(f.Store, ".pack"))
-		if err := f.merge(must(f.objects.all()), []repo.SHA{f.keep.Applied, f.tip}); !unsound(err) || len(packFiles(f.Store, ".pack")) != before {
+		if err := f.merge(must(f.objects.Packs()), []repo.SHA{f.keep.Applied, f.tip}); !pack.IsDamage(err) || len(packFiles(f.Store, ".pack")) != before {
 			t.Errorf("%s: the merge gave %v", name, err)
 		}
 	}
@@ -366,17 +371,17 @@ func TestWhenPacksAreMerged(t *testing.T) {
 		{[]int64{100 << 20, 90 << 20}, 0},
 		{[]int64{100 << 20, 90 << 20, 90 << 20}, 3},
 	} {
-		var packs []*pack
+		var packs []*pack.Pack
 		for _, size := range c.sizes {
-			packs = append(packs, &pack{size: size})
+			packs = append(packs, &pack.Pack{Size: size})
 		}
 		if got := len(toMerge(packs)); got != c.want {
 			t.Errorf("of packs of %v bytes, %d are merged; want %d", c.sizes, got, c.want)
 		}
 	}
-	crowded := &pack{size: 1000}
-	crowded.fanout[256] = maxObjects / 10
-	if got := len(toMerge(slices.Repeat([]*pack{crowded}, 2*maxPacks))); got != 10 {
+	crowded := &pack.Pack{Size: 1000}
+	crowded.Objects = pack.MaxObjects / 10
+	if got := len(toMerge(slices.Repeat([]*pack.Pack{crowded}, 2*maxPacks))); got != 10 {
 		t.Errorf("%d packs are merged, each with a tenth of the most objects", got)
 	}
 }

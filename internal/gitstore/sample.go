@@ -3,15 +3,17 @@ package gitstore
 import (
 	"bytes"
 	"cmp"
-	"context"
-	"crypto/sha1"
-	"fmt"
-	"maps"
+	"io"
 	"os"
 	"path/filepath"
-	"slices"
+	"sort"
 	"strings"
 	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/format/objfile"
+	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"pullgate/internal/remote"
 	"pullgate/internal/repo"
@@ -39,85 +41,72 @@ func WriteCommit(dir, branch string, c Sample) (repo.SHA, error) {
 	if err := remote.CheckBranch(branch); err != nil {
 		return repo.SHA{}, err
 	}
-	objects := sampleObjects{}
-	tree, err := objects.tree(c.Files)
-	if err != nil {
+	ref, w := filepath.Join(dir, remote.Heads, branch), &looseWriter{dir: filepath.Join(dir, "objects")}
+	if err := cmp.Or(makeRepo(dir, branch), os.MkdirAll(filepath.Dir(ref), 0o700)); err != nil {
 		return repo.SHA{}, err
 	}
-	body := fmt.Appendf(nil, "tree %s\n", tree)
+	who := object.Signature{Name: cmp.Or(c.Author, "Sample Author"), Email: "ops@example.com", When: c.Time.UTC()}
+	commit := object.Commit{TreeHash: w.tree(c.Files), Author: who, Committer: who, Message: strings.TrimSuffix(c.Message, "\n") + "\n"}
 	if !c.Parent.IsZero() {
-		body = fmt.Appendf(body, "parent %s\n", c.Parent)
+		commit.ParentHashes = []plumbing.Hash{plumbing.Hash(c.Parent)}
 	}
-	who := fmt.Sprintf("%s <ops@example.com> %d +0000", cmp.Or(c.Author, "Sample Author"), max(c.Time.Unix(), 0))
-	id := objects.add(kindCommit, fmt.Appendf(body, "author %s\ncommitter %[1]s\n\n%s\n", who, strings.TrimSuffix(c.Message, "\n")))
-
-	ref := filepath.Join(dir, refsHeads, branch)
-	if err := makeRepo(dir, branch); err != nil {
-		return repo.SHA{}, err
+	id := w.encode(&commit)
+	if w.err != nil {
+		return repo.SHA{}, w.err
 	}
-	if err := os.MkdirAll(filepath.Dir(ref), 0o700); err != nil {
-		return repo.SHA{}, err
-	}
-	if err := objects.publish(filepath.Join(dir, "objects", "pack")); err != nil {
-		return repo.SHA{}, err
-	}
-	return id, writeDurably(ref, id.String()+"\n")
+	return repo.SHA(id), writeDurably(ref, id.String()+"\n")
 }
 
-type sampleObjects map[repo.SHA]body
-
-func (s sampleObjects) add(k kind, data []byte) repo.SHA {
-	h := sha1.New()
-	startHash(h, k, int64(len(data)))
-	h.Write(data)
-	id := repo.SHA(h.Sum(nil))
-	s[id] = body{kind: k, size: int64(len(data)), data: data}
-	return id
+// looseWriter writes loose objects, and keeps its first error.
+type looseWriter struct {
+	dir string
+	err error
 }
 
-func (s sampleObjects) tree(files map[string]SampleFile) (id repo.SHA, err error) {
-	// With a slash after a directory's name, the names sort in git's order.
+func (w *looseWriter) write(kind plumbing.ObjectType, data []byte) plumbing.Hash {
+	var packed bytes.Buffer
+	out := objfile.NewWriter(&packed)
+	_ = out.WriteHeader(kind, int64(len(data))) // to memory
+	_, _ = out.Write(data)
+	out.Close()
+	name := out.Hash().String()
+	path := filepath.Join(w.dir, name[:2], name[2:])
+	if _, err := os.Lstat(path); err != nil {
+		w.err = cmp.Or(w.err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, packed.Bytes(), 0o400))
+	}
+	return out.Hash()
+}
+
+func (w *looseWriter) encode(from object.Object) plumbing.Hash {
+	var o plumbing.MemoryObject
+	w.err = cmp.Or(w.err, from.Encode(&o))
+	content, _ := o.Reader() // from memory
+	data, _ := io.ReadAll(content)
+	return w.write(o.Type(), data)
+}
+
+func (w *looseWriter) tree(files map[string]SampleFile) plumbing.Hash {
+	var tree object.Tree
 	below := map[string]map[string]SampleFile{}
 	for path, file := range files {
-		name := strings.SplitAfterN(path, "/", 2)[0]
-		if below[name] == nil {
-			below[name] = map[string]SampleFile{}
+		if dir, rest, ok := strings.Cut(path, "/"); ok {
+			if below[dir] == nil {
+				below[dir] = map[string]SampleFile{}
+			}
+			below[dir][rest] = file
+			continue
 		}
-		below[name][path[len(name):]] = file
-	}
-	var data []byte
-	for _, key := range slices.Sorted(maps.Keys(below)) {
-		name, isDir := strings.CutSuffix(key, "/")
-		file := files[name]
-		switch {
-		case isDir:
-			file.Mode = repo.ModeDir
-			id, err = s.tree(below[key])
-		case file.Mode == repo.ModeSubmodule:
-			id, err = repo.ParseSHA(string(file.Data))
-		default:
-			id = s.add(kindBlob, file.Data)
+		e := object.TreeEntry{Name: path, Mode: filemode.FileMode(cmp.Or(file.Mode, repo.ModeFile))}
+		if file.Mode == repo.ModeSubmodule {
+			e.Hash = plumbing.NewHash(string(file.Data))
+		} else {
+			e.Hash = w.write(plumbing.BlobObject, file.Data)
 		}
-		if err != nil {
-			return id, err
-		}
-		data = fmt.Appendf(data, "%o %s\x00%s", cmp.Or(file.Mode, repo.ModeFile), name, id[:])
+		tree.Entries = append(tree.Entries, e)
 	}
-	return s.add(kindTree, data), nil
-}
-
-func (s sampleObjects) publish(dir string) error {
-	var data bytes.Buffer
-	w := newPackWriter(&data, len(s))
-	for _, b := range s {
-		if err := w.whole(b.kind, b.size, b.reader()); err != nil {
-			return err
-		}
+	for dir, files := range below {
+		tree.Entries = append(tree.Entries, object.TreeEntry{Name: dir, Mode: filemode.Dir, Hash: w.tree(files)})
 	}
-	if err := w.finish(); err != nil {
-		return err
-	}
-	x := &indexer{ctx: context.Background(), dir: dir}
-	_, err := x.admit(&data, func(*pack) error { return nil })
-	return err
+	sort.Sort(object.TreeEntrySorter(tree.Entries))
+	return w.encode(&tree)
 }

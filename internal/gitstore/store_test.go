@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/gitstore/pack"
+	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 	"pullgate/test/fakegit"
 )
@@ -28,7 +30,7 @@ func TestTheStoreCannotStartAProgram(t *testing.T) {
 }
 
 func TestAStoreThatDoesNotExistIsNotMadeByLookingAtIt(t *testing.T) {
-	s := newStore(t, Remote{})
+	s := newStore(t, remote.Remote{})
 	if pinned, err := s.Pinned(); err != nil || !pinned.IsZero() {
 		t.Errorf("Pinned = %s, %v", pinned, err)
 	}
@@ -42,7 +44,7 @@ func TestAStoreThatDoesNotExistIsNotMadeByLookingAtIt(t *testing.T) {
 }
 
 func TestOpenRefusesAStoreThatOthersCanChange(t *testing.T) {
-	s := newStore(t, Remote{})
+	s := newStore(t, remote.Remote{})
 	check(t, s.Pin(repo.Pins{Applied: repo.SHA{1}}))
 	check(t, os.Symlink("elsewhere", s.dir+"/objects/pack/link"))
 	_, err := Open(t.Context(), s.dir)
@@ -53,7 +55,7 @@ func TestOpenRefusesAStoreThatOthersCanChange(t *testing.T) {
 }
 
 func TestPinWritesOnlyWhatChanged(t *testing.T) {
-	s := newStore(t, Remote{})
+	s := newStore(t, remote.Remote{})
 	a, b, c := repo.SHA{1}, repo.SHA{2}, repo.SHA{3}
 	check(t, s.Pin(repo.Pins{Applied: a, Others: []repo.SHA{b}}))
 	before := must(os.Stat(s.dir + "/" + refApplied))
@@ -90,17 +92,17 @@ func TestEveryReadChecksTheType(t *testing.T) {
 
 func TestAHugeTreeFarBackIsNoDamage(t *testing.T) {
 	var p fakegit.Pack
-	huge := p.Dir("", p.File(strings.Repeat("n", maxInMemory), "x")).ID
+	huge := p.Dir("", p.File(strings.Repeat("n", pack.MaxInMemory), "x")).ID
 	tip := p.Commit(p.Dir("").ID, p.Commit(huge))
 	server := fakegit.New(t)
 	server.Play(fakegit.Script{Tip: tip, Pack: p.Bytes()})
 	s := newStore(t, fakeRemote(server))
 	wantFetch(t, s, repo.Pins{}, tip)
-	if _, err := s.Dir(huge); !errors.Is(err, repo.ErrOversized) || errors.Is(err, repo.ErrDamaged) || must(s.suspect()) {
+	if _, err := s.Dir(huge); !errors.Is(err, repo.ErrOversized) || errors.Is(err, repo.ErrDamaged) || must(s.needsRepair()) {
 		t.Errorf("a huge tree: %v", err)
 	}
-	at := must(s.objects.locate(huge))
-	rot(t, at.pack.path+".pack", flip(at.at+1))
+	at := must(s.objects.Locate(huge))
+	rot(t, at.Pack.Path+".pack", flip(at.At+1))
 	if _, err := s.Dir(huge); !errors.Is(err, repo.ErrDamaged) {
 		t.Errorf("a tree whose size is damaged: %v", err)
 	}
@@ -127,7 +129,7 @@ func TestResolveFindsOnlyCommits(t *testing.T) {
 func TestLooseObjectsThatGitWroteAreRead(t *testing.T) {
 	r := newRepo(t)
 	tip := r.commit(files{"dir/a": "loose"})
-	s := openStore(t, r.dir+"/.git", Remote{})
+	s := openStore(t, r.dir+"/.git", remote.Remote{})
 	wantFiles(t, s, tip, files{"dir/a": "loose"})
 	if got, err := s.Resolve(repo.Prefix(tip.Short())); got != tip {
 		t.Errorf("Resolve = %s, %v", got, err)
@@ -135,7 +137,7 @@ func TestLooseObjectsThatGitWroteAreRead(t *testing.T) {
 	if raw := must(s.RawCommit(tip)); string(raw) != r.git("cat-file", "commit", "HEAD")+"\n" {
 		t.Errorf("the commit reads as %q", raw)
 	}
-	rot(t, s.objects.loosePath(blobID("loose")), cut(0.5))
+	rot(t, must(s.objects.Locate(blobID("loose"))).Loose, cut(0.5))
 	if _, err := contents(s, tip); !errors.Is(err, repo.ErrDamaged) {
 		t.Errorf("a cut object gives: %v", err)
 	}
@@ -222,7 +224,7 @@ func TestAncestryAgreesWithAPlainModel(t *testing.T) {
 // The large base goes through a scratch file, at the fetch and at each read.
 func TestDeltasOfAnySizeReadRightFromSeveralGoroutines(t *testing.T) {
 	t.Parallel()
-	for _, size := range []int{70_000, maxInMemory + 1000} {
+	for _, size := range []int{70_000, pack.MaxInMemory + 1000} {
 		var p fakegit.Pack
 		text := strings.Repeat(prose(0), size/1000)[:size]
 		want, at := files{"0": text}, p.Next()
@@ -247,21 +249,5 @@ func TestDeltasOfAnySizeReadRightFromSeveralGoroutines(t *testing.T) {
 		}
 		readers.Wait()
 		wantNoLitter(t, s.dir)
-	}
-}
-
-func TestAnIndexReachesPastFourGigabytes(t *testing.T) {
-	records := []record{{id: repo.SHA{0, 1}, at: 5 << 30}, {id: repo.SHA{0, 2}, at: 12}, {id: repo.SHA{0xff}, at: 1 << 31}}
-	var idx bytes.Buffer
-	check(t, writeIndex(&idx, records, repo.SHA{}))
-	path := t.TempDir() + "/p"
-	check(t, errors.Join(os.WriteFile(path+".idx", idx.Bytes(), 0o600), os.WriteFile(path+".pack", nil, 0o600)))
-	p := must(openPack(path))
-	defer p.close()
-	shown := (&origin{t: t, dir: t.TempDir()}).feed(idx.String(), "show-index")
-	for _, r := range records {
-		if at := must(p.find(r.id)); at != r.at || !strings.Contains(shown, fmt.Sprint(r.at, " ", r.id)) {
-			t.Errorf("%s lies at %d; we read %d, and git reads:\n%s", r.id, r.at, at, shown)
-		}
 	}
 }

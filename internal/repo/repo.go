@@ -45,8 +45,10 @@ type Pins struct {
 // Commit is what a question tells of one commit. The texts are raw.
 type Commit struct {
 	Tree    SHA
+	Parents []SHA
 	Author  string // the name alone
 	Subject string
+	Body    string // the first KiB of what follows the subject
 }
 
 // DirEntry is one entry of a tree object.

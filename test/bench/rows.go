@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"pullgate/internal/gitstore"
+	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 )
 
@@ -103,7 +104,7 @@ func (b *bench) aged() {
 	b.sh(old, "pg run")
 	// In process and from the repo's path, which gives the same packs in a fraction of the time.
 	store := must(gitstore.Open(context.Background(), old+"/state/web/repo.git"))
-	store.SetRemote(gitstore.Remote{URL: l.dir, Branch: "main"})
+	store.SetRemote(remote.Remote{URL: l.dir, Branch: "main"})
 	for _, sha := range slices.Backward(commits[1:]) {
 		l.point(sha)
 		must(store.Fetch(repo.Pins{}))

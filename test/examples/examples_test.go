@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gitstore"
 	"pullgate/internal/instance"
+	"pullgate/internal/remote"
 	"pullgate/test/tools"
 )
 
@@ -37,7 +37,7 @@ func TestEveryExampleConfigIsAccepted(t *testing.T) {
 			text := strings.ReplaceAll(read(t, path), sbin, bin)
 			cfg, err := config.ParseInstance(instance.Name(name), path, []byte(text), nil)
 			must(t, err)
-			_, err = gitstore.ParseURL(cfg.Repo.URL)
+			_, err = remote.ParseURL(cfg.Repo.URL)
 			must(t, err)
 
 			if !slices.ContainsFunc(cfg.Settings(), func(s config.Setting) bool { return s.Key == "on_failure" && s.Origin == config.FromFile }) {

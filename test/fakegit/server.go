@@ -212,16 +212,23 @@ func (s *Session) hear(last string) (lines []string) {
 
 func (s *Server) uploadPack(session *Session, script *Script) {
 	ref := script.Tip.String() + " refs/heads/main"
-	var request []string
 	if script.Caps != "" {
 		session.Say(ref+"\x00"+script.Caps+"\n", Flush)
-		request = session.hear("done")
-	} else {
-		session.Say("version 2\n", "ls-refs\n", "fetch\n", Flush)
-		for request = session.hear(Flush); slices.Contains(request, "command=ls-refs"); request = session.hear(Flush) {
+		s.answer(session, script, session.hear("done"))
+		return
+	}
+	session.Say("version 2\n", "ls-refs\n", "fetch\n", Flush)
+	for request := session.hear(Flush); request != nil; request = session.hear(Flush) {
+		if slices.Contains(request, "command=ls-refs") {
 			session.Say(ref+"\n", Flush)
+		} else if s.answer(session, script, request); script.Answer != nil {
+			return
 		}
 	}
+}
+
+// answer serves one request for a pack.
+func (s *Server) answer(session *Session, script *Script, request []string) {
 	if !slices.Contains(request, "done") || session.stalls(AtAnswer) {
 		return
 	}

@@ -266,7 +266,7 @@ func (r repoView) Range(base, tip repo.SHA, limit int) ([]repo.SHA, error) {
 func (r repoView) Commit(sha repo.SHA) (repo.Commit, error) {
 	return read(r.p, "Repo.Commit", func() (repo.Commit, error) {
 		c, err := r.disk.commit(sha)
-		return repo.Commit{Tree: c.Root, Author: c.Author, Subject: c.Subject}, err
+		return repo.Commit{Tree: c.Root, Parents: c.Parents, Author: c.Author, Subject: c.Subject}, err
 	})
 }
 
