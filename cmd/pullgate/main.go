@@ -15,6 +15,7 @@ import (
 
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
+	"pullgate/internal/remote"
 	"pullgate/internal/sandbox"
 )
 
@@ -49,6 +50,9 @@ func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
 	if status, isInit := sandbox.Main(args); isInit {
+		return status
+	}
+	if status, isChild := remote.Main(args); isChild {
 		return status
 	}
 	syscall.Umask(0o022)           // for the commands; pullgate's own files get explicit modes

@@ -275,7 +275,7 @@ func TestPastedSecretsAreNotRepeated(t *testing.T) {
 	const secret = "hunter"
 	policy := policyOf(t, "instance.bounds.repo.url = ['/srv/*']")
 	for _, line := range []string{
-		"repo.url = 'https://u:@S@h/r'", "repo.url = 'https://@S@h/r'", "repo.url = 'ssh://u:@S@h/r'", "repo.url = 'https://h/r?token=@S'",
+		"repo.url = 'https://u:@S@h/r'", "repo.url = 'https://@S@S@S@S@S@S@S@h/r'", "repo.url = 'ssh://u:@S@h/r'", "repo.url = 'https://h/r?token=@S'",
 		"repo.token_file = '@S'", "repo.deploy_key = '''-----\n@S'''", "repo.token = '@S'", "repo.token = @Sx", "repo.url = 'https://u:a/@S@h/r'", "repo.url = 'ftp://@S@h/r'", "diff.url = 'https://u:@S@h/{new}'",
 		"commands.env_file = '" + put(t, "", "env", secret+"\n"+secret+"-x=1\nA='"+secret+"\nPULLGATE_SHA="+secret+"\nexport B="+secret) + "'",
 	} {

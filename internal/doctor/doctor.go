@@ -145,6 +145,7 @@ func (d *doctor) instance(name instance.Name) *config.Instance {
 	if cfg != nil {
 		d.spoolBoxes(cfg)
 		d.sandbox(cfg)
+		d.fetchUser(cfg)
 	}
 	if err == nil { // the checks of the config's sections, a line each
 		d.probe(name, CheckFetch, systemd.Run(string(name)), cfg.Credential())

@@ -54,7 +54,7 @@ func (a *answer) why(err error) error {
 		return said(line.Text)
 	case errors.Is(err, pktline.ErrInvalidPktLen):
 		rest, _ := a.from.Peek(a.from.Buffered())
-		return fmt.Errorf("it holds text where a packet should start: %s%s", a.last, rest)
+		return noise(string(a.last) + string(rest))
 	}
 	return err
 }
@@ -79,6 +79,11 @@ func (a *answer) lines(visit func(string) error) error {
 		}
 	}
 }
+
+// noise is text that does not come from git.
+type noise string
+
+func (n noise) Error() string { return "it holds text where a packet should start: " + string(n) }
 
 // said is an error in the server's own words.
 type said string

@@ -17,12 +17,11 @@ const (
 	delimiter  = "0001" // between sections in version 2; go-git does not know it
 )
 
-// transport carries git's protocol to one program on the server.
+// transport carries git's protocol to one program on the server. Reading gives
+// what that says first, and after each send the answer.
 type transport interface {
-	// greeting is what the server says first.
-	greeting() (io.Reader, error)
-	// send returns the answer to one request.
-	send(request []byte) (io.Reader, error)
+	io.Reader
+	send(request []byte) error
 	close(error) error
 }
 
@@ -56,12 +55,11 @@ func (r Remote) dial(ctx context.Context, service string) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{open: func() (transport, error) {
-		if u.Scheme == HTTPS {
-			return r.dialHTTPS(ctx, u, service)
-		}
-		return r.dialSSH(ctx, u, service)
-	}}
+	o, err := r.order(u, service)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{open: func() (transport, error) { return o.start(ctx) }}
 	if err := c.connect(); err != nil {
 		return nil, c.Close(err)
 	}
@@ -86,12 +84,14 @@ func (c *Conn) connect() error {
 		return err
 	}
 	*c = Conn{open: c.open, transport: t, caps: capability.NewList()}
-	greeting, err := t.greeting()
-	if err != nil {
-		return err
-	}
-	in := newAnswer(greeting, maxListing)
+	in := newAnswer(t, maxListing)
+	_, _ = in.from.Peek(1) // a failure shows again below
+	start, _ := in.from.Peek(in.from.Buffered())
+	opening := string(start)
 	line, err := in.line()
+	if in.err != nil && opening != "" && opening[0] != '0' { // such as a date, which passed for a length
+		return noise(opening)
+	}
 	if strings.HasPrefix(line, "# service=") { // over HTTP, and followed by a flush
 		_, _ = in.line() // the next meets the same error
 		line, err = in.line()
@@ -128,11 +128,7 @@ func (c *Conn) noteV2(capability string) error {
 
 // ask sends one request. At most limit bytes of the answer may be other than pack.
 func (c *Conn) ask(request []byte, limit int) (*answer, error) {
-	from, err := c.transport.send(request)
-	if err != nil {
-		return nil, err
-	}
-	return newAnswer(from, limit), nil
+	return newAnswer(c.transport, limit), c.transport.send(request)
 }
 
 // command asks in version 2.

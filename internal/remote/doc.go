@@ -4,6 +4,8 @@
 //
 // It guarantees that:
 //
+//   - SSH and TLS are spoken by a child process that has no privileges. It
+//     carries bytes, and is trusted no more than the server.
 //   - The server is the pinned one, or has a trusted certificate.
 //   - Memory does not depend on how much the server says.
 //   - Every call ends with its context.

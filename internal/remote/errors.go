@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"pullgate/internal/plain"
@@ -28,6 +29,7 @@ var (
 const (
 	keyURL        = "repo.url"
 	keyAllowHTTPS = "repo.allow_https"
+	keyJump       = "repo.jump"
 	keyBranch     = "repo.branch"
 	keyDeployKey  = "repo.deploy_key"
 	keyKnownHosts = "repo.known_hosts"
@@ -38,17 +40,9 @@ const (
 	keyTimeout    = "limits.fetch_timeout"
 )
 
-type failure struct {
-	kind    error
-	problem *problem.Problem
-}
-
-func (f failure) Error() string   { return f.problem.Error() }
-func (f failure) Unwrap() []error { return []error{f.kind, f.problem} }
-
 // Fail makes a problem that errors.Is knows by its kind.
 func Fail(kind error, place, cause, fix string) error {
-	return failure{kind, problem.New(place, cause, fix)}
+	return &problem.Problem{Place: place, Cause: cause, Fix: fix, Err: kind}
 }
 
 // AsProblem places an error, such as one of safefs, at a config key.
@@ -65,6 +59,24 @@ func AsProblem(place string, err error) *problem.Problem {
 func sha256Repo() error {
 	return problem.New(keyURL, "the repo uses SHA-256 object names, and pullgate reads only SHA-1 repos",
 		"follow a repo made with: git init --object-format=sha1")
+}
+
+const fixLink = "the link to the server is the likely cause, and the next run tries again; if this lasts, look at the network, and at any proxy or firewall on the way"
+
+func unreachable(u URL, err error) error {
+	return Fail(ErrUnreachable, keyURL, fmt.Sprintf("cannot talk to %s: %s", u.Address(), Foreign(err.Error())),
+		"see that the host and the port are right, and that the server and the network are up")
+}
+
+func broken(u URL, err error) error {
+	return Fail(ErrBroken, keyURL, fmt.Sprintf("the connection to %s was cut: %s", u.Address(), Foreign(err.Error())), fixLink)
+}
+
+func itSays(words string) string {
+	if words == "" {
+		return ""
+	}
+	return "; it says: " + words
 }
 
 // Explain gives every error of a fetch a place and a fix. It cleans and cuts

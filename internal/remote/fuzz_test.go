@@ -16,9 +16,8 @@ import (
 // replay is a server that says the same whatever it is asked.
 type replay struct{ io.Reader }
 
-func (r replay) greeting() (io.Reader, error)   { return r.Reader, nil }
-func (r replay) send([]byte) (io.Reader, error) { return r.Reader, nil }
-func (r replay) close(err error) error          { return err }
+func (r replay) send([]byte) error     { return nil }
+func (r replay) close(err error) error { return err }
 
 // Whatever a server says, the error is short and clean.
 func FuzzProtocol(f *testing.F) {
@@ -80,7 +79,7 @@ func FuzzKnownHosts(f *testing.F) {
 		var p pins
 		if err := p.parse(content, "[a]:2"); err != nil {
 			wantError(t, err)
-		} else if p.verify("", nil, stranger) == nil || len(p.algorithms()) == 0 {
+		} else if p.verify(stranger) == nil || len(p.algorithms()) == 0 {
 			t.Fatalf("%q lets a stranger in, or nobody", content)
 		}
 	})

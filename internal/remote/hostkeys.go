@@ -2,13 +2,12 @@ package remote
 
 import (
 	"bytes"
-	"context"
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha1"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"net"
 	"path"
 	"slices"
 	"strings"
@@ -26,6 +25,7 @@ type pins struct {
 	file                       string
 	url                        URL
 	keys, authorities, revoked []ssh.PublicKey
+	malformed                  int // the first such line
 }
 
 // pinName is the server as OpenSSH writes it in a known hosts file.
@@ -36,35 +36,54 @@ func (u URL) pinName() string {
 	return fmt.Sprintf("[%s]:%d", u.Host, u.Port)
 }
 
-func readPins(file string, u URL) (*pins, error) {
-	if file == "" {
-		return nil, problem.New(keyKnownHosts, "an SSH URL needs a file with the server's host key", "set known_hosts under [repo]")
+// knownHosts is the file of pins.
+type knownHosts struct {
+	Path    string
+	Content []byte
+}
+
+func readKnownHosts(path string) (knownHosts, error) {
+	if path == "" {
+		return knownHosts{}, problem.New(keyKnownHosts, "an SSH URL needs a file with the server's host key", "set known_hosts under [repo]")
 	}
-	data, err := safefs.ReadFile(file, maxGateFile)
+	data, err := safefs.ReadFile(path, maxGateFile)
 	if err != nil {
-		return nil, AsProblem(keyKnownHosts, err)
+		return knownHosts{}, AsProblem(keyKnownHosts, err)
 	}
+	return knownHosts{path, data}, nil
+}
+
+func (k knownHosts) pins(u URL) (p *pins, err error) {
 	// As in OpenSSH, a line without a port counts if none has this port.
 	for _, name := range []string{u.pinName(), u.Host} {
-		p := &pins{file: file, url: u}
-		if err := p.parse(string(data), name); err != nil || len(p.keys)+len(p.authorities) > 0 {
+		p = &pins{file: k.Path, url: u}
+		if err := p.parse(string(k.Content), name); err != nil || len(p.keys)+len(p.authorities) > 0 {
 			return p, err
 		}
 	}
-	return nil, Fail(ErrHostKey, keyKnownHosts, fmt.Sprintf("%s has no host key for %s", file, u.pinName()),
+	if p.malformed > 0 {
+		return nil, p.badLine(p.malformed)
+	}
+	return nil, Fail(ErrHostKey, keyKnownHosts, fmt.Sprintf("%s has no host key for %s of a type that pullgate knows", k.Path, u.pinName()),
 		"compare and pin the server's key with: pullgate init NAME")
 }
 
-// LacksPin reports a sound known hosts file that has no key for the server.
-func LacksPin(file string, u URL) bool {
-	_, err := readPins(file, u)
-	return errors.Is(err, ErrHostKey)
+func checkPins(path string, u URL) error {
+	file, err := readKnownHosts(path)
+	if err == nil {
+		_, err = file.pins(u)
+	}
+	return err
 }
 
-// parse refuses a line that it cannot read, since that might be a revocation.
+// LacksPin reports a sound known hosts file that has no key for the server.
+func LacksPin(file string, u URL) bool { return errors.Is(checkPins(file, u), ErrHostKey) }
+
+// parse passes over a line that it cannot read, as OpenSSH does, since that
+// only trusts less. One that might be a revocation refuses the file.
 func (p *pins) parse(content, name string) error {
-	for i, line := range strings.Split(strings.TrimPrefix(content, "\ufeff"), "\n") {
-		fields := strings.Fields(line)
+	for i, line := range strings.Split(content, "\n") {
+		fields := strings.Fields(strings.TrimPrefix(line, "\ufeff"))
 		if len(fields) == 0 || fields[0][0] == '#' {
 			continue
 		}
@@ -75,28 +94,47 @@ func (p *pins) parse(content, name string) error {
 		case "@revoked":
 			list, fields = &p.revoked, fields[1:]
 		}
-		key, ok := parsePin(fields)
-		if !ok {
-			return problem.New(keyKnownHosts, fmt.Sprintf("line %d of %s is not a host, a key type and a key", i+1, p.file),
-				"correct or remove the line; it should look like: git.example.com ssh-ed25519 AAAA…")
-		}
-		if list == &p.revoked || matchHost(fields[0], name) { // a revoked key is good for no host
+		key, wellFormed := parsePin(fields)
+		switch {
+		case key != nil && (list == &p.revoked || matchHost(fields[0], name)): // a revoked key is good for no host
 			*list = append(*list, key)
+		case key != nil:
+		case strings.Contains(strings.ToLower(line), "revoked") || list == &p.keys && fields[0][0] == '@':
+			return p.badLine(i + 1)
+		case !wellFormed:
+			p.malformed = cmp.Or(p.malformed, i+1)
 		}
 	}
 	return nil
 }
 
-func parsePin(fields []string) (ssh.PublicKey, bool) {
+func (p *pins) badLine(n int) error {
+	return problem.New(keyKnownHosts, fmt.Sprintf("line %d of %s is not a host, a key type and a key that pullgate can read", n, p.file),
+		"correct or remove the line; it should look like: git.example.com ssh-ed25519 AAAA…")
+}
+
+// parsePin gives no key for a well-formed line of an unknown type.
+func parsePin(fields []string) (_ ssh.PublicKey, wellFormed bool) {
 	if len(fields) < 3 || fields[0][0] == '@' {
 		return nil, false
 	}
 	blob, err := base64.StdEncoding.DecodeString(fields[2])
-	if err != nil {
+	if err != nil || !bytes.HasPrefix(blob, ssh.Marshal(struct{ Type string }{keyType(fields[1])})) {
 		return nil, false
 	}
 	key, err := ssh.ParsePublicKey(blob)
-	return key, err == nil && key.Type() == fields[1]
+	if err != nil {
+		return nil, true
+	}
+	return key, true
+}
+
+// keyType is the type of key that an algorithm signs with.
+func keyType(algorithm string) string {
+	if algorithm == ssh.KeyAlgoRSASHA256 || algorithm == ssh.KeyAlgoRSASHA512 {
+		return ssh.KeyAlgoRSA
+	}
+	return algorithm
 }
 
 // matchHost reads a line's first field: a hashed name, or a list of patterns.
@@ -108,10 +146,9 @@ func matchHost(field, name string) (match bool) {
 		mac.Write([]byte(name))
 		return err == nil && base64.StdEncoding.EncodeToString(mac.Sum(nil)) == sum
 	}
-	onlyWildcards := strings.NewReplacer(`\`, `\\`, "[", `\[`)
-	for pattern := range strings.SplitSeq(strings.ToLower(field), ",") {
+	for pattern := range strings.SplitSeq(field, ",") {
 		pattern, negated := strings.CutPrefix(pattern, "!")
-		if ok, _ := path.Match(onlyWildcards.Replace(pattern), name); ok && negated {
+		if ok := matchName(pattern, name); ok && negated {
 			return false
 		} else if ok {
 			match = true
@@ -120,15 +157,18 @@ func matchHost(field, name string) (match bool) {
 	return match
 }
 
+// matchName knows only the wildcards * and ?.
+func matchName(pattern, name string) bool {
+	ok, _ := path.Match(strings.NewReplacer(`\`, `\\`, "[", `\[`).Replace(strings.ToLower(pattern)), name)
+	return ok
+}
+
 // algorithms puts the pinned types first, or the server would show a key that
 // is not the pinned one. The others follow so that a changed key can be named.
 func (p *pins) algorithms() []string {
 	var certificates, pinned, revoked, others []string
 	for _, algorithm := range ssh.SupportedAlgorithms().HostKeys {
-		keyType := algorithm
-		if strings.HasPrefix(algorithm, "rsa-sha2-") {
-			keyType = ssh.KeyAlgoRSA
-		}
+		keyType := keyType(algorithm)
 		switch {
 		case strings.Contains(algorithm, "-cert-"):
 			certificates = append(certificates, algorithm)
@@ -150,7 +190,7 @@ func holds(keys []ssh.PublicKey, key ssh.PublicKey) bool {
 	return slices.ContainsFunc(keys, func(k ssh.PublicKey) bool { return bytes.Equal(k.Marshal(), key.Marshal()) })
 }
 
-func (p *pins) verify(_ string, _ net.Addr, key ssh.PublicKey) error {
+func (p *pins) verify(key ssh.PublicKey) error {
 	cert, certified := key.(*ssh.Certificate)
 	if certified {
 		key = cert.Key
@@ -163,7 +203,11 @@ func (p *pins) verify(_ string, _ net.Addr, key ssh.PublicKey) error {
 	case holds(p.keys, key):
 		return nil
 	case certified && holds(p.authorities, cert.SignatureKey):
-		err := new(ssh.CertChecker).CheckCert(p.url.Host, cert)
+		name := p.url.Host
+		if i := slices.IndexFunc(cert.ValidPrincipals, func(pattern string) bool { return matchName(pattern, name) }); i >= 0 {
+			name = cert.ValidPrincipals[i] // the library knows no wildcards
+		}
+		err := new(ssh.CertChecker).CheckCert(name, cert)
 		if err == nil && cert.CertType != ssh.HostCert {
 			err = errors.New("it is a user's")
 		}
@@ -185,39 +229,4 @@ func fingerprints(keys ...ssh.PublicKey) string {
 		names[i] = fmt.Sprintf("%s (%s)", ssh.FingerprintSHA256(key), key.Type())
 	}
 	return strings.Join(names, ", ")
-}
-
-// HostKey is a key that a server showed. Nothing vouches for it yet.
-type HostKey struct {
-	Type        string // such as ssh-ed25519
-	Fingerprint string // SHA256:…
-	Line        string // for a known hosts file, without the newline
-}
-
-// ScanHostKeys asks an SSH server for its ed25519, ECDSA and RSA keys, and
-// returns those that it has, in this order. It does not log in.
-func ScanHostKeys(ctx context.Context, u URL) (keys []HostKey, err error) {
-	seen := errors.New("the key is all that was wanted")
-	for _, algorithms := range [][]string{
-		{ssh.KeyAlgoED25519},
-		{ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521},
-		{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256},
-	} {
-		_, _, err = handshake(ctx, u, &ssh.ClientConfig{HostKeyAlgorithms: algorithms,
-			HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
-				line := u.pinName() + " " + strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
-				keys = append(keys, HostKey{key.Type(), ssh.FingerprintSHA256(key), line})
-				return seen
-			}})
-		if _, lacks := errors.AsType[*ssh.AlgorithmNegotiationError](err); !lacks && !errors.Is(err, seen) {
-			break
-		}
-	}
-	switch {
-	case len(keys) > 0:
-		return keys, nil
-	case errors.Is(err, ErrUnreachable):
-		return nil, err
-	}
-	return nil, unreachable(u, err)
 }

@@ -21,9 +21,11 @@ const (
 	maxListing    = 128 << 20 // bytes of the server's list of refs
 	maxChatter    = 1 << 20   // bytes of an answer that are neither refs nor pack
 	maxServerText = 300       // bytes of the server's words in an error
+	maxChildText  = 2000      // characters of each part of a child's error, which may hold an RSA key
 	maxGateFile   = 1 << 20   // of a key, a token, known hosts or certificates
 
 	connectTimeout = time.Minute
+	maxSilence     = 2 * time.Minute // git sends a sign of life every five seconds
 )
 
 // TimeLimit is how long one fetch may take.

@@ -15,11 +15,12 @@ type Remote struct {
 	// For SSH.
 	DeployKey  Secret
 	KnownHosts string
+	Jump       string // user@host:port to go through, with the same key and pins
 
 	// For HTTPS.
 	AllowHTTPS bool
 	Token      Secret // optional
-	Username   string // to go with the token; "git" if empty
+	Username   string // to go with the token; else the URL's, or "git"
 	CAFile     string // replaces the system's certificates
 
 	// AnyOwner waives the ownership check of a local repo.
@@ -27,6 +28,10 @@ type Remote struct {
 
 	MaxBytes int64         // of one pack; 2 GiB if zero
 	Timeout  time.Duration // from connecting to indexing; 10 minutes if zero
+
+	Listener string // the listener's user, whom the child must not run as
+
+	silence time.Duration // maxSilence if zero
 }
 
 // Secret is where a key or a token is read from.
@@ -68,20 +73,26 @@ func (r Remote) Check() (problems []*problem.Problem) {
 	u, err := r.Parse()
 	note(keyURL, err)
 	note(keyBranch, CheckBranch(r.Branch))
+	jump, err := r.jump(u)
+	note(keyJump, err)
 	switch u.Scheme {
 	case SSH:
 		if !r.DeployKey.Credential {
-			_, err = r.signer()
+			_, err = r.PublicKey()
 			note(keyDeployKey, err)
 		}
-		_, err = readPins(r.KnownHosts, u)
+		err = checkPins(r.KnownHosts, u)
+		if err == nil && jump.Host != "" {
+			err = checkPins(r.KnownHosts, jump)
+		}
 		note(keyKnownHosts, err)
 	case HTTPS:
 		if !r.Token.Credential {
 			_, err = r.token()
 			note(keyToken, err)
 		}
-		note(keyUsername, r.checkUsername())
+		_, err = r.username(u)
+		note(keyUsername, err)
 		_, err = r.authorities()
 		note(keyCAFile, err)
 	}
@@ -96,4 +107,15 @@ func (r Remote) Parse() (URL, error) {
 			"use the repo's SSH URL, whose host key is pinned; or set allow_https = true under [repo]")
 	}
 	return u, err
+}
+
+// jump is the zero URL where there is no jump host.
+func (r Remote) jump(u URL) (URL, error) {
+	switch {
+	case r.Jump == "":
+		return URL{}, nil
+	case u.Scheme == HTTPS || u.Scheme == Local:
+		return URL{}, problem.New(keyJump, "is set, but repo.url is not an SSH URL", "take it out, or use the repo's SSH URL")
+	}
+	return ParseJump(r.Jump)
 }

@@ -21,6 +21,13 @@ import (
 	"pullgate/test/tools"
 )
 
+func TestMain(m *testing.M) {
+	if status, isChild := Main(os.Args[1:]); isChild {
+		os.Exit(status)
+	}
+	os.Exit(m.Run())
+}
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)

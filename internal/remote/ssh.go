@@ -1,13 +1,11 @@
 package remote
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"os/user"
 	"strings"
 	"time"
 
@@ -17,162 +15,183 @@ import (
 	"pullgate/internal/problem"
 )
 
-// The connection is our own because go-git's reads ssh_config, the agent and
-// the proxy variables, and can hang for ever before the first packet.
+// This file runs in the child. go-git's transport reads ssh_config, the agent
+// and the proxy variables, and can hang for ever before the first packet.
 
-// signer reads the deploy key. No error holds any of the file's content.
-func (r Remote) signer() (ssh.Signer, error) {
-	path := r.DeployKey.Path
-	if path == "" {
-		return nil, problem.New(keyDeployKey, "an SSH URL needs a deploy key, and this process was given none",
-			"set deploy_key under [repo], or give the unit the systemd credential deploy-key")
-	}
-	data, err := r.DeployKey.read()
+// way leads to a server: straight, or through a jump host.
+type way func(to URL) (net.Conn, error)
+
+func direct(to URL) (net.Conn, error) {
+	conn, err := net.DialTimeout("tcp", to.Address(), connectTimeout)
 	if err != nil {
-		return nil, AsProblem(keyDeployKey, err)
+		return nil, unreachable(to, err)
 	}
-	pem := tidyPEM(data)
-	signer, err := ssh.ParsePrivateKey(pem)
-	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
-		return nil, problem.New(keyDeployKey, path+" is protected by a passphrase, which nobody is there to type",
-			"make a key for this host alone, or take the passphrase off: ssh-keygen -p -N '' -f "+path)
-	}
-	if err == nil {
-		return signer, nil
-	}
-	if _, _, _, _, err := ssh.ParseAuthorizedKey(pem); err == nil {
-		return nil, problem.New(keyDeployKey, path+" is a public key", "name the private half, usually the same file without .pub")
-	}
-	return nil, problem.New(keyDeployKey, path+" is not an ed25519, ECDSA or RSA private key in OpenSSH's or PEM format",
-		"copy the whole key again, or make one: ssh-keygen -t ed25519 -N '' -f "+path)
+	return conn, nil
 }
 
-// handshake connects and logs in. When ctx ends the socket is closed, which
-// ends a stall at any later point too.
-func handshake(ctx context.Context, u URL, config *ssh.ClientConfig) (_ *ssh.Client, hangUp func(), err error) {
-	conn, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", u.Address())
-	if err != nil {
-		return nil, nil, unreachable(u, err)
+func (o *order) way() (way, error) {
+	if o.Jump.Host == "" {
+		return direct, nil
 	}
-	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	hangUp = func() { stop(); conn.Close() }
-	_ = conn.SetDeadline(time.Now().Add(connectTimeout)) // fails only on a closed socket
+	jump, err := o.login(direct, o.Jump)
+	if p, ok := errors.AsType[*problem.Problem](err); ok && p.Place == keyURL {
+		p.Place = keyJump
+	}
+	return func(to URL) (net.Conn, error) {
+		conn, err := jump.Dial("tcp", to.Address())
+		if err != nil {
+			return nil, Fail(ErrUnreachable, keyJump,
+				fmt.Sprintf("the jump host %s does not connect to %s: %s", o.Jump.Address(), to.Address(), Foreign(err.Error())),
+				"see that it lets this key forward to that host and port, and that the server is up")
+		}
+		return conn, nil
+	}, err
+}
+
+// handshake connects and logs in. Its error is the library's, or a problem.
+func (w way) handshake(u URL, config *ssh.ClientConfig) (*ssh.Client, error) {
+	conn, err := w(u)
+	if err != nil {
+		return nil, err
+	}
+	// The library's defaults leave out the slow exchanges, which some servers insist on.
+	config.SetDefaults()
+	config.KeyExchanges = append(config.KeyExchanges, ssh.KeyExchangeDH16SHA512, ssh.KeyExchangeDHGEXSHA256)
 	c, channels, requests, err := ssh.NewClientConn(conn, u.Address(), config)
 	if err != nil {
-		hangUp()
-		return nil, nil, err
+		return nil, err
 	}
-	_ = conn.SetDeadline(time.Time{})
-	return ssh.NewClient(c, channels, requests), hangUp, nil
+	return ssh.NewClient(c, channels, requests), nil
 }
 
-func unreachable(u URL, err error) error {
-	return Fail(ErrUnreachable, keyURL, fmt.Sprintf("cannot talk to %s: %s", u.Address(), Foreign(err.Error())),
-		"see that the host and the port are right, and that the server and the network are up")
+// noHandshake explains a failure before the login.
+func noHandshake(u URL, err error) error {
+	if own, ok := errors.AsType[*problem.Problem](err); ok {
+		return own
+	}
+	if e, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
+		return problem.New(keyURL,
+			fmt.Sprintf("%s and pullgate share no algorithm for the %s; it offers %s", u.Address(), e.What, Foreign(strings.Join(e.RequestedAlgorithms, ", "))),
+			"have the server allow one of: "+strings.Join(e.SupportedAlgorithms, ", "))
+	}
+	return unreachable(u, err)
 }
 
-// sshTransport is one of git's programs behind an SSH session.
-type sshTransport struct {
-	url     URL
-	session *ssh.Session
-	hangUp  func()
-	stdin   io.Writer
-	stdout  io.Reader
-	stderr  firstBytes
-	asked   bool
-}
-
-func (r Remote) dialSSH(ctx context.Context, u URL, service string) (transport, error) {
-	signer, err := r.signer()
+func (o *order) login(w way, u URL) (*ssh.Client, error) {
+	key, err := o.Key.signer()
 	if err != nil {
 		return nil, err
 	}
-	pins, err := readPins(r.KnownHosts, u)
+	pins, err := o.KnownHosts.pins(u)
 	if err != nil {
 		return nil, err
 	}
-	if u.User == "" {
-		me, err := user.LookupId(fmt.Sprint(os.Geteuid()))
-		if err != nil {
-			return nil, badURL("the URL names no user, and the running user has no name")
-		}
-		u.User = me.Username
+	signers, note := o.Key.offers(key)
+	verified := false
+	client, err := w.handshake(u, &ssh.ClientConfig{User: cmp.Or(u.User, o.Me), Auth: []ssh.AuthMethod{ssh.PublicKeys(signers...)},
+		HostKeyAlgorithms: pins.algorithms(), HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
+			err := pins.verify(key)
+			verified = err == nil
+			return err
+		}})
+	_, cut := errors.AsType[net.Error](err)
+	switch {
+	case err == nil:
+		return client, nil
+	case !verified || cut || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, noHandshake(u, err)
 	}
-	client, hangUp, err := handshake(ctx, u, &ssh.ClientConfig{User: u.User, Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)},
-		HostKeyCallback: pins.verify, HostKeyAlgorithms: pins.algorithms()})
-	switch own, isOwn := errors.AsType[failure](err); {
-	case isOwn:
-		return nil, own
-	case err != nil && strings.Contains(err.Error(), "unable to authenticate"): // the library has no type for it
-		return nil, Fail(ErrRefused, keyDeployKey,
-			fmt.Sprintf("%s refused the deploy key %s for the user %s", u.Address(), ssh.FingerprintSHA256(signer.PublicKey()), u.User),
-			"add its public half to the repo as a read-only deploy key: "+strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey()))))
-	case err != nil:
-		return nil, unreachable(u, err)
+	return nil, o.refused(u, key.PublicKey(), note)
+}
+
+func (o *order) refused(u URL, key ssh.PublicKey, certificateNote string) error {
+	cause := fmt.Sprintf("%s refused the deploy key %s for the user %s", u.Address(), ssh.FingerprintSHA256(key), cmp.Or(u.User, o.Me))
+	switch {
+	case u.User == "":
+		return Fail(ErrRefused, keyURL, cause+", which was tried because the address names no user",
+			"put the user in front of the host, as in git@"+u.Host+"; most forges want git")
+	case certificateNote != "":
+		return Fail(ErrRefused, keyDeployKey, cause+", and "+certificateNote,
+			"get a new certificate for this key and this user, or have the server accept the key itself: "+keyText(key))
+	case u == o.Jump:
+		return Fail(ErrRefused, keyJump, "the jump host "+cause, "add this line to that user's authorized_keys: "+JumpOptions(o.URL)+" "+keyText(key))
 	}
-	t := &sshTransport{url: u, hangUp: hangUp}
-	if err := t.start(client, service); err != nil {
-		hangUp()
-		return nil, Fail(ErrNoRepo, keyURL, u.Address()+" would not run "+service+": "+Foreign(err.Error()),
+	return Fail(ErrRefused, keyDeployKey, cause, "add its public half to the repo as a read-only deploy key: "+keyText(key))
+}
+
+// JumpOptions hold a key in a jump host's authorized_keys to reaching one server.
+func JumpOptions(to URL) string {
+	return fmt.Sprintf(`restrict,port-forwarding,permitopen=%q,command="false"`, to.Address())
+}
+
+// overSSH joins the caller to one of git's programs, until either ends.
+func (o *order) overSSH(requests <-chan []byte, out relay) error {
+	w, err := o.way()
+	if err != nil {
+		return err
+	}
+	client, err := o.login(w, o.URL)
+	if err != nil {
+		return err
+	}
+	s, err := o.run(client)
+	if err != nil && !alive(client) {
+		return broken(o.URL, err)
+	} else if err != nil {
+		return Fail(ErrNoRepo, keyURL, o.URL.Address()+" would not run "+o.Service+": "+Foreign(err.Error()),
 			"see that the URL names a git server, and that the key may fetch from it")
 	}
-	return t, nil
+	ended := make(chan error, 2)
+	go func() {
+		for request := range requests {
+			_, _ = s.stdin.Write(request) // if the server is gone, its last words say more
+		}
+		_, _ = s.stdin.Write(pktline.FlushPkt) // spares the server's log a complaint
+		ended <- nil
+	}()
+	go func() {
+		_ = out.pass(s.stdout) // which ends the same way whatever the cause
+		// The reason may still be on its way on stderr.
+		patience := time.AfterFunc(time.Second, func() { client.Close() })
+		_, vanished := errors.AsType[*ssh.ExitMissingError](s.Wait())
+		if vanished && len(s.stderr) == 0 && !alive(client) && patience.Stop() {
+			ended <- broken(o.URL, io.EOF)
+			return
+		}
+		out.end(ending{Words: string(s.stderr)})
+		ended <- nil
+	}()
+	return <-ended
 }
 
-func (t *sshTransport) start(client *ssh.Client, service string) (err error) {
-	if t.session, err = client.NewSession(); err != nil {
-		return err
-	}
-	stdout, err := t.session.StdoutPipe()
+func alive(client *ssh.Client) bool {
+	_, _, err := client.SendRequest("keepalive@openssh.com", true, nil)
+	return err == nil
+}
+
+// session is one of git's programs on the server.
+type session struct {
+	*ssh.Session
+	stdin  io.Writer
+	stdout io.Reader
+	stderr firstBytes
+}
+
+func (o *order) run(client *ssh.Client) (s *session, err error) {
+	s = new(session)
+	s.Session, err = client.NewSession()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	t.stdout, t.session.Stderr = stdout, &t.stderr
-	if t.stdin, err = t.session.StdinPipe(); err != nil {
-		return err
-	}
+	s.Stderr = &s.stderr
+	s.stdout, _ = s.StdoutPipe() // these fail only after Start
+	s.stdin, _ = s.StdinPipe()
 	// A server that drops the variable answers in version 0.
-	if _, err := t.session.SendRequest("env", false, ssh.Marshal(struct{ Name, Value string }{"GIT_PROTOCOL", "version=2"})); err != nil {
-		return err
+	if _, err := s.SendRequest("env", false, ssh.Marshal(struct{ Name, Value string }{"GIT_PROTOCOL", "version=2"})); err != nil {
+		return nil, err
 	}
 	// Always in quotes, as git does it: forges and git-shell insist.
-	return t.session.Start(service + " '" + strings.NewReplacer("'", `'\''`, "!", `'\!'`).Replace(t.url.Path) + "'")
-}
-
-func (t *sshTransport) greeting() (io.Reader, error) { return t.stdout, nil }
-
-func (t *sshTransport) send(request []byte) (io.Reader, error) {
-	t.asked = true
-	_, _ = t.stdin.Write(request) // if the server is gone, its last words say more
-	return t.stdout, nil
-}
-
-func (t *sshTransport) close(err error) error {
-	words, spoke := errors.AsType[said](err)
-	if !spoke && !errors.Is(err, io.ErrUnexpectedEOF) {
-		_, _ = t.stdin.Write(pktline.FlushPkt) // spares the server's log a complaint
-		t.hangUp()
-		return err
-	}
-	// The reason may still be on its way on stderr.
-	patience := time.AfterFunc(time.Second, t.hangUp)
-	_ = t.session.Wait()
-	patience.Stop()
-	t.hangUp()
-	return brokeOff(t.url, !t.asked, string(t.stderr)+" "+string(words))
-}
-
-// brokeOff is a server that stopped early, with or without saying why.
-func brokeOff(u URL, atOnce bool, words string) error {
-	if words = Foreign(words); words != "" {
-		words = "; it says: " + words
-	}
-	if atOnce {
-		return Fail(ErrNoRepo, keyURL, fmt.Sprintf("%s does not serve %s%s", u.Address(), u.Path, words),
-			"see that the repo's path is right, and that the key or token may read this repo")
-	}
-	return Fail(ErrBroken, keyURL, u.Address()+" stopped before the whole pack had come"+words,
-		"if this lasts, look at the server's log and run git fsck on the repo")
+	return s, s.Start(o.Service + " '" + strings.NewReplacer("'", `'\''`, "!", `'\!'`).Replace(o.URL.Path) + "'")
 }
 
 // firstBytes keeps the start of what is written to it, and swallows the rest.

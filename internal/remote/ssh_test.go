@@ -18,10 +18,6 @@ import (
 	"pullgate/test/sshd"
 )
 
-func keyText(key ssh.PublicKey) string {
-	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
-}
-
 func certify(key ssh.PublicKey, ca crypto.Signer, change func(*ssh.Certificate)) *ssh.Certificate {
 	cert := &ssh.Certificate{Key: key, CertType: ssh.HostCert, ValidPrincipals: []string{"127.0.0.1"}, ValidBefore: ssh.CertTimeInfinity}
 	change(cert)
@@ -73,7 +69,7 @@ func TestOnlyAPinnedHostKeyIsAccepted(t *testing.T) {
 		}
 	}
 
-	scanned := must(ScanHostKeys(t.Context(), must(ParseURL(remote.URL))))
+	scanned := must(Remote{}.ScanHostKeys(t.Context(), must(ParseURL(remote.URL))))
 	var want []HostKey
 	for _, key := range []ssh.PublicKey{ed, ec, rsa} {
 		want = append(want, HostKey{key.Type(), ssh.FingerprintSHA256(key), host + " " + keyText(key)})
@@ -86,7 +82,7 @@ func TestOnlyAPinnedHostKeyIsAccepted(t *testing.T) {
 func TestAHostCertificateMustBeForThisHostAndInDate(t *testing.T) {
 	ca, key := sshd.NewKey("ed25519"), sshd.Public(sshd.NewKey("ed25519"))
 	p := &pins{url: URL{Host: "127.0.0.1"}, authorities: []ssh.PublicKey{sshd.Public(ca)}}
-	check(t, p.verify("", nil, certify(key, ca, func(*ssh.Certificate) {})))
+	check(t, p.verify(certify(key, ca, func(*ssh.Certificate) {})))
 	forged := certify(key, sshd.NewKey("ed25519"), func(*ssh.Certificate) {})
 	forged.SignatureKey = sshd.Public(ca)
 	for _, cert := range []*ssh.Certificate{forged,
@@ -94,7 +90,7 @@ func TestAHostCertificateMustBeForThisHostAndInDate(t *testing.T) {
 		certify(key, ca, func(c *ssh.Certificate) { c.ValidBefore = uint64(time.Now().Unix() - 60) }),
 		certify(key, ca, func(c *ssh.Certificate) { c.CertType = ssh.UserCert }),
 	} {
-		wantError(t, p.verify("", nil, cert), "certificate does not hold")
+		wantError(t, p.verify(cert), "certificate does not hold")
 	}
 }
 
@@ -106,7 +102,7 @@ func TestAHostKeyOfAnotherTypeShowsBothFingerprints(t *testing.T) {
 	if wantError(t, err, server.Fingerprint(), ssh.FingerprintSHA256(old)); !errors.Is(err, ErrHostKey) {
 		t.Error("not ErrHostKey")
 	}
-	if keys := must(ScanHostKeys(t.Context(), must(ParseURL(remote.URL)))); len(keys) != 1 {
+	if keys := must(remote.ScanHostKeys(t.Context(), must(ParseURL(remote.URL)))); len(keys) != 1 {
 		t.Errorf("the scan gave %v", keys)
 	}
 }
@@ -159,7 +155,7 @@ func TestAServerThatIsDownIsUnreachable(t *testing.T) {
 		KnownHosts: writeFile(t, "* "+keyText(sshd.Public(key)))}
 	check(t, sshd.WriteKey(remote.DeployKey.Path, key))
 	_, probeErr := probe(t.Context(), remote)
-	_, scanErr := ScanHostKeys(t.Context(), must(ParseURL(remote.URL)))
+	_, scanErr := Remote{}.ScanHostKeys(t.Context(), must(ParseURL(remote.URL)))
 	for _, err := range []error{probeErr, scanErr} {
 		if wantError(t, err, "cannot talk to"); !errors.Is(err, ErrUnreachable) {
 			t.Errorf("not ErrUnreachable: %v", err)

@@ -27,7 +27,7 @@ const (
 // for a local path, and misreads IPv6 and some short SSH forms.
 type URL struct {
 	Scheme Scheme
-	User   string // for SSH; empty means the running user
+	User   string // may be empty
 	Host   string // in lower case, without brackets
 	Port   int
 	Path   string // as the server gets it
@@ -37,7 +37,10 @@ type URL struct {
 func (u URL) Address() string { return net.JoinHostPort(u.Host, strconv.Itoa(u.Port)) }
 
 var (
-	shortForm = regexp.MustCompile(`^([^@/:]+)@(?:\[([^\]/]+)\]|([^@/:\[\]]+)):(.*)$`)
+	// git's short form, [user@]host:path. A port needs brackets: [user@host:port]:path.
+	shortForm = regexp.MustCompile(`^(?:([^/:\[]+)@)?(?:\[([^\]/]+)\]|([^@/:\[\]]+)):(.*)$`)
+	portForm  = regexp.MustCompile(`^(?:([^:]+)@)?([^@:]+):([0-9]+)$`)
+	userForm  = regexp.MustCompile(`^[^-\s:][^\s:]*$`)
 	nameForm  = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+@-]*$`)
 )
 
@@ -51,7 +54,7 @@ func secretInURL(cause string) error {
 		Fix: "take that out; use deploy_key, or username and token_file, under [repo]"}
 }
 
-// ParseURL accepts ssh://, user@host:path, https://, file:// and an absolute
+// ParseURL accepts ssh://, [user@]host:path, https://, file:// and an absolute
 // path. Its error is a *problem.Problem.
 func ParseURL(raw string) (URL, error) {
 	u, err := splitURL(raw)
@@ -68,7 +71,7 @@ func ParseURL(raw string) (URL, error) {
 	switch {
 	case plain.Clean(u.Host) != u.Host || notIP != nil && !nameForm.MatchString(u.Host):
 		return URL{}, badURL("the URL has no valid host")
-	case u.User != "" && !nameForm.MatchString(u.User):
+	case u.User != "" && !userForm.MatchString(u.User) || plain.Clean(u.User) != u.User:
 		return URL{}, badURL("the URL has no valid user name")
 	case u.Port < 1 || u.Port > 65535:
 		return URL{}, badURL("the URL has no valid port")
@@ -78,6 +81,31 @@ func ParseURL(raw string) (URL, error) {
 		return URL{}, badURL("the repo's path starts with -, which the server would read as an option")
 	}
 	u.Host = strings.ToLower(u.Host)
+	return u, nil
+}
+
+// ParseJump accepts [user@]host[:port], with or without ssh:// in front.
+func ParseJump(raw string) (URL, error) {
+	address := strings.TrimPrefix(raw, "ssh://")
+	u, err := ParseURL("ssh://" + address + "/")
+	if err != nil || strings.ContainsAny(address, "/,") {
+		return URL{}, problem.New(keyJump, "is not one host, with perhaps a user and a port", `write it like "ops@bastion.example.com:22"`)
+	}
+	return u, nil
+}
+
+// tokenLike is a name as long as the tokens that some forges take in its place.
+func tokenLike(name string) bool { return len(name) >= 40 && !strings.Contains(name, "@") }
+
+func shortURL(user, host, path string) (URL, error) {
+	u := URL{Scheme: SSH, User: user, Host: host, Port: 22, Path: path}
+	if first, _, _ := strings.Cut(path, "/"); user == "" && strings.Contains(first, "@") { // user:password@host:path
+		return URL{}, secretInURL("the URL holds credentials")
+	}
+	if inner := portForm.FindStringSubmatch(host); inner != nil {
+		u.User, u.Host = cmp.Or(user, inner[1]), inner[2]
+		u.Port, _ = strconv.Atoi(inner[3])
+	}
 	return u, nil
 }
 
@@ -92,8 +120,8 @@ func splitURL(raw string) (URL, error) {
 		return URL{}, badURL("the URL starts or ends with a space")
 	case raw[0] == '/':
 		return URL{Scheme: Local, Path: filepath.Clean(raw)}, nil
-	case short != nil:
-		return URL{Scheme: SSH, User: short[1], Host: short[2] + short[3], Port: 22, Path: short[4]}, nil
+	case short != nil && (short[1] != "" || !strings.HasPrefix(short[4], "//") && !strings.HasPrefix(short[4], ":")):
+		return shortURL(short[1], short[2]+short[3], short[4])
 	case !strings.Contains(raw, "://"):
 		return URL{}, badURL("this is neither a URL nor an absolute path")
 	}
@@ -101,7 +129,7 @@ func splitURL(raw string) (URL, error) {
 	if err != nil {
 		return URL{}, badURL("the URL is malformed")
 	}
-	if _, password := p.User.Password(); password || p.User != nil && p.Scheme != "ssh" {
+	if _, password := p.User.Password(); password || !strings.Contains(p.Scheme, "ssh") && tokenLike(p.User.Username()) {
 		return URL{}, secretInURL("the URL holds credentials")
 	}
 	if strings.ContainsAny(raw, "?#") {
@@ -109,7 +137,7 @@ func splitURL(raw string) (URL, error) {
 	}
 	u := URL{User: p.User.Username(), Host: p.Hostname(), Path: p.Path}
 	switch p.Scheme {
-	case "ssh":
+	case "ssh", "git+ssh", "ssh+git":
 		u.Scheme = SSH
 		u.Port, _ = strconv.Atoi(cmp.Or(p.Port(), "22"))
 		if strings.HasPrefix(u.Path, "/~") {

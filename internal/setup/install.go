@@ -41,7 +41,7 @@ func (s *setUp) planProgram() error {
 			Fix: fmt.Sprintf("run %s init %s; to upgrade it first, %s", path, s.Name, upgrade)}
 	}
 
-	s.add("make the users pullgate and pullgate-check, if missing", func() error {
+	s.add("make the users pullgate, pullgate-check and pullgate-fetch, if missing", func() error {
 		cmd := exec.CommandContext(s.ctx, "systemd-sysusers", "-")
 		cmd.Stdin = strings.NewReader(systemd.Users)
 		_, err := service.Output(cmd)

@@ -24,7 +24,7 @@ func (s *setUp) confirmHostKey() error {
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, host.ProbeTimeout)
 	defer cancel()
-	keys, err := remote.ScanHostKeys(ctx, s.url)
+	keys, err := remote.Remote{Listener: s.cfg.ListenerUser}.ScanHostKeys(ctx, s.url)
 	if err != nil {
 		return err
 	}
