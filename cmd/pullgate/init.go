@@ -18,6 +18,8 @@ A second instance joins the listener of the first.`,
 		bind: func(flags *flag.FlagSet) action {
 			o := setup.NewOptions(flags)
 			flags.StringVar(&o.HostKey, "host-key", "", "pin the SSH host key that has this `SHA256:fingerprint`")
+			flags.StringVar(&o.JumpHostKey, "jump-host-key", "", "pin the jump host's key that has this `SHA256:fingerprint`")
+			flags.Func("key-type", "make a deploy key of this `TYPE`: ed25519, or rsa as Azure DevOps needs", o.SetKeyType)
 			flags.StringVar(&o.HTTPSTokenFile, "https-token-file", "", "copy the token for an https repo from `FILE`")
 			flags.StringVar(&o.Apply, "apply", "", "run `COMMAND` after a tap: plain words, or a list as in the config")
 			flags.StringVar(&o.BotTokenFile, "bot-token-file", "", "copy the bot token from `FILE`")

@@ -8,7 +8,7 @@ type Repo struct {
 	URL, Branch           string
 	DeployKey, KnownHosts string
 	TokenFile, Username   string
-	CAFile                string
+	CAFile, Jump          string
 	AllowHTTPS            bool
 }
 
@@ -20,6 +20,7 @@ func (c *Instance) repoSection() section {
 		{"repo.paths", entries, scope(&r.Scope), "The scope: only these paths reach the host. Unset: the whole repo."},
 		{"repo.deploy_key", patterns, text(&c.Repo.DeployKey, "", absolutePath).secret(), "The SSH private key. Unset: the systemd credential `deploy-key`."},
 		{"repo.known_hosts", patterns, text(&c.Repo.KnownHosts, "", absolutePath), "The file that pins the SSH server's host key. SSH needs it."},
+		{"repo.jump", patterns, text(&c.Repo.Jump, "", jumpHost).offUnder("repo.url"), "An SSH server to go through, as `user@host:port`, with the same key and known hosts."},
 		{"repo.allow_https", ceiling, flag(&c.Repo.AllowHTTPS, false), "Accept an `https://` URL."},
 		{"repo.token_file", patterns, text(&c.Repo.TokenFile, "", absolutePath).secret(), "The file with the HTTPS token. Unset: the systemd credential `https-token`, or none."},
 		{"repo.username", allowed, text(&c.Repo.Username, "", nil).upTo(255), "The user name that goes with the HTTPS token."},
@@ -30,6 +31,13 @@ func (c *Instance) repoSection() section {
 // repoURL lets no value pass that may hold a secret, since messages repeat it.
 func repoURL(s string) (string, *mistake) {
 	if _, err := remote.ParseURL(s); err != nil {
+		return "", mistakeOf(err)
+	}
+	return s, nil
+}
+
+func jumpHost(s string) (string, *mistake) {
+	if _, err := remote.ParseJump(s); err != nil {
 		return "", mistakeOf(err)
 	}
 	return s, nil
@@ -60,6 +68,10 @@ func (c *Instance) checkRepo() {
 			c.violation(e, "the https URL of repo.url")
 		} else if !c.Repo.AllowHTTPS {
 			c.missing("repo.allow_https", "is not true, but repo.url is an https URL", "use an SSH URL, whose host key is pinned, or set allow_https = true under [repo]")
+		}
+		url, _ := remote.ParseURL(c.Repo.URL)
+		if e := c.get("repo.username"); e.bound != nil && url.User != "" && !e.allows(*e.bound, value{text: url.User}) {
+			c.violation(e, "the user name in repo.url")
 		}
 	case remote.SSH:
 		if c.Repo.KnownHosts == "" {

@@ -109,7 +109,7 @@ const ProbeTimeout = 30 * time.Second
 func Remote(cfg *config.Instance) remote.Remote {
 	r := remote.Remote{
 		URL: cfg.Repo.URL, Branch: cfg.Repo.Branch, MaxBytes: cfg.MaxFetchBytes, Timeout: cfg.FetchTimeout,
-		Listener:   cfg.ListenerUser,
+		Listener: cfg.ListenerUser, Jump: cfg.Repo.Jump,
 		KnownHosts: cfg.Repo.KnownHosts, DeployKey: remote.Secret{Path: cfg.Repo.DeployKey},
 		AllowHTTPS: cfg.Repo.AllowHTTPS, CAFile: cfg.Repo.CAFile, Username: cfg.Repo.Username, Token: remote.Secret{Path: cfg.Repo.TokenFile},
 	}

@@ -41,8 +41,7 @@ type setUp struct {
 	url        remote.URL
 	httpsToken string
 	findBranch bool // the server is to name it
-	unpinned   bool
-	pin        string // the line that the known hosts file then gets
+	firstPin   *pin // that is missing, of the host that is dialled first
 
 	steps   []step
 	lacking []string // flags that stand for a question which nobody is there to answer

@@ -14,10 +14,10 @@ import (
 type Options struct {
 	Name instance.Name
 
-	HostKey, HTTPSTokenFile, BotTokenFile string
-	Apply                                 string
-	Approvers                             []string // each NAME or NAME=ID
-	NoTelegram                            bool
+	HostKey, JumpHostKey, HTTPSTokenFile, BotTokenFile string
+	Apply                                              string
+	Approvers                                          []string // each NAME or NAME=ID
+	NoTelegram                                         bool
 
 	Wait   time.Duration // for the repo to let this host in
 	DryRun bool
@@ -26,6 +26,7 @@ type Options struct {
 	apply                 []string
 	repo                  config.Repo
 	chat                  config.Listener
+	keyType               keyType
 	chatEnabled           *bool
 
 	instanceFile, listenerFile draft

@@ -23,6 +23,7 @@ func (o *Options) repoEntries() draft {
 	return draft{
 		{key: "repo.url", to: &r.URL, flag: "repo", usage: "follow the repo at `URL`"},
 		{key: "repo.branch", to: &r.Branch, flag: "branch", usage: "follow `BRANCH`, not the repo's default branch"},
+		{key: "repo.jump", to: &r.Jump, flag: "jump", usage: "reach the repo through the SSH server at `USER@HOST:PORT`"},
 		{key: "repo.allow_https", to: &r.AllowHTTPS},
 		{key: "repo.deploy_key", to: &r.DeployKey},
 		{key: "repo.known_hosts", to: &r.KnownHosts},
@@ -82,15 +83,9 @@ func (s *setUp) planRepo() error {
 	var place secret
 	switch s.url.Scheme {
 	case remote.SSH:
-		s.unpinned = !safefs.Exists(server.KnownHosts) || remote.LacksPin(server.KnownHosts, s.url)
-		if s.unpinned {
-			s.add("pin the server's host key in "+server.KnownHosts, func() error { return addLine(server.KnownHosts, s.pin) })
-		}
 		place = repoSecret(s.Name, s.cfg.Repo.DeployKey, config.DeployKey)
 		server.DeployKey = remote.Secret{Path: place.path}
-		if !safefs.Exists(place.path) && !place.supplied(s.ctx) {
-			s.add("make the deploy key "+place.path, func() error { return s.makeKey(place) })
-		}
+		s.planSSH(server, place)
 	case remote.HTTPS:
 		place = repoSecret(s.Name, s.cfg.Repo.TokenFile, config.HTTPSToken)
 		if err := s.planHTTPSToken(place); err != nil {
@@ -101,7 +96,7 @@ func (s *setUp) planRepo() error {
 		}
 	}
 	if !place.supplied(s.ctx) { // else the first run is the first to try
-		s.add("reach the repo", func() error { return s.reach(server) })
+		s.add("reach the repo", func() error { return s.waitFor(server, func() error { return s.probe(server) }) })
 	}
 	return nil
 }
@@ -122,12 +117,12 @@ func (s *setUp) planHTTPSToken(place secret) error {
 	return nil
 }
 
-// reach waits for what the owner can mend at the server: the key's access, and
+// waitFor waits for what the owner can mend at the server: the key's access, and
 // a first push. It slows down, since servers ban hosts that keep failing.
-func (s *setUp) reach(server remote.Remote) error {
+func (s *setUp) waitFor(server remote.Remote, try func() error) error {
 	end, said := time.Now().Add(s.Wait), ""
 	for pause := time.Second; ; pause = min(2*pause, 15*time.Second) {
-		err := s.probe(server)
+		err := try()
 		shut := errors.Is(err, remote.ErrRefused) || errors.Is(err, remote.ErrNoRepo)
 		wantsKey := shut && s.url.Scheme == remote.SSH
 		if !wantsKey && !errors.Is(err, remote.ErrEmpty) && !errors.Is(err, remote.ErrNoBranch) &&
@@ -135,7 +130,7 @@ func (s *setUp) reach(server remote.Remote) error {
 			return err
 		}
 		if wantsKey && said == "" {
-			if err := s.showKey(server.DeployKey.Path); err != nil {
+			if err := s.showKey(server, problem.All(err)[0]); err != nil {
 				return err
 			}
 		}

@@ -1,59 +1,125 @@
 package setup
 
 import (
-	"bytes"
 	"context"
+	"crypto"
 	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/rsa"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 
-	"pullgate/internal/config"
 	"pullgate/internal/host"
 	"pullgate/internal/problem"
 	"pullgate/internal/remote"
 	"pullgate/internal/safefs"
 )
 
-// confirmHostKey finds the line to pin. The server's word alone never counts.
+// pin is a host key that the known hosts file lacks.
+type pin struct {
+	url         remote.URL
+	flag, given string // which names its fingerprint
+	line        string // once it is confirmed
+}
+
+// planSSH pins the hosts on the way, and makes the deploy key.
+func (s *setUp) planSSH(server remote.Remote, place secret) {
+	lacks := func(p *pin) bool {
+		return !safefs.Exists(server.KnownHosts) || remote.LacksPin(server.KnownHosts, p.url)
+	}
+	last := &pin{url: s.url, flag: "--host-key", given: s.HostKey}
+	first, whose := last, "server"
+	if jump, err := remote.ParseJump(server.Jump); err == nil {
+		first, whose = &pin{url: jump, flag: "--jump-host-key", given: s.JumpHostKey}, "jump host"
+	}
+	if lacks(first) {
+		s.firstPin = first
+		s.add("pin the "+whose+"'s host key in "+server.KnownHosts, func() error { return addLine(server.KnownHosts, first.line) })
+	}
+	if !safefs.Exists(place.path) && !place.supplied(s.ctx) {
+		s.add("make the deploy key "+place.path, func() error { return s.makeKey(place) })
+	} else if key, err := server.PublicKey(); err == nil && s.keyType != "" && !strings.HasPrefix(key, "ssh-"+string(s.keyType)) {
+		s.term.Say("--key-type differs from %s, which stays as it is. For a new key, remove that file.", place.path)
+	}
+	if first != last && lacks(last) { // it shows its key only once the jump host lets this host in
+		s.add("pin the server's host key in "+server.KnownHosts, func() error {
+			if err := s.waitFor(server, func() error { return s.confirm(server, last) }); err != nil {
+				return err
+			}
+			return addLine(server.KnownHosts, last.line)
+		})
+	}
+}
+
 func (s *setUp) confirmHostKey() error {
-	if !s.unpinned || s.DryRun {
+	if s.firstPin == nil || s.DryRun {
 		return nil
 	}
+	return s.confirm(remote.Remote{Listener: s.cfg.ListenerUser}, s.firstPin)
+}
+
+// confirm finds the line to pin. The server's word alone never counts.
+func (s *setUp) confirm(via remote.Remote, p *pin) error {
 	ctx, cancel := context.WithTimeout(s.ctx, host.ProbeTimeout)
 	defer cancel()
-	keys, err := remote.Remote{Listener: s.cfg.ListenerUser}.ScanHostKeys(ctx, s.url)
+	keys, err := via.ScanHostKeys(ctx, p.url)
 	if err != nil {
 		return err
 	}
-	shown := s.url.Address() + " shows"
+	shown := p.url.Address() + " shows"
 	for _, key := range keys {
-		if strings.TrimRight(strings.TrimSpace(s.HostKey), "=") == key.Fingerprint {
-			s.pin = key.Line
+		if strings.TrimRight(strings.TrimSpace(p.given), "=") == key.Fingerprint {
+			p.line = key.Line
 			return nil
 		}
 		shown += fmt.Sprintf("\n  %s (%s)", key.Fingerprint, key.Type)
 	}
 	const compare = "compare with what the server's operator publishes"
 	switch {
-	case s.HostKey != "":
-		return &problem.Problem{Place: "--host-key", Cause: "is none of the keys that " + shown, Fix: compare + "; if yours is right, someone is posing as the server"}
+	case p.given != "":
+		return &problem.Problem{Place: p.flag, Cause: "is none of the keys that " + shown, Fix: compare + "; if yours is right, someone is posing as the server"}
 	case !s.term.Attended():
-		return problem.Refuse("--host-key", "is needed to pin one of the keys that "+shown, compare+", and give the fingerprint")
+		return problem.Refuse(p.flag, "is needed to pin one of the keys that "+shown, compare+", and give the fingerprint")
 	}
-	s.term.Say("\n%s shows the host key\n\n  %s (%s)\n", s.url.Address(), keys[0].Fingerprint, keys[0].Type)
+	s.term.Say("\n%s shows the host key\n\n  %s (%s)\n", p.url.Address(), keys[0].Fingerprint, keys[0].Type)
 	yes, err := s.term.Confirm(s.ctx, "Is that the fingerprint which the server's operator publishes?")
 	if err == nil && !yes {
 		err = &problem.Problem{Place: "the host key", Cause: "was not confirmed, and is not pinned", Fix: compare + ", and run init again"}
 	}
-	s.pin = keys[0].Line
+	p.line = keys[0].Line
 	return err
 }
 
-func (s *setUp) makeKey(place secret) error {
-	_, key, err := ed25519.GenerateKey(nil)
+// keyType is the kind of deploy key to make. Empty leaves it to init.
+type keyType string
+
+const (
+	keyEd25519 keyType = "ed25519"
+	keyRSA     keyType = "rsa"
+
+	azureHost = "ssh.dev.azure.com" // which takes only RSA keys
+)
+
+// SetKeyType reads the flag.
+func (o *Options) SetKeyType(name string) error {
+	o.keyType = keyType(strings.ToLower(name))
+	if o.keyType != keyEd25519 && o.keyType != keyRSA {
+		return errors.New("choose ed25519 or rsa")
+	}
+	return nil
+}
+
+func (s *setUp) makeKey(place secret) (err error) {
+	var key crypto.PrivateKey
+	if s.keyType == keyRSA || s.keyType == "" && s.url.Host == azureHost {
+		key, err = rsa.GenerateKey(rand.Reader, 3072)
+	} else {
+		_, key, err = ed25519.GenerateKey(nil)
+	}
 	if err != nil {
 		return err
 	}
@@ -64,18 +130,18 @@ func (s *setUp) makeKey(place secret) error {
 	return place.store(s.ctx, pem.EncodeToMemory(block))
 }
 
-// showKey prints the public half of a deploy key, and where it goes.
-func (s *setUp) showKey(path string) error {
-	data, err := safefs.ReadSecret(path, config.MaxSize)
+// showKey prints the public half of the deploy key, and where the host that
+// refused it wants it.
+func (s *setUp) showKey(server remote.Remote, refusal *problem.Problem) error {
+	key, err := server.PublicKey()
 	if err != nil {
 		return err
 	}
-	key, err := ssh.ParsePrivateKey(data)
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+	where := ", read-only, " + keyPage(s.url)
+	if refusal.Subject() == "repo.jump" {
+		where = " to authorized_keys at " + server.Jump + ", after these options and a space:\n  " + remote.JumpOptions(s.url)
 	}
-	s.term.Say("\nAdd this deploy key, read-only, %s\n\n%s pullgate-%s@%s\n", keyPage(s.url),
-		bytes.TrimSpace(ssh.MarshalAuthorizedKey(key.PublicKey())), s.Name, s.cfg.Rules.Host)
+	s.term.Say("\nAdd this deploy key%s\n\n%s pullgate-%s@%s\n", where, key, s.Name, s.cfg.Rules.Host)
 	return nil
 }
 
@@ -86,6 +152,8 @@ func keyPage(url remote.URL) string {
 		return "at " + repo + "/settings/keys/new"
 	case "gitlab.com":
 		return "at " + repo + "/-/settings/repository"
+	case azureHost:
+		return "under User settings, SSH public keys, of an account that may only read the repo"
 	case "codeberg.org":
 		return "at " + repo + "/settings/keys"
 	}
