@@ -185,7 +185,7 @@ func TestEachMistakeNamesItsKeyAndTheFix(t *testing.T) {
 		{"on_failure = 'retry'", "on_failure", `"pause", "rollback"`},
 		{"profile = 'prod'", "profile", "no managed policy"},
 		{"limits.allow_older = 'true'", "limits.allow_older", "without quotes"},
-		{"limits.max_tree_bytes = '1GiB'", "limits.max_tree_bytes", "whole number"},
+		{"limits.max_tree_bytes = '1G'", "limits.max_tree_bytes", "whole number"},
 		{"limits.max_files = 1e5", "limits.max_files", "whole number"},
 		{"limits.questions_per_day = 0", "limits.questions_per_day", "1 to 10000"},
 		{"limits.approval_ttl = 12", "limits.approval_ttl", `"7d"`},

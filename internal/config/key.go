@@ -56,6 +56,7 @@ const (
 	typeText     typ = "string"
 	typeFlag     typ = "boolean"
 	typeNumber   typ = "integer"
+	typeSize     typ = "size"
 	typeDuration typ = "duration"
 	typeList     typ = "list"
 	typeCommand  typ = "command"
@@ -161,11 +162,17 @@ func (f field) parse(raw any) (v value, bad *mistake) {
 			return flagValue(raw), nil
 		}
 	case int64:
-		if f.typ == typeNumber || f.typ == typeDuration && raw == 0 {
+		if f.typ == typeNumber || f.typ == typeSize || f.typ == typeDuration && raw == 0 {
 			return f.inRange(raw)
 		}
 	case string:
 		switch {
+		case f.typ == typeSize:
+			n, ok := parseSize(raw)
+			if !ok {
+				return v, &mistake{fmt.Sprintf("%.24q is not a size", raw), "write " + examples[f.typ]}
+			}
+			return f.inRange(n)
 		case f.typ == typeDuration:
 			d, err := parseDuration(raw)
 			if err != nil {
@@ -273,6 +280,7 @@ var examples = map[typ]string{
 	typeText:     "a string in quotes",
 	typeFlag:     "true or false, without quotes",
 	typeNumber:   "a whole number, without quotes or a unit",
+	typeSize:     `a whole number of bytes, or a number and a unit in quotes, such as "512MiB" or "1GB"`,
 	typeDuration: `a number and a unit (d, h, m, s or ms) in quotes, such as "90s", "1h30m" or "7d"`,
 	typeList:     `a list of strings, such as ["a", "b"]`,
 	typePeople:   peopleExample,
@@ -285,7 +293,7 @@ func (f field) format(v value) string {
 	switch f.typ {
 	case typeFlag:
 		return strconv.FormatBool(v.num != 0)
-	case typeNumber:
+	case typeNumber, typeSize:
 		return strconv.FormatInt(v.num, 10)
 	case typeDuration:
 		return quote(formatDuration(time.Duration(v.num)))

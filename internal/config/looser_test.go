@@ -287,7 +287,7 @@ func TestNoAcceptedListenerIsLooserThanItsPolicy(t *testing.T) {
 func TestEveryKeyHasABound(t *testing.T) {
 	suits := map[kind][]typ{
 		allowed: {typeText, typeNumber, typeFlag, typeCommand}, patterns: {typeText},
-		ceiling: {typeNumber, typeDuration, typeFlag}, floor: {typeNumber, typeDuration, typeFlag},
+		ceiling: {typeNumber, typeSize, typeDuration, typeFlag}, floor: {typeNumber, typeDuration, typeFlag},
 		entries: {typeList, typePeople}, added: {typeList},
 	}
 	check := func(keys []key, models map[string]model) {
