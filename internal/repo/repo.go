@@ -12,7 +12,21 @@ var (
 	ErrDamaged = errors.New("the object store is damaged")
 	// ErrOversized means that an object is sound, but too large to be read.
 	ErrOversized = errors.New("the object is too large")
+	// ErrNotFetched is a file that this host does not hold: it is out of scope,
+	// or an old version. It starts no repair. For a caller that does need the
+	// file it also matches ErrDamaged, and the next Fetch gets it if it is pinned.
+	ErrNotFetched error = notFetched{}
+
+	// ErrLinkBroke is within the error of a fetch whose connection was cut or
+	// went silent, and ErrPartKept too if the next one has less to get.
+	ErrLinkBroke = errors.New("the link broke")
+	ErrPartKept  = errors.New("what arrived was kept")
 )
+
+type notFetched struct{}
+
+func (notFetched) Error() string { return "the file is not on this host" }
+func (notFetched) Unwrap() error { return ErrDamaged }
 
 // Reader reads fetched git objects. It supplies facts, and judges nothing.
 // Every read checks the object's type and
@@ -33,13 +47,6 @@ type Reader interface {
 	Size(SHA) (int64, error)
 	// Blob streams a blob. Wrong bytes end in an error instead of io.EOF.
 	Blob(SHA) (io.ReadCloser, error)
-}
-
-// Pins are the commits that the store must keep whole, with their history and
-// their trees, even after the server has dropped them.
-type Pins struct {
-	Applied SHA   // refs/pullgate/applied
-	Others  []SHA // refs/pullgate/keep/SHA
 }
 
 // Commit is what a question tells of one commit. The texts are raw.
