@@ -20,6 +20,7 @@ const (
 	allowed  kind = "allowed values"
 	patterns kind = "allowed patterns" // allowed values, with * and **
 	entries  kind = "allowed entries"  // of a list
+	hours    kind = "allowed hours"
 	ceiling  kind = "ceiling"
 	floor    kind = "floor"
 	added    kind = "always added"
@@ -121,6 +122,8 @@ func (k key) allows(b bound, v value) bool {
 		return v.num >= limit.num
 	case entries:
 		return !slices.ContainsFunc(v.list, outside(limit.list))
+	case hours:
+		return week(v.list).Within(week(limit.list))
 	case allowed:
 		return slices.ContainsFunc(b.values, v.equal)
 	case patterns:
@@ -176,6 +179,8 @@ func (k key) describeBound(b bound) string {
 	case k.typ == typeFlag && k.allows(b, flagValue(false)) && k.allows(b, flagValue(true)):
 		return "anything"
 	case k.typ == typeFlag:
+	case k.kind == hours:
+		return "only hours within " + all
 	case k.kind == entries && k.zeroIsOff:
 		return "one or more entries within " + all
 	case k.kind == entries:

@@ -71,6 +71,7 @@ func (c *Instance) sections() []section {
 		c.approvalSection(),
 		c.diffSection(),
 		c.signaturesSection(),
+		c.scheduleSection(),
 		c.limitsSection(),
 		c.listenerSection(),
 	}

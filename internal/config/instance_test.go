@@ -16,6 +16,7 @@ import (
 	"pullgate/internal/pattern"
 	"pullgate/internal/problem"
 	"pullgate/internal/quorum"
+	"pullgate/internal/schedule"
 	"pullgate/internal/spool"
 	"pullgate/internal/syncplan"
 	"pullgate/test/tools"
@@ -74,6 +75,9 @@ allowed_signers = "@/signers"
 pgp_keys = "@/pgp"
 require = "all"
 
+[schedule]
+allow_override = true
+
 [limits]
 questions_per_day = 3
 approval_ttl = "1d12h"
@@ -122,7 +126,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 			Recipe: gate.Recipe{Apply: []string{"/bin/sh", "-c", "a\nb", "", " "}, Health: []string{"/bin/true", "x", "x"}, Env: []string{"HOME=/root", "A=b"},
 				Timeout: 2 * time.Hour, HealthWait: time.Minute, HealthSoak: 2 * time.Minute, KeepWithin: 5 * time.Minute, OnFailure: gate.FailureRollback, ReportOutput: true},
 			QuestionsPerDay: 3, ApprovalTTL: 36 * time.Hour, AlertAfter: 3 * time.Hour, MaxFailedTries: 2, MaxFiles: 1000, MaxTreeBytes: 2000,
-			AllowOlder: true, RefuseSymlinks: true,
+			AllowOlder: true, RefuseSymlinks: true, Hours: schedule.Hours{Override: true},
 		},
 		Repo: Repo{URL: url, Branch: "prod", DeployKey: "/etc/pullgate/web.key", KnownHosts: "/etc/pullgate/web.known_hosts",
 			TokenFile: "/etc/pullgate/web.token", Username: "deploy", CAFile: "/etc/pullgate/ca.pem", AllowHTTPS: true},

@@ -114,7 +114,7 @@ func instanceModels(c *Instance, dir string) map[string]model {
 	for bound, within := range watchQuorum.bounds {
 		watchQuorum.bounds[bound] = func() bool { return len(r.Watch) == 0 || within() }
 	}
-	return map[string]model{
+	models := map[string]model{
 		"profile":    oneOf(&c.Profile, "", "p"),
 		"mode":       oneOf(&r.Mode, "ask", "auto", "off"),
 		"on_failure": oneOf(&recipe.OnFailure, "pause", "rollback"),
@@ -175,6 +175,8 @@ func instanceModels(c *Instance, dir string) map[string]model {
 		"listener.user":          oneOf(&c.ListenerUser, "pullgate", "daemon"),
 		"listener.chat_commands": sets(&r.Words, subset, "status", "rollback"),
 	}
+	maps.Copy(models, scheduleModels(c))
+	return models
 }
 
 func listenerModels(c *Listener) map[string]model {
@@ -288,7 +290,7 @@ func TestEveryKeyHasABound(t *testing.T) {
 	suits := map[kind][]typ{
 		allowed: {typeText, typeNumber, typeFlag, typeCommand}, patterns: {typeText},
 		ceiling: {typeNumber, typeSize, typeDuration, typeFlag}, floor: {typeNumber, typeDuration, typeFlag},
-		entries: {typeList, typePeople}, added: {typeList},
+		entries: {typeList, typePeople}, added: {typeList}, hours: {typeList},
 	}
 	check := func(keys []key, models map[string]model) {
 		for _, k := range keys {

@@ -8,6 +8,7 @@ import (
 	"pullgate/internal/quorum"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
+	"pullgate/internal/schedule"
 	"pullgate/internal/spool"
 	"pullgate/internal/syncplan"
 )
@@ -75,6 +76,8 @@ type Rules struct {
 	CheckTimeout   time.Duration
 	Sync           syncplan.Target
 	Recipe         Recipe
+
+	Hours schedule.Hours
 
 	QuestionsPerDay int
 	ApprovalTTL     time.Duration
