@@ -1,4 +1,4 @@
-// Package signature verifies signed commits, in process, against the keys that
+// Package signature verifies signed commits and tags, in process, against the keys that
 // the host lists.
 //
 // What is verified is the commit's stored bytes, never a commit rebuilt from
@@ -34,25 +34,29 @@ type Keys struct {
 
 // Verify judges the content of a commit object, without its "commit N" header.
 func (k Keys) Verify(rawCommit []byte, now time.Time) repo.Signature {
-	signer, err := k.verify(rawCommit, now)
+	payload, armored, err := split(rawCommit)
+	if err != nil {
+		return result("", err)
+	}
+	return result(k.verify(payload, armored, now))
+}
+
+func result(signer string, err error) repo.Signature {
 	if err != nil {
 		return repo.Signature{Flaw: plain.Clean(err.Error())}
 	}
 	return repo.Signature{Signer: plain.Clean(signer)}
 }
 
-// The errors of verify complete "the commit".
+// The errors of verify complete "the commit" or "the tag".
 var (
 	errMalformed = errors.New("has a malformed signature")
 	errTwice     = errors.New("has more than one signature")
 	errMismatch  = errors.New("does not match its signature: it was changed after it was signed")
 )
 
-func (k Keys) verify(commit []byte, now time.Time) (signer string, err error) {
-	payload, armored, err := split(commit)
+func (k Keys) verify(payload []byte, armored string, now time.Time) (signer string, err error) {
 	switch {
-	case err != nil:
-		return "", err
 	case armored == "":
 		return "", errors.New("is not signed")
 	case strings.Count(armored, "-----BEGIN") > 1:
