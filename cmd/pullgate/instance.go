@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"os/user"
@@ -82,7 +83,8 @@ func (c *console) withInstance(dirs config.Dirs, arg string, work func(opened) e
 			name, dirs.ConfigOf(name)))
 	}
 	log := c.log.With("instance", name)
-	h := host.Open(c.ctx, dirs, name, func(line string) { log.Info(line) })
+	h := host.Open(c.ctx, dirs, name, func(line string) { log.Warn(line) })
+	h.Log = func(level slog.Level, line string) { log.Log(c.ctx, level, line) }
 	h.Output = c.stderr
 	return errors.Join(work(opened{h.World(), h, dirs}), h.Close())
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"flag"
+	"log/slog"
 	"os"
 	"runtime/debug"
 	"time"
@@ -39,7 +40,7 @@ func listen(c *console, path string) error {
 	if err != nil {
 		return err
 	}
-	log := func(line string) { c.log.Info(line) }
+	log := func(level slog.Level, line string) { c.log.Log(c.ctx, level, line) }
 	state, spool := tg.StateFile(source.last.StateFile), tg.SpoolDir{Path: source.last.SpoolDir, Log: log}
 	lock, err := state.Claim(c.ctx)
 	if err != nil {

@@ -132,21 +132,21 @@ func describe(s gate.Status, now time.Time) string {
 		return out.String() // the cause is the command's error
 	}
 	if s.Applied != nil {
-		row("applied", "%s", s.Applied)
+		row("applied", "%s", s.Subjects.Name(*s.Applied))
 	} else {
 		row("applied", "nothing yet")
 	}
 	if s.Tip != nil {
-		row("tip", "%s", s.Tip)
+		row("tip", "%s", s.Subjects.Name(*s.Tip))
 	}
 	if s.Held != nil {
-		row("held", "%s: the last apply failed", s.Held)
+		row("held", "%s: the last apply failed", s.Subjects.Name(*s.Held))
 	}
 	if s.InProgress != nil {
-		row("in progress", "%s of %s", s.InProgress.Phase, s.InProgress.SHA)
+		row("in progress", "%s of %s", s.InProgress.Phase, s.Subjects.Name(s.InProgress.SHA))
 	}
 	if s.Question != nil {
-		row("question", "%s, open until %s", s.Question.SHA, at(s.Question.Expires))
+		row("question", "%s, open until %s", s.Subjects.Name(s.Question.SHA), at(s.Question.Expires))
 	}
 	if s.KeepBy != nil {
 		row("keep by", "%s", at(*s.KeepBy))

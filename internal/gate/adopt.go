@@ -50,6 +50,7 @@ func Adopt(w World, by string, resolve func() (repo.SHA, error)) (adopted repo.S
 	st.voidAll(message.CommitAdopted, p.now())
 	st.unmark(func(m Mark) bool { return m.SHA == adopted || !m.Why.ByOwner() })
 	st.Applied, st.Newest = release, adopted
+	p.noteSubjects()
 	st.record(Event{Event: EventAdopted, SHA: adopted, Answerer: Answerer{by, ViaTerminal}}, p.now())
 	if err := p.commit(); err != nil {
 		return repo.SHA{}, err

@@ -24,12 +24,20 @@ type Answerer struct {
 	Via Via    `json:"via,omitempty"`
 }
 
+// name is whom a message names; in auto mode, nobody.
+func (a Answerer) name() string {
+	if a.Via == ViaAuto {
+		return ""
+	}
+	return a.By
+}
+
 // Approved is a question that got its yes and waits for "pullgate apply".
 type Approved struct {
 	Question
 	Answerer
 	At time.Time `json:"at"`
-	// Warnings go into the report when no question showed them.
+	// Warnings, and what changes, go into the report when no question showed them.
 	Warnings spool.HTML `json:"warnings,omitempty"`
 }
 
@@ -40,7 +48,7 @@ func (st *State) answer(a spool.Approval, who Answerer, idle message.Reason, now
 		return st.answerWindow(a, who, now)
 	}
 	i := slices.IndexFunc(st.Questions, func(q Question) bool { return q.Code.Equal(a.Code) })
-	if i < 0 {
+	if i < 0 || a.Action != spool.ActionApply && a.Action != spool.ActionSkip {
 		return false
 	}
 	q := st.Questions[i]
@@ -64,6 +72,7 @@ func (st *State) answer(a spool.Approval, who Answerer, idle message.Reason, now
 
 func (st *State) approve(q Question, who Answerer, now time.Time) {
 	q.Open = false
+	st.spendShown(q.ID)
 	st.Approved = &Approved{Question: q, Answerer: who, At: now}
 	st.record(Event{Event: EventApproved, SHA: q.SHA, Question: q.ID, Answerer: who, Policy: st.Policy}, now)
 }

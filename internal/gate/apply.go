@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -55,7 +56,7 @@ func ApplyAndWait(w World) error {
 			return err
 		}
 		if err != nil {
-			w.Log(plain.Clean(err.Error()))
+			w.Log(slog.LevelError, plain.Clean(err.Error()))
 		}
 	}
 }
@@ -85,9 +86,9 @@ func (p *process) takeTaps() error {
 	for _, file := range inbox {
 		waiting := p.st.Approved
 		if a, err := spool.ParseApproval(file.Data); err != nil {
-			p.Log(fmt.Sprintf("removing %s from the inbox: %s", plain.Clean(file.Name), cmp.Or(file.Flaw, err.Error())))
+			p.Log(slog.LevelWarn, fmt.Sprintf("removing %s from the inbox: %s", plain.Clean(file.Name), cmp.Or(file.Flaw, err.Error())))
 		} else if !p.st.answer(a, Answerer{file.From, ViaTelegram}, p.idle(), p.now()) {
-			p.Log("ignoring a tap that matches no question")
+			p.Log(slog.LevelWarn, "ignoring a tap that matches no question")
 		}
 		if p.refusal != nil && p.st.Approved != waiting && waiting == nil {
 			p.st.reply(p.st.Approved.ID, p.st.say().PutOff(p.st.Approved.about(), p.refusal), p.now())
@@ -138,6 +139,7 @@ func (p *process) begin() error {
 
 	st.begin(p.rules, j.sync.Plan.Saves(), p.now())
 	st.InProgress.Notes = message.Lines(st.InProgress.Notes, p.syncNotes(j.sync))
+	st.InProgress.Summary = message.Summary(j.changed, a.name())
 	if err := p.commitRunning(); err != nil {
 		st.abandon(err, p.now())
 		return errors.Join(err, p.finish())
@@ -168,7 +170,7 @@ func (p *process) prepareApproved(a *Approved) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &job{sha: c.SHA, old: p.st.Applied.SHA, rollback: a.Return}
+	j := &job{sha: c.SHA, old: p.st.Applied.SHA, rollback: a.Return, changed: len(c.changes)}
 	if err := p.exportAndPlan(j, c, c.old(p.st), c.Sync.To); err != nil {
 		return nil, err
 	}

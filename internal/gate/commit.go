@@ -80,7 +80,7 @@ func (p *process) record() error {
 		return err
 	}
 	for _, e := range p.st.Events {
-		p.Log(e.String())
+		p.Log(e.level(), e.String())
 	}
 	p.st.Events = nil
 	return nil

@@ -1,9 +1,13 @@
 package gate
 
 import (
+	"log/slog"
+	"slices"
+	"strings"
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/message"
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
@@ -41,6 +45,7 @@ type Event struct {
 	Time     time.Time        `json:"time"`
 	Event    EventKind        `json:"event"`
 	SHA      repo.SHA         `json:"sha"`
+	Subject  string           `json:"subject,omitempty"`
 	Question spool.QuestionID `json:"question,omitempty"`
 	Answerer
 	Policy  digest.Sum `json:"policy,omitzero"`
@@ -51,12 +56,43 @@ type Event struct {
 func (st *State) record(e Event, now time.Time) {
 	st.LastEvent++
 	e.N, e.Time = st.LastEvent, now.UTC().Truncate(time.Second)
+	e.Subject = st.Subjects[e.SHA]
 	st.Events = append(st.Events, e)
+}
+
+func (e Event) level() slog.Level {
+	switch e.Event {
+	case EventFailed, EventRollbackFailed, EventCutOff:
+		return slog.LevelError
+	case EventExpired, EventIgnored, EventRefused, EventRolledBack, EventReverted, EventRestored:
+		return slog.LevelWarn
+	}
+	return slog.LevelInfo
+}
+
+// maxHappenings is how many events /history shows.
+const maxHappenings = 15
+
+// happenings are the latest answers and results, without the steps between.
+func happenings(events []Event) (latest []message.Happening) {
+	steps := []EventKind{EventAsked, EventSuperseded, EventVoid, EventStarted, EventAskAgain}
+	events = slices.DeleteFunc(events, func(e Event) bool { return slices.Contains(steps, e.Event) || e.Via == ViaAuto })
+	for _, e := range events[max(0, len(events)-maxHappenings):] {
+		what := strings.ReplaceAll(string(e.Event), "_", " ")
+		if e.Event == EventRolledBack {
+			what += " to"
+		}
+		latest = append(latest, message.Happening{Time: e.Time.Local(), What: what, SHA: e.SHA, Subject: e.Subject, By: e.name()})
+	}
+	return latest
 }
 
 // String is the event without its time, as one line.
 func (e Event) String() string {
-	s := string(e.Event) + " " + e.SHA.String()
+	s := string(e.Event)
+	if !e.SHA.IsZero() {
+		s += " " + repo.Subjects{e.SHA: e.Subject}.Name(e.SHA)
+	}
 	if e.By != "" && e.By != string(e.Via) {
 		s += " by " + e.By
 	}

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"pullgate/internal/message"
@@ -11,7 +10,7 @@ import (
 
 // say words this instance's messages.
 func (st *State) say() message.Writer {
-	return message.Writer{Host: st.Host, Instance: st.Instance, Applied: st.Applied.SHA, Held: st.Held}
+	return message.Writer{Host: st.Host, Instance: st.Instance, Applied: st.Applied.SHA, Held: st.Held, Subjects: st.Subjects}
 }
 
 // Owed is a message with the name that it will have in the outbox.
@@ -23,15 +22,16 @@ type Owed struct {
 // maxPending bounds what the state holds while the outbox takes nothing.
 const maxPending = 100
 
-// queue queues a message under the name that it will have in the outbox.
+// queue holds a message under the name that it will have in the outbox.
 func (st *State) queue(m spool.Message, now time.Time) spool.Seq {
 	if len(st.Pending) >= maxPending {
 		i := slices.IndexFunc(st.Pending, func(o Owed) bool { return o.Message.Kind == spool.Notice })
 		st.Pending = slices.Delete(st.Pending, max(i, 0), max(i, 0)+1)
 	}
 	if m.Kind == spool.Edit { // an ask that is closed before it was sent is never sent
-		st.Pending = slices.DeleteFunc(st.Pending, func(o Owed) bool { return o.Message.Kind == spool.Ask && o.Message.Question == m.Question })
+		st.Pending = slices.DeleteFunc(st.Pending, func(o Owed) bool { return o.Message.Kind.Opens() && o.Message.Question == m.Question })
 	}
+	st.noteShown(m, now)
 	st.LastSeq = st.LastSeq.Next(now)
 	st.Pending = append(st.Pending, Owed{st.LastSeq, m})
 	return st.LastSeq
@@ -48,7 +48,7 @@ func (st *State) reply(id spool.QuestionID, m spool.Message, now time.Time) {
 	st.queue(m, now)
 }
 
-// close puts m in place of a question, and takes its buttons away.
+// close takes a question's buttons away, and leaves m's ending under it.
 func (st *State) close(id spool.QuestionID, m spool.Message, now time.Time) {
 	m.Kind, m.Question = spool.Edit, id
 	st.queue(m, now)
@@ -66,7 +66,7 @@ func (p *process) send() error {
 	}
 	if !st.Chat {
 		for _, o := range st.Pending {
-			p.logText(o.Message.Text)
+			p.Log(o.Message.Level, message.Plain(o.Message.Text))
 		}
 		st.Pending = nil
 	}
@@ -80,12 +80,4 @@ func (p *process) send() error {
 		}
 	}
 	return err
-}
-
-func (p *process) logText(text spool.HTML) {
-	for line := range strings.SplitSeq(message.Plain(text), "\n") {
-		if line != "" {
-			p.Log(line)
-		}
-	}
 }

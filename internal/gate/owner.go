@@ -93,7 +93,7 @@ func Answer(w World, action spool.Action, sha repo.Prefix, by string) (answered 
 			return p.deny("another approval waits", "pullgate apply %s", p.Name)
 		}
 		answered = q.SHA
-		st.close(q.ID, st.say().AnsweredAtTerminal(q.about(), action), now)
+		st.close(q.ID, st.say().AnsweredAtTerminal(q.about(), action, by), now)
 		st.answer(spool.Approval{Code: q.Code, Action: action}, Answerer{by, ViaTerminal}, "", now)
 		return nil
 	})

@@ -56,6 +56,7 @@ type Progress struct {
 	Cause    spool.HTML `json:"cause,omitempty"`
 	Reverted bool       `json:"reverted,omitempty"`
 	Notes    spool.HTML `json:"notes,omitempty"`
+	Summary  spool.HTML `json:"summary,omitempty"`
 }
 
 // needsKeep reports an apply under keep_within. It may have locked the owner out,
@@ -65,7 +66,7 @@ func (pr *Progress) needsKeep() bool { return pr != nil && pr.Recipe.KeepWithin 
 // facts is what a report needs.
 func (pr *Progress) facts() message.Apply {
 	return message.Apply{About: message.About{SHA: pr.SHA, Rollback: pr.Return}, Phase: string(pr.Phase),
-		Cause: pr.Cause, Notes: pr.Notes, Reverted: pr.Reverted, CutOff: pr.CutOff, LastTry: pr.LastTry}
+		Cause: pr.Cause, Notes: pr.Notes, Summary: pr.Summary, Reverted: pr.Reverted, CutOff: pr.CutOff, LastTry: pr.LastTry}
 }
 
 func (pr *Progress) event(kind EventKind, now time.Time) Event {

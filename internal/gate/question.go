@@ -125,7 +125,7 @@ func (st *State) offer(q Question, shown message.Question, mode Mode, now time.T
 		st.record(Event{Event: EventSuperseded, SHA: a.SHA, Question: a.ID}, now)
 	}
 	st.approve(q, Answerer{By: "auto", Via: ViaAuto}, now)
-	st.Approved.Warnings = st.say().Warnings(shown)
+	st.Approved.Warnings = st.say().Unasked(shown)
 }
 
 // nextAsk is when the daily limit allows a question, or zero if it does now.

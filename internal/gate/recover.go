@@ -89,7 +89,7 @@ func (st *State) restored(serial, lastEvent uint64, now time.Time) {
 	st.LastEvent = max(st.LastEvent, lastEvent)
 	st.voidAll(message.StateRestored, now)
 	if pr := st.InProgress; pr != nil {
-		st.closeWindow(message.WindowRestored, now)
+		st.closeWindow(message.WindowRestored, Answerer{}, now)
 		st.markDirty(pr.Release)
 	}
 	st.InProgress, st.Unsure = nil, true

@@ -3,6 +3,7 @@ package gate
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -32,6 +33,16 @@ func Requests(w World) error {
 		say.Host = p.st.Host
 	}
 	var seq spool.Seq
+	put := func(messages ...spool.Message) error {
+		outbox, err := w.Spool.Outbox()
+		for _, m := range messages {
+			seq = seq.Next(w.Clock.Now())
+			if err == nil && len(outbox) < maxOutbox {
+				err = w.Spool.Put(seq, m)
+			}
+		}
+		return err
+	}
 	for _, file := range files {
 		// A command that is lost can be sent again; one done twice cannot be undone.
 		if err := w.Spool.Remove(file); err != nil {
@@ -41,14 +52,24 @@ func Requests(w World) error {
 		req, err := spool.ParseRequest(file.Data)
 		served = within(time.Minute, served, now)
 		if err != nil || len(served) > maxServed {
-			w.Log(fmt.Sprintf("dropping the request %s: it is malformed, or one too many", plain.Clean(file.Name)))
+			w.Log(slog.LevelWarn, fmt.Sprintf("dropping the request %s: it is malformed, or one too many", plain.Clean(file.Name)))
 			continue
 		}
 		served = append(served, now)
 		if err := w.Store.SetServed(served); err != nil {
 			return err
 		}
-		w.Log("chat command: " + string(req.Command))
+		if req.Command == spool.WordResend {
+			asks, err := toResend(w)
+			if err == nil {
+				err = put(asks...)
+			}
+			if err != nil {
+				return err
+			}
+			continue
+		}
+		w.Log(slog.LevelInfo, "chat command: "+string(req.Command))
 
 		var answer spool.Message
 		switch {
@@ -58,16 +79,16 @@ func Requests(w World) error {
 			answer = say.OldCommand(req.Command)
 		case refusal != nil:
 			answer = say.NoCommands(refusal)
-		case !slices.Contains(rules.Words, req.Command):
+		case !rules.takes(req.Command):
 			answer = say.CommandNotAllowed(req.Command)
 		default:
 			if answer, err = serve(w, say, req.Command, Answerer{file.From, ViaTelegram}); err != nil {
 				answer = say.CommandFailed(req.Command, err)
 			}
 		}
-		seq = seq.Next(w.Clock.Now())
+		answer.Kind = spool.Notice
 		if answer.Text != "" {
-			if err := answerRequest(w, seq, answer); err != nil {
+			if err := put(answer); err != nil {
 				return err
 			}
 		}
@@ -75,13 +96,10 @@ func Requests(w World) error {
 	return nil
 }
 
-func answerRequest(w World, seq spool.Seq, m spool.Message) error {
-	outbox, err := w.Spool.Outbox()
-	if err != nil || len(outbox) >= maxOutbox {
-		return err
-	}
-	m.Kind = spool.Notice
-	return w.Spool.Put(seq, m)
+// takes reports whether a command is listed. /history goes with /status: both
+// only read.
+func (r *Rules) takes(word spool.Word) bool {
+	return slices.Contains(r.Words, word) || word == spool.WordHistory && slices.Contains(r.Words, spool.WordStatus)
 }
 
 // serve does one command, and returns the answer.
@@ -93,7 +111,11 @@ func serve(w World, say message.Writer, word spool.Word, who Answerer) (answer s
 	switch word {
 	case spool.WordStatus:
 		s, err := ReadStatus(w, false)
+		say.Subjects = s.Subjects
 		return say.Status(message.Status{Applied: s.Applied, Tip: s.Tip, Held: s.Held, LastFetch: s.LastFetch, WaitingFor: s.WaitingFor}), err
+	case spool.WordHistory:
+		events, err := w.Store.History()
+		return say.History(happenings(events)), err
 	case spool.WordFetch:
 		if paused != "" {
 			return say.NotFetching(), nil

@@ -3,6 +3,7 @@ package gate
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"pullgate/internal/plain"
@@ -23,7 +24,7 @@ var errKilled = errors.New("the last run was killed before it ended, perhaps for
 func Run(w World) error {
 	unlock, err := w.Store.Lock(probeWait)
 	if errors.Is(err, ErrBusy) {
-		w.Log("busy: another pullgate process is at work on this instance")
+		w.Log(slog.LevelInfo, "busy: another pullgate process is at work on this instance")
 		return nil
 	} else if err != nil {
 		return errors.Join(err, alarm(w, err))
@@ -51,10 +52,10 @@ func (p *process) poll() (fetched bool, err error) {
 	case p.refusal != nil:
 		return false, p.refusal
 	case p.idle() != "" && !p.st.InProgress.needsKeep():
-		p.Log(string(p.idle()))
+		p.Log(slog.LevelInfo, string(p.idle()))
 		return false, nil
 	case p.st.InProgress != nil:
-		p.Log("an apply is under way")
+		p.Log(slog.LevelInfo, "an apply is under way")
 		return false, p.overdue()
 	case len(p.st.Events) > 0: // the history cannot be written, and must have no gaps
 		return false, p.flushErr
@@ -88,7 +89,7 @@ func (p *process) overdue() error {
 	}
 	switch {
 	case pr.Stuck:
-		return problem.New(place, "it cannot go on: "+plain.FirstLine(p.st.Retry.Cause), "mend that; or give it up: "+p.st.say().Command("status", "--resume"))
+		return problem.New(place, "it cannot go on: "+plain.FirstLine(p.st.Retry.Cause), "fix that; or give it up: "+p.st.say().Command("status", "--resume"))
 	case p.now().Sub(since) >= stallAfter:
 		return p.notTaken(place)
 	}
@@ -104,7 +105,7 @@ func (p *process) notTaken(what string) error {
 func (p *process) withRepair(work func() error) error {
 	err := work()
 	if errors.Is(err, repo.ErrDamaged) {
-		p.Log("repairing the store: " + plain.Clean(err.Error()))
+		p.Log(slog.LevelWarn, "repairing the store: "+plain.Clean(err.Error()))
 		p.repaired = true
 		err = work()
 	}

@@ -53,6 +53,9 @@ type State struct {
 	LastQuestion spool.QuestionID `json:"last_question,omitempty"`
 	Approved     *Approved        `json:"approved,omitempty"`
 	InProgress   *Progress        `json:"in_progress,omitempty"`
+	// Subjects name commits in messages, and Shown is what the chat shows.
+	Subjects repo.Subjects   `json:"subjects,omitempty"`
+	Shown    []spool.Message `json:"shown,omitempty"`
 	// Drift is what apply found edited and run could not see.
 	Drift syncplan.Drift `json:"drift,omitzero"`
 

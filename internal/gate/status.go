@@ -44,6 +44,8 @@ type Status struct {
 	DriftCount     int      `json:"drift_count"`
 	DriftUnchecked *string  `json:"drift_unchecked"`
 
+	// Subjects has those of the commits above, as far as they are known.
+	Subjects repo.Subjects `json:"-"`
 	// Refusal is ConfigError as an error.
 	Refusal error `json:"-"`
 }
@@ -111,7 +113,7 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 
 	s = Status{Instance: p.Name, Applied: orNull(st.Applied.SHA), Tip: orNull(st.Tip), Held: orNull(st.Held),
 		Paused: p.paused != "", LastFetch: stamp(st.LastFetch), LastRun: stamp(st.LastRun), Policy: orNull(st.Policy),
-		Outbox: len(outbox), Drift: []string{}, Refusal: p.refusal}
+		Outbox: len(outbox), Drift: []string{}, Subjects: st.Subjects, Refusal: p.refusal}
 	if p.rules != nil {
 		s.Mode = &p.rules.Mode
 	} else {
@@ -138,7 +140,9 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 	if r := st.Retry; s.Fault == nil && r.Count > 0 && (st.InProgress != nil || s.Behind && !st.turnedDown(st.Tip)) {
 		s.Fault = &FaultStatus{FaultApply, r.Cause, *stamp(r.Since)}
 	}
-	s.WaitingFor = st.say().Waiting(p.waitingFor(busy, outbox, now))
+	wait := p.waitingFor(busy, outbox, now)
+	wait.Config = p.ConfigPath
+	s.WaitingFor = st.say().Waiting(wait)
 	if withDrift && st.InProgress == nil && st.Applied.Sync.To != "" {
 		p.showDrift(&s)
 	}
@@ -148,7 +152,7 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 // Unreadable is the status of an instance for which ReadStatus gave err.
 func Unreadable(w World, err error) Status {
 	paused, _ := w.Store.Paused() // err has the reason
-	return Status{Instance: w.Name, Paused: paused != "", Drift: []string{}, WaitingFor: message.Writer{}.Waiting(message.Wait{For: message.NeedState}),
+	return Status{Instance: w.Name, Paused: paused != "", Drift: []string{}, WaitingFor: message.Writer{Instance: w.Name}.Waiting(message.Wait{For: message.NeedState}),
 		Fault: &FaultStatus{FaultState, causeOf(err), *stamp(w.Clock.Now())}}
 }
 

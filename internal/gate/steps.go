@@ -18,6 +18,7 @@ import (
 type job struct {
 	sha, old repo.SHA
 	rollback bool
+	changed  int // paths
 	ws       command.Workspace
 	sync     syncplan.Result
 }

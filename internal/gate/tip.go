@@ -3,6 +3,7 @@ package gate
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -18,7 +19,7 @@ func (p *process) consider(tip repo.SHA, stalled error) error {
 	}
 	st, r := p.st, p.rules
 	if why := st.nothingToAsk(r, p.now()); why != "" {
-		p.Log(why)
+		p.Log(slog.LevelInfo, why)
 		return nil
 	}
 	c, err := p.judge(r.release(tip))
@@ -30,7 +31,7 @@ func (p *process) consider(tip repo.SHA, stalled error) error {
 		return p.commit()
 	}
 	if next := st.nextAsk(r, p.now()); !next.IsZero() {
-		p.Log("the daily limit of questions is reached")
+		p.Log(slog.LevelWarn, "the daily limit of questions is reached")
 		st.noteLimit(r, next, p.now())
 		return p.commit()
 	}
@@ -53,6 +54,9 @@ func (p *process) consider(tip repo.SHA, stalled error) error {
 func (p *process) followTip(tip repo.SHA) error {
 	st := p.st
 	if tip == st.Tip {
+		if _, known := st.Subjects[tip]; !known { // the first release kept none
+			p.noteSubjects()
+		}
 		return nil
 	}
 	var gone []repo.SHA
@@ -66,6 +70,7 @@ func (p *process) followTip(tip repo.SHA) error {
 		}
 	}
 	st.Tip = tip
+	p.noteSubjects()
 	if m, _ := st.blocked(tip, p.rules); tip == st.Applied.SHA || m.Why == verdict.Unchanged {
 		st.backAtApplied(p.now())
 	}
@@ -106,7 +111,7 @@ func (st *State) nothingToAsk(r *Rules, now time.Time) string {
 	case st.Applied.same(r.release(st.Tip)) && !st.unclean():
 		return "up to date"
 	case blocked:
-		return "the tip " + message.Mark(mark.Why)
+		return st.Subjects.Name(st.Tip) + " " + message.Mark(mark.Why)
 	case now.Before(st.Retry.at()):
 		return "waiting to try again after a fault"
 	}
@@ -130,7 +135,7 @@ func (p *process) refuse(err error) error {
 		st.backAtApplied(now)
 	}
 	st.refuse(st.Tip, v, now)
-	p.Log("the tip " + message.Mark(v.Kind))
+	p.Log(slog.LevelInfo, st.Subjects.Name(st.Tip)+" "+message.Mark(v.Kind))
 	return p.commit()
 }
 

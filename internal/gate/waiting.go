@@ -49,13 +49,24 @@ func (p *process) waitingFor(busy bool, outbox []Waiting, now time.Time) message
 	return st.waitingForTip(r, now)
 }
 
+// scopeKeys names the settings that can leave a host with no file.
+func (r *Rules) scopeKeys() string {
+	switch {
+	case r.Sync.From == "":
+		return "repo.paths"
+	case len(r.Scope) == 0:
+		return "sync.from"
+	}
+	return "repo.paths or sync.from"
+}
+
 func (st *State) waitingForTip(r *Rules, now time.Time) message.Wait {
 	mark, blocked := st.blocked(st.Tip, r)
 	switch next := st.nextAsk(r, now); {
 	case st.Applied.same(r.release(st.Tip)) && !st.unclean():
 		return message.Wait{For: message.NeedCommit}
 	case blocked:
-		return message.Wait{For: message.NeedUnblocking, SHA: st.Tip, Mark: mark.Why}
+		return message.Wait{For: message.NeedUnblocking, SHA: st.Tip, Mark: mark.Why, Key: r.scopeKeys()}
 	case now.Before(st.Retry.at()):
 		return message.Wait{For: message.NeedRetry, Until: st.Retry.at(), Cause: st.Retry.Cause}
 	case !next.IsZero():

@@ -33,9 +33,13 @@ func (st *State) openWindow(code spool.Code, now time.Time) {
 	st.record(Event{Event: EventAsked, SHA: w.SHA, Question: w.ID, Detail: "keep or revert"}, now)
 }
 
-func (st *State) closeWindow(how message.WindowEnd, now time.Time) {
+func (st *State) closeWindow(how message.WindowEnd, who Answerer, now time.Time) {
+	var terminal string // the listener names whoever tapped
+	if who.Via == ViaTerminal {
+		terminal = who.name()
+	}
 	if w := st.window(); w != nil {
-		st.close(w.ID, st.say().WindowClosed(w.SHA, how), now)
+		st.close(w.ID, st.say().WindowClosed(w.SHA, how, terminal), now)
 		st.InProgress.Window = nil
 	}
 }
@@ -49,7 +53,7 @@ func (st *State) answerWindow(a spool.Approval, who Answerer, now time.Time) boo
 	case a.Action == spool.ActionRevert:
 		st.revert(message.ChoseRevert, who, now)
 	default:
-		st.closeWindow(message.WindowKept, now)
+		st.closeWindow(message.WindowKept, who, now)
 		st.record(Event{Event: EventKept, SHA: w.SHA, Question: w.ID, Answerer: who, Policy: st.Policy}, now)
 		st.makeApplied()
 		st.reply(pr.Question, st.say().Kept(pr.SHA), now)
@@ -67,7 +71,7 @@ func (st *State) revertIfOverdue(now time.Time) {
 func (st *State) revert(cause spool.HTML, who Answerer, now time.Time) {
 	pr := st.InProgress
 	st.record(Event{Event: EventReverted, SHA: pr.SHA, Question: pr.Window.ID, Answerer: who}, now)
-	st.closeWindow(message.WindowReverted, now)
+	st.closeWindow(message.WindowReverted, who, now)
 	st.mark(Mark{SHA: pr.SHA, Why: verdict.Reverted, Content: pr.Content})
 	st.makeRollbackDue(cause, now)
 	pr.Reverted, pr.Notes = true, ""

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"errors"
+	"log/slog"
 	"time"
 
 	"pullgate/internal/command"
@@ -19,8 +20,10 @@ type World struct {
 	// Config reads the config afresh. A refused one gives a *Refusal. The rest
 	// of the World must work without it, as far as a rollback needs.
 	Config func() (Rules, error)
-	// Log takes one line of clean text.
-	Log func(string)
+	// ConfigPath names the config file, for messages.
+	ConfigPath string
+	// Log takes one record, of clean text.
+	Log func(slog.Level, string)
 
 	Clock      Clock
 	Store      Store
@@ -89,6 +92,10 @@ type Store interface {
 	Record([]Event) error
 	// Recorded is the number of the history's last event.
 	Recorded() (uint64, error)
+
+	// History reads the events, oldest first. Beside an error it gives those
+	// that can be read.
+	History() ([]Event, error)
 
 	// Served and SetServed keep the times of the latest chat commands, apart
 	// from the state, as they are served without the lock.

@@ -9,6 +9,7 @@ package host
 import (
 	"context"
 	"io"
+	"log/slog"
 
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
@@ -17,6 +18,8 @@ import (
 
 // Host is one process's view of one instance.
 type Host struct {
+	// Log takes the gate's records.
+	Log func(slog.Level, string)
 	// Output takes what apply and health print.
 	Output io.Writer
 	// AnyOwner waives the ownership check of a local repo. It is for the demo,
@@ -37,7 +40,7 @@ type Host struct {
 // Open touches nothing yet. The end of ctx tells the gate to stop.
 func Open(ctx context.Context, dirs config.Dirs, name instance.Name, log func(string)) *Host {
 	h := &Host{Output: io.Discard, ctx: ctx, dirs: dirs, name: name, log: log}
-	h.repo.h = h
+	h.repo.h, h.Log = h, func(_ slog.Level, line string) { log(line) }
 	return h
 }
 
@@ -47,7 +50,7 @@ func (h *Host) Close() error { return h.repo.close() }
 // World is what the gate's drivers take.
 func (h *Host) World() gate.World {
 	return gate.World{
-		Name: h.name, Config: h.configure, Log: h.log,
+		Name: h.name, Config: h.configure, ConfigPath: h.dirs.ConfigOf(h.name), Log: h.Log,
 		Clock: clock{h.ctx}, Store: store{h}, Spool: spoolDir{h},
 		Repo: &h.repo, Signatures: &h.repo, Runner: runner{h}, Files: h.files(),
 	}

@@ -22,7 +22,7 @@ func (w Writer) OldCommand(word spool.Word) spool.Message {
 }
 
 func (w Writer) NoCommands(refusal error) spool.Message {
-	return w.answer("takes no commands, as its config is refused", Quote(refusal.Error()), "Mend that on the host.")
+	return w.answer("takes no commands, as its config is refused", Quote(refusal.Error()), "Fix that on the host, then send the command again.")
 }
 
 func (w Writer) CommandNotAllowed(word spool.Word) spool.Message {
@@ -31,11 +31,11 @@ func (w Writer) CommandNotAllowed(word spool.Word) spool.Message {
 }
 
 func (w Writer) CommandFailed(word spool.Word, err error) spool.Message {
-	return w.answer(format("the %s command failed", word), Quote(err.Error()), "Mend that, and send it again.")
+	return w.answer(format("the %s command failed", word), Quote(err.Error()), "Fix that, and send it again.")
 }
 
 func (w Writer) NotFetching() spool.Message {
-	return w.answer("paused, so nothing is fetched", "Resume it first.")
+	return w.answer("paused, so nothing is fetched", "Send /resume to go on.")
 }
 
 func (w Writer) Fetching() spool.Message {
@@ -50,10 +50,12 @@ func (w Writer) NotResumed() spool.Message {
 	return w.answer("still paused, as the pause was not made from the chat", w.toResume())
 }
 
-func (w Writer) Resumed() spool.Message { return w.answer("resumed", nothingToDo) }
+func (w Writer) Resumed() spool.Message {
+	return w.answer("resumed", "If there is a new commit, a question follows.")
+}
 
 func (w Writer) Unblocked() spool.Message {
-	return w.answer("the tip is no longer blocked", "If there is something to apply, a question follows.")
+	return w.answer("looking at the newest commit again", "If there is something to apply, a question follows.")
 }
 
 // Status is what /status shows. What is absent is nil.
@@ -68,11 +70,42 @@ func (w Writer) Status(s Status) spool.Message {
 		if sha == nil {
 			return ""
 		}
-		return label + mono(*sha)
+		return label + w.commit(*sha)
+	}
+	if s.Applied != nil && s.Tip != nil && *s.Applied == *s.Tip {
+		s.Tip = nil
 	}
 	var fetched spool.HTML
 	if s.LastFetch != nil {
 		fetched = format("Last fetch: %s", clockTime(*s.LastFetch))
 	}
-	return w.answer("status", row("Applied: ", s.Applied), row("Tip: ", s.Tip), row("⚠ Held: ", s.Held), fetched, Quote(s.WaitingFor))
+	return w.answer("status", row("Applied: ", s.Applied), row("Newest: ", s.Tip), row("⚠ Failed: ", s.Held), fetched, Quote(s.WaitingFor))
+}
+
+// Happening is an event of the history.
+type Happening struct {
+	Time    time.Time
+	What    string
+	SHA     repo.SHA
+	Subject string
+	By      string
+}
+
+// History is what /history shows, oldest first.
+func (w Writer) History(events []Happening) spool.Message {
+	if len(events) == 0 {
+		return w.answer("history", "Nothing has been answered or applied yet.")
+	}
+	var rows []spool.HTML
+	for _, e := range events {
+		row := format("%s: %s", clockTime(e.Time), Escape(e.What))
+		if !e.SHA.IsZero() {
+			row += " " + Writer{Subjects: repo.Subjects{e.SHA: e.Subject}}.commit(e.SHA)
+		}
+		if e.By != "" {
+			row += " by " + person(e.By)
+		}
+		rows = append(rows, row)
+	}
+	return w.answer("history", Lines(rows...), format("For all of it, run %s.", w.command("history")))
 }

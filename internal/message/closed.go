@@ -43,26 +43,28 @@ const (
 )
 
 // WasVoid is the reason for ignoring a tap on a void question.
-func WasVoid(why Reason) Reason { return "the question was void, as " + why }
+func WasVoid(why Reason) Reason { return "the question had been withdrawn (" + why + ")" }
 
 // afresh says what follows a question that came to nothing.
 func (w Writer) afresh(q About) spool.HTML {
 	if q.Rollback {
 		return format("To roll back, run %s again.", w.command("rollback"))
 	}
-	return "If the branch still has something to apply, a fresh question follows once the instance can go on."
+	return "If there is still something to apply, a fresh question follows once the instance can go on."
 }
 
 func (w Writer) Replaced(q About) spool.Message {
-	return w.message("a newer commit replaced this question", q.SHA, "A tap made before now still counts. Else look for the newer question.")
+	return ending("Replaced by a newer commit.", w.message("a newer commit replaced this question", q.SHA, "Answer the newer question."))
 }
 
 func (w Writer) Void(q About, why Reason) spool.Message {
-	return w.message(format("this question is void, as %s", why), q.SHA, w.afresh(q))
+	m := w.message(format("this question is withdrawn, as %s", why), q.SHA, w.afresh(q))
+	return ending(format("Withdrawn, as %s. %s", why, w.afresh(q)), m)
 }
 
 func (w Writer) Ignored(q About, why Reason, detail spool.HTML) spool.Message {
-	return w.message(format("ignored: %s", why), q.SHA, detail, "Nothing was changed.", w.afresh(q))
+	m := w.message(format("not applied, as %s", why), q.SHA, detail, "Nothing was changed.", w.afresh(q))
+	return asWarning(ending(format("Not applied, as %s.", why), m))
 }
 
 func (w Writer) Expired(q About) spool.Message {
@@ -70,21 +72,27 @@ func (w Writer) Expired(q About) spool.Message {
 	if q.Rollback {
 		way = w.afresh(q)
 	}
-	return w.message("this question expired", q.SHA, "Nothing was changed.", way)
+	m := w.message("this question expired", q.SHA, "Nothing was changed.", way)
+	return asWarning(ending("This question expired, and nothing was changed. "+way, m))
 }
 
 func (w Writer) Skipped(q About) spool.Message {
+	m := w.message("skipped", q.SHA, "Nothing was changed. You will be asked about the next commit.", w.toAskAgain())
 	if q.Rollback {
-		return w.message("skipped the rollback", q.SHA, "Nothing was changed, and there is nothing to do.")
+		m = w.message("skipped the rollback", q.SHA, format("Nothing was changed. If you change your mind, run %s.", w.command("rollback")))
 	}
-	return w.message("skipped", q.SHA, "Nothing was changed. A newer commit will be asked about.", w.toAskAgain())
+	return ending("Skipped. Nothing was changed.", m)
 }
 
-func (w Writer) AnsweredAtTerminal(q About, action spool.Action) spool.Message {
-	return w.message(format("answered at the terminal with %s", action), q.SHA, "A report follows.")
+func atTerminal(by string) spool.HTML { return format("Answered at the terminal by %s.", person(by)) }
+
+func (w Writer) AnsweredAtTerminal(q About, action spool.Action, by string) spool.Message {
+	m := w.message(format("answered at the terminal with %s", action), q.SHA, "A report follows.")
+	m.Answered = atTerminal(by)
+	return ending(AwaitsHost, m)
 }
 
 func (w Writer) PutOff(q About, refusal error) spool.Message {
-	return w.message("your approval waits, as the config is refused", q.SHA, Quote(refusal.Error()),
-		"Put the config back as it was and the apply starts; change it and you are asked afresh.")
+	return asWarning(w.message("your approval waits, as the config is refused", q.SHA, Quote(refusal.Error()),
+		"Put the config back as it was, and the apply starts. If you change it in another way, you are asked again."))
 }

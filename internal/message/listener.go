@@ -44,7 +44,7 @@ func (l Listener) Refused(cause error) spool.HTML {
 	if r, ok := errors.AsType[*problem.Refusal](cause); ok && r.Policy {
 		what = "the listener takes no taps, as the managed policy refuses it"
 	}
-	return under(l.heading(), what, Verbatim(cause.Error()), "Mend that on the host; the listener then recovers by itself.")
+	return under(l.heading(), what, Verbatim(cause.Error()), "Fix that on the host. The listener then recovers by itself.")
 }
 
 func (l Listener) Recovered() spool.HTML {
@@ -71,7 +71,8 @@ type MenuEntry struct {
 
 func Menu() []MenuEntry {
 	return []MenuEntry{
-		{spool.WordStatus, "what is applied, and what is awaited"},
+		{spool.WordStatus, "what is applied, and what the host waits for"},
+		{spool.WordHistory, "the latest answers and results"},
 		{spool.WordFetch, "look for a new commit now"},
 		{spool.WordPause, "stop fetching and applying"},
 		{spool.WordResume, "lift a pause that was made here"},
@@ -88,7 +89,7 @@ func (l Listener) Help() spool.HTML {
 	for _, entry := range Menu() {
 		rows = append(rows, Escape("/"+string(entry.Word)+": "+entry.Does))
 	}
-	return under(l.heading(), "commands", Lines(rows...), "Each instance honours those in its <code>listener.chat_commands</code>.",
+	return under(l.heading(), "commands", Lines(rows...), "Each instance takes only those in its <code>listener.chat_commands</code>.",
 		"A command goes to every instance, unless one of these names follows it: "+l.names())
 }
 
@@ -101,7 +102,7 @@ func (l Listener) CommandTooOld(word spool.Word) spool.HTML {
 }
 
 func (l Listener) CommandWhileRefused(word spool.Word) spool.HTML {
-	return l.ignored(word, "The listener's config or the managed policy is refused. Mend that on the host.")
+	return l.ignored(word, "The listener's config or the managed policy is refused. Fix that on the host, then send it again.")
 }
 
 func (l Listener) CommandNeedsName(word spool.Word) spool.HTML {
@@ -134,7 +135,7 @@ func (r Relayed) TapLost(cause error) spool.HTML {
 }
 
 func (r Relayed) ExpiredUnsent() spool.HTML {
-	return under(r.Title, "a question expired before it could be sent", "See what is awaited now with "+r.command("status")+".")
+	return under(r.Title, "a question expired before it could be sent", "See what the host waits for now with "+r.command("status")+".")
 }
 
 // Unsent stands in for a message that will never be sent.

@@ -10,13 +10,13 @@ import (
 // The notices that belong to no question.
 
 func (w Writer) Restored() spool.Message {
-	return w.message("the state is older than it was, the instance is paused", w.Applied,
-		"It seems to be restored from a backup. Its questions are void, and the host may be past the commit above.", w.toResume())
+	return asWarning(w.message("its state seems to be restored from a backup; the instance is paused", w.Applied,
+		"Open questions are withdrawn. The host may run a later commit than the one above.", w.toResume()))
 }
 
 func (w Writer) Moved(url, branch string) spool.Message {
-	return w.message("now following another repo or branch", w.Applied, Mono(url)+" "+Mono(branch),
-		"A new tip must still descend from the applied commit. If you did not change the config, look at the host.")
+	return asWarning(w.message("now following another repo or branch", w.Applied, Mono(url)+" "+Mono(branch),
+		"New commits must still build on the applied one. If you did not change the config, look at the host."))
 }
 
 // Limit is the daily limit of questions, once it is reached.
@@ -32,8 +32,8 @@ func (w Writer) LimitReached(l Limit) spool.Message {
 	if l.Auto {
 		then = "applied"
 	}
-	return w.message(format("the limit of %d questions per day is reached", l.PerDay), l.Tip, w.heldLine(),
-		format("The tip will be %s after %s. To go on sooner, raise <code>limits.questions_per_day</code>.", then, clockTime(l.Next)))
+	return asWarning(w.message(format("the limit of %d questions per day is reached", l.PerDay), l.Tip, w.heldLine(),
+		format("This commit will be %s after %s. To go on sooner, raise <code>limits.questions_per_day</code>.", then, clockTime(l.Next))))
 }
 
 // Trouble is what a lasting fault means for the instance.
@@ -47,23 +47,23 @@ const (
 )
 
 func (w Writer) Fault(what Trouble, since time.Time, cause string) spool.Message {
-	return w.message(spool.HTML(what), w.Applied, format("Since %s:", clockTime(since)), Quote(cause), w.heldLine(),
-		format("New commits wait until this is mended. Run %s.", w.command("doctor")))
+	return asFailure(w.message(spool.HTML(what), w.Applied, format("Since %s:", clockTime(since)), Quote(cause), w.heldLine(),
+		format("New commits wait until this is fixed. Run %s.", w.command("doctor"))))
 }
 
 func (w Writer) Recovered() spool.Message {
-	return w.message("recovered, and working again", w.Applied, w.heldLine(), nothingToDo)
+	return w.message("recovered, and working again", w.Applied, w.heldLine(), "New commits are picked up as usual.")
 }
 
 func (w Writer) StillPaused() spool.Message {
-	return w.message("still paused", w.Applied, w.heldLine(), "Nothing is fetched or applied.", w.toResume())
+	return asWarning(w.message("still paused", w.Applied, w.heldLine(), "Nothing is fetched or applied.", w.toResume()))
 }
 
 func (w Writer) StillHeld() spool.Message {
-	return w.message("the failed commit is still held", w.Held, "The host may be part way to it.", w.toFixForward())
+	return asWarning(w.message("the last apply failed, and is still not fixed", w.Held, partlyApplied, w.toFixForward()))
 }
 
 func (w Writer) Alarm(cause error) spool.Message {
-	return w.message("stopped, as its state cannot be read or written", w.Applied, Quote(cause.Error()),
-		format("Nothing is asked or applied until this is mended. Run %s.", w.command("doctor")))
+	return asFailure(w.message("stopped, as its state cannot be read or written", w.Applied, Quote(cause.Error()),
+		format("Nothing is asked or applied until this is fixed. Run %s.", w.command("doctor"))))
 }

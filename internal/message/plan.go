@@ -14,7 +14,7 @@ type Plan struct {
 
 func (p Plan) closing() spool.HTML {
 	if p.Paused {
-		return "The instance is paused, so this is the tip as last fetched."
+		return "The instance is paused, so this is the newest commit as last fetched."
 	}
 	return "This is only a plan: nothing was asked or changed."
 }
@@ -31,7 +31,7 @@ func (p Plan) Refused(tip repo.SHA, v *verdict.Verdict) spool.HTML {
 func (p Plan) Question(q Question, mark verdict.Kind) spool.HTML {
 	last, facts := p.closing(), *q.Facts
 	if mark != "" {
-		last = format("The tip %s. %s\n%s", Mark(mark), p.toAskAgain(), last)
+		last = format("This commit %s. %s\n%s", Mark(mark), p.toAskAgain(), last)
 	}
 	facts.Patch, q.Facts = nil, &facts
 	text, _ := p.layOut(q, last)

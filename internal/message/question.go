@@ -82,11 +82,11 @@ func (w Writer) layOut(q Question, last spool.HTML) (text spool.HTML, attached b
 	} else if q.KeepWithin > 0 {
 		window = format("After the apply you have %s to tap Keep, or it is reverted.", span(q.KeepWithin))
 	}
-	top := Lines(w.heading(what, q.SHA), signed, w.Warnings(q), window, since)
+	top := Lines(w.askHeading(what, q.SHA), signed, w.Warnings(q), window, since)
 
 	const asFile = "\nThe diff follows as a file."
 	cut := func(n int) spool.HTML {
-		return format("… %d more lines left out; %s shows them. ", n, w.command("plan"))
+		return format("… %d more lines left out; %s shows them.\n", n, w.command("plan"))
 	}
 	room := maxMessage - size(top+asFile+cut(math.MaxInt32)+last) - 2
 	body, left := fit(q.sections(), room)

@@ -44,60 +44,75 @@ type Wait struct {
 	Until time.Time
 	Cause string
 	Mark  verdict.Kind
+	// Key is the setting to look at, and Config the file that has it.
+	Key, Config string
 }
 
-// Waiting is the one sentence of status.
+// Waiting is what status says first: how things stand, and what to do.
 func (w Writer) Waiting(x Wait) string {
-	say := func(text string, args ...any) string { return "Waiting for " + fmt.Sprintf(text, args...) + "." }
-	sha, cause, until, resume := x.SHA.Short(), plain.FirstLine(x.Cause), clockTime(x.Until), w.Command("status", "--resume")
-	failed := ""
-	if !w.Held.IsZero() {
-		failed = fmt.Sprintf(" (the last apply, of %s, failed)", w.Held.Short())
-	}
+	say := fmt.Sprintf
+	commit, cause, until := w.Subjects.Name(x.SHA), plain.FirstLine(x.Cause), clockTime(x.Until)
+	checkAndResume := "Check the host, then run: " + w.Command("status", "--resume")
 	switch x.For {
 	case NeedRestoreChecked:
-		return say("you to check the host, as the state was restored from a backup, and run: %s", resume)
+		return "Paused: the state was restored from a backup. " + checkAndResume
 	case NeedApplyEnded:
-		return say("the running %s of %s to end", x.Phase, sha)
+		return say("The %s of %s is running.", x.Phase, commit)
 	case NeedCutOffChecked:
-		return say("you to check the host, as the %s of %s was cut off, and run: %s", x.Phase, sha, resume)
+		return say("Paused: the %s of %s was cut off. %s", x.Phase, commit, checkAndResume)
 	case NeedKeep:
-		return say("Keep, without which %s is reverted at %s: %s", sha, until, w.Command("keep"))
+		return say("Waiting for Keep: %s is reverted at %s unless you tap Keep or run: %s", commit, until, w.Command("keep"))
 	case NeedFailureChecked:
-		return say("you to check the host, as a failure paused the instance, and run: %s", resume)
+		return "Paused after a failure. " + checkAndResume
 	case NeedResume:
-		return say("you to resume the paused instance: %s", resume)
+		return "Paused. To go on, run: " + w.Command("status", "--resume")
 	case NeedStepPossible:
-		return say("the %s of %s to become possible: %s", x.Phase, sha, cause)
+		return say("The %s of %s cannot go on until this is fixed: %s", x.Phase, commit, cause)
 	case NeedStepTaken:
-		return say("pullgate apply to go on with the %s of %s", x.Phase, sha)
+		return say("Waiting for pullgate apply to go on with the %s of %s.", x.Phase, commit)
 	case NeedConfig:
-		return say("you to mend the config, which is refused")
+		return say("Stopped: the config is refused. Fix it in %s.", x.Config)
 	case NeedMode:
-		return say("you to change the mode, which is off")
+		return say("Stopped: the mode is off. Change it in %s.", x.Config)
 	case NeedApply:
-		return say("pullgate apply to apply %s, which is approved", sha)
+		return say("Waiting for pullgate apply to apply %s, which is approved.", commit)
 	case NeedDelivery:
-		return say("the question about %s to reach the chat, or for: %s", sha, w.Command("approve", sha))
+		return say("The question about %s has yet to reach the chat. To approve it here, run: %s", commit, w.Command("approve", x.SHA.Short()))
 	case NeedAnswer:
-		return say("your answer about %s, in the chat or by: %s", sha, w.Command("approve", sha))
+		return say("Waiting for your answer about %s. To approve it at the terminal, run: %s", commit, w.Command("approve", x.SHA.Short()))
 	case NeedFaultGone:
-		return say("a fault to pass: %s", cause)
+		return "Runs are failing, and are tried again: " + cause
 	case NeedFirstFetch:
-		return say("the first fetch")
+		return "Waiting for the first fetch."
 	case NeedCommit:
-		return say("a new commit; the host is up to date")
-	case NeedUnblocking:
-		if x.Mark == verdict.Unchanged {
-			return say("a new commit; the tip %s", Mark(x.Mark))
-		}
-		return say("a new commit%s, as the tip %s, or for: %s", failed, Mark(x.Mark), w.Command("status", "--ask-again"))
-	case NeedRetry:
-		return say("%s, to try again after a fault: %s", until, cause)
-	case NeedDailyLimit:
-		return say("%s, when the daily limit allows another question%s", until, failed)
+		return "Waiting for a new commit; the host is up to date."
 	case NeedState:
-		return say("you to mend its state, which cannot be read")
+		return "Stopped: its state cannot be read. Run: " + w.Command("doctor")
 	}
-	return say("the next run to look at the tip%s", failed)
+	if w.Held.IsZero() {
+		return w.waitingToAsk(x)
+	}
+	if w.Held == x.SHA && x.Mark == verdict.Held {
+		return say("The last apply, of %s, failed. Push a fix, or try again with: %s", commit, w.Command("status", "--ask-again"))
+	}
+	return say("The last apply, of %s, failed. %s", w.Subjects.Name(w.Held), w.waitingToAsk(x))
+}
+
+// waitingToAsk says why the newest commit has no question yet.
+func (w Writer) waitingToAsk(x Wait) string {
+	say := fmt.Sprintf
+	commit, until := w.Subjects.Name(x.SHA), clockTime(x.Until)
+	switch {
+	case x.For == NeedRetry:
+		return say("Waiting until %s to try again after this fault: %s", until, plain.FirstLine(x.Cause))
+	case x.For == NeedDailyLimit:
+		return say("Waiting until %s: the daily limit of questions is reached.", until)
+	case x.For == NeedRun:
+		return "Waiting for the next run to look at the newest commit."
+	case x.Mark == verdict.Unchanged:
+		return say("Waiting for a new commit; %s %s.", commit, Mark(x.Mark))
+	case x.Mark == verdict.Empty:
+		return say("Blocked: %s matches no file in %s. Fix it in %s.", x.Key, commit, x.Config)
+	}
+	return say("Blocked: %s %s. Push a new commit, or run: %s", commit, Mark(x.Mark), w.Command("status", "--ask-again"))
 }

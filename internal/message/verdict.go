@@ -11,13 +11,14 @@ import (
 // Refused tells of a verdict.
 func (w Writer) Refused(sha repo.SHA, v *verdict.Verdict) spool.Message {
 	what, detail, way := w.explain(v)
-	return w.message(what, sha, detail, way)
+	return asWarning(w.message(what, sha, detail, way))
 }
 
 // LastRefused is Refused for the last of a day's notices.
 func (w Writer) LastRefused(sha repo.SHA, v *verdict.Verdict, count int) spool.Message {
 	what, detail, way := w.explain(v)
-	return w.message(what, sha, detail, format("That makes %d refusals in 24 hours. Further ones show only in %s.", count, w.command("status")), way)
+	last := format("That makes %d refusals in 24 hours. Further ones show only in %s.", count, w.command("status"))
+	return asWarning(w.message(what, sha, detail, last, way))
 }
 
 // VerdictDetail is the cause of a verdict, and what to do.
@@ -35,31 +36,31 @@ func (w Writer) VerdictText(v *verdict.Verdict) string {
 func (w Writer) explain(v *verdict.Verdict) (what, detail, way spool.HTML) {
 	switch v.Kind {
 	case verdict.Unchanged:
-		return "nothing to apply", "No path in this host's scope differs.", ""
+		return "nothing to apply", "It changes no file of this host.", ""
 	case verdict.Alike:
-		return "nothing to ask", "In this host's scope it equals a commit that you turned down.", w.toAskAgain()
+		return "nothing to ask", "It has the same files for this host as a commit that you turned down.", w.toAskAgain()
 	case verdict.NotForward:
 		return "refused a commit that is not a descendant of the applied commit",
-			format("The branch was rewound or force-pushed, and no longer holds %s.", mono(v.SHA)),
+			format("The branch was rewound or force-pushed, and no longer holds %s.", w.commit(v.SHA)),
 			"Push a commit on top of that one. Or, to take this one, set <code>allow_older = true</code> under <code>[limits]</code> for one apply."
 	case verdict.Empty:
 		key := "repo.paths"
 		if v.Flaw == verdict.EmptySync {
 			key = "sync.from"
 		}
-		return "refused a commit in which this host's scope matches nothing",
+		return "refused a commit that has no file for this host",
 			format("No file matches %s, and an empty tree is not applied.", Mono(key)),
-			"Correct that key in the config, or push the files. A directory is written <code>DIR/**</code> in <code>repo.paths</code>."
+			"Correct that key in the config, or push the files."
 	case verdict.Unsigned:
 		way = "Push a commit signed by a key that this host lists, or add the key under <code>[signatures]</code>."
 		if v.Flaw == verdict.UnsignedHistory {
 			way = "Every commit since the applied one must be signed: sign them and force-push, or add the key under <code>[signatures]</code>."
 		}
-		return "refused a commit for want of a good signature", format("The commit %s %s", mono(v.SHA), Mono(v.Detail)), way
+		return "refused a commit that has no good signature", format("The commit %s %s", w.commit(v.SHA), Mono(v.Detail)), way
 	case verdict.CheckFailed, verdict.Unfinished:
 		what = "the check failed"
 		if v.Kind == verdict.Unfinished {
-			what = "the check failed to finish"
+			what = "the check did not finish"
 		}
 		return what, Result(command.Check, v.Check), format("Push a fix. If the host was at fault, run %s.", w.command("status", "--ask-again"))
 	}
@@ -94,22 +95,22 @@ var pathFlaws = map[verdict.Flaw]spool.HTML{
 	verdict.LinkOut:     "is a symlink that may point out of the tree, and refuse_symlinks is set",
 }
 
-// Mark completes "the tip".
+// Mark says why a commit is not asked about, after its name.
 func Mark(kind verdict.Kind) string {
 	return map[verdict.Kind]string{
 		verdict.Skipped:     "was skipped",
-		verdict.Expired:     "was asked about, and the question expired",
+		verdict.Expired:     "was not answered before its question expired",
 		verdict.NotForward:  "was refused, as it is not a descendant of the applied commit",
-		verdict.BadTree:     "was refused for its tree",
-		verdict.Empty:       "was refused, as the scope matches nothing in it",
-		verdict.Unsigned:    "was refused for want of a good signature",
+		verdict.BadTree:     "was refused for its size or for a bad path",
+		verdict.Empty:       "has no file for this host",
+		verdict.Unsigned:    "has no good signature",
 		verdict.CheckFailed: "failed its check",
-		verdict.Unfinished:  "failed its check, which did not finish",
+		verdict.Unfinished:  "has a check that did not finish",
 		verdict.Failed:      "failed to apply",
 		verdict.Held:        "failed to apply, and is not tried again",
 		verdict.Reverted:    "was reverted",
-		verdict.Left:        "was left by a rollback",
-		verdict.Unchanged:   "changes nothing in this host's scope",
-		verdict.Alike:       "is the same in this host's scope as a commit that was skipped or undone",
+		verdict.Left:        "was undone by a rollback",
+		verdict.Unchanged:   "changes no file of this host",
+		verdict.Alike:       "has the same files for this host as a commit that was skipped or undone",
 	}[kind]
 }

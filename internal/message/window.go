@@ -11,9 +11,9 @@ import (
 type WindowEnd string
 
 const (
-	WindowKept     WindowEnd = "kept"
-	WindowReverted WindowEnd = "reverting"
-	WindowRestored WindowEnd = "closed, as " + WindowEnd(StateRestored)
+	WindowKept     WindowEnd = "Kept."
+	WindowReverted WindowEnd = "Not kept: the host goes back to the commit before. A report follows."
+	WindowRestored WindowEnd = "Withdrawn, as " + WindowEnd(StateRestored) + "."
 )
 
 // NoWindow says why keep_within does not hold for a first apply or a rollback.
@@ -25,15 +25,21 @@ func (w Writer) NoWindow() spool.HTML {
 }
 
 func (w Writer) KeepOrRevert(a Apply, within time.Duration, deadline time.Time) spool.Message {
-	return w.message("applied. Keep it?", a.SHA, a.Notes,
-		format("Without Keep, the host goes back to %s at %s.", mono(w.Applied), deadline.Format("15:04:05 MST")),
-		format("See that you can still reach the host, then tap Keep or run %s within %s.", w.command("keep"), span(within)))
+	text := Lines(w.askHeading("applied. Keep it?", a.SHA)+w.subject(a.SHA), a.Summary, a.Notes,
+		format("Without Keep, the host goes back to %s at %s.", w.commit(w.Applied), deadline.Format("15:04:05 MST")),
+		format("Check that you can still reach the host, then tap Keep or run %s within %s.", w.command("keep"), span(within)))
+	return spool.Message{Title: w.heading("", a.SHA), Text: text}
 }
 
-func (w Writer) WindowClosed(sha repo.SHA, how WindowEnd) spool.Message {
-	return w.message(format("keep or revert: %s", how), sha, "A report follows.")
+// WindowClosed ends the question. terminal is who answered there, if anyone.
+func (w Writer) WindowClosed(sha repo.SHA, how WindowEnd, terminal string) spool.Message {
+	m := w.message("the time for Keep or Revert is over", sha, spool.HTML(how))
+	if terminal != "" {
+		m.Answered = atTerminal(terminal)
+	}
+	return ending(spool.HTML(how), m)
 }
 
 func (w Writer) Kept(sha repo.SHA) spool.Message {
-	return w.message("kept", sha, "The commit stays applied. There is nothing to do.")
+	return ending("Applied and kept.", w.message("kept", sha, "The commit stays applied."))
 }

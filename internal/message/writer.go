@@ -7,6 +7,7 @@
 package message
 
 import (
+	"log/slog"
 	"strings"
 
 	"pullgate/internal/instance"
@@ -21,22 +22,60 @@ type Writer struct {
 	Instance instance.Name
 	Applied  repo.SHA
 	Held     repo.SHA
+	Subjects repo.Subjects
+}
+
+// commit names a commit by 12 digits and its subject.
+func (w Writer) commit(sha repo.SHA) spool.HTML { return Mono(sha.Short()) + w.subject(sha) }
+
+func (w Writer) subject(sha repo.SHA) spool.HTML {
+	if w.Subjects[sha] == "" {
+		return ""
+	}
+	return " " + Mono(`"`+w.Subjects[sha]+`"`)
+}
+
+func (w Writer) firstLine(what spool.HTML) spool.HTML {
+	line := format("pullgate on <b>%s</b>, instance <b>%s</b>", Escape(plain.Shorten(w.Host, 64)), Escape(string(w.Instance)))
+	if what != "" {
+		line += ": " + what
+	}
+	return line
 }
 
 func (w Writer) heading(what spool.HTML, sha repo.SHA) spool.HTML {
-	h := format("pullgate on <b>%s</b>, instance <b>%s</b>", Escape(plain.Shorten(w.Host, 64)), Escape(string(w.Instance)))
-	if what != "" {
-		h += ": " + what
+	if sha.IsZero() {
+		return w.firstLine(what)
 	}
-	if !sha.IsZero() {
-		h += "\n" + mono(sha)
-	}
-	return h
+	return Lines(w.firstLine(what), w.commit(sha))
+}
+
+// askHeading has the full SHA, which is what the owner approves.
+func (w Writer) askHeading(what spool.HTML, sha repo.SHA) spool.HTML {
+	return Lines(w.firstLine(what), mono(sha))
 }
 
 // message leaves the kind and the question to the caller.
 func (w Writer) message(what spool.HTML, sha repo.SHA, body ...spool.HTML) spool.Message {
 	return spool.Message{Title: w.heading("", sha), Text: Lines(w.heading(what, sha), Lines(body...))}
+}
+
+// asWarning marks a message about something that did not go ahead.
+func asWarning(m spool.Message) spool.Message {
+	m.Level = slog.LevelWarn
+	return m
+}
+
+// asFailure marks a message about something that broke.
+func asFailure(m spool.Message) spool.Message {
+	m.Level = slog.LevelError
+	return m
+}
+
+// ending adds the line that m leaves under its question.
+func ending(line spool.HTML, m spool.Message) spool.Message {
+	m.Ending = line
+	return m
 }
 
 // Command is a line to paste into a terminal.
@@ -47,8 +86,6 @@ func (w Writer) Command(verb string, args ...string) string {
 func (w Writer) command(verb string, args ...string) spool.HTML {
 	return Mono(w.Command(verb, args...))
 }
-
-const nothingToDo = "There is nothing to do."
 
 func (w Writer) toAskAgain() spool.HTML {
 	return format("To be asked about it again, run %s.", w.command("status", "--ask-again"))
@@ -69,5 +106,5 @@ func (w Writer) heldLine() spool.HTML {
 	if w.Held.IsZero() {
 		return ""
 	}
-	return format("⚠ The last apply (%s) failed.", mono(w.Held))
+	return format("⚠ The last apply, of %s, failed.", w.commit(w.Held))
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// Action is a button.
+// Action is what a button does.
 type Action string
 
 const (
@@ -15,7 +15,20 @@ const (
 	ActionSkip   Action = "skip"
 	ActionKeep   Action = "keep"
 	ActionRevert Action = "revert"
+
+	ActionApplyNow Action = "apply_now"
+	ActionCancel   Action = "cancel"
+
+	ActionStop     Action = "stop"
+	ActionGoOn     Action = "go_on"
+	ActionTryAgain Action = "try_again"
+	ActionRollBack Action = "roll_back"
 )
+
+func (a Action) known() bool {
+	return slices.Contains([]Action{ActionApply, ActionSkip, ActionKeep, ActionRevert, ActionApplyNow, ActionCancel,
+		ActionStop, ActionGoOn, ActionTryAgain, ActionRollBack}, a)
+}
 
 // Approval is a file of the inbox, from the listener to root. It names no
 // commit: root finds that in its own state.
@@ -27,8 +40,7 @@ type Approval struct {
 // ParseApproval reads an inbox file.
 func ParseApproval(data []byte) (Approval, error) {
 	var a Approval
-	if DecodeStrict(data, &a) != nil || a.Code.IsZero() ||
-		!slices.Contains([]Action{ActionApply, ActionSkip, ActionKeep, ActionRevert}, a.Action) {
+	if DecodeStrict(data, &a) != nil || a.Code.IsZero() || !a.Action.known() {
 		return Approval{}, errors.New("not an approval: it must hold a code, an action and nothing else")
 	}
 	return a, nil
@@ -39,16 +51,21 @@ type Word string
 
 const (
 	WordStatus   Word = "status"
+	WordHistory  Word = "history"
 	WordFetch    Word = "fetch"
 	WordPause    Word = "pause"
 	WordResume   Word = "resume"
 	WordAskAgain Word = "ask_again"
 	WordRollback Word = "rollback"
+
+	// WordResend is no chat command. A listener with no memory of an instance
+	// asks by it for the open questions.
+	WordResend Word = "resend"
 )
 
-// Words lists all that the listener may pass on. It answers /help itself.
+// Words lists the chat commands that the listener may pass on. It answers /help itself.
 func Words() []Word {
-	return []Word{WordStatus, WordFetch, WordPause, WordResume, WordAskAgain, WordRollback}
+	return []Word{WordStatus, WordHistory, WordFetch, WordPause, WordResume, WordAskAgain, WordRollback}
 }
 
 // Request is a file of the requests directory, from the listener to root.
@@ -59,7 +76,7 @@ type Request struct {
 // ParseRequest reads a request file.
 func ParseRequest(data []byte) (Request, error) {
 	var r Request
-	if DecodeStrict(data, &r) != nil || !slices.Contains(Words(), r.Command) {
+	if DecodeStrict(data, &r) != nil || !slices.Contains(append(Words(), WordResend), r.Command) {
 		return Request{}, errors.New("not a request: it must hold a known command and nothing else")
 	}
 	return r, nil

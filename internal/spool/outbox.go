@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,15 +55,34 @@ func (id QuestionID) Next(now time.Time) QuestionID {
 type Kind string
 
 const (
-	// Ask posts Text with two buttons that carry Code.
+	// Ask posts Text with buttons that carry Code. The last line of Text is the
+	// prompt, which gives way to Answered and Ending when the question closes.
 	Ask Kind = "ask"
-	// Edit closes a question: Text replaces it, and its code is forgotten.
+	// Update is a whole ask, to be put in the place of the question's message.
+	// It reopens a closed question only with another code.
+	Update Kind = "update"
+	// Edit closes a question, and its code is forgotten. Text replaces it only
+	// if there is no Ending.
 	Edit Kind = "edit"
 	// Notice posts Text.
 	Notice Kind = "notice"
-	// Reply posts Text under a question, or alone if that is unknown.
+	// Reply posts Text under a question, or alone if that is unknown. With an
+	// Ending, it also closes the question.
 	Reply Kind = "reply"
 )
+
+// Opens reports the kinds that carry a code and buttons.
+func (k Kind) Opens() bool { return k == Ask || k == Update }
+
+// Button is an answer that an ask offers. A tap closes the question, unless the
+// button Stays.
+type Button struct {
+	Label  string `json:"label"`
+	Action Action `json:"action"`
+	Stays  bool   `json:"stays,omitempty"`
+}
+
+const maxButtons = 4
 
 // HTML is text in Telegram's HTML, ready to send. Package message makes it.
 type HTML string
@@ -80,6 +100,13 @@ type Message struct {
 	Title HTML `json:"title,omitempty"`
 	// Window makes an ask offer Keep and Revert instead of Apply and Skip.
 	Window bool `json:"window,omitempty"`
+	// Buttons, if there are any, stand in place of either pair.
+	Buttons []Button `json:"buttons,omitempty"`
+	// Answered and Ending are a line each: who answered, and how it ended.
+	Answered HTML `json:"answered,omitempty"`
+	Ending   HTML `json:"ending,omitempty"`
+	// Level is that of its log record, on an instance with no chat.
+	Level slog.Level `json:"level,omitzero"`
 	// Link is an https address for one more button on an ask.
 	Link string `json:"link,omitempty"`
 	// Attachment follows an ask as a document that replies to it.
@@ -100,14 +127,16 @@ func ParseMessage(data []byte) (Message, error) {
 		return Message{}, errors.New("not a message in JSON") // the cause could quote a code
 	}
 	switch {
-	case !slices.Contains([]Kind{Ask, Edit, Notice, Reply}, m.Kind):
+	case !slices.Contains([]Kind{Ask, Update, Edit, Notice, Reply}, m.Kind):
 		return Message{}, fmt.Errorf("unknown kind %.20q", m.Kind)
 	case m.Text == "":
 		return Message{}, errors.New("no text")
 	case m.Kind != Notice && m.Question == 0:
 		return Message{}, errors.New("no question")
-	case m.Kind == Ask && (m.Code.IsZero() || m.Expires.IsZero()):
+	case m.Kind.Opens() && (m.Code.IsZero() || m.Expires.IsZero()):
 		return Message{}, errors.New("no code or no expiry")
+	case len(m.Buttons) > maxButtons || slices.ContainsFunc(m.Buttons, func(b Button) bool { return b.Label == "" || !b.Action.known() }):
+		return Message{}, errors.New("too many buttons, or one with no label or an unknown action")
 	}
 	return m, nil
 }

@@ -17,8 +17,8 @@ type Bot interface {
 	Updates(context.Context, Poll) ([]Update, error)
 	Answer(context.Context, Answer) error
 	Send(context.Context, Post) (Message, error)
-	// Edit replaces a message's text and removes its buttons.
-	Edit(ctx context.Context, chat, message int64, text spool.HTML) error
+	// Edit gives a message the post's text and buttons, or no buttons.
+	Edit(ctx context.Context, id int64, p Post) (Message, error)
 	SetMenu(ctx context.Context, chat int64, menu []Command) error
 }
 
@@ -115,4 +115,13 @@ func (m *Message) topic() int64 {
 		return m.Thread
 	}
 	return 0
+}
+
+// thread is a configured topic as the Bot API takes it. General is 1 in links,
+// but must be left out of a call.
+func thread(topic int64) int64 {
+	if topic == 1 {
+		return 0
+	}
+	return topic
 }

@@ -12,7 +12,7 @@ import (
 const maxSkew = 2 * time.Minute
 
 // Check finds what is wrong with the token, the clock and, unless it is 0, the
-// chat. It sends nothing and never polls, so a running listener does not notice
+// chat. It posts nothing and never polls, so a running listener does not notice
 // it. Each Place is "clock" or a key of the listener's config.
 func (c *Client) Check(ctx context.Context, chat, topic int64) (problems []*problem.Problem) {
 	me, err := c.callForEnvelope(ctx, "getMe")
@@ -34,16 +34,29 @@ func (c *Client) Check(ctx context.Context, chat, topic int64) (problems []*prob
 	if chat == 0 {
 		return problems
 	}
-	var found Chat
-	switch err := c.call(ctx, callTimeout, "getChat", params{"chat_id": chat}, &found); {
-	case err != nil:
-		problems = append(problems, diagnose(err))
-	case found.Type == "channel":
-		problems = append(problems, &problem.Problem{Place: "chat_id", Cause: "is a channel", Fix: "use the owner's private chat, or a group"})
-	case topic != 0 && !found.IsForum && found.Type != "private":
-		problems = append(problems, &problem.Problem{Place: "topic_id", Cause: "is set, but the group has no topics", Fix: "remove topic_id, or turn topics on in the group"})
+	if p := c.checkChat(ctx, chat, thread(topic)); p != nil {
+		problems = append(problems, p)
 	}
 	return problems
+}
+
+func (c *Client) checkChat(ctx context.Context, chat, topic int64) *problem.Problem {
+	var found Chat
+	err := c.call(ctx, callTimeout, "getChat", params{"chat_id": chat}, &found)
+	switch {
+	case err != nil:
+		return diagnose(err)
+	case found.Type == "channel":
+		return &problem.Problem{Place: "chat_id", Cause: "is a channel", Fix: "use the owner's private chat, or a group"}
+	case topic != 0 && !found.IsForum && found.Type != "private":
+		return &problem.Problem{Place: "topic_id", Cause: "is set, but the group has no topics", Fix: "remove topic_id, or turn topics on in the group"}
+	}
+	// Only a call that writes learns that a group became a supergroup. This one
+	// shows "typing" for a moment, and leaves nothing in the chat.
+	if err := c.call(ctx, callTimeout, "sendChatAction", params{"chat_id": chat, "action": "typing"}, nil); err != nil {
+		return diagnose(err)
+	}
+	return nil
 }
 
 func webhookProblem() *problem.Problem {

@@ -75,8 +75,12 @@ func (c *Client) Answer(ctx context.Context, a Answer) error {
 	return c.call(ctx, answerTimeout, "answerCallbackQuery", params{"callback_query_id": a.Tap, "text": a.Text, "show_alert": a.Alert}, nil)
 }
 
-func textParams(chat int64, text spool.HTML) params {
-	return params{"chat_id": chat, "text": text, "parse_mode": "HTML", "link_preview_options": params{"is_disabled": true}}
+func textParams(post Post) params {
+	p := params{"chat_id": post.Chat, "text": post.Text, "parse_mode": "HTML", "link_preview_options": params{"is_disabled": true}}
+	if post.Buttons != nil {
+		p["reply_markup"] = Keyboard{post.Buttons}
+	}
+	return p
 }
 
 func (c *Client) Send(ctx context.Context, post Post) (m Message, err error) {
@@ -87,7 +91,7 @@ func (c *Client) Send(ctx context.Context, post Post) (m Message, err error) {
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(sendGrace, cancel) })()
 
-	p := textParams(post.Chat, post.Text)
+	p := textParams(post)
 	if post.File != nil {
 		p = params{"chat_id": post.Chat, "caption": string(post.Text), "parse_mode": "HTML", "disable_notification": true}
 	}
@@ -96,9 +100,6 @@ func (c *Client) Send(ctx context.Context, post Post) (m Message, err error) {
 	}
 	if post.ReplyTo != 0 {
 		p["reply_parameters"] = params{"message_id": post.ReplyTo, "allow_sending_without_reply": true}
-	}
-	if post.Buttons != nil {
-		p["reply_markup"] = Keyboard{post.Buttons}
 	}
 	if post.File != nil {
 		err = c.upload(graced, p, post.File, &m)
@@ -111,10 +112,11 @@ func (c *Client) Send(ctx context.Context, post Post) (m Message, err error) {
 	return m, err
 }
 
-func (c *Client) Edit(ctx context.Context, chat, message int64, text spool.HTML) error {
-	p := textParams(chat, text)
-	p["message_id"] = message
-	return c.call(ctx, callTimeout, "editMessageText", p, nil)
+func (c *Client) Edit(ctx context.Context, id int64, post Post) (m Message, err error) {
+	p := textParams(post)
+	p["message_id"] = id
+	err = c.call(ctx, callTimeout, "editMessageText", p, &m)
+	return m, err
 }
 
 func (c *Client) SetMenu(ctx context.Context, chat int64, menu []Command) error {

@@ -3,10 +3,14 @@ package tg
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
 
+	"pullgate/internal/digest"
 	"pullgate/internal/instance"
 	"pullgate/internal/message"
 	"pullgate/internal/spool"
@@ -60,7 +64,7 @@ func (l *Listener) command(m *Message) {
 	default:
 		for _, name := range names {
 			if err := l.request(name, o.word); err != nil {
-				l.logf("%s: the %s command could not be passed on: %v", name, o.word, err)
+				l.logf(slog.LevelError, "%s: the %s command could not be passed on: %v", name, o.word, err)
 				l.tell(l.own().About(name, "").CommandLost(o.word, err))
 			}
 		}
@@ -78,24 +82,40 @@ func (l *Listener) request(name instance.Name, word spool.Word) error {
 	return l.w.Spool.Request(name, seq, spool.Request{Command: word})
 }
 
-// sendMenu gives the chat its menu at each start, or takes it away.
-func (l *Listener) sendMenu(ctx context.Context) (bool, error) {
-	want := l.set.Commands
-	if l.menuSet || !want && !l.st.Menu {
-		return false, nil
+// askForResend has root send the open questions again, of an instance that is
+// new to the state: that may have been lost.
+func (l *Listener) askForResend(in *instanceState) {
+	if !in.Unknown {
+		return
 	}
+	err := l.w.Spool.Request(in.Name, l.nextSeq(), spool.Request{Command: spool.WordResend})
+	if errors.Is(err, fs.ErrNotExist) { // it has never run
+		err = nil
+	}
+	l.logTrouble(string(in.Name)+": asking for the open questions", err)
+	in.Unknown = err != nil
+}
+
+// sendMenu gives the chat its menu, or takes it away. Telegram rations this
+// call, so it is made only for a change.
+func (l *Listener) sendMenu(ctx context.Context) (bool, error) {
 	var commands []Command
-	if want {
+	var want digest.Sum
+	if l.set.Commands {
 		for _, entry := range message.Menu() {
 			commands = append(commands, Command{string(entry.Word), entry.Does})
 		}
+		want = digest.Of(fmt.Append(nil, commands))
+	}
+	if l.st.Menu == l.set.Commands && l.st.MenuDigest == want {
+		return false, nil
 	}
 	err := l.call(func(set Settings) error { return set.Bot.SetMenu(ctx, set.Chat, commands) })
 	if permanent(err) {
-		l.logf("the command menu is left as it is: %v", err)
+		l.warn("the command menu is left as it is: %v", err)
 	} else if err != nil {
 		return false, err
 	}
-	l.st.Menu, l.menuSet, l.dirty = want, want == l.set.Commands, true
+	l.st.Menu, l.st.MenuDigest, l.dirty = commands != nil, want, true
 	return true, nil
 }

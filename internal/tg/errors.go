@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,6 +40,18 @@ func (e *Error) is(code int, phrases ...string) bool {
 	return e.Code == code && (len(phrases) == 0 || slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(text, p) }))
 }
 
+var floodWording = regexp.MustCompile(`(?i)(?:retry after |flood_(?:premium_)?wait_)([0-9]{1,9})`)
+
+// floodWait is how long Telegram asks to wait. For an upload it says so only in
+// the wording of a 400.
+func (e *Error) floodWait() time.Duration {
+	if match := floodWording.FindStringSubmatch(e.Description); e.RetryAfter == 0 && match != nil {
+		seconds, _ := strconv.Atoi(match[1])
+		return time.Duration(max(seconds, 1)) * time.Second
+	}
+	return e.RetryAfter
+}
+
 // needsOwner explains a refusal that no message would get past, or is nil.
 func needsOwner(err error) *problem.Problem {
 	e := refusal(err)
@@ -57,8 +71,8 @@ func needsOwner(err error) *problem.Problem {
 		return problem("chat_id", "correct chat_id; the owner must have pressed Start in the bot, or added it to the group")
 	case e.is(http.StatusBadRequest, "thread not found", "topic_closed", "topic_deleted"):
 		return problem("topic_id", "set it to an open topic of the chat, or leave it out for General")
-	case e.is(http.StatusBadRequest, "rights", "chat_write_forbidden", "chat_restricted"):
-		return problem("chat_id", "let the bot send messages and files in the group")
+	case e.is(http.StatusBadRequest, "rights", "no write access", "chat_write_forbidden", "chat_send_plain_forbidden", "chat_restricted"):
+		return problem("chat_id", "let the bot send messages in the group")
 	}
 	return nil
 }
@@ -66,7 +80,7 @@ func needsOwner(err error) *problem.Problem {
 // permanent reports whether Telegram will never take this very message.
 func permanent(err error) bool {
 	e := refusal(err)
-	return (e.is(http.StatusBadRequest) || e.is(http.StatusRequestEntityTooLarge)) && needsOwner(err) == nil
+	return (e.is(http.StatusBadRequest) || e.is(http.StatusRequestEntityTooLarge)) && needsOwner(err) == nil && e.floodWait() == 0
 }
 
 // explain adds the fix to an error, if one is known.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -81,9 +82,7 @@ func (l *Listener) useSettings(set Settings) {
 		l.st.move(set.Bot.ID(), set.Chat)
 		l.dirty, l.started = true, false
 	}
-	if moved || set.Commands != l.set.Commands {
-		l.menuSet = false
-	}
+	set.Topic = thread(set.Topic)
 	l.set = set
 	// An instance that left the config may be back before its question expires.
 	l.st.Instances = slices.DeleteFunc(l.st.Instances, func(in *instanceState) bool {
@@ -130,9 +129,12 @@ func (l *Listener) call(f func(Settings) error) (err error) {
 	return f(set)
 }
 
-func (l *Listener) logf(format string, args ...any) {
-	l.w.Log(plain.Clean(strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", " ")))
+func (l *Listener) logf(level slog.Level, format string, args ...any) {
+	l.w.Log(level, plain.Clean(strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", " ")))
 }
+
+func (l *Listener) info(format string, args ...any) { l.logf(slog.LevelInfo, format, args...) }
+func (l *Listener) warn(format string, args ...any) { l.logf(slog.LevelWarn, format, args...) }
 
 // logTrouble logs when an activity starts to fail, fails differently, or works again.
 func (l *Listener) logTrouble(activity string, err error) {
@@ -140,9 +142,9 @@ func (l *Listener) logTrouble(activity string, err error) {
 	switch {
 	case err == nil && failed:
 		delete(l.troubles, activity)
-		l.logf("%s works again", activity)
+		l.info("%s works again", activity)
 	case err != nil && explain(err).Error() != last:
 		l.troubles[activity] = explain(err).Error()
-		l.logf("%s failed: %s", activity, explain(err))
+		l.logf(slog.LevelError, "%s failed: %s", activity, explain(err))
 	}
 }

@@ -29,16 +29,27 @@ func (l *Listener) tell(text spool.HTML) { l.queueNote(note{Text: text}) }
 func (l *Listener) tellDaily(told *time.Time, text spool.HTML) {
 	if now := l.w.Now(); !recent(*told, remindAfter, now) {
 		*told = now
-		l.logf("%s", message.Plain(text))
+		l.warn("%s", message.Plain(text))
 		l.tell(text)
 	}
 }
 
-// removeButtons queues the edit that takes the buttons off a message of a question.
-func (l *Listener) removeButtons(q *question, id int64, why string) {
+// ended is a closed question's text.
+func (q *question) ended(ending spool.HTML) spool.HTML {
+	return message.Ended(q.Title, q.Body, q.Answered, ending)
+}
+
+// queueEdit takes the buttons off a message, and gives it its last text.
+func (l *Listener) queueEdit(id int64, text spool.HTML) {
 	if id != 0 {
-		l.queueNote(note{Text: message.Relayed{Title: q.Title}.Closed(why), Edit: id})
+		l.dropEdits(id)
+		l.queueNote(note{Text: text, Edit: id})
 	}
+}
+
+// dropEdits keeps a queued edit from overwriting a later one.
+func (l *Listener) dropEdits(id int64) {
+	l.st.Notes = slices.DeleteFunc(l.st.Notes, func(n note) bool { return n.Edit == id && id != 0 })
 }
 
 func (l *Listener) queueNote(n note) {
@@ -53,16 +64,20 @@ func (l *Listener) sendNote(ctx context.Context) (moved bool, err error) {
 		return false, nil
 	}
 	n := l.st.Notes[0]
-	if n.Edit != 0 {
-		err = l.edit(ctx, n.Edit, n.Text)
-	} else {
-		_, err = l.post(ctx, Post{Text: n.Text})
+	send := func(text spool.HTML) (err error) {
+		if n.Edit != 0 {
+			_, err = l.edit(ctx, n.Edit, Post{Text: text})
+		} else {
+			_, err = l.post(ctx, Post{Text: text})
+		}
+		return err
 	}
-	if n.Edit == 0 && permanent(err) { // root's title may be the cause
-		_, err = l.post(ctx, Post{Text: message.Verbatim(message.Plain(n.Text))})
+	err = send(n.Text)
+	if permanent(err) { // root's markup may be the cause
+		err = send(message.Verbatim(message.Plain(n.Text)))
 	}
 	if permanent(err) {
-		l.logf("dropping a message of the listener's own: %v", err)
+		l.warn("dropping a message of the listener's own: %v", err)
 	} else if err != nil {
 		return false, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"slices"
 
 	"pullgate/internal/message"
@@ -24,6 +25,21 @@ type file struct {
 	uploads int
 }
 
+// nextFile is the first that is not handled, if any.
+func (in *instanceState) nextFile() *file {
+	if i := slices.IndexFunc(in.outbox, func(f *file) bool { return !f.handled }); i >= 0 {
+		return in.outbox[i]
+	}
+	return nil
+}
+
+// followedBy reports a later file of a kind about the same question.
+func (in *instanceState) followedBy(f *file, kind spool.Kind) bool {
+	return slices.ContainsFunc(in.outbox, func(later *file) bool {
+		return later.seq > f.seq && later.kind == kind && later.question == f.question
+	})
+}
+
 // scanOutbox looks at the files that are new, and forgets the code of every question
 // that an edit closes, wherever in the queue that edit stands.
 func (l *Listener) scanOutbox(in *instanceState) error {
@@ -40,7 +56,8 @@ func (l *Listener) scanOutbox(in *instanceState) error {
 			return err
 		}
 		if q := in.question(f.question); f.kind == spool.Edit && !f.handled && q != nil && q.Open != nil {
-			q.Open, l.dirty = nil, true
+			in.close(q)
+			l.dirty = true
 		}
 		files = append(files, f)
 	}
@@ -95,17 +112,19 @@ func (l *Listener) sendNext(ctx context.Context, in *instanceState) (moved bool,
 	if q := l.copyDue(in); q != nil {
 		return true, l.sendCopy(ctx, in, q)
 	}
-	i := slices.IndexFunc(in.outbox, func(f *file) bool { return !f.handled })
-	if i < 0 {
+	if q := l.updateDue(in); q != nil {
+		return true, l.showUpdate(ctx, q)
+	}
+	f := in.nextFile()
+	if f == nil {
 		return false, nil
 	}
-	f := in.outbox[i]
 	if q := in.question(f.question); f.kind == spool.Edit && q != nil && l.unanswered(q.Message) {
 		return false, nil
 	}
 	switch data, err := l.w.Spool.Read(in.Name, f.seq); {
 	case errors.Is(err, fs.ErrNotExist):
-		in.outbox = slices.Delete(in.outbox, i, i+1)
+		in.outbox = slices.DeleteFunc(in.outbox, func(other *file) bool { return other == f })
 		return true, nil
 	case unreadable(err):
 		f.Refused = true // it may be an ask
@@ -130,19 +149,21 @@ func (l *Listener) deliver(ctx context.Context, in *instanceState, f *file, data
 		return nil
 	}
 	m.Title = l.own().About(in.Name, m.Title).Title
-	switch q := in.question(m.Question); {
-	case m.Kind == spool.Ask:
+	q := in.question(m.Question)
+	if q != nil {
+		q.Answered = cmp.Or(m.Answered, q.Answered)
+	}
+	switch {
+	case m.Kind == spool.Ask || m.Kind == spool.Update && (q == nil || q.File == f.File):
 		err = l.sendAsk(ctx, in, f, m)
 	case m.Kind == spool.Notice || q == nil:
 		_, err = l.post(ctx, Post{Text: m.Text})
+	case m.Kind == spool.Update:
+		l.takeUpdate(in, q, f, m)
 	case m.Kind == spool.Edit:
-		err = l.sendEdit(ctx, q, m)
+		err = l.sendEdit(ctx, in, q, m)
 	default:
-		if q.Open != nil && q.Open.unsure { // the reply shows that root did get a tap
-			q.Open, l.dirty = nil, true
-			l.removeButtons(q, q.Message, message.TapOnClosed)
-		}
-		_, err = l.post(ctx, Post{Text: m.Text, ReplyTo: q.Message})
+		err = l.sendReply(ctx, in, q, m)
 	}
 	if !permanent(err) && !errors.Is(err, errExpired) {
 		return err
@@ -153,7 +174,7 @@ func (l *Listener) deliver(ctx context.Context, in *instanceState, f *file, data
 }
 
 func (l *Listener) giveUp(in *instanceState, f *file, m spool.Message, cause error) {
-	l.logf("%s: giving up on %s: %v", in.Name, f.seq.File(), cause)
+	l.logf(slog.LevelError, "%s: giving up on %s: %v", in.Name, f.seq.File(), cause)
 	about := l.own().About(in.Name, m.Title)
 	if errors.Is(cause, errExpired) {
 		l.tell(about.ExpiredUnsent())
@@ -162,20 +183,39 @@ func (l *Listener) giveUp(in *instanceState, f *file, m spool.Message, cause err
 	}
 }
 
+// sendReply posts a report, and queues the edit that ends its question.
+func (l *Listener) sendReply(ctx context.Context, in *instanceState, q *question, m spool.Message) error {
+	ending := m.Ending
+	// Where every tap closes, any reply shows that root did get the unsure one.
+	if ending == "" && q.Open != nil && q.Open.unsure && q.Open.Buttons == nil {
+		ending = message.TapOnClosed
+	}
+	if ending != "" {
+		in.close(q)
+		l.queueEdit(q.Message, q.ended(ending))
+	}
+	_, err := l.post(ctx, Post{Text: m.Text, ReplyTo: q.Message})
+	return err
+}
+
 // sendEdit closes a question in the chat, by a new message if the old one
 // cannot be changed.
-func (l *Listener) sendEdit(ctx context.Context, q *question, m spool.Message) (err error) {
-	q.Open, l.dirty = nil, true // in case the scan could not read the file
-	if id := q.Message; id != 0 {
-		// Root's word is the later one.
-		l.st.Notes = slices.DeleteFunc(l.st.Notes, func(n note) bool { return n.Edit == id })
-		if err := l.edit(ctx, id, m.Text); !permanent(err) {
+func (l *Listener) sendEdit(ctx context.Context, in *instanceState, q *question, m spool.Message) error {
+	in.close(q) // in case the scan could not read the file
+	l.dirty = true
+	text := m.Text
+	if m.Ending != "" {
+		text = q.ended(m.Ending)
+	}
+	if q.Message != 0 {
+		l.dropEdits(q.Message)
+		_, err := l.edit(ctx, q.Message, Post{Text: text})
+		if !permanent(err) {
 			return err
 		}
+		// The text may be to blame, and the buttons can still go.
+		l.queueEdit(q.Message, message.Lines(q.Title, message.TapOnClosed))
 	}
-	_, err = l.post(ctx, Post{Text: m.Text, ReplyTo: q.Message})
-	if permanent(err) {
-		l.removeButtons(q, q.Message, message.TapOnClosed) // the text is to blame, and the buttons can still go
-	}
+	_, err := l.post(ctx, Post{Text: m.Text, ReplyTo: q.Message})
 	return err
 }

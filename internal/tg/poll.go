@@ -141,7 +141,7 @@ func (l *Listener) handleUpdates(ctx context.Context, updates []Update) (wait ti
 			l.answering = append(l.answering, u.Tap.Message.ID)
 			owners = append(owners, l.judgeTap(u.Tap))
 		case u.Tap != nil:
-			l.logf("ignoring a tap by user %d in chat %d: not the owner, or not the chat", u.Tap.From.ID, u.Tap.Message.Chat.ID)
+			l.warn("ignoring a tap by user %d in chat %d: not the owner, or not the chat", u.Tap.From.ID, u.Tap.Message.Chat.ID)
 			others = append(others, Answer{Tap: u.Tap.ID, Text: message.TapOnClosed})
 		case u.Message != nil:
 			l.command(u.Message)

@@ -3,7 +3,7 @@ package tg
 import (
 	"context"
 	"errors"
-	"slices"
+	"net/http"
 	"time"
 
 	"pullgate/internal/message"
@@ -21,16 +21,17 @@ const (
 // would mark its commit.
 var errExpired = errors.New("it expired before it could be sent")
 
+func newOffer(m spool.Message) *offer {
+	return &offer{Code: m.Code, Expires: m.Expires, Text: m.Text, Window: m.Window, Buttons: m.Buttons, Link: m.Link}
+}
+
 // sendAsk posts a question and then its attachment, with a save between them.
 func (l *Listener) sendAsk(ctx context.Context, in *instanceState, f *file, m spool.Message) error {
-	overtaken := slices.ContainsFunc(in.outbox, func(later *file) bool {
-		return later.seq > f.seq && later.kind == spool.Edit && later.question == m.Question
-	})
 	q := in.question(m.Question)
 	if q == nil || q.File != f.File {
-		q = &question{ID: m.Question, File: f.File, Title: m.Title}
-		if !overtaken { // else it goes out with no buttons, for its edit to replace
-			q.Open = &offer{Code: m.Code, Expires: m.Expires, Text: m.Text, Window: m.Window, Link: m.Link}
+		q = &question{ID: m.Question, File: f.File, Title: m.Title, Body: message.WithoutPrompt(m.Text)}
+		if !in.followedBy(f, spool.Edit) { // else it goes out with no buttons, for its edit to end
+			q.Open = newOffer(m)
 			if !q.live(l.w.Now()) {
 				return errExpired
 			}
@@ -41,22 +42,24 @@ func (l *Listener) sendAsk(ctx context.Context, in *instanceState, f *file, m sp
 		}
 		q.Message, l.dirty = sent, true
 		in.add(q)
-		l.logf("%s: question %d is in the chat", in.Name, q.ID)
+		l.info("%s: question %d is in the chat", in.Name, q.ID)
 	}
-	if m.Attachment == nil || overtaken {
+	if m.Attachment == nil || q.Open == nil {
 		return nil
 	}
 	l.save()
 	_, err := l.post(ctx, Post{Text: q.Title, ReplyTo: q.Message, File: m.Attachment})
-	if refusal(err).RetryAfter == 0 && ctx.Err() == nil {
-		f.uploads++
+	if err == nil || ctx.Err() != nil || refusal(err).floodWait() > 0 {
+		return err
 	}
-	if permanent(err) || err != nil && f.uploads >= maxUploads {
-		l.logf("%s: giving up on the diff of question %d: %v", in.Name, q.ID, err)
-		l.tell(l.about(in, q).NoDiff(err))
-		return nil
+	f.uploads++
+	// The question got through, so a 400 is about the file, or the right to send one.
+	if !permanent(err) && !refusal(err).is(http.StatusBadRequest) && f.uploads < maxUploads {
+		return err
 	}
-	return err
+	l.warn("%s: giving up on the diff of question %d: %v", in.Name, q.ID, err)
+	l.tell(l.about(in, q).NoDiff(err))
+	return nil
 }
 
 // postQuestion adds the buttons of an open question, and keeps how the result
@@ -70,10 +73,10 @@ func (l *Listener) postQuestion(ctx context.Context, in *instanceState, q *quest
 	}
 	l.posting, l.posted, l.replacing = o, l.w.Now(), q.Message
 	defer func() { l.posting = nil }()
-	p.Buttons = o.buttons()
+	p.Buttons = o.keyboard()
 	sent, err := l.post(ctx, p)
 	if refused := err; permanent(refused) && o.Link != "" {
-		p.Buttons = p.Buttons[:1]
+		p.Buttons = p.Buttons[:len(p.Buttons)-1]
 		sent, err = l.post(ctx, p)
 		if err == nil {
 			l.tell(l.about(in, q).NoLink(o.Link, refused))
@@ -81,7 +84,7 @@ func (l *Listener) postQuestion(ctx context.Context, in *instanceState, q *quest
 		}
 	}
 	if err == nil {
-		o.Seen = fingerprint(&sent)
+		o.Seen, o.Updates, o.Outdated = fingerprint(&sent), nil, false
 	}
 	return sent.ID, err
 }
@@ -102,16 +105,16 @@ func (l *Listener) sendCopy(ctx context.Context, in *instanceState, q *question)
 	sent, err := l.postQuestion(ctx, in, q, Post{Text: o.Text, ReplyTo: q.Message})
 	switch {
 	case permanent(err):
-		l.logf("%s: giving up on a fresh copy of question %d: %v", in.Name, q.ID, err)
+		l.warn("%s: giving up on a fresh copy of question %d: %v", in.Name, q.ID, err)
 		l.tell(l.about(in, q).Unsent(spool.Message{Kind: spool.Ask, Window: o.Window}, err))
 	case err != nil:
 		return err
 	case q.Open == nil: // tapped or closed during the call
-		l.removeButtons(q, sent, message.TapOnClosed)
+		l.queueEdit(sent, q.ended(message.TapOnClosed))
 	default:
-		l.removeButtons(q, q.Message, message.ReplacedByCopy)
+		l.queueEdit(q.Message, message.Lines(q.Title, message.ReplacedByCopy))
 		q.Message = sent
 	}
-	o.Stale, o.Copied, l.dirty = false, l.w.Now(), true
+	o.Stale, o.Outdated, o.Copied, l.dirty = false, false, l.w.Now(), true
 	return nil
 }

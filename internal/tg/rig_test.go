@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -59,6 +60,7 @@ type rig struct {
 	refused   []spool.Seq
 	approvals []approval
 	requests  []string
+	resends   []instance.Name
 }
 
 type approval struct {
@@ -97,11 +99,11 @@ func (r *rig) world() tg.World {
 	return tg.World{Host: "host1", Spool: r, Store: r,
 		Config: func() (tg.Settings, error) { return r.set, r.refusal },
 		Now:    r.now,
-		Log: func(line string) {
+		Log: func(level slog.Level, line string) {
 			if strings.Contains(line, fakebot.Token) || strings.Contains(line, code(1).Reveal()) || plain.Clean(line) != line {
 				r.t.Fatalf("a secret or a control character in the log: %q", line)
 			}
-			r.log = append(r.log, line)
+			r.log = append(r.log, level.String()+" "+line)
 		}}
 }
 
@@ -183,6 +185,9 @@ func (r *rig) Approve(name instance.Name, seq spool.Seq, a spool.Approval) error
 }
 
 func (r *rig) Request(name instance.Name, _ spool.Seq, req spool.Request) error {
+	if req.Command == spool.WordResend {
+		return r.do("resend", func() { r.resends = append(r.resends, name) })
+	}
 	return r.do("request", func() { r.requests = append(r.requests, fmt.Sprint(name, " ", req.Command)) })
 }
 

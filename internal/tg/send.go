@@ -4,8 +4,6 @@ import (
 	"context"
 	"net/http"
 	"time"
-
-	"pullgate/internal/spool"
 )
 
 const (
@@ -20,11 +18,10 @@ const (
 // sender is what Send keeps between rounds.
 type sender struct {
 	notes, menu lane
-	flood       lane // holds all the others, after a 429
-	menuSet     bool
+	flood       lane          // holds all the others, after a 429 on a message
 	due         time.Duration // what the running round will return
 	// The question that is on its way to the chat, since when, and the message
-	// that it replaces, if any.
+	// that it replaces or updates, if any.
 	posting   *offer
 	posted    time.Time
 	replacing int64
@@ -56,6 +53,7 @@ func (l *Listener) sendRound(ctx context.Context) (moved bool) {
 	var readable []*instanceState
 	for _, name := range l.set.Instances {
 		in := l.st.instance(name)
+		l.askForResend(in)
 		err := l.scanOutbox(in)
 		l.logTrouble(string(name)+": reading the outbox", err)
 		if err == nil {
@@ -96,8 +94,12 @@ func (l *Listener) tryLane(ctx context.Context, ln *lane, activity string, step 
 	}
 	ln.failures++
 	pause := backoff(ln.failures)
-	if e := refusal(err); e.is(http.StatusTooManyRequests) && e.RetryAfter > 0 {
-		ln, pause = &l.flood, min(e.RetryAfter, maxRetryAfter)
+	if e := refusal(err); e.floodWait() > 0 {
+		pause = min(e.floodWait(), maxRetryAfter)
+		// The menu and uploads have limits of their own.
+		if e.is(http.StatusTooManyRequests) && ln != &l.menu {
+			ln = &l.flood
+		}
 	} else if needsOwner(err) != nil {
 		pause = min(5*pause, slowRetry)
 	}
@@ -124,10 +126,15 @@ func (l *Listener) post(ctx context.Context, p Post) (m Message, err error) {
 	return m, err
 }
 
-func (l *Listener) edit(ctx context.Context, message int64, text spool.HTML) error {
-	err := l.call(func(set Settings) error { return set.Bot.Edit(ctx, set.Chat, message, text) })
+// edit gives no message back if it already was as asked.
+func (l *Listener) edit(ctx context.Context, id int64, p Post) (m Message, err error) {
+	err = l.call(func(set Settings) (err error) {
+		p.Chat = set.Chat
+		m, err = set.Bot.Edit(ctx, id, p)
+		return err
+	})
 	if refusal(err).is(http.StatusBadRequest, "not modified") {
-		return nil
+		return Message{}, nil
 	}
-	return err
+	return m, err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"path/filepath"
 
 	"pullgate/internal/instance"
@@ -18,7 +19,7 @@ import (
 // an instance's spool, or make it anew, while the listener runs.
 type SpoolDir struct {
 	Path string
-	Log  func(string)
+	Log  func(slog.Level, string)
 }
 
 func (s SpoolDir) outbox(name instance.Name) string {
@@ -33,7 +34,7 @@ func (s SpoolDir) Outbox(name instance.Name) (seqs []spool.Seq, err error) {
 			if seq, refused, ok := spool.ParseSeq(file); ok && !refused {
 				seqs = append(seqs, seq)
 			} else if !ok && d.Remove(file) == nil {
-				s.Log(fmt.Sprintf("%s: removed %s from the outbox: not the name of a message", name, plain.Clean(file)))
+				s.Log(slog.LevelWarn, fmt.Sprintf("%s: removed %s from the outbox: not the name of a message", name, plain.Clean(file)))
 			}
 		}
 		return err

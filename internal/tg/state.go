@@ -9,6 +9,7 @@ import (
 
 	"pullgate/internal/digest"
 	"pullgate/internal/instance"
+	"pullgate/internal/message"
 	"pullgate/internal/spool"
 )
 
@@ -19,6 +20,7 @@ const stateVersion = 1
 const (
 	maxQuestions = 16  // of one instance
 	maxDone      = 256 // of one instance
+	maxVersions  = 8   // of one question
 	maxNotes     = 100
 )
 
@@ -33,8 +35,9 @@ type state struct {
 	LastSeq   spool.Seq        `json:"last_seq"`
 	Instances []*instanceState `json:"instances,omitempty"`
 	Notes     []note           `json:"notes,omitempty"`
-	// Menu says that the chat has a command menu.
-	Menu bool `json:"menu,omitempty"`
+	// Menu says that the chat has a command menu, and MenuDigest which.
+	Menu       bool       `json:"menu,omitempty"`
+	MenuDigest digest.Sum `json:"menu_digest,omitzero"`
 
 	// When the owner was last told of these.
 	Refusal time.Time `json:"told_refusal,omitzero"`
@@ -47,6 +50,8 @@ type instanceState struct {
 	Questions []*question   `json:"questions,omitempty"`
 	// Done holds the latest outbox files, in case root writes one again.
 	Done []done `json:"done,omitempty"`
+	// Unknown says that root has yet to be asked for the open questions.
+	Unknown bool `json:"unknown,omitempty"`
 
 	outbox []*file
 	lane   lane
@@ -72,17 +77,27 @@ type question struct {
 	Message int64      `json:"message"`
 	Title   spool.HTML `json:"title"`
 	Open    *offer     `json:"open,omitempty"`
+	// Body is the text without its prompt, which stays in the chat. Answered
+	// says who closed it, and Spent is a digest of the code that it had.
+	Body     spool.HTML `json:"body,omitempty"`
+	Answered spool.HTML `json:"answered,omitempty"`
+	Spent    digest.Sum `json:"spent,omitzero"`
 }
 
 // offer is all that it takes to judge a tap, and to post a fresh copy.
 type offer struct {
-	Code    spool.Code `json:"code"`
-	Expires time.Time  `json:"expires"`
-	Text    spool.HTML `json:"text"`
-	Window  bool       `json:"window,omitempty"`
-	Link    string     `json:"link,omitempty"`
+	Code    spool.Code     `json:"code"`
+	Expires time.Time      `json:"expires"`
+	Text    spool.HTML     `json:"text"`
+	Window  bool           `json:"window,omitempty"`
+	Buttons []spool.Button `json:"buttons,omitempty"`
+	Link    string         `json:"link,omitempty"`
 	// Seen is the fingerprint of the message as Telegram gave it back.
 	Seen digest.Sum `json:"seen"`
+	// Updates are the latest versions since. A tap may have been made on any.
+	Updates []version `json:"updates,omitempty"`
+	// Outdated says that the message does not show Text and Buttons yet.
+	Outdated bool `json:"outdated,omitempty"`
 	// Stale says that a fresh copy is owed; Copied is the time of the last.
 	Stale  bool      `json:"stale,omitempty"`
 	Copied time.Time `json:"copied,omitzero"`
@@ -90,6 +105,12 @@ type offer struct {
 	// unsure says that an approval may have been written without the code being
 	// forgotten: before a crash, or by a write that reported an error.
 	unsure bool
+}
+
+// version is a message as Telegram gave it back after the listener's own edit.
+type version struct {
+	Seen     digest.Sum `json:"seen"`
+	EditDate int64      `json:"edit_date"`
 }
 
 func parseState(data []byte) (st state, err error) {
@@ -105,7 +126,7 @@ func parseState(data []byte) (st state, err error) {
 	for _, in := range st.Instances {
 		for _, q := range in.Questions {
 			if q.Open != nil {
-				q.Open.unsure = true
+				q.Open.unsure, q.Body = true, message.WithoutPrompt(q.Open.Text)
 			}
 		}
 	}
@@ -120,7 +141,7 @@ func (in *instanceState) damaged() bool {
 func (st *state) instance(name instance.Name) *instanceState {
 	i := slices.IndexFunc(st.Instances, func(in *instanceState) bool { return in.Name == name })
 	if i < 0 {
-		i, st.Instances = len(st.Instances), append(st.Instances, &instanceState{Name: name})
+		i, st.Instances = len(st.Instances), append(st.Instances, &instanceState{Name: name, Unknown: true})
 	}
 	return st.Instances[i]
 }
@@ -131,7 +152,7 @@ func (st *state) move(bot, chat int64) {
 	if bot != st.Bot {
 		st.Offset = 0
 	}
-	st.Bot, st.Chat, st.Menu = bot, chat, false
+	st.Bot, st.Chat, st.Menu, st.MenuDigest = bot, chat, false, digest.Sum{}
 	st.Notes = slices.DeleteFunc(st.Notes, func(n note) bool { return n.Edit != 0 })
 	for _, in := range st.Instances {
 		for _, q := range in.Questions {
@@ -160,6 +181,14 @@ func (in *instanceState) add(q *question) {
 		in.Questions = slices.Delete(in.Questions, i, i+1)
 	}
 	in.Questions = append(in.Questions, q)
+}
+
+// close forgets a question's code. The queue may have waited for its diff, and
+// tries afresh.
+func (in *instanceState) close(q *question) {
+	if q.Open != nil {
+		q.Spent, q.Open, in.lane = digest.Of(q.Open.Code[:]), nil, lane{}
+	}
 }
 
 // live reports whether the question takes a tap.

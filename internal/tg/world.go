@@ -1,6 +1,7 @@
 package tg
 
 import (
+	"log/slog"
 	"time"
 
 	"pullgate/internal/instance"
@@ -16,8 +17,8 @@ type World struct {
 	// Config reads the config and the managed policy afresh.
 	Config func() (Settings, error)
 	Now    func() time.Time
-	// Log takes one line of clean text.
-	Log   func(string)
+	// Log takes one record: a line of clean text.
+	Log   func(slog.Level, string)
 	Spool Spool
 	Store Store
 }

@@ -184,7 +184,17 @@ func (b *Bot) dispatch(method string, p Params) (any, *Error) {
 	case "getMe":
 		return user(BotID), nil
 	case "getChat":
-		return b.chat(p.ChatID)
+		chat, err := b.chat(p.ChatID)
+		if err != nil && err.MigrateTo != 0 { // only a call that writes is told
+			return chat, nil
+		}
+		return chat, err
+	case "sendChatAction":
+		if p.Action != "typing" {
+			return nil, BadRequest("wrong parameter action in request")
+		}
+		_, err := b.chat(p.ChatID)
+		return true, err
 	case "getWebhookInfo":
 		return Webhook{b.webhook, len(b.pending())}, nil
 	case "setWebhook":

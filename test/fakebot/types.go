@@ -129,6 +129,7 @@ type Params struct {
 	Text      string `json:"text"`
 	Caption   string `json:"caption"`
 	ParseMode string `json:"parse_mode"`
+	Action    string `json:"action"`
 	Silent    bool   `json:"disable_notification"`
 	Preview   struct {
 		Disabled bool `json:"is_disabled"`
@@ -186,6 +187,11 @@ func OtherPoller() *Error {
 // TooManyRequests is a 429.
 func TooManyRequests(seconds int) *Error {
 	return &Error{Code: 429, Description: "Too Many Requests: retry after " + strconv.Itoa(seconds), RetryAfter: seconds}
+}
+
+// UploadFlood is the 400 with which an upload is told to wait.
+func UploadFlood(seconds int) *Error {
+	return BadRequest("too Many Requests: retry after " + strconv.Itoa(seconds))
 }
 
 // Restarting is a 500.

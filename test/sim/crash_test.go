@@ -112,7 +112,7 @@ func TestAMessageThatIsOwedSurvivesACrash(t *testing.T) {
 			s.failAt("Spool.Put", 1, way)
 			s.yes(b)
 			s.tick()
-			s.wantTold(1, ": applied", b.String())
+			s.wantTold(1, ": applied", b.Short())
 		})
 	}
 }
@@ -127,7 +127,7 @@ func TestAMessageThatIsOwedGoesOutWhilePausedOrOff(t *testing.T) {
 			s.wantTold(0, "bad path")
 			stop(s)
 			s.tick()
-			s.wantTold(1, "bad path", b.String())
+			s.wantTold(1, "bad path", b.Short())
 		})
 	}
 }
@@ -182,9 +182,9 @@ func TestACutOffPausesAndIsToldEvenIfTheRecoveryIsCutOff(t *testing.T) {
 				s.failAt(call, 1, way)
 				_ = s.run()
 				s.tick()
-				s.wantTold(1, "the apply was cut off", b.String(), "--resume")
+				s.wantTold(1, "the apply was cut off", b.Short(), "--resume")
 				s.wantRan()
-				wantEqual(s, "paused", s.wantStatus("check the host").Paused, true)
+				wantEqual(s, "paused", s.wantStatus("Check the host").Paused, true)
 			})
 		}
 	}
@@ -198,7 +198,7 @@ func TestAnEarlyResumeKeepsTheCutOffOnRecord(t *testing.T) {
 	s.wantNoQuestion()
 	s.wantTold(1, "cut off")
 	c := s.offer(good)
-	s.question(c, "The last apply ("+b.String()+") failed")
+	s.question(c, "The last apply, of "+b.Short())
 	s.yes(c)
 	wantEqual(s, "PULLGATE_FAILED_SHA", s.wantRan(apply(c))[0].Var("PULLGATE_FAILED_SHA"), b.String())
 }
@@ -240,7 +240,7 @@ func TestAFailedExportLeavesTheHostUntouched(t *testing.T) {
 	s.deploy()
 	s.tick()
 	s.wantNoQuestion()
-	wantEqual(s, "paused", s.wantStatus("try again after a fault").Paused, false)
+	wantEqual(s, "paused", s.wantStatus("try again after this fault").Paused, false)
 	s.wantMark(b)
 	s.wantRan()
 	s.way = nil
@@ -347,7 +347,7 @@ func TestARestoredBackupBringsBackNoCode(t *testing.T) {
 	s.wantStatus("restored from a backup")
 	s.forge(s.code(b), spool.ActionApply)
 	s.units()
-	s.wantTold(1, "the state is older than it was", "--resume")
+	s.wantTold(1, "restored from a backup", "--resume")
 	s.must(s.resume())
 	s.forge(s.code(b), spool.ActionApply)
 	s.tick()
@@ -471,7 +471,7 @@ func TestStatusAndPauseNeverWaitForTheLock(t *testing.T) {
 	s := newScene(t, healthy)
 	b := s.offer(good)
 	s.during("Runner.Run", func() {
-		status := s.wantStatus("the running apply")
+		status := s.wantStatus("is running")
 		wantSet(s, "in_progress", status.InProgress)
 		wantEqual(s, "the commit in progress", status.InProgress.SHA, b)
 		s.pause()
@@ -503,7 +503,7 @@ func TestApplyLooksAtThePauseFileJustBeforeItStarts(t *testing.T) {
 	s.during("Runner.Export", s.pause)
 	s.yes(b)
 	s.wantRan()
-	s.wantTold(1, "ignored: the instance is paused")
+	s.wantTold(1, "not applied, as the instance is paused")
 }
 
 func TestTheHistoryHasEveryEventOnceAndInOrder(t *testing.T) {
@@ -516,14 +516,15 @@ func TestTheHistoryHasEveryEventOnceAndInOrder(t *testing.T) {
 	c := s.offer(good)
 	s.must(s.answer(spool.ActionSkip, c))
 
+	name := func(sha repo.SHA) string { return sha.Short() + ` "` + s.Store.State().Subjects[sha] + `"` }
 	want := []string{
-		"asked " + b.String(),
-		"approved " + b.String() + " by " + fake.Owner + " via telegram",
-		"started " + b.String(),
-		"failed " + b.String() + " after 1ms",
-		"rolled_back " + s.base.String() + " after 1ms",
-		"asked " + c.String(),
-		"skipped " + c.String() + " by root via terminal",
+		"asked " + name(b),
+		"approved " + name(b) + " by " + fake.Owner + " via telegram",
+		"started " + name(b),
+		"failed " + name(b) + " after 1ms",
+		"rolled_back " + name(s.base) + " after 1ms",
+		"asked " + name(c),
+		"skipped " + name(c) + " by root via terminal",
 	}
 	got := s.Store.History
 	wantLen(s, "the history", got, len(want)+1)

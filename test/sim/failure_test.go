@@ -20,11 +20,11 @@ func TestAHeldCommitIsNotTriedAgainAndWarnsTheNext(t *testing.T) {
 	s.deploy()
 	s.wantRan(apply(b))
 	s.wantApplied(s.base)
-	s.wantTold(1, "the commit is held", "exit status 1")
+	s.wantTold(1, "was not rolled back", "exit status 1")
 	s.wantTold(0, "<bad>")
 	s.must(s.askAgain())
 	s.tick()
-	s.question(b, "The last apply ("+b.String()+") failed")
+	s.question(b, "The last apply, of "+b.Short())
 	c := s.ship(good)
 	wantEqual(s, "PULLGATE_FAILED_SHA", s.wantRan(apply(c))[0].Var("PULLGATE_FAILED_SHA"), b.String())
 	wantNil(s, "the held commit", s.wantStatus("up to date").Held)
@@ -33,7 +33,7 @@ func TestAHeldCommitIsNotTriedAgainAndWarnsTheNext(t *testing.T) {
 func TestReportOutputQuotesTheFailedCommand(t *testing.T) {
 	s := newScene(t, func(r *gate.Rules) { r.Recipe.ReportOutput = true })
 	s.ship(failsApply)
-	s.wantTold(1, "held", "line 3: <bad> & worse")
+	s.wantTold(1, "was not rolled back", "line 3: <bad> & worse")
 }
 
 func TestAFirstApplyThatFailsIsHeld(t *testing.T) {
@@ -74,7 +74,7 @@ func TestAFailedRollbackPausesAndHolds(t *testing.T) {
 	s.wantNoQuestion()
 	s.must(s.resume())
 	s.tick()
-	s.question(c, "The last apply ("+b.String()+") failed")
+	s.question(c, "The last apply, of "+b.Short())
 }
 
 func TestAnApplyCommandThatCannotStartIsNoVerdict(t *testing.T) {
@@ -113,7 +113,7 @@ func TestARollbackThatCannotGoOnIsRetriedToldAndCanBeGivenUp(t *testing.T) {
 		s.wantTold(2, "its runs are failing", "cannot go on", "--resume")
 		s.must(s.resume())
 		s.wantTold(1, "the rollback was given up")
-		s.question(s.offer(good), "The last apply ("+b.String()+") failed")
+		s.question(s.offer(good), "The last apply, of "+b.Short())
 	})
 }
 
@@ -151,7 +151,7 @@ func inWindow(t *testing.T, configs ...func(*gate.Rules)) (*scene, repo.SHA) {
 	t.Helper()
 	s := newScene(t, append(configs, windowed)...)
 	b := s.ship(good)
-	s.question(b, "Keep it?", s.base.String())
+	s.question(b, "Keep it?", s.base.Short())
 	s.wantRan(apply(b))
 	return s, b
 }
@@ -182,7 +182,7 @@ func TestRevertGoesBackAndMarksTheCommit(t *testing.T) {
 	s.tick()
 	s.wantRan(apply(s.base))
 	s.wantMark(b, verdict.Reverted)
-	s.wantTold(1, "reverted, rolled back", "You chose Revert")
+	s.wantTold(1, ": reverted", "You chose Revert")
 }
 
 func TestOnlyKeepCancelsTheDeadline(t *testing.T) {
@@ -287,7 +287,7 @@ func TestAfterARollbackTheHostStillMovesForwardOnly(t *testing.T) {
 	s.goBack(repo.SHA{}, s.base)
 	s.tick()
 	s.wantRan(apply(b), apply(s.base))
-	s.wantStatus("was left by a rollback")
+	s.wantStatus("was undone by a rollback")
 	sideways := s.pushOn(s.base, good)
 	s.tick()
 	s.wantMark(sideways, verdict.NotForward)

@@ -22,7 +22,7 @@ func chatFeature() feature {
 		interruptions: func(a *author, _ fake.Call) []move {
 			return []move{func() { say(a); a.listen(); _ = a.requests() }}
 		},
-		states:  []string{"/status", "/fetch", "/pause", "/resume", "/ask_again", "/rollback"},
+		states:  []string{"/status", "/history", "/fetch", "/pause", "/resume", "/ask_again", "/rollback"},
 		offered: func(p *process, _ *offer) { p.m.reach("/rollback", p.command == "requests") },
 		sending: func(p *process, msg spool.Message) {
 			for word, answer := range chatAnswers {
@@ -33,4 +33,4 @@ func chatFeature() feature {
 }
 
 var chatAnswers = map[spool.Word]string{spool.WordStatus: "status", spool.WordFetch: "fetching now", spool.WordPause: "paused",
-	spool.WordResume: "resumed", spool.WordAskAgain: "the tip is no longer blocked"}
+	spool.WordResume: "resumed", spool.WordAskAgain: "looking at the newest commit again", spool.WordHistory: "history"}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"log/slog"
 
 	"pullgate/internal/instance"
 	"pullgate/internal/tg"
@@ -58,7 +59,7 @@ func (w *world) listenerWorld() tg.World {
 		return disk.Do("Telegram."+method, true, do)
 	}}
 	return tg.World{Host: w.Rules.Host, Now: w.Time, Spool: disk, Store: disk,
-		Log: func(line string) {
+		Log: func(_ slog.Level, line string) {
 			w.Log = append(w.Log, line)
 			w.note("listener: %s", line)
 		},

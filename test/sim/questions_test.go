@@ -41,7 +41,7 @@ func TestAQuestionFromTheFutureIsAskedAfresh(t *testing.T) {
 	b := s.offer(good)
 	s.setClock(-years)
 	s.tick()
-	s.wantTold(1, "void", "clock was set back")
+	s.wantTold(1, "Withdrawn", "clock was set back")
 	s.question(b, "by Mar 2 21:00")
 	s.yes(b)
 	s.wait(25 * time.Hour)
@@ -77,7 +77,7 @@ func TestAnApplyVoidsEveryOlderQuestion(t *testing.T) {
 			s.forge(stale, spool.ActionApply)
 			s.units()
 			s.wantRan(apply(b))
-			s.wantTold(1, "ignored: the question was void")
+			s.wantTold(1, "not applied, as the question had been withdrawn")
 			s.tick()
 			s.question(c, "Watched path changed (1)")
 		})
@@ -93,7 +93,7 @@ func TestOfTwoTapsInTheInboxOnlyTheFirstApplies(t *testing.T) {
 	s.listen()
 	s.yes(c)
 	s.wantRan(apply(b))
-	s.wantTold(1, "another approval came first", c.String())
+	s.wantTold(1, "another approval came first", c.Short())
 }
 
 func TestAnOlderQuestionIsNoWayBackEvenWithAllowOlder(t *testing.T) {
@@ -103,7 +103,7 @@ func TestAnOlderQuestionIsNoWayBackEvenWithAllowOlder(t *testing.T) {
 	s.forge(s.code(b), spool.ActionApply)
 	s.units()
 	s.wantRan(apply(c))
-	s.wantTold(1, "ignored", b.String())
+	s.wantTold(1, "not applied", b.Short())
 }
 
 func TestASecondCodeForACommitGetsPastNeitherAHoldNorASkip(t *testing.T) {
@@ -151,7 +151,7 @@ func TestANewConfigOrPolicyVoidsTheQuestion(t *testing.T) {
 			wantNil(s, "the question in status", s.wantStatus("the next run").Question)
 			s.yes(b)
 			s.wantRan()
-			s.wantTold(1, "ignored", "the config changed")
+			s.wantTold(1, "not applied", "the config changed")
 			s.deploy()
 			s.wantApplied(b)
 		})
@@ -168,7 +168,7 @@ func TestAnotherSourceVoidsTheQuestionAndResetsNothing(t *testing.T) {
 	s.tick()
 	s.wantRan()
 	s.wantTold(1, "now following another repo or branch", "other.git")
-	s.wantTold(1, "not a descendant", other.String(), "allow_older")
+	s.wantTold(1, "not a descendant", other.Short(), "allow_older")
 }
 
 func TestAQuestionIsVoidOnceItsCommitLeavesTheBranch(t *testing.T) {
@@ -184,7 +184,7 @@ func TestAQuestionIsVoidOnceItsCommitLeavesTheBranch(t *testing.T) {
 			s.tick()
 			s.wantRan()
 			s.wantMark(b)
-			s.wantTold(1, "ignored: the question was void")
+			s.wantTold(1, "not applied, as the question had been withdrawn")
 		})
 	}
 }
@@ -195,7 +195,7 @@ func TestATapWhilePausedIsAskedForAgain(t *testing.T) {
 	s.pause()
 	s.yes(b)
 	s.wantRan()
-	s.wantTold(1, "ignored: the instance is paused", "a fresh question follows")
+	s.wantTold(1, "not applied, as the instance is paused", "a fresh question follows")
 	s.must(s.resume())
 	s.deploy()
 	s.wantApplied(b)
@@ -207,7 +207,7 @@ func TestATapWhileOffIsAskedForAgain(t *testing.T) {
 	s.configure("off", off)
 	s.yes(b)
 	s.wantRan()
-	s.wantTold(1, "ignored: the instance is off", "a fresh question follows")
+	s.wantTold(1, "not applied, as the instance is off", "a fresh question follows")
 	s.configure("ask", func(r *gate.Rules) { r.Mode = gate.ModeAsk })
 	s.deploy()
 	s.wantApplied(b)
@@ -228,7 +228,7 @@ func TestAMessageThatTelegramRefusesBlocksNothing(t *testing.T) {
 	s := newScene(t)
 	s.bot.Fail(fakebot.Fault{Method: "sendMessage", Err: fakebot.BadRequest(refusedForGood)})
 	b := s.offer(good)
-	s.wantTold(1, "a question could not be sent", b.String())
+	s.wantTold(1, "a question could not be sent", b.Short())
 	s.wait(s.Rules.ApprovalTTL)
 	s.tick()
 	s.question(b) // nobody saw it, so it has no mark
@@ -270,7 +270,7 @@ func TestAFailedCheckIsAVerdict(t *testing.T) {
 	b := s.offer(failsCheck)
 	s.must(s.run())
 	s.wantRan(check(b))
-	s.wantTold(1, "the check failed", b.String(), "line 3: <bad> & worse", "--ask-again")
+	s.wantTold(1, "the check failed", b.Short(), "line 3: <bad> & worse", "--ask-again")
 	s.configure("a command", renamed)
 	s.tick()
 	s.wantRan(check(b))
@@ -296,7 +296,7 @@ func TestAFaultMarksNoCommit(t *testing.T) {
 			}
 			s.wantMark(b)
 			s.way = nil
-			s.wantStatus("a fault to pass")
+			s.wantStatus("Runs are failing")
 			s.tick()
 			s.question(b)
 		})
@@ -310,7 +310,7 @@ func TestACheckThatDoesNotFinishGetsThreeTries(t *testing.T) {
 		s.tick()
 	}
 	s.wantRan(check(b), check(b), check(b))
-	s.wantTold(1, "the check failed to finish", "--ask-again")
+	s.wantTold(1, "the check did not finish", "--ask-again")
 }
 
 func TestTightenedLimitsDoNotBlockTheirOwnRepair(t *testing.T) {
@@ -356,7 +356,7 @@ func TestAChangeOutsideTheScopeAsksNothing(t *testing.T) {
 	}
 	s.wantRan()
 	s.wantApplied(s.base)
-	wantEqual(s, "behind", s.wantStatus("changes nothing in this host's scope").Behind, false)
+	wantEqual(s, "behind", s.wantStatus("changes no file of this host").Behind, false)
 	wantLen(s, "messages in the chat", s.bot.Messages(), 2)
 	c := s.ship(good, "app/conf", "docs/readme")
 	r := s.wantRan(check(c), apply(c))[1]
@@ -396,7 +396,7 @@ func TestAScopeThatMatchesNothingIsReported(t *testing.T) {
 	s.configure("scope", func(r *gate.Rules) { r.Scope = pattern.List{"hosts/web9/**"} })
 	s.tick()
 	s.wantRan()
-	s.wantTold(1, "scope matches nothing", "repo.paths")
+	s.wantTold(1, "no file for this host", "repo.paths")
 }
 
 func TestANewScopeIsAskedAboutAndARollbackUsesTheOld(t *testing.T) {
@@ -439,7 +439,7 @@ func TestAnUnsignedCommitIsRefusedInEveryMode(t *testing.T) {
 		b := s.ship(unsigned)
 		s.deploy()
 		s.wantRan()
-		s.wantTold(1, "want of a good signature", b.String()+" is not signed")
+		s.wantTold(1, "no good signature", b.Short(), "is not signed")
 		s.wantApplied(s.ship(good))
 		s.wantTold(0, "Unsigned commits beneath it (2)")
 	}
@@ -453,7 +453,7 @@ func TestRequireAllCoversEveryCommitSinceTheAppliedOne(t *testing.T) {
 	s.configure("all", func(r *gate.Rules) { r.Signed = gate.RequireAll })
 	s.tick()
 	s.wantNoQuestion()
-	s.wantTold(1, c.String(), b.String()+" is not signed", "Every commit since")
+	s.wantTold(1, c.Short(), b.Short(), "is not signed", "Every commit since")
 }
 
 func TestSignaturesAreVerifiedAgainAtApplyButNotForARollback(t *testing.T) {

@@ -50,7 +50,7 @@ func TestATapAfterTheQuestionWasReplacedDoesNothing(t *testing.T) {
 	s.units()
 	s.wantRan()
 	s.question(c)
-	s.wantTold(1, "a newer commit replaced this question")
+	s.wantTold(1, "Replaced by a newer commit")
 }
 
 func TestNothingRunsAsRootBeforeTheTap(t *testing.T) {
@@ -134,7 +134,7 @@ func TestACodeWorksOnce(t *testing.T) {
 	s.forge(s.code(c), spool.ActionApply)
 	s.units()
 	s.wantRan()
-	s.wantTold(0, "ignored")
+	s.wantTold(0, "not applied")
 }
 
 func TestAnApprovalCountsOnlyInTime(t *testing.T) {
@@ -149,7 +149,7 @@ func TestAnApprovalCountsOnlyInTime(t *testing.T) {
 			late(s)
 			s.units()
 			s.wantRan()
-			s.wantTold(1, "ignored", "expired")
+			s.wantTold(1, "not applied", "expired")
 		})
 	}
 }
@@ -164,7 +164,7 @@ func TestAnUnansweredQuestionExpires(t *testing.T) {
 	s.tick()
 	s.tick()
 	s.wantNoQuestion()
-	s.wantTold(1, "this question expired", b.String(), "--ask-again")
+	s.wantTold(1, "This question expired", b.Short(), "--ask-again")
 	s.must(s.askAgain())
 	s.tick()
 	s.question(b)
@@ -183,7 +183,7 @@ func TestTheHostMovesForwardOnly(t *testing.T) {
 			s.tick()
 			s.tick()
 			s.wantNoQuestion()
-			s.wantTold(1, "not a descendant", tip.String(), "allow_older")
+			s.wantTold(1, "not a descendant", tip.Short(), "allow_older")
 			s.configure("allow_older", older)
 			s.tick()
 			s.question(tip, "⚠ This commit is not a descendant")
@@ -257,7 +257,7 @@ func TestATreePastALimitIsRefused(t *testing.T) {
 			s.tick()
 			s.wantRan()
 			s.wantNoQuestion()
-			s.wantTold(1, "refused", past.String(), name)
+			s.wantTold(1, "refused", past.Short(), name)
 		})
 	}
 }
@@ -266,7 +266,7 @@ func TestABadPathIsRefusedBeforeAnyCheck(t *testing.T) {
 	s := newScene(t, checked)
 	b := s.offer(badPath)
 	s.wantRan()
-	s.wantTold(1, "bad path", b.String(), "app/.git")
+	s.wantTold(1, "bad path", b.Short(), "app/.git")
 }
 
 func TestCommandsGetTheirTimeoutsAndEnvironment(t *testing.T) {
@@ -298,7 +298,7 @@ func TestAutoModeAppliesWithoutAQuestionAndReportsTheWarnings(t *testing.T) {
 	s.units()
 	s.wantRan(apply(b))
 	s.wantNoQuestion()
-	s.wantTold(1, "applied", b.String(), "Watched path changed (1)", "policy/sudoers")
+	s.wantTold(1, "applied", b.Short(), "Watched path changed (1)", "policy/sudoers")
 }
 
 func TestAnInstanceThatIsPausedOrOffDoesNothing(t *testing.T) {

@@ -163,7 +163,7 @@ func (s *scene) question(sha repo.SHA, parts ...string) fakebot.Message {
 	s.t.Helper()
 	open := s.bot.Questions()
 	s.want(len(open) == 1, "%d messages have buttons, want 1", len(open))
-	s.want(strings.Split(open[0].Text, "\n")[1] == sha.String(), "the question is not about %s:\n%s", sha, open[0].Text)
+	s.want(strings.HasPrefix(strings.Split(open[0].Text, "\n")[1], sha.String()), "the question is not about %s:\n%s", sha, open[0].Text)
 	for _, part := range parts {
 		s.want(strings.Contains(open[0].Text, part), "the question lacks %q:\n%s", part, open[0].Text)
 	}
@@ -206,13 +206,19 @@ func (s *scene) wantApplied(sha repo.SHA) {
 	s.want(got == sha, "%s is applied, want %s", got.Short(), sha.Short())
 }
 
-// wantTold counts the messages in the chat that hold all the parts.
+// wantTold counts the messages in the chat that hold all the parts, but for a
+// question that only repeats the report under it.
 func (s *scene) wantTold(times int, parts ...string) {
 	s.t.Helper()
 	s.listen()
 	got := 0
-	for _, m := range s.bot.Messages() {
-		if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(m.Text, part) }) {
+	all := s.bot.Messages()
+	for _, m := range all {
+		text := m.Text
+		if slices.ContainsFunc(all, func(r fakebot.Message) bool { return r.ReplyTo != nil && r.ReplyTo.ID == m.ID && r.Text != "" }) {
+			text = ""
+		}
+		if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(text, part) }) {
 			got++
 		}
 	}

@@ -143,13 +143,13 @@ func (w *world) explained(mark gate.Mark) bool {
 			return false
 		}
 	case verdict.Empty:
-		return w.toldOrRefused(mark.SHA.String(), "Correct that key") || w.model.everReplaced
+		return w.toldOrRefused(mark.SHA.Short(), "Correct that key") || w.model.everReplaced
 	case verdict.Unchanged:
 		return false // then the host must have the tip's files
 	case verdict.Alike, verdict.Left, verdict.Expired:
 		return w.toldOrRefused("--ask-again") || w.model.everReplaced // in a message that may be about another commit
 	}
-	sha := mark.SHA.String()
+	sha := mark.SHA.Short()
 	return w.toldOrRefused(sha, "--ask-again") || w.told(sha, "Push a") || w.told(sha, "--resume") || w.told(sha, "signed") || w.model.everReplaced
 }
 

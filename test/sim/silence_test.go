@@ -96,7 +96,7 @@ func TestQuestionsExpireWhileTheFetchFails(t *testing.T) {
 }
 
 func TestAPausedOrHeldInstanceRemindsDaily(t *testing.T) {
-	for want, begin := range map[string]func(*scene){"still paused": (*scene).pause, "still held": func(s *scene) { s.ship(failsApply) }} {
+	for want, begin := range map[string]func(*scene){"still paused": (*scene).pause, "still not fixed": func(s *scene) { s.ship(failsApply) }} {
 		t.Run(want, func(t *testing.T) {
 			s := newScene(t)
 			begin(s)
@@ -189,7 +189,7 @@ func TestAPolicyRefusalIsToldAtOnceAndStopsEverything(t *testing.T) {
 	s.wantTold(1, "the managed policy refuses it", "Since Mar 2 09:00")
 	wantEqual(s, "the time of the notice", s.bot.Messages()[1].Date, s.bot.Messages()[0].Date)
 	s.wantError(s.rollback(repo.SHA{}), "unknown key")
-	wantSet(s, "config_error", s.wantStatus("mend the config").ConfigError)
+	wantSet(s, "config_error", s.wantStatus("the config is refused").ConfigError)
 	s.Refusal = nil
 	s.tick()
 	s.wantTold(1, "recovered")
@@ -220,7 +220,7 @@ func TestTheChatCanPauseFetchAndSeeTheStatus(t *testing.T) {
 	s.command(spool.WordFetch)
 	s.wantTold(1, "paused, so nothing is fetched")
 	s.command(spool.WordStatus)
-	s.wantTold(1, "Applied: "+s.base.String(), "resume the paused instance")
+	s.wantTold(1, "Applied: "+s.base.Short(), "Paused. To go on")
 	s.command(spool.WordResume)
 	s.question(b)
 	c := s.push(good)
@@ -276,7 +276,7 @@ func TestChatCommandsAreServedDuringAnApply(t *testing.T) {
 	})
 	s.yes(b)
 	s.wantApplied(b)
-	s.wantTold(1, "the running apply")
+	s.wantTold(1, ": status", "is running")
 	s.wantTold(1, "the rollback command failed", "is running")
 	wantEqual(s, "the pause", s.Store.Pause, gate.PausedByChat)
 }

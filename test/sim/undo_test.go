@@ -19,7 +19,7 @@ func TestAReplacedQuestionCannotBeApprovedForLong(t *testing.T) {
 	s.forge(s.code(bad), spool.ActionApply)
 	s.units()
 	s.wantRan()
-	s.wantTold(1, "void, as a newer commit replaced it", bad.String())
+	s.wantTold(1, "withdrawn (a newer commit replaced it)", bad.Short())
 	s.question(fix)
 }
 
@@ -42,7 +42,7 @@ func TestWhatNeedsKeepIsRolledBackWhenItFails(t *testing.T) {
 			b := s.offer(good)
 			s.results(role, command.Failed)
 			s.yes(b)
-			s.wantTold(1, "the apply failed, rolled back", b.String())
+			s.wantTold(1, "the apply failed, and was rolled back", b.Short())
 			wantEqual(s, "the held commit", s.Store.State().Held, repo.SHA{})
 		})
 	}
@@ -58,7 +58,7 @@ func TestWhatNeedsKeepGoesBackAfterOneCutOff(t *testing.T) {
 		b := s.cutOff()
 		s.units()
 		s.wantRan(apply(s.base))
-		s.wantTold(1, "rolled back, the instance is paused", b.String(), "The apply was cut off", "--resume")
+		s.wantTold(1, "rolled back; the instance is paused", b.Short(), "The apply was cut off", "--resume")
 	})
 	t.Run("of the revert", func(t *testing.T) {
 		s, b := inWindow(t)
@@ -66,7 +66,7 @@ func TestWhatNeedsKeepGoesBackAfterOneCutOff(t *testing.T) {
 		cut(s)
 		s.units()
 		s.wantRan(apply(s.base), apply(s.base))
-		s.wantTold(1, "reverted, rolled back, the instance is paused", b.String())
+		s.wantTold(1, "reverted; the instance is paused", b.Short())
 	})
 	t.Run("but not after two", func(t *testing.T) {
 		s := newScene(t, windowed)
@@ -74,7 +74,7 @@ func TestWhatNeedsKeepGoesBackAfterOneCutOff(t *testing.T) {
 		cut(s)
 		s.units()
 		s.wantRan(apply(s.base))
-		s.wantTold(1, "the rollback was cut off, the instance is paused")
+		s.wantTold(1, "the rollback was cut off; the instance is paused")
 	})
 }
 

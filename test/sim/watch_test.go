@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"log/slog"
 	"time"
 
 	"pullgate/internal/command"
@@ -45,8 +46,8 @@ func (p *process) watched() gate.World {
 		}
 		return rules, err
 	}
-	w.Log = func(line string) {
-		log(line)
+	w.Log = func(level slog.Level, line string) {
+		log(level, line)
 		p.m.w.note("%s", line)
 	}
 	w.Clock, w.Store, w.Spool = watchedClock{w.Clock, p}, watchedStore{w.Store, p}, watchedSpool{w.Spool, p}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"time"
 
-	"pullgate/internal/spool"
 	"pullgate/internal/tg"
 	"pullgate/test/fakebot"
 )
@@ -80,16 +79,16 @@ func (b Bot) Answer(_ context.Context, a tg.Answer) error {
 	return err
 }
 
-func text(chat int64, html spool.HTML) fakebot.Params {
-	p := fakebot.Params{ChatID: chat, Text: string(html), ParseMode: "HTML"}
+func text(post tg.Post) fakebot.Params {
+	p := fakebot.Params{ChatID: post.Chat, Text: string(post.Text), ParseMode: "HTML"}
 	p.Preview.Disabled = true
+	p.Keyboard.Rows = mapRows(post.Buttons, func(b tg.Button) fakebot.Button { return fakebot.Button(b) })
 	return p
 }
 
 func (b Bot) Send(_ context.Context, post tg.Post) (tg.Message, error) {
-	method, p := "sendMessage", text(post.Chat, post.Text)
+	method, p := "sendMessage", text(post)
 	p.Thread, p.Reply.MessageID, p.Reply.Optional = post.Topic, post.ReplyTo, true
-	p.Keyboard.Rows = mapRows(post.Buttons, func(b tg.Button) fakebot.Button { return fakebot.Button(b) })
 	if post.File != nil {
 		method, p.Caption, p.Text, p.Silent = "sendDocument", p.Text, "", true
 		p.Document = &fakebot.Document{Name: post.File.Name, Data: post.File.Data}
@@ -99,11 +98,12 @@ func (b Bot) Send(_ context.Context, post tg.Post) (tg.Message, error) {
 	return message(sent), err
 }
 
-func (b Bot) Edit(_ context.Context, chat, message int64, html spool.HTML) error {
-	p := text(chat, html)
-	p.MessageID = message
-	_, err := b.call("editMessageText", p)
-	return err
+func (b Bot) Edit(_ context.Context, id int64, post tg.Post) (tg.Message, error) {
+	p := text(post)
+	p.MessageID = id
+	result, err := b.call("editMessageText", p)
+	edited, _ := result.(fakebot.Message)
+	return message(edited), err
 }
 
 func (b Bot) SetMenu(_ context.Context, chat int64, menu []tg.Command) error {

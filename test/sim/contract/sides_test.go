@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -155,7 +156,7 @@ func (m *realMachine) start() gate.World {
 }
 
 func (m *realMachine) listener() (tg.Spool, tg.Store) {
-	return tg.SpoolDir{Path: m.dirs.Spool, Log: func(line string) { m.t.Log(line) }}, tg.StateFile(m.root + "/listener.json")
+	return tg.SpoolDir{Path: m.dirs.Spool, Log: func(_ slog.Level, line string) { m.t.Log(line) }}, tg.StateFile(m.root + "/listener.json")
 }
 
 func (m *realMachine) commit(parent repo.SHA, files fake.Tree) repo.SHA {

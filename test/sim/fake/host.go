@@ -17,6 +17,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"pullgate/internal/digest"
@@ -48,7 +49,8 @@ type Host struct {
 	Runner Runner
 	Files  Files
 	// ListenerState is the listener's state file; nil if there is none.
-	ListenerState []byte
+	ListenerState     []byte
+	ListenerStateLost bool // ever
 
 	// Intercept, if set, sees each call before it is made.
 	Intercept func(Call) Way
@@ -213,7 +215,8 @@ func (p *Process) World() gate.World {
 		Config: func() (gate.Rules, error) {
 			return read(p, "Config", func() (gate.Rules, error) { return h.Rules, h.Refusal })
 		},
-		Log:        func(line string) { h.Log = append(h.Log, line) },
+		ConfigPath: "/etc/pullgate/" + string(h.Name) + ".toml",
+		Log:        func(_ slog.Level, line string) { h.Log = append(h.Log, line) },
 		Clock:      clock{p},
 		Store:      store{p, &h.Store},
 		Spool:      spoolView{p, &h.Spool},

@@ -60,6 +60,9 @@ func (d ListenerDisk) Approve(_ instance.Name, seq spool.Seq, a spool.Approval) 
 }
 
 func (d ListenerDisk) Request(_ instance.Name, seq spool.Seq, r spool.Request) error {
+	if r.Command == spool.WordResend && !d.host.ListenerStateLost {
+		return fs.ErrNotExist // as for a listener that first starts before the instance has run
+	}
 	return d.write("Listener.Request", func() { d.host.Receive(gate.Received{Name: seq.File(), Request: true, Data: encode(r)}) })
 }
 

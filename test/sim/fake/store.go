@@ -101,6 +101,10 @@ func (s store) Recorded() (uint64, error) {
 	return read(s.p, "Store.Recorded", func() (uint64, error) { return s.disk.lastEvent(), nil })
 }
 
+func (s store) History() ([]gate.Event, error) {
+	return read(s.p, "Store.History", func() ([]gate.Event, error) { return slices.Clone(s.disk.History), nil })
+}
+
 func (s store) Served() ([]time.Time, error) { return value(s.p, "Store.Served", &s.disk.Served) }
 
 func (s store) SetServed(times []time.Time) error {
