@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -114,6 +115,8 @@ func (h *listenerHost) want(dir string, want ...string) {
 		data, _ := os.ReadFile(file)
 		files[i] = string(data)
 	}
+	// Whether the first start finds a spool to ask in depends on who is quicker.
+	files = slices.DeleteFunc(files, func(f string) bool { return f == `{"command":"resend"}` })
 	if err != nil || fmt.Sprint(files) != fmt.Sprint(want) {
 		h.t.Fatalf("%s holds %q, want %q", dir, files, want)
 	}
@@ -139,7 +142,7 @@ func TestListenCarriesAQuestionACommandAndATapAcrossARestart(t *testing.T) {
 	h.tap(q)
 	h.want("requests", `{"command":"status"}`)
 	h.want("inbox", firstApproval)
-	h.bot.WaitText(t, "instance web", "Apply tapped")
+	h.bot.WaitText(t, "question 1?", "Apply tapped by")
 }
 
 func TestListenTakesATapWhileSendingHangs(t *testing.T) {

@@ -70,6 +70,7 @@ func push(ts *testscript.TestScript, _ bool, args []string) {
 		Parent: parent, Author: "Test Author", Message: "Push " + args[0], Time: time.Unix(1_700_000_000, 0), Files: files})
 	ts.Check(err)
 	ts.Setenv(args[0], sha.String())
+	ts.Setenv(args[0]+"_12", sha.Short())
 	ts.Setenv("TIP", sha.String())
 }
 

@@ -11,7 +11,7 @@ import (
 	"pullgate/test/fakebot"
 )
 
-func TestCheckNamesEachProblemAndOnlyReads(t *testing.T) {
+func TestCheckNamesEachProblemAndPostsNothing(t *testing.T) {
 	for name, c := range map[string]struct {
 		plant       func(*fakebot.Bot)
 		chat, topic int64
@@ -21,6 +21,7 @@ func TestCheckNamesEachProblemAndOnlyReads(t *testing.T) {
 		"a topic":        {chat: fakebot.Forum, topic: fakebot.Topic},
 		"no chat yet":    {},
 		"revoked":        {(*fakebot.Bot).Revoke, fakebot.Owner, 0, []string{"token_file: .*401.*@BotFather"}},
+		"General":        {chat: fakebot.Forum, topic: 1},
 		"no topics":      {nil, fakebot.Group, 5, []string{"topic_id: .*no topics"}},
 		"upgraded":       {(*fakebot.Bot).Upgrade, fakebot.Group, 0, []string{"chat_id: .*chat_id = -1001000000009"}},
 		"unreachable": {func(b *fakebot.Bot) { b.Fail(fakebot.Fault{Err: fakebot.Reset()}) },
@@ -40,7 +41,7 @@ func TestCheckNamesEachProblemAndOnlyReads(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", name, got, c.want)
 		}
 		for _, call := range bot.Calls()[planted:] {
-			if !slices.Contains([]string{"getMe", "getWebhookInfo", "getChat"}, call.Method) {
+			if !slices.Contains([]string{"getMe", "getWebhookInfo", "getChat", "sendChatAction"}, call.Method) {
 				t.Errorf("%s: it called %s", name, call.Method)
 			}
 		}

@@ -327,7 +327,7 @@ func (r *rig) wantWaiting(n int) {
 // wantOrder checks the calls since the last time, but for the reads.
 func (r *rig) wantOrder(want string) {
 	r.t.Helper()
-	got := strings.Join(slices.DeleteFunc(r.trace, func(c string) bool { return c == "list" || c == "read" }), " ")
+	got := strings.Join(slices.DeleteFunc(r.trace, func(c string) bool { return c == "list" || c == "read" || c == "resend" }), " ")
 	r.trace = nil
 	r.check(got == want, "the calls were: %s\nwant: %s", got, want)
 }

@@ -22,7 +22,7 @@ func TestEachButtonWritesItsActionAndTheCodeOnly(t *testing.T) {
 		says   string
 	}{
 		"Apply":  {false, spool.ActionApply, "Apply tapped. Waiting for the host."},
-		"Skip":   {false, spool.ActionSkip, "Skipped."},
+		"Skip":   {false, spool.ActionSkip, "Skip tapped."},
 		"Keep":   {true, spool.ActionKeep, "Keep tapped."},
 		"Revert": {true, spool.ActionRevert, "Revert tapped."},
 	} {
@@ -40,7 +40,7 @@ func TestEachButtonWritesItsActionAndTheCodeOnly(t *testing.T) {
 			r.wantApprovals(want.action)
 			r.check(r.approvals[0].name == "db" && r.approvals[0].Code == code(1), "it went to %s", r.approvals[0].name)
 			r.send()
-			r.check(!r.wantSaid(1, "host1", "web", sha, want.says)[0].HasButtons(), "the buttons stayed")
+			r.check(!r.wantSaid(1, "host1", "web", sha, label+" tapped by Test Owner (@test_owner).\nWaiting for the host.")[0].HasButtons(), "the buttons stayed")
 		})
 	}
 }
@@ -208,7 +208,8 @@ func TestATapThatOvertakesTelegramsReplyStillCounts(t *testing.T) {
 func TestTheWritesOfAMessageAndOfATapHaveTheirOrder(t *testing.T) {
 	r := newRig(t)
 	r.poll()
-	r.wantOrder("save deleteWebhook getUpdates")
+	r.send()
+	r.wantOrder("save deleteWebhook getUpdates save")
 	q := r.post(r.ask(1))
 	r.wantOrder("sendMessage save remove")
 	r.tap(q, "Apply")
@@ -281,7 +282,7 @@ func TestATapCountsEvenIfItsAnswerFails(t *testing.T) {
 	first, second := r.post(r.ask(1)), r.post(r.ask(2))
 	r.bot.Tap(first, "Apply")
 	r.pass(fakebot.AnswerLife)
-	r.check(r.tap(second, "Skip") == "Skipped.", "a tap that is too old to answer held up the next")
+	r.check(r.tap(second, "Skip") == "Skip tapped. Waiting for the host.", "a tap that is too old to answer held up the next")
 	r.wantApprovals(spool.ActionApply, spool.ActionSkip)
 	r.check(r.logged("failed") == 0, "a late answer is logged as a failure")
 }
@@ -295,7 +296,7 @@ func TestStrangersTapsCannotHoldUpTheOwners(t *testing.T) {
 	}
 	r.bot.Fail(fakebot.Fault{Method: "answerCallbackQuery", Err: fakebot.Hang(), Times: -1, Kept: true})
 	r.trace = nil
-	r.check(r.tap(q, "Skip") == "Skipped.", "the owner was not answered first")
+	r.check(r.tap(q, "Skip") == "Skip tapped. Waiting for the host.", "the owner was not answered first")
 	r.wantOrder("getUpdates approve save answerCallbackQuery")
 }
 

@@ -112,7 +112,7 @@ func (st story) wantEnding(s *site, applies []string, applied, report, conf stri
 		}
 		return
 	}
-	s.wantTold("was cut off, the instance is paused\n"+st.tip, "--resume")
+	s.wantTold("was cut off; the instance is paused\n"+st.tip, "--resume")
 	s.wantApplies(applies[:min(len(ran), len(applies))]...)
 	if got := read(s.dir + "/stack/conf"); now.Applied != st.old || got != "by hand\n" && got != "new\n" {
 		s.Fatalf("cut off, it is at %s, with %q in conf; want %s, with the edit or the new text", now.Applied, got, st.old)
@@ -143,7 +143,7 @@ func TestE2EAKilledApplyEndsOrPausesAndSaysSo(t *testing.T) {
 		applied, report, conf string
 	}{
 		"apply":    {good, []string{good.tip}, good.tip, ": applied", "new\n"},
-		"rollback": {bad, []string{bad.tip, bad.old}, bad.old, "failed, rolled back", "by hand\n"},
+		"rollback": {bad, []string{bad.tip, bad.old}, bad.old, "failed, and was rolled back", "by hand\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -178,7 +178,7 @@ func TestE2EAnApplyKilledInItsCommandPausesAndSaysSo(t *testing.T) {
 	}
 	s.do("run")
 	s.do("apply")
-	s.wantTold("the apply was cut off, the instance is paused\n" + st.tip)
+	s.wantTold("the apply was cut off; the instance is paused\n" + st.tip)
 	mended := st.push(t, "touch mended")
 	s.do("run")
 	s.wantStatus(standing{paused: true})

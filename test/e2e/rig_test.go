@@ -287,8 +287,10 @@ func (s *site) approve(sha string) string {
 func (s *site) told(parts ...string) (n int) {
 	s.Helper()
 	s.delivered()
-	squeeze := strings.NewReplacer(" ", "", "\n", "").Replace
-	for _, m := range s.bot.Messages() {
+	squeeze := func(text string) string {
+		return strings.NewReplacer(" ", "", "\n", "").Replace(fakebot.ShortSHAs(text))
+	}
+	for _, m := range s.bot.WithoutReported() {
 		if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(squeeze(m.Text), squeeze(part)) }) {
 			n++
 		}

@@ -62,7 +62,7 @@ check_user = "nobody"
 
 	require("all")
 	beneath := r.push(t, byNobody+"echo 2 >a")
-	refused(r.push(t, byOps+"echo 3 >a"), beneath+" is not signed")
+	refused(r.push(t, byOps+"echo 3 >a"), beneath, "is not signed")
 	third := r.push(t, "git reset -q --soft "+second)
 
 	// A key that is taken off the host after the tap no longer counts.

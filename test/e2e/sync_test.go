@@ -61,7 +61,7 @@ func TestE2EEditsOnTheHostAreShownKeptAndRestored(t *testing.T) {
 
 	s.wantText(s.approve(r.push(t, "cd hosts/web1; echo 2 >conf/app; rm gone; echo x >bad")), "edited on the host")
 	s.exits(1, "apply")
-	s.wantTold("failed, rolled back")
+	s.wantTold("failed, and was rolled back")
 	wantEditBack()
 
 	// An edit that the question did not show spends the tap.

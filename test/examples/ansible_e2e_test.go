@@ -26,7 +26,7 @@ func testAnsible(t *testing.T, e example) {
 	held := func(t *testing.T, files site.Files) {
 		t.Helper()
 		sha := e.approve(t, files)
-		contains(t, e.s.Said(t, sha, "the apply failed").Text, "the commit is held")
+		contains(t, e.s.Said(t, sha, "the apply failed").Text, "was not rolled back")
 		if s := e.Status(t); s.Held == nil || s.Held.String() != sha || s.Applied.String() != good {
 			t.Errorf("held %v and applied %v, want %s and %s", s.Held, s.Applied, sha, good)
 		}

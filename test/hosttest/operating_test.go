@@ -52,7 +52,7 @@ func TestE2ETheManualsAdviceWorks(t *testing.T) {
 		good := web.Tip
 		bad := web.Push(t, site.Files{"page": "two", "then": "test -e /srv/mended"})
 		s.Bot.Tap(web.Ask(t, bad), "Apply")
-		report := s.Said(t, bad, "the commit is held").Text
+		report := s.Said(t, bad, "was not rolled back").Text
 		s.Run(t, advice(t, report, "pullgate rollback web"))
 		s.Bot.Tap(s.Asked(t, "Rollback", good), "Apply")
 		report = s.Said(t, "rolled back", good).Text

@@ -52,7 +52,7 @@ func TestE2ETapsKeepWorking(t *testing.T) {
 		for i := range 10 {
 			sha := web.Push(t, site.Files{"page": fmt.Sprint(i)})
 			s.Bot.Tap(web.Ask(t, sha), "Skip")
-			s.Said(t, "A newer commit will be asked about", sha)
+			s.Said(t, "You will be asked about the next commit", sha)
 		}
 		stillWorks(t)
 	})

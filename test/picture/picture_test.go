@@ -64,9 +64,9 @@ func question(t *testing.T) fakebot.Message {
 	must(t, err)
 	must(t, os.MkdirAll(filepath.Join(dir, "web/outbox"), 0o700))
 	must(t, os.WriteFile(filepath.Join(dir, "web/outbox", spool.Seq(1).File()), ask, 0o600))
-	bot, log := fakebot.New(h.Time), func(line string) { t.Log(line) }
-	listener, err := tg.Open(tg.World{Host: h.Rules.Host, Now: h.Time, Log: func(_ slog.Level, line string) { log(line) },
-		Spool: tg.SpoolDir{Path: dir, Log: func(_ slog.Level, line string) { log(line) }}, Store: tg.StateFile(filepath.Join(dir, "state.json")),
+	bot, log := fakebot.New(h.Time), func(_ slog.Level, line string) { t.Log(line) }
+	listener, err := tg.Open(tg.World{Host: h.Rules.Host, Now: h.Time, Log: log,
+		Spool: tg.SpoolDir{Path: dir, Log: log}, Store: tg.StateFile(filepath.Join(dir, "state.json")),
 		Config: func() (tg.Settings, error) {
 			return tg.Settings{Bot: direct.Bot{Fake: bot}, Owner: fakebot.Owner, Chat: fakebot.Owner, Instances: []instance.Name{h.Name}}, nil
 		}})

@@ -494,7 +494,7 @@ func TestStatusTellsACutOffFromAnApplyThatJustEnded(t *testing.T) {
 	ended := s.Store.Data
 	s.Store.Data, s.Spool.Witness = running, 0
 	s.during("Store.Locked", func() { s.Store.Data = ended })
-	s.wantStatus("a new commit")
+	s.wantStatus("Push a fix")
 }
 
 func TestApplyLooksAtThePauseFileJustBeforeItStarts(t *testing.T) {
@@ -516,7 +516,9 @@ func TestTheHistoryHasEveryEventOnceAndInOrder(t *testing.T) {
 	c := s.offer(good)
 	s.must(s.answer(spool.ActionSkip, c))
 
-	name := func(sha repo.SHA) string { return sha.Short() + ` "` + s.Store.State().Subjects[sha] + `"` }
+	name := func(sha repo.SHA) string {
+		return sha.Short() + ` "` + map[repo.SHA]string{s.base: "Change 1", b: "Change 2", c: "Change 3"}[sha] + `"`
+	}
 	want := []string{
 		"asked " + name(b),
 		"approved " + name(b) + " by " + fake.Owner + " via telegram",

@@ -236,7 +236,7 @@ func TestTheWaitForKeepHoldsNoLock(t *testing.T) {
 	s, b := inWindow(t)
 	s.during("Clock.Sleep", func() {
 		s.wantError(s.rollback(repo.SHA{}), "waits for Keep or Revert")
-		wantSet(s, "keep_by", s.wantStatus("Keep, without which").KeepBy)
+		wantSet(s, "keep_by", s.wantStatus("Waiting for Keep").KeepBy)
 		s.must(s.answer(spool.ActionRevert, b))
 	})
 	began := s.Now

@@ -314,7 +314,7 @@ func TestAnInstanceThatIsPausedOrOffDoesNothing(t *testing.T) {
 			s.wantRan()
 			wantEqual(s, "fetches", s.Repo.Fetches, fetches)
 			wantEqual(s, "the wake file exists", s.Store.Woken, false)
-			s.wantStatus(name)
+			s.wantStatus(map[string]string{"paused": "Paused", "off": "the mode is off"}[name])
 		})
 	}
 }

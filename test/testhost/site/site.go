@@ -100,7 +100,11 @@ func (s *Site) Script(t testing.TB, name, body string) string {
 // Said waits for a message that has all the parts, and returns the newest.
 func (s *Site) Said(t testing.TB, parts ...string) fakebot.Message {
 	t.Helper()
-	return s.await(t, s.Bot.Messages, parts)
+	var short []string
+	for _, part := range parts {
+		short = append(short, fakebot.ShortSHAs(part))
+	}
+	return s.await(t, s.Bot.WithoutReported, short)
 }
 
 // Asked is Said for a message with buttons.
