@@ -20,7 +20,7 @@ const applyWait = day
 // Apply is "pullgate apply": take the taps, then do at most one apply, or go on
 // with one that has a step due.
 func Apply(w World) error {
-	err := locked(w, applyWait, func(p *process) error {
+	err := (&process{World: w}).locked(applyWait, func(p *process) error {
 		unread := p.takeTaps()
 		if unsaved(unread) {
 			return unread

@@ -10,9 +10,10 @@ import (
 	"pullgate/internal/repo"
 )
 
-// process is one driver at work, under the lock.
+// process is one driver at work.
 type process struct {
 	World
+	unlock  func() // nil while it does not hold the lock
 	st      *State
 	saved   []byte // st as the disk has it; nil if there is no state yet
 	witness uint64
@@ -26,11 +27,13 @@ type process struct {
 	flushErr error
 	// repaired says that the store had its chance to mend itself.
 	repaired bool
+	// adopting lets it start from a state that has vanished.
+	adopting bool
 	// booting is the least wait for health, in a step that a reboot put off.
 	booting time.Duration
 }
 
-// stateError is a state that cannot be read or written.
+// stateError is a state that cannot be locked, read or written.
 type stateError struct{ error }
 
 func (e stateError) Unwrap() error { return e.error }
@@ -41,13 +44,11 @@ func unsaved(err error) bool {
 }
 
 // locked runs work under the lock, after the recovery that every process owes.
-func locked(w World, wait time.Duration, work func(*process) error) error {
-	unlock, err := w.Store.Lock(wait)
-	if err != nil {
+func (p *process) locked(wait time.Duration, work func(*process) error) error {
+	if err := p.lock(wait); err != nil {
 		return err
 	}
-	defer unlock()
-	p := &process{World: w}
+	defer p.release()
 	if err := p.start(); err != nil {
 		return err
 	}
@@ -57,13 +58,33 @@ func locked(w World, wait time.Duration, work func(*process) error) error {
 	return p.flushErr
 }
 
+func (p *process) lock(wait time.Duration) (err error) {
+	p.unlock, err = p.Store.Lock(wait)
+	return err
+}
+
+func (p *process) release() {
+	if p.unlock != nil {
+		p.unlock()
+		p.unlock = nil
+	}
+}
+
 func (p *process) now() time.Time { return p.Clock.Now() }
 
 func (p *process) start() error {
 	// Trees that a crash left may be what fills the disk, so they go before any
 	// write. If they cannot, the Clear at the end of the work says so.
 	_ = p.Runner.Clear()
-	if err := p.load(); err != nil {
+	p.rules, p.refusal = nil, nil
+	err := p.load()
+	if p.adopting && errors.Is(err, errVanished) {
+		// Nothing is saved before the commit is, lest this become a first apply.
+		p.configure()
+		p.st.Serial = p.witness
+		p.st.LastEvent, err = p.Store.Recorded()
+		return err
+	} else if err != nil {
 		return err
 	}
 	return p.recover()

@@ -18,9 +18,10 @@ const (
 	FaultPolicy FaultKind = "policy"
 	FaultFetch  FaultKind = "fetch"
 	FaultOther  FaultKind = "other"
-	// Only status has these two: a run does not fail at them, or cannot save that.
+	// Only status has these: a run does not fail at them, or cannot save that.
 	FaultApply FaultKind = "apply"
 	FaultState FaultKind = "state"
+	FaultDisk  FaultKind = "disk"
 )
 
 func (k FaultKind) trouble() message.Trouble {
@@ -109,16 +110,18 @@ func (st *State) remind(paused Pause, now time.Time) {
 	}
 }
 
-// Retry paces the attempts after a fault at apply.
+// Retry paces the attempts after a fault.
 type Retry struct {
 	Count int       `json:"count"`
 	Since time.Time `json:"since"`
 	Cause string    `json:"cause"`
 }
 
-func (st *State) backOff(cause error, now time.Time) {
-	st.Retry = Retry{Count: st.Retry.Count + 1, Since: now, Cause: causeOf(cause)}
+func (r Retry) after(cause error, now time.Time) Retry {
+	return Retry{Count: r.Count + 1, Since: now, Cause: causeOf(cause)}
 }
+
+func (st *State) backOff(cause error, now time.Time) { st.Retry = st.Retry.after(cause, now) }
 
 // at is when to try again: at once the first time, then after 2, 4 and up to
 // 64 minutes.
@@ -142,7 +145,8 @@ func alarm(w World, cause error) error {
 		}
 		st = &State{Instance: w.Name, Host: rules.Host, Chat: rules.Chat}
 	}
-	if !st.Chat || now.Sub(st.LastRun).Abs() < st.AlertAfter {
+	poll, _ := lastPoll(w, st) // without it, the owner is told at once
+	if !st.Chat || now.Sub(poll.LastRun).Abs() < st.AlertAfter {
 		return nil
 	}
 	last, err := w.Spool.Alarmed()

@@ -22,7 +22,27 @@ const ownerWait = 5 * time.Second
 
 // asOwner runs one transition for the owner, and commits it.
 func asOwner(w World, transition func(*process) error) error {
-	err := locked(w, ownerWait, func(p *process) error {
+	return (&process{World: w}).forOwner(transition)
+}
+
+// fetchingForOwner is forOwner for a transition that fetches.
+func (p *process) fetchingForOwner(transition func(*process) error) error {
+	unlock, err := p.Store.LockFetch(ownerWait)
+	if errors.Is(err, ErrBusy) {
+		return busy("pullgate run is fetching or checking")
+	} else if err != nil {
+		return err
+	}
+	defer unlock()
+	return p.forOwner(transition)
+}
+
+func busy(holder string) error {
+	return &problem.Problem{Place: ErrBusy.Error(), Cause: holder, Fix: "try again when it has ended", Err: ErrBusy}
+}
+
+func (p *process) forOwner(transition func(*process) error) error {
+	err := p.locked(ownerWait, func(p *process) error {
 		if err := transition(p); err != nil {
 			return err
 		}
@@ -31,11 +51,11 @@ func asOwner(w World, transition func(*process) error) error {
 	if !errors.Is(err, ErrBusy) {
 		return err
 	}
-	holder := "pullgate run is fetching or checking"
-	if p := (&process{World: w}); p.load() == nil && p.st.InProgress != nil {
+	holder := "pullgate run is checking a commit"
+	if p.load() == nil && p.st.InProgress != nil {
 		holder = fmt.Sprintf("the %s of %s is running", p.st.InProgress.Phase, p.st.InProgress.SHA.Short())
 	}
-	return &problem.Problem{Place: err.Error(), Cause: holder, Fix: "try again when it has ended", Err: err}
+	return busy(holder)
 }
 
 func (p *process) deny(cause, fix string, args ...any) error {
@@ -145,7 +165,7 @@ func Resume(w World) error {
 		if err := p.Store.Unpause(""); err != nil {
 			return err
 		}
-		p.paused, p.st.Retry, p.st.Reminded = "", Retry{}, time.Time{}
+		p.paused, p.st.Retry, p.st.Link, p.st.Reminded = "", Retry{}, Retry{}, time.Time{}
 		p.flushErr = errors.Join(p.flushErr, p.Store.Wake(p.wantsApply()))
 		return nil
 	})
@@ -157,4 +177,18 @@ func Retire(w World) error {
 		p.st.voidAll(message.InstanceRemoved, p.now())
 		return nil
 	})
+}
+
+// fetchNow starts a run, which does not wait out a back-off.
+func fetchNow(w World) error {
+	if p := (&process{World: w}); p.load() == nil && p.now().Before(p.st.Link.at()) {
+		err := asOwner(w, func(p *process) error {
+			p.st.Link = Retry{}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return w.Store.Nudge()
 }

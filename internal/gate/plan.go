@@ -24,7 +24,7 @@ type Preview struct {
 // Plan fetches and works out the question as Run would, but asks and marks
 // nothing. While a rollback question is open, it shows that one.
 func Plan(w World) (preview Preview, err error) {
-	err = asOwner(w, func(p *process) error {
+	err = (&process{World: w}).fetchingForOwner(func(p *process) error {
 		if err := p.ready(); err != nil {
 			return err
 		}
@@ -32,22 +32,29 @@ func Plan(w World) (preview Preview, err error) {
 			preview, err = p.preview()
 			return err
 		})
+		if unsaved(err) {
+			return err
+		}
 		return errors.Join(err, p.Runner.Clear())
 	})
 	return preview, err
 }
 
 func (p *process) preview() (_ Preview, err error) {
-	st, r, tip := p.st, p.rules, p.st.Tip
-	say := message.Plan{Writer: st.say(), Paused: p.paused != ""}
-	if p.paused == "" {
-		if tip, err = p.Repo.Fetch(st.pins()); err != nil {
-			return Preview{}, err
+	tip, paused := p.st.Tip, p.paused != ""
+	if !paused {
+		if tip, err = p.fetch(); err == nil {
+			err = p.ready()
 		}
 	} else if tip.IsZero() {
-		return Preview{}, p.active()
+		err = p.active()
+	}
+	if err != nil {
+		return Preview{}, err
 	}
 
+	st, r := p.st, p.rules
+	say := message.Plan{Writer: st.say(), Paused: paused}
 	var c *candidate
 	if q := st.open(); q != nil && q.Return {
 		c, err = p.compareBack(q.Release)

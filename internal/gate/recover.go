@@ -67,7 +67,7 @@ func (st *State) configure(r *Rules, now time.Time) {
 	if st.Config == r.Digest {
 		return
 	}
-	st.Config, st.Retry = r.Digest, Retry{}
+	st.Config, st.Retry, st.Link = r.Digest, Retry{}, Retry{}
 	st.voidAll(message.ConfigChanged, now)
 	st.unmark(func(m Mark) bool { return m.Why.ByConfig() })
 	if moved {
@@ -100,7 +100,7 @@ func (st *State) restored(serial, lastEvent uint64, now time.Time) {
 // undoFutureTimes undoes what a clock that ran ahead has left. Nothing gets a mark.
 func (st *State) undoFutureTimes(now time.Time) {
 	st.voidIf(message.ClockSetBack, now, func(q Question) bool { return q.Asked.After(now) })
-	times := []*time.Time{&st.LimitTold, &st.Reminded, &st.Fault.Since, &st.Fault.Told, &st.Retry.Since, &st.LastRun, &st.LastFetch}
+	times := []*time.Time{&st.LimitTold, &st.Reminded, &st.Fault.Since, &st.Fault.Told, &st.Retry.Since, &st.Link.Since}
 	for _, list := range [][]time.Time{st.Asks, st.Verdicts} {
 		for i := range list {
 			times = append(times, &list[i])

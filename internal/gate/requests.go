@@ -120,7 +120,7 @@ func serve(w World, say message.Writer, word spool.Word, who Answerer) (answer s
 		if paused != "" {
 			return say.NotFetching(), nil
 		}
-		return say.Fetching(), w.Store.Nudge()
+		return say.Fetching(), fetchNow(w)
 	case spool.WordPause:
 		return say.Paused(), w.Store.Pause(PausedByChat)
 	case spool.WordResume:

@@ -8,7 +8,6 @@ import (
 
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
-	"pullgate/internal/repo"
 )
 
 const (
@@ -22,61 +21,115 @@ var errKilled = errors.New("the last run was killed before it ended, perhaps for
 
 // Run is "pullgate run": fetch the branch, and ask about its tip if need be.
 func Run(w World) error {
-	unlock, err := w.Store.Lock(probeWait)
+	unlock, err := w.Store.LockFetch(probeWait)
+	if err == nil {
+		defer unlock()
+		p := &process{World: w}
+		defer p.release()
+		err = p.round()
+		if !unsaved(err) {
+			return err
+		}
+		if !errors.Is(err, ErrBusy) {
+			err = errors.Join(err, noteUnsaved(w, err))
+		}
+	}
 	if errors.Is(err, ErrBusy) {
 		w.Log(slog.LevelInfo, "busy: another pullgate process is at work on this instance")
 		return nil
-	} else if err != nil {
-		return errors.Join(err, alarm(w, err))
-	}
-	defer unlock()
-
-	p := &process{World: w}
-	if err = p.start(); err == nil {
-		if err = p.recordRun(p.poll()); !unsaved(err) {
-			return err
-		}
 	}
 	return errors.Join(err, alarm(w, err))
 }
 
-// poll is one round, and reports whether it fetched.
-func (p *process) poll() (fetched bool, err error) {
-	if p.st.Attempt {
+// round is one run, from taking the lock to recording how it went.
+func (p *process) round() error {
+	if err := p.lock(probeWait); err != nil {
+		return stateError{err}
+	}
+	if err := p.start(); err != nil {
+		return stateError{err}
+	}
+	poll, err := lastPoll(p.World, p.st)
+	if err != nil {
+		return stateError{err}
+	}
+	if poll.Running || p.st.Attempt {
+		p.st.Attempt = false
 		p.st.fault(errKilled, p.now())
 	}
-	stall, err := p.expire()
-	switch {
-	case err != nil:
-		return false, err
-	case p.refusal != nil:
-		return false, p.refusal
-	case p.idle() != "" && !p.st.InProgress.needsKeep():
-		p.Log(slog.LevelInfo, string(p.idle()))
-		return false, nil
-	case p.st.InProgress != nil:
-		p.Log(slog.LevelInfo, "an apply is under way")
-		return false, p.overdue()
-	case len(p.st.Events) > 0: // the history cannot be written, and must have no gaps
-		return false, p.flushErr
+	poll.Running = true
+	if err := errors.Join(p.Store.SetPoll(poll), p.Store.Writable()); err != nil {
+		return stateError{err}
 	}
+	fetched, err := p.poll()
+	err = p.recordRun(fetched, err)
 
-	p.st.Attempt = true
-	if err := p.save(); err != nil {
+	now := p.now()
+	poll.Running = false
+	if fetched || poll.LastFetch.After(now) {
+		poll.LastFetch = now
+	}
+	if !unsaved(err) {
+		poll.LastRun, poll.Unsaved = now, Fault{}
+	}
+	return errors.Join(err, p.Store.SetPoll(poll))
+}
+
+// poll does a run's work, and reports whether it fetched.
+func (p *process) poll() (fetched bool, err error) {
+	stall, err := p.expire()
+	if err != nil {
 		return false, err
+	}
+	if wait, err := p.mustWait(); wait {
+		return false, err
+	}
+	if next := p.st.Link.at(); p.now().Before(next) {
+		p.Log(slog.LevelWarn, p.st.say().BackingOff(next))
+		return false, fetchError{errors.New(p.st.Link.Cause)}
 	}
 	err = p.withRepair(func() error {
-		tip, err := p.Repo.Fetch(p.st.pins())
+		tip, err := p.fetch()
 		fetched = err == nil
+		if err == nil {
+			err = p.followTip(tip)
+		}
 		if err != nil {
-			return fetchError{err}
+			return err
+		}
+		if wait, err := p.mustWait(); wait {
+			return err
 		}
 		return p.consider(tip, stall.outbox)
 	})
-	if err == nil && p.flushErr != nil { // the fetch may have mended what failed at the start
+	switch {
+	case unsaved(err):
+		return fetched, err
+	case errors.Is(err, errOvertaken):
+		p.Log(slog.LevelInfo, err.Error())
+		return false, nil
+	case err == nil && p.flushErr != nil: // the fetch may have mended what failed at the start
 		p.flush()
 	}
 	return fetched, errors.Join(err, stall.apply, p.Runner.Clear())
+}
+
+// mustWait reports that the branch is not to be looked at now, and the fault if
+// that is one.
+func (p *process) mustWait() (bool, error) {
+	switch {
+	case p.refusal != nil:
+		return true, p.refusal
+	case p.idle() != "" && !p.st.InProgress.needsKeep():
+		p.Log(slog.LevelInfo, string(p.idle()))
+		return true, nil
+	case p.st.InProgress != nil:
+		p.Log(slog.LevelInfo, "an apply is under way")
+		return true, p.overdue()
+	case len(p.st.Events) > 0: // the history cannot be written, and must have no gaps
+		return true, p.flushErr
+	}
+	return false, nil
 }
 
 // overdue is the fault of an apply that does not get to its end. No commit is
@@ -100,18 +153,6 @@ func (p *process) notTaken(what string) error {
 	return problem.New(what, "it waits, but pullgate apply does not take it", fmt.Sprintf("systemctl status pullgate-apply@%s", p.Name))
 }
 
-// withRepair runs work, which starts with a fetch, a second time if it met a
-// damaged store: that fetch repairs it.
-func (p *process) withRepair(work func() error) error {
-	err := work()
-	if errors.Is(err, repo.ErrDamaged) {
-		p.Log(slog.LevelWarn, "repairing the store: "+plain.Clean(err.Error()))
-		p.repaired = true
-		err = work()
-	}
-	return err
-}
-
 // recordRun records how the round went, and passes its error on.
 func (p *process) recordRun(fetched bool, err error) error {
 	if unsaved(err) {
@@ -121,10 +162,6 @@ func (p *process) recordRun(fetched bool, err error) error {
 	st, now := p.st, p.now()
 	if err == nil {
 		err = errors.Join(p.flushErr, alarmErr)
-	}
-	st.Attempt, st.LastRun = false, now
-	if fetched {
-		st.LastFetch = now
 	}
 	switch {
 	case err != nil:

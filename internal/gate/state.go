@@ -65,12 +65,13 @@ type State struct {
 	LimitTold time.Time   `json:"limit_told,omitzero"`
 	Reminded  time.Time   `json:"reminded,omitzero"`
 	Fault     Fault       `json:"fault,omitzero"`
-	Retry     Retry       `json:"retry,omitzero"`
+	Retry     Retry       `json:"retry,omitzero"` // of an apply
+	Link      Retry       `json:"link,omitzero"`  // of a fetch
 
+	// Only version 1 wrote these; they are in the Poll now.
 	LastRun   time.Time `json:"last_run,omitzero"`
 	LastFetch time.Time `json:"last_fetch,omitzero"`
-	// Attempt is set while a run works, so that the next one knows of a kill.
-	Attempt bool `json:"attempt,omitempty"`
+	Attempt   bool      `json:"attempt,omitempty"`
 
 	// What the state owes the outbox and the history.
 	Pending   []Owed      `json:"pending,omitempty"`

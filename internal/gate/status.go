@@ -99,6 +99,10 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 	if err != nil {
 		return s, err
 	}
+	poll, err := lastPoll(w, st)
+	if err != nil {
+		return s, err
+	}
 	busy := false
 	if st.InProgress != nil && st.InProgress.Running {
 		if busy, err = p.Store.Locked(); err != nil {
@@ -112,7 +116,7 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 	p.configure() // in memory: what the next run will void shows as gone
 
 	s = Status{Instance: p.Name, Applied: orNull(st.Applied.SHA), Tip: orNull(st.Tip), Held: orNull(st.Held),
-		Paused: p.paused != "", LastFetch: stamp(st.LastFetch), LastRun: stamp(st.LastRun), Policy: orNull(st.Policy),
+		Paused: p.paused != "", LastFetch: stamp(poll.LastFetch), LastRun: stamp(poll.LastRun), Policy: orNull(st.Policy),
 		Outbox: len(outbox), Drift: []string{}, Subjects: st.Subjects, Refusal: p.refusal}
 	if p.rules != nil {
 		s.Mode = &p.rules.Mode
@@ -126,6 +130,9 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 	}
 	if q := st.open(); q != nil && q.live(now) {
 		s.Question = &QuestionStatus{q.SHA, *stamp(q.Expires)}
+	}
+	if poll.Unsaved.Kind != "" {
+		st.Fault = poll.Unsaved
 	}
 	if f := st.Fault; f.Kind != "" {
 		s.Fault = &FaultStatus{f.Kind, f.Cause, *stamp(f.Since)}

@@ -14,9 +14,6 @@ import (
 
 // consider decides about the tip.
 func (p *process) consider(tip repo.SHA, stalled error) error {
-	if err := p.followTip(tip); err != nil {
-		return err
-	}
 	st, r := p.st, p.rules
 	if why := st.nothingToAsk(r, p.now()); why != "" {
 		p.Log(slog.LevelInfo, why)

@@ -67,12 +67,20 @@ var ErrBusy = errors.New("the instance is busy")
 type Store interface {
 	// Lock waits up to wait for the instance's lock, then gives ErrBusy.
 	Lock(wait time.Duration) (unlock func(), err error)
+	// LockFetch is Lock for the fetch lock, which is taken first.
+	LockFetch(wait time.Duration) (unlock func(), err error)
 	// Locked reports whether a process holds the lock.
 	Locked() (bool, error)
 
 	// Load returns the saved state, or nil if there is none.
 	Load() ([]byte, error)
 	Save([]byte) error
+	// Writable fails if the disk has no room, and leaves nothing behind.
+	Writable() error
+	// LastPoll is zero if there is none. SetPoll needs the fetch lock, and no
+	// room after its first time. It alone is not durable.
+	LastPoll() (Poll, error)
+	SetPoll(Poll) error
 	// Path names the state file, for messages.
 	Path() string
 

@@ -2,8 +2,8 @@
 // commands of one instance. It decides nothing.
 //
 // Nothing is created for an instance that has neither a state directory nor a
-// good config, and nothing but a pause, a wake-up or an answer to the chat is
-// written without the instance's lock.
+// good config, and nothing but a fetch, a pause, a wake-up or an answer to the
+// chat is written without the instance's lock.
 package host
 
 import (
@@ -31,7 +31,7 @@ type Host struct {
 	name instance.Name
 	log  func(string)
 
-	locked bool
+	locked, fetchLocked bool
 	// good is nil until a config was accepted. A rollback works without one.
 	good *checked
 	repo objects

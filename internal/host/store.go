@@ -20,6 +20,7 @@ import (
 const (
 	stateFile     = "state.json"
 	lockFile      = "lock"
+	fetchLockFile = "fetch.lock"
 	pauseFile     = "paused"
 	pauseLockFile = "pause.lock"
 	wakeFile      = "auto-approval"
@@ -58,24 +59,51 @@ func (s store) enter() error {
 	return s.create()
 }
 
-func (s store) Lock(wait time.Duration) (unlock func(), err error) {
+func (s store) acquire(file string, wait time.Duration) (*safefs.Lock, error) {
 	if err := s.enter(); err != nil {
 		return nil, err
 	}
-	lock, err := safefs.Acquire(s.ctx, s.inState(lockFile), wait)
+	lock, err := safefs.Acquire(s.ctx, s.inState(file), wait)
 	if errors.Is(err, safefs.ErrLocked) {
 		return nil, gate.ErrBusy
-	} else if err != nil {
+	}
+	return lock, err
+}
+
+func (s store) Lock(wait time.Duration) (unlock func(), err error) {
+	lock, err := s.acquire(lockFile, wait)
+	if err != nil {
 		return nil, err
 	}
 	// What was read without the lock may be stale, and so may all that is read
 	// under it once it is released.
 	s.locked, s.good = true, nil
-	s.tidy(errors.Join(s.repo.close(), sweep(s.inState(""))))
+	s.tidy(errors.Join(s.forgetPacks(), sweep(s.inState(""))))
 	return func() {
 		s.locked = false
-		s.tidy(errors.Join(s.repo.close(), lock.Close()))
+		s.tidy(errors.Join(s.forgetPacks(), lock.Close()))
 	}, nil
+}
+
+func (s store) LockFetch(wait time.Duration) (unlock func(), err error) {
+	lock, err := s.acquire(fetchLockFile, wait)
+	if err != nil {
+		return nil, err
+	}
+	s.tidy(s.forgetPacks())
+	s.fetchLocked = true
+	return func() {
+		s.fetchLocked = false
+		s.tidy(errors.Join(s.forgetPacks(), lock.Close()))
+	}, nil
+}
+
+// forgetPacks closes the store, unless this is the one process that may change it.
+func (h *Host) forgetPacks() error {
+	if h.fetchLocked {
+		return nil
+	}
+	return h.repo.close()
 }
 
 // tidy logs the failure of housekeeping, which must hold up no rollback.

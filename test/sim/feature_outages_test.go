@@ -6,6 +6,7 @@ import (
 
 	"pullgate/internal/command"
 	"pullgate/internal/problem"
+	"pullgate/internal/repo"
 	"pullgate/test/fakebot"
 	"pullgate/test/sim/fake"
 )
@@ -28,6 +29,7 @@ func outageMoves(a *author) []move {
 	refusal := func() error { return pick(a.dice, configRefusal(), policyRefusal()) }
 	return []move{
 		func() { a.toggle("the git server is down", &a.Repo.Down, errors.New("connection refused")) },
+		func() { a.toggle("the link keeps breaking", &a.Repo.Down, repo.ErrLinkBroke) },
 		func() { a.toggle("the config is refused", &a.Refusal, refusal()) },
 		func() { a.toggle("the listener's config is refused", &a.listener.refusal, refusal()) },
 		func() {

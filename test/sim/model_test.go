@@ -91,7 +91,8 @@ func (m *model) end(p *process, err error) {
 }
 
 func (m *model) fetching(p *process) {
-	m.w.require(m.attempt == nil, "a fetch, which may hang, began while an apply had not ended")
+	lock, fetchLock := p.Holds()
+	m.w.require(!lock && fetchLock, "a fetch, which may hang, holds the instance's lock or lacks its own")
 	if p.command == "run" {
 		m.w.require(m.lastUnpaused > p.began.call, "a paused instance fetched")
 		m.w.require(p.rules != nil && p.rules.Mode != gate.ModeOff, "an instance fetched while it was off, or its config refused")

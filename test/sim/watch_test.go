@@ -41,6 +41,9 @@ func (p *process) watched() gate.World {
 	config, log := w.Config, w.Log
 	w.Config = func() (gate.Rules, error) {
 		rules, err := config()
+		if err != nil || p.rules != nil && p.rules.Digest != rules.Digest {
+			p.tip = repo.SHA{} // fetched under another config
+		}
 		if err == nil {
 			p.rules = &rules
 		}
@@ -77,6 +80,14 @@ func (c watchedClock) NewCode() spool.Code {
 type watchedStore struct {
 	gate.Store
 	p *process
+}
+
+func (s watchedStore) Lock(wait time.Duration) (func(), error) {
+	unlock, err := s.Store.Lock(wait)
+	if err != nil {
+		s.p.tip = repo.SHA{} // fetched in vain
+	}
+	return unlock, err
 }
 
 func (s watchedStore) Save(data []byte) error {

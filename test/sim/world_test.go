@@ -104,7 +104,7 @@ func (w *world) intercept(c fake.Call) (way fake.Way) {
 
 func needsRoom(call string) bool {
 	switch call {
-	case "Store.Save", "Store.Pause", "Store.Record", "Store.SetServed", "Spool.Put", "Spool.SetWitness", "Repo.Fetch",
+	case "Store.Save", "Store.Writable", "Store.Pause", "Store.Record", "Store.SetServed", "Spool.Put", "Spool.SetWitness", "Repo.Fetch",
 		"Runner.Export", "Files.Prepare", "Files.Sync", "Listener.Save", "Listener.Approve", "Listener.Request":
 		return true
 	}

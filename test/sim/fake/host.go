@@ -55,8 +55,9 @@ type Host struct {
 	// Intercept, if set, sees each call before it is made.
 	Intercept func(Call) Way
 
-	holder *Process // of the lock
-	codes  uint64
+	holder  *Process // of the lock
+	fetcher *Process // holds the fetch lock
+	codes   uint64
 }
 
 // New makes a host in ask mode with the default limits, an apply command, and
@@ -151,6 +152,7 @@ type crash struct{}
 func (p *Process) Live(main func()) (crashed bool) {
 	defer func() {
 		p.unlock()
+		p.unlockFetch()
 		if !p.dead {
 			return
 		}
@@ -168,6 +170,15 @@ func (p *Process) unlock() {
 		p.host.holder = nil
 	}
 }
+
+func (p *Process) unlockFetch() {
+	if p.host.fetcher == p {
+		p.host.fetcher = nil
+	}
+}
+
+// Holds reports which of the two locks the process holds.
+func (p *Process) Holds() (lock, fetchLock bool) { return p.host.holder == p, p.host.fetcher == p }
 
 // Do makes one call to the outside, in the way that Intercept chooses.
 func (p *Process) Do(name string, writes bool, effect func() error) (err error) {

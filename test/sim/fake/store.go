@@ -15,6 +15,7 @@ type Store struct {
 	Nudged  bool // a run was asked for
 	History []gate.Event
 	Served  []time.Time
+	Poll    gate.Poll
 }
 
 // State is the saved state, or an empty one if none can be read.
@@ -52,6 +53,27 @@ func (s store) Lock(time.Duration) (func(), error) {
 		s.p.host.holder = s.p
 	}
 	return unlock, err
+}
+
+func (s store) LockFetch(time.Duration) (func(), error) {
+	unlock, err := read(s.p, "Store.LockFetch", func() (func(), error) {
+		if s.p.host.fetcher != nil {
+			return nil, gate.ErrBusy
+		}
+		return s.p.unlockFetch, nil
+	})
+	if err == nil {
+		s.p.host.fetcher = s.p
+	}
+	return unlock, err
+}
+
+func (s store) Writable() error { return s.p.Do("Store.Writable", false, func() error { return nil }) }
+
+func (s store) LastPoll() (gate.Poll, error) { return value(s.p, "Store.LastPoll", &s.disk.Poll) }
+
+func (s store) SetPoll(poll gate.Poll) error {
+	return s.p.write("Store.SetPoll", func() { s.disk.Poll = poll })
 }
 
 func (s store) Locked() (bool, error) {
