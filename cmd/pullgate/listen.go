@@ -86,6 +86,6 @@ func (s *listenerSource) settings() (tg.Settings, error) {
 		s.client = tg.NewClient(cfg.APIURL, token)
 	}
 	s.last, s.token = cfg, token
-	return tg.Settings{Bot: s.client, Owner: cfg.OwnerID, Chat: cfg.ChatID, Topic: cfg.TopicID,
+	return tg.Settings{Bot: s.client, Owner: cfg.OwnerID, Approvers: cfg.Approvers, Chat: cfg.ChatID, Topic: cfg.TopicID,
 		Instances: cfg.Instances, Commands: cfg.ChatCommands}, nil
 }

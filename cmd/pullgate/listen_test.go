@@ -122,7 +122,7 @@ func (h *listenerHost) want(dir string, want ...string) {
 	}
 }
 
-const firstApproval = `{"code":"AQEAAAAAAAAAAAAAAAAAAA","action":"apply"}`
+const firstApproval = `{"code":"AQEAAAAAAAAAAAAAAAAAAA","action":"apply","user":5000000042}`
 
 func TestListenCarriesAQuestionACommandAndATapAcrossARestart(t *testing.T) {
 	h := newListenerHost(t)

@@ -55,7 +55,12 @@ func probeTelegram(ctx context.Context, dirs config.Dirs) error {
 	if err != nil {
 		return within(cfg.Path, problem.All(err))
 	}
-	return within(cfg.Path, tg.NewClient(cfg.APIURL, token).Check(ctx, cfg.ChatID, cfg.TopicID))
+	bot := tg.NewClient(cfg.APIURL, token)
+	problems := bot.Check(ctx, cfg.ChatID, cfg.TopicID)
+	if team := cfg.Team(); len(problems) == 0 && len(team) > 1 {
+		problems = bot.CheckMembers(ctx, cfg.ChatID, team)
+	}
+	return within(cfg.Path, problems)
 }
 
 // within puts the config's path before each problem's key.

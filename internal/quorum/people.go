@@ -105,3 +105,14 @@ func (p Panel) Who(user UserID) (person Person, counts bool) {
 	}
 	return person, p.counts(person)
 }
+
+// Narrowed lists the IDs of the voters, or none if the whole team counts.
+func (p Panel) Narrowed() (users []UserID) {
+	if len(p.Only) == 0 {
+		return nil
+	}
+	for _, person := range p.Voters() {
+		users = append(users, person.ID)
+	}
+	return users
+}

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+
+	"pullgate/internal/quorum"
 )
 
 // Action is what a button does.
@@ -35,13 +37,15 @@ func (a Action) known() bool {
 type Approval struct {
 	Code   Code   `json:"code"`
 	Action Action `json:"action"`
+	// User is who tapped. Without it, that is the owner.
+	User quorum.UserID `json:"user,omitempty"`
 }
 
 // ParseApproval reads an inbox file.
 func ParseApproval(data []byte) (Approval, error) {
 	var a Approval
 	if DecodeStrict(data, &a) != nil || a.Code.IsZero() || !a.Action.known() {
-		return Approval{}, errors.New("not an approval: it must hold a code, an action and nothing else")
+		return Approval{}, errors.New("not an approval: it must hold a code, an action, perhaps a user, and nothing else")
 	}
 	return a, nil
 }
@@ -70,7 +74,8 @@ func Words() []Word {
 
 // Request is a file of the requests directory, from the listener to root.
 type Request struct {
-	Command Word `json:"command"`
+	Command Word          `json:"command"`
+	User    quorum.UserID `json:"user,omitempty"` // who sent it, for the history
 }
 
 // ParseRequest reads a request file.

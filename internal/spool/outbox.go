@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"pullgate/internal/quorum"
 )
 
 // The largest files of the spool.
@@ -102,6 +104,8 @@ type Message struct {
 	Window bool `json:"window,omitempty"`
 	// Buttons, if there are any, stand in place of either pair.
 	Buttons []Button `json:"buttons,omitempty"`
+	// Voters, if there are any, are the only approvers whose taps count on an ask.
+	Voters []quorum.UserID `json:"voters,omitempty"`
 	// Answered and Ending are a line each: who answered, and how it ended.
 	Answered HTML `json:"answered,omitempty"`
 	Ending   HTML `json:"ending,omitempty"`

@@ -13,6 +13,7 @@ import (
 	"pullgate/internal/digest"
 	"pullgate/internal/instance"
 	"pullgate/internal/message"
+	"pullgate/internal/quorum"
 	"pullgate/internal/spool"
 )
 
@@ -79,7 +80,7 @@ func (l *Listener) request(name instance.Name, word spool.Word) error {
 	if l.dirty {
 		return errors.New("the listener cannot write " + l.w.Store.Path())
 	}
-	return l.w.Spool.Request(name, seq, spool.Request{Command: word})
+	return l.w.Spool.Request(name, seq, spool.Request{Command: word, User: quorum.UserID(l.set.Owner)})
 }
 
 // askForResend has root send the open questions again, of an instance that is

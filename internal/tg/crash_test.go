@@ -74,7 +74,7 @@ func TestNoCrashOrErrorLosesAMessageOrATap(t *testing.T) {
 			play(r)
 			where := fmt.Sprintf("call %d (%s), way %d", n, calm.trace[n-1], way)
 			r.check(len(r.approvals) > 0 && !slices.ContainsFunc(r.approvals, func(a approval) bool {
-				return a.Approval != spool.Approval{Code: code(1), Action: spool.ActionApply}
+				return a.Approval != spool.Approval{Code: code(1), Action: spool.ActionApply, User: fakebot.Owner}
 			}), "%s: the approvals are %v", where, r.approvals)
 			r.check(len(r.said("applied")) > 0 && len(r.said("a question could not be sent")) > 0 &&
 				slices.ContainsFunc(r.bot.Messages(), func(m fakebot.Message) bool { return m.Document != nil }), "%s: a message is lost", where)
@@ -112,7 +112,7 @@ func TestEveryApprovalComesFromAnHonestTapOnAnOpenQuestion(t *testing.T) {
 				data := m.Keyboard.Rows[0][i].Data
 				r.bot.TapAs(m.Chat.ID, fakebot.Tap{From: from, Message: m.ID, Data: data})
 				if c, _ := spool.ParseCode(data[2:]); from == fakebot.Owner && !spoiled[m.ID] {
-					honest[spool.Approval{Code: c, Action: []spool.Action{spool.ActionApply, spool.ActionSkip}[i]}] = true
+					honest[spool.Approval{Code: c, Action: []spool.Action{spool.ActionApply, spool.ActionSkip}[i], User: fakebot.Owner}] = true
 				}
 			},
 			"swap": func(t *rapid.T) {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"net/http"
 	"time"
-
-	"pullgate/internal/message"
 )
 
 const (
@@ -126,10 +124,10 @@ func (l *Listener) noteConflict(e *Error) {
 
 // handleUpdates writes all approvals before it answers any tap.
 func (l *Listener) handleUpdates(ctx context.Context, updates []Update) (wait time.Duration) {
-	var owners, others []Answer
+	var team, others []Answer
 	for _, u := range updates {
-		byOwner := u.Tap != nil && u.Tap.From.ID == l.set.Owner && !u.Tap.From.IsBot && u.Tap.Message.Chat.ID == l.set.Chat
-		if byOwner && l.overtookPost(u.Tap) { // unconfirmed, it comes again
+		byTeam := u.Tap != nil && l.fromTeam(u.Tap)
+		if byTeam && l.overtookPost(u.Tap) { // unconfirmed, it comes again
 			wait = min(max(l.w.Now().Sub(l.posted), 10*time.Millisecond), time.Second)
 			break
 		}
@@ -137,18 +135,17 @@ func (l *Listener) handleUpdates(ctx context.Context, updates []Update) (wait ti
 		// reaches the disk only with a save, which for a tap follows its approval.
 		l.st.Offset = u.ID + 1
 		switch {
-		case byOwner:
+		case byTeam:
 			l.answering = append(l.answering, u.Tap.Message.ID)
-			owners = append(owners, l.judgeTap(u.Tap))
+			team = append(team, l.judgeTap(u.Tap))
 		case u.Tap != nil:
-			l.warn("ignoring a tap by user %d in chat %d: not the owner, or not the chat", u.Tap.From.ID, u.Tap.Message.Chat.ID)
-			others = append(others, Answer{Tap: u.Tap.ID, Text: message.TapOnClosed})
+			others = append(others, l.turnAway(u.Tap))
 		case u.Message != nil:
 			l.command(u.Message)
 		}
 		l.save()
 	}
-	for _, a := range append(owners, others...) {
+	for _, a := range append(team, others...) {
 		// An answer is a courtesy: a tap counts without it, and polling must go on.
 		err := l.call(func(set Settings) error { return set.Bot.Answer(ctx, a) })
 		if permanent(err) {

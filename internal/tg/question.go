@@ -22,7 +22,7 @@ const (
 var errExpired = errors.New("it expired before it could be sent")
 
 func newOffer(m spool.Message) *offer {
-	return &offer{Code: m.Code, Expires: m.Expires, Text: m.Text, Window: m.Window, Buttons: m.Buttons, Link: m.Link}
+	return &offer{Code: m.Code, Expires: m.Expires, Text: m.Text, Window: m.Window, Buttons: m.Buttons, Link: m.Link, Voters: m.Voters}
 }
 
 // sendAsk posts a question and then its attachment, with a save between them.

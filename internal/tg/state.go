@@ -10,6 +10,7 @@ import (
 	"pullgate/internal/digest"
 	"pullgate/internal/instance"
 	"pullgate/internal/message"
+	"pullgate/internal/quorum"
 	"pullgate/internal/spool"
 )
 
@@ -86,12 +87,13 @@ type question struct {
 
 // offer is all that it takes to judge a tap, and to post a fresh copy.
 type offer struct {
-	Code    spool.Code     `json:"code"`
-	Expires time.Time      `json:"expires"`
-	Text    spool.HTML     `json:"text"`
-	Window  bool           `json:"window,omitempty"`
-	Buttons []spool.Button `json:"buttons,omitempty"`
-	Link    string         `json:"link,omitempty"`
+	Code    spool.Code      `json:"code"`
+	Expires time.Time       `json:"expires"`
+	Text    spool.HTML      `json:"text"`
+	Window  bool            `json:"window,omitempty"`
+	Buttons []spool.Button  `json:"buttons,omitempty"`
+	Link    string          `json:"link,omitempty"`
+	Voters  []quorum.UserID `json:"voters,omitempty"`
 	// Seen is the fingerprint of the message as Telegram gave it back.
 	Seen digest.Sum `json:"seen"`
 	// Updates are the latest versions since. A tap may have been made on any.

@@ -18,7 +18,7 @@ func (l *Listener) overtookPost(tap *Tap) bool {
 	return ok && (tap.Message.ID != l.replacing || l.posting.doubt(&tap.Message) == message.DoubtUpdating)
 }
 
-// judgeTap decides about a tap by the owner in the chat.
+// judgeTap decides about a tap by one of the team in the chat.
 func (l *Listener) judgeTap(tap *Tap) Answer {
 	now := l.w.Now()
 	if l.refused {
@@ -58,6 +58,10 @@ func (l *Listener) passTapOn(in *instanceState, q *question, tap *Tap) Answer {
 	if o == nil {
 		return Answer{Tap: tap.ID, Text: message.TapOnClosed}
 	}
+	if !o.admits(tap) {
+		l.warn("%s: ignoring a tap on question %d by %s, who does not count there", in.Name, q.ID, tap.user())
+		return Answer{Tap: tap.ID, Text: message.TapByOutsider, Alert: true}
+	}
 	if why := o.doubt(&tap.Message); why != "" {
 		l.warn("%s: a tap on question %d does not count: %s", in.Name, q.ID, why)
 		if !o.Stale {
@@ -71,11 +75,11 @@ func (l *Listener) passTapOn(in *instanceState, q *question, tap *Tap) Answer {
 		l.warn("%s: ignoring a tap on question %d that names none of its buttons", in.Name, q.ID)
 		return Answer{Tap: tap.ID, Text: message.TapOnClosed}
 	}
-	if err := l.w.Spool.Approve(in.Name, l.nextSeq(), spool.Approval{Code: o.Code, Action: button.Action}); err != nil {
+	if err := l.w.Spool.Approve(in.Name, l.nextSeq(), spool.Approval{Code: o.Code, Action: button.Action, User: tap.user()}); err != nil {
 		o.unsure = true
 		return lost(err)
 	}
-	l.info("%s: the owner tapped %s on question %d", in.Name, button.Label, q.ID)
+	l.info("%s: %s tapped %s on question %d", in.Name, tap.user(), button.Label, q.ID)
 	if !button.Stays {
 		in.close(q)
 		q.Answered = message.Tapped(button, tap.From.Name())

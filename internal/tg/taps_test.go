@@ -77,7 +77,11 @@ func TestOnlyTheOwnersTapOnTheQuestionItselfCounts(t *testing.T) {
 			before := len(r.bot.Messages())
 			got := r.answer(r.bot.TapAs(chat, tap))
 			r.send()
-			r.check(strings.HasPrefix(got, closed), "the answer is %q", got)
+			want := closed
+			if slices.Contains([]string{"a former owner", "another member", "a bot"}, name) {
+				want = "Not counted: you may not approve"
+			}
+			r.check(strings.HasPrefix(got, want), "the answer is %q, want %q", got, want)
 			r.wantApprovals()
 			r.check(len(r.bot.Messages()) == before, "the tap caused a message")
 

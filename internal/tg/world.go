@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"pullgate/internal/instance"
+	"pullgate/internal/quorum"
 	"pullgate/internal/spool"
 )
 
@@ -27,6 +28,7 @@ type World struct {
 type Settings struct {
 	Bot                Bot
 	Owner, Chat, Topic int64
+	Approvers          []quorum.Person // beside the owner
 	Instances          []instance.Name
 	Commands           bool
 }

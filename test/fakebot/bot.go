@@ -22,6 +22,8 @@ const (
 
 	Owner    = 5000000042 // a user, and so a private chat
 	Stranger = 5000000666 // another
+	Ops      = 5000000043 // two more, who are in the groups as Owner is
+	DBA      = 5000000044
 	Group    = -400000007
 	Forum    = -1001000000009 // a supergroup with topics
 	Topic    = 77             // the one topic of Forum
@@ -195,6 +197,8 @@ func (b *Bot) dispatch(method string, p Params) (any, *Error) {
 		}
 		_, err := b.chat(p.ChatID)
 		return true, err
+	case "getChatMember":
+		return b.member(p)
 	case "getWebhookInfo":
 		return Webhook{b.webhook, len(b.pending())}, nil
 	case "setWebhook":
@@ -233,8 +237,24 @@ func user(id int64) User {
 		return User{ID: id, IsBot: true, FirstName: "Test Bot", Username: Username}
 	case Owner:
 		return User{ID: id, FirstName: "Test Owner", Username: "test_owner"}
+	case Ops, DBA:
+		return User{ID: id, FirstName: "Test Colleague"}
 	}
 	return User{ID: id, FirstName: "Test Stranger"}
+}
+
+// Member is the result of getChatMember.
+type Member struct {
+	Status string `json:"status"`
+	User   User   `json:"user"`
+}
+
+func (b *Bot) member(p Params) (Member, *Error) {
+	_, err := b.chat(p.ChatID)
+	if slices.Contains([]int64{Owner, Ops, DBA}, p.UserID) {
+		return Member{"member", user(p.UserID)}, err
+	}
+	return Member{"left", user(p.UserID)}, err
 }
 
 func chatOf(id int64) Chat {

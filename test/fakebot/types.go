@@ -126,6 +126,7 @@ type Params struct {
 	ChatID    int64  `json:"chat_id"`
 	Thread    int64  `json:"message_thread_id"`
 	MessageID int64  `json:"message_id"`
+	UserID    int64  `json:"user_id"`
 	Text      string `json:"text"`
 	Caption   string `json:"caption"`
 	ParseMode string `json:"parse_mode"`

@@ -15,7 +15,7 @@ import (
 func (m *model) tapped(msg fakebot.Message, button fakebot.Button) {
 	code, err := spool.ParseCode(button.Data[2:])
 	if o := m.byCode(code); err == nil && o != nil && msg.Source == o.text {
-		m.taps[spool.Approval{Code: code, Action: spool.Action(strings.ToLower(button.Text))}] = true
+		m.taps[spool.Approval{Code: code, Action: spool.Action(strings.ToLower(button.Text)), User: fakebot.Owner}] = true
 	}
 }
 
