@@ -1,7 +1,10 @@
 package main
 
 import (
+	"flag"
+
 	"pullgate/internal/gate"
+	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 )
 
@@ -10,29 +13,49 @@ import (
 func approveCommand() subcommand {
 	return subcommand{name: "approve", args: "NAME SHA", what: "answer the open question with Apply",
 		help: `SHA is at least 12 hex digits of the question's commit. The work is left to
-"pullgate apply", which systemd starts, so a dropped login cannot cut it off.`,
-		bind: answer(spool.ActionApply, "Approved %s. systemd now starts: pullgate apply %s\n")}
+"pullgate apply", which systemd starts, so a dropped login cannot cut it off.
+Outside the hours, the approval waits for them.`,
+		bind: func(flags *flag.FlagSet) action {
+			now := flags.Bool("now", false, "pass the hours and a freeze, if schedule.allow_override is true")
+			return onInstance(flags, func(c *console, in opened, args []string) error {
+				button := spool.ActionApply
+				if *now {
+					button = spool.ActionApplyNow
+				}
+				sha, err := answer(in, button, args[0])
+				if err != nil {
+					return err
+				}
+				if s, err := gate.ReadStatus(in.World, false); err == nil && s.Scheduled != nil {
+					c.printf("%s\n", s.WaitingFor)
+				} else {
+					c.printf("Approved %s. systemd now starts: pullgate apply %s\n", sha, in.Name)
+				}
+				return nil
+			})
+		}}
 }
 
 func skipCommand() subcommand {
 	return subcommand{name: "skip", args: "NAME SHA", what: "answer the open question with Skip",
 		help: `SHA is at least 12 hex digits of the question's commit, which is then not asked
-about again. A later commit that contains it says so.`,
-		bind: answer(spool.ActionSkip, "Skipped %s. To be asked again: pullgate status %s --ask-again\n")}
+about again. A later commit that contains it says so. It also cancels an approval
+that waits for the hours.`,
+		bind: noFlags(func(c *console, in opened, args []string) error {
+			sha, err := answer(in, spool.ActionSkip, args[0])
+			if err == nil {
+				c.printf("Skipped %s. To be asked again: pullgate status %s --ask-again\n", sha, in.Name)
+			}
+			return err
+		})}
 }
 
-func answer(button spool.Action, done string) binder {
-	return noFlags(func(c *console, in opened, args []string) error {
-		prefix, err := parseSHA(args[0])
-		if err != nil {
-			return err
-		}
-		sha, err := gate.Answer(in.World, button, prefix, caller())
-		if err == nil {
-			c.printf(done, sha, in.Name)
-		}
-		return err
-	})
+func answer(in opened, button spool.Action, arg string) (repo.SHA, error) {
+	prefix, err := parseSHA(arg)
+	if err != nil {
+		return repo.SHA{}, err
+	}
+	return gate.Answer(in.World, button, prefix, caller())
 }
 
 func keepCommand() subcommand {

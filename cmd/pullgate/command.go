@@ -28,6 +28,7 @@ func commands() []subcommand {
 		demoCommand(), initCommand(), doctorCommand(), removeCommand(), adoptCommand(),
 		statusCommand(), planCommand(), historyCommand(),
 		approveCommand(), skipCommand(), keepCommand(), revertCommand(), rollbackCommand(),
+		freezeCommand(), thawCommand(),
 		managedCommand(),
 		runCommand(), applyCommand(), requestsCommand(), listenCommand(),
 		helpCommand(), versionCommand(),

@@ -148,6 +148,15 @@ func describe(s gate.Status, now time.Time) string {
 	if s.Question != nil {
 		row("question", "%s, open until %s", s.Subjects.Name(s.Question.SHA), at(s.Question.Expires))
 	}
+	if w := s.Scheduled; w != nil {
+		row("approved", "%s, for %s", w.SHA, at(w.From))
+	}
+	if f := s.Freeze; f != nil {
+		row("frozen", "by %s until %s", f.By, strings.TrimSpace(at(f.Until)+"\n"+f.Reason))
+	}
+	if s.Opens != nil {
+		row("hours", "closed until %s", at(*s.Opens))
+	}
 	if s.KeepBy != nil {
 		row("keep by", "%s", at(*s.KeepBy))
 	}

@@ -150,6 +150,9 @@ func (d *doctor) instance(name instance.Name) *config.Instance {
 	if err == nil { // the checks of the config's sections, a line each
 		d.probe(name, CheckFetch, systemd.Run(string(name)), cfg.Credential())
 	}
-	d.state(name)
+	status := d.state(name)
+	if err == nil {
+		d.schedule(cfg, status)
+	}
 	return cfg
 }

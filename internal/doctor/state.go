@@ -17,7 +17,7 @@ import (
 const stuckAfter = 2 * time.Minute
 
 // state names a fault of the runs only if no other check has explained it.
-func (d *doctor) state(name instance.Name) {
+func (d *doctor) state(name instance.Name) gate.Status {
 	h := host.OpenQuietly(d.ctx, d.dirs, name)
 	defer h.Close()
 	w, now := h.World(), time.Now()
@@ -50,7 +50,7 @@ func (d *doctor) state(name instance.Name) {
 		stuck("outbox", systemd.Listener, *s.OutboxSince)
 	}
 	if busy { // the others wait for the lock
-		return
+		return s
 	}
 	taps, tapsErr := w.Spool.Inbox()
 	requests, requestsErr := w.Spool.Requests()
@@ -61,4 +61,5 @@ func (d *doctor) state(name instance.Name) {
 	if len(requests) > 0 {
 		stuck("requests", systemd.Requests(string(name)), requests[0].Since)
 	}
+	return s
 }

@@ -37,6 +37,8 @@ type Approved struct {
 	Question
 	Answerer
 	At time.Time `json:"at"`
+	// Urgent is an Apply now, which passes the hours.
+	Urgent bool `json:"urgent,omitempty"`
 	// Warnings, and what changes, go into the report when no question showed them.
 	Warnings spool.HTML `json:"warnings,omitempty"`
 }
@@ -48,7 +50,7 @@ func (st *State) answer(a spool.Approval, who Answerer, idle message.Reason, now
 		return st.answerWindow(a, who, now)
 	}
 	i := slices.IndexFunc(st.Questions, func(q Question) bool { return q.Code.Equal(a.Code) })
-	if i < 0 || a.Action != spool.ActionApply && a.Action != spool.ActionSkip {
+	if i < 0 || !slices.Contains([]spool.Action{spool.ActionApply, spool.ActionApplyNow, spool.ActionSkip}, a.Action) {
 		return false
 	}
 	q := st.Questions[i]
@@ -66,6 +68,7 @@ func (st *State) answer(a spool.Approval, who Answerer, idle message.Reason, now
 		st.ignore(&q, message.OtherApproval, "", now)
 	default:
 		st.approve(q, who, now)
+		st.Approved.Urgent = a.Action == spool.ActionApplyNow
 	}
 	return true
 }

@@ -27,6 +27,10 @@ func Apply(w World) error {
 		}
 		// An inbox that cannot be read must not cancel a deadline.
 		p.st.revertIfOverdue(p.now())
+		p.followHours(p.now())
+		if unread == nil { // or a Cancel may lie there
+			p.takeDue(p.now())
+		}
 		if err := p.commit(); err != nil {
 			return err
 		}
@@ -84,14 +88,10 @@ func (p *process) takeTaps() error {
 		return err
 	}
 	for _, file := range inbox {
-		waiting := p.st.Approved
 		if a, err := spool.ParseApproval(file.Data); err != nil {
 			p.Log(slog.LevelWarn, fmt.Sprintf("removing %s from the inbox: %s", plain.Clean(file.Name), cmp.Or(file.Flaw, err.Error())))
-		} else if !p.st.answer(a, Answerer{file.From, ViaTelegram}, p.idle(), p.now()) {
+		} else if !p.takeTap(a, Answerer{file.From, ViaTelegram}) {
 			p.Log(slog.LevelWarn, "ignoring a tap that matches no question")
-		}
-		if p.refusal != nil && p.st.Approved != waiting && waiting == nil {
-			p.st.reply(p.st.Approved.ID, p.st.say().PutOff(p.st.Approved.about(), p.refusal), p.now())
 		}
 		if err := p.commit(); err != nil {
 			return err
@@ -101,6 +101,24 @@ func (p *process) takeTaps() error {
 		}
 	}
 	return nil
+}
+
+// takeTap reports whether the code was one that root gave out.
+func (p *process) takeTap(a spool.Approval, who Answerer) bool {
+	st, before := p.st, p.st.Approved
+	known := p.answerScheduled(a, who)
+	if known {
+		return true
+	}
+	known = st.answer(a, who, p.idle(), p.now())
+	if before != nil || st.Approved == nil {
+		return known
+	}
+	if p.refusal != nil {
+		st.reply(st.Approved.ID, st.say().PutOff(st.Approved.about(), p.refusal), p.now())
+	}
+	p.holdForHours()
+	return true
 }
 
 // begin starts the approved apply. All that can fail without touching the host
@@ -134,6 +152,9 @@ func (p *process) begin() error {
 		return p.commit()
 	case !a.live(now):
 		st.dropApproval(message.ApplyTooLate, "", now)
+		return p.commit()
+	case p.outsideHours(&a.Question, now) && !a.Urgent:
+		st.dropApproval(message.OutsideHours, "", now)
 		return p.commit()
 	}
 

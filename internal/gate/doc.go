@@ -14,6 +14,7 @@
 //  3. answer (answer.go) takes a code, from the inbox or from root's terminal,
 //     and finds the SHA in the state. If the question is in time and not void,
 //     approve makes it the [Approved] one. In auto mode offer calls approve.
+//     Outside the hours it first waits as [Scheduled] (hours.go).
 //  4. [Apply] judges that SHA again, prepares the trees, looks at the pause file
 //     and the clock, and saves the Progress (begin, in apply.go).
 //  5. proceed (steps.go) performs it. A failure, a Revert or a missed Keep turns

@@ -33,6 +33,7 @@ func (p *process) expire() (s stall, err error) {
 	}
 	p.st.expire(outbox, tapped, now)
 	p.st.voidUnanswered(tapped, now)
+	p.followHours(now)
 
 	if p.st.Chat && slices.ContainsFunc(outbox, func(w Waiting) bool {
 		return !w.Refused && old(w.Since) && !slices.Contains(p.st.Withdrawn, w.Seq)

@@ -35,6 +35,12 @@ const (
 	EventReverted       EventKind = "reverted"
 	EventAdopted        EventKind = "adopted"
 	EventAskAgain       EventKind = "ask_again"
+	EventScheduled      EventKind = "scheduled"
+	EventCancelled      EventKind = "cancelled"
+	EventLapsed         EventKind = "lapsed"
+	EventOverride       EventKind = "override"
+	EventFrozen         EventKind = "frozen"
+	EventThawed         EventKind = "thawed"
 	EventRestored       EventKind = "restored"
 )
 

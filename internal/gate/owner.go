@@ -97,6 +97,13 @@ func (p *process) active() error {
 // Answer gives Apply or Skip to the open question, which must be about sha.
 func Answer(w World, action spool.Action, sha repo.Prefix, by string) (answered repo.SHA, err error) {
 	err = asOwner(w, func(p *process) error {
+		if action == spool.ActionApplyNow && p.rules != nil && !p.rules.Hours.Override {
+			return p.deny("its config lets nobody pass the hours", "leave --now out; or set schedule.allow_override = true, and answer the fresh question")
+		}
+		if s := p.st.Scheduled; s != nil && sha.Names(s.SHA) {
+			answered = s.SHA
+			return p.answerScheduledAtTerminal(action, Answerer{By: by, Via: ViaTerminal})
+		}
 		if err := p.active(); err != nil {
 			return err
 		}
@@ -113,8 +120,11 @@ func Answer(w World, action spool.Action, sha repo.Prefix, by string) (answered 
 			return p.deny("another approval waits", "pullgate apply %s", p.Name)
 		}
 		answered = q.SHA
-		st.close(q.ID, st.say().AnsweredAtTerminal(q.about(), action, by), now)
+		if action != spool.ActionApply || !p.outsideHours(q, now) { // else it stays, with a Cancel button
+			st.close(q.ID, st.say().AnsweredAtTerminal(q.about(), action, by), now)
+		}
 		st.answer(spool.Approval{Code: q.Code, Action: action}, Answerer{by, ViaTerminal}, "", now)
+		p.holdForHours()
 		return nil
 	})
 	return answered, err

@@ -69,6 +69,7 @@ func (st *State) ask(q Question, shown message.Question, now time.Time) {
 		st.voidAll(message.RollbackAsked, now)
 	}
 	st.supersede(now)
+	m.Buttons = shown.Buttons
 	m.Kind, m.Question, m.Code, m.Expires = spool.Ask, q.ID, q.Code, q.Expires
 	q.Open, q.File = true, st.queue(m, now)
 	st.Questions = append(st.Questions, q)
@@ -105,6 +106,10 @@ func (st *State) voidIf(why message.Reason, now time.Time, match func(Question) 
 	}
 	if a := st.Approved; a != nil && match(a.Question) {
 		st.dropApproval(why, "", now)
+	}
+	if s := st.Scheduled; s != nil && match(s.Question) {
+		st.Scheduled = nil
+		st.ignore(&s.Question, why, "", now)
 	}
 }
 

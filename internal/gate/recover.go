@@ -78,7 +78,7 @@ func (st *State) configure(r *Rules, now time.Time) {
 // restored follows the finding that the state is older than the last one that
 // was acted on: its codes may be spent, and the host may be anywhere.
 func (st *State) restored(serial, lastEvent uint64, now time.Time) {
-	st.Serial, st.Pending, st.Approved = serial, nil, nil
+	st.Serial, st.Pending, st.Approved, st.Scheduled = serial, nil, nil, nil
 	// The listener remembers the names that the lost states gave out. They came
 	// from the clock, which may step back yet, or from counters ahead of it.
 	const leap = 1000 // for each transition

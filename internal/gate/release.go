@@ -57,6 +57,9 @@ func (st *State) releases() []Release {
 	if st.Approved != nil {
 		all = append(all, st.Approved.Release)
 	}
+	if st.Scheduled != nil {
+		all = append(all, st.Scheduled.Release)
+	}
 	if st.InProgress != nil {
 		all = append(all, st.InProgress.Release)
 	}

@@ -52,6 +52,8 @@ type State struct {
 	Questions    []Question       `json:"questions,omitempty"`
 	LastQuestion spool.QuestionID `json:"last_question,omitempty"`
 	Approved     *Approved        `json:"approved,omitempty"`
+	Scheduled    *Scheduled       `json:"scheduled,omitempty"`
+	Freeze       Frozen           `json:"freeze,omitzero"`
 	InProgress   *Progress        `json:"in_progress,omitempty"`
 	// Subjects name commits in messages, and Shown is what the chat shows.
 	Subjects repo.Subjects   `json:"subjects,omitempty"`

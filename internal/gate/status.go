@@ -46,6 +46,11 @@ type Status struct {
 
 	// Subjects has those of the commits above, as far as they are known.
 	Subjects repo.Subjects `json:"-"`
+	// Opens is when an apply may next start, if not now.
+	Opens     *time.Time       `json:"opens"`
+	Scheduled *ScheduledStatus `json:"scheduled"`
+	Freeze    *Frozen          `json:"freeze"`
+
 	// Refusal is ConfigError as an error.
 	Refusal error `json:"-"`
 }
@@ -149,6 +154,7 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 	}
 	wait := p.waitingFor(busy, outbox, now)
 	wait.Config = p.ConfigPath
+	p.showHours(&s, now)
 	s.WaitingFor = st.say().Waiting(wait)
 	if withDrift && st.InProgress == nil && st.Applied.Sync.To != "" {
 		p.showDrift(&s)

@@ -23,7 +23,7 @@ func (p *process) consider(tip repo.SHA, stalled error) error {
 	if err != nil {
 		return p.refuse(err)
 	}
-	if q := st.open(); q != nil && len(r.Scope) > 0 && q.Content == c.content {
+	if q := st.covering(c.content); q != nil && len(r.Scope) > 0 {
 		q.Covers = tip
 		return p.commit()
 	}
@@ -43,7 +43,9 @@ func (p *process) consider(tip repo.SHA, stalled error) error {
 		return err
 	}
 	q = st.issue(q, p.Clock.NewCode(), r.ApprovalTTL, p.now())
+	shown.Buttons = p.buttons(&q, p.now())
 	st.offer(q, shown, r.Mode, p.now())
+	p.holdForHours()
 	return p.commit()
 }
 
@@ -84,6 +86,9 @@ func (st *State) offered() (shas []repo.SHA) {
 	if st.Approved != nil {
 		all = append(slices.Clip(all), st.Approved.Question)
 	}
+	if st.Scheduled != nil {
+		all = append(slices.Clip(all), st.Scheduled.Question)
+	}
 	for _, q := range all {
 		if q.Void == "" && !q.Return {
 			shas = append(shas, q.SHA)
@@ -105,6 +110,10 @@ func (st *State) nothingToAsk(r *Rules, now time.Time) string {
 		return "the question is open"
 	case a != nil && (a.Via != ViaAuto || a.SHA == st.Tip):
 		return "an approval waits for apply"
+	case st.Scheduled != nil && (st.Scheduled.SHA == st.Tip || st.Scheduled.Covers == st.Tip):
+		return "an approval waits for the hours"
+	case r.Hours.NoWaiting && now.Before(st.Freeze.Until):
+		return "the instance is frozen"
 	case st.Applied.same(r.release(st.Tip)) && !st.unclean():
 		return "up to date"
 	case blocked:

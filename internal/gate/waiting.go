@@ -40,7 +40,14 @@ func (p *process) waitingFor(busy bool, outbox []Waiting, now time.Time) message
 		if slices.ContainsFunc(outbox, func(w Waiting) bool { return w.Seq == q.File }) {
 			return message.Wait{For: message.NeedDelivery, SHA: q.SHA}
 		}
+		if p.outsideHours(q, now) {
+			return message.Wait{For: message.NeedAnswerForLater, SHA: q.SHA, Until: p.opens(now)}
+		}
 		return message.Wait{For: message.NeedAnswer, SHA: q.SHA}
+	case st.Scheduled != nil && now.Before(st.Scheduled.Hours.Until):
+		return message.Wait{For: message.NeedHours, SHA: st.Scheduled.SHA, Until: r.Hours.In(st.Scheduled.Hours.From, now)}
+	case r.Hours.NoWaiting && now.Before(st.Freeze.Until):
+		return message.Wait{For: message.NeedThaw, Until: p.opens(now)}
 	case st.Fault.Kind != "":
 		return message.Wait{For: message.NeedFaultGone, Cause: st.Fault.Cause}
 	case st.Tip.IsZero():

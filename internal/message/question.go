@@ -25,6 +25,7 @@ type Question struct {
 	*review.Facts
 	Scope   pattern.List
 	Expires time.Time
+	Buttons []spool.Button // outside the hours
 	Signer  string
 
 	Unsure       bool // of what is on the host

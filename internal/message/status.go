@@ -34,6 +34,9 @@ const (
 	NeedDailyLimit
 	NeedRun
 	NeedState
+	NeedAnswerForLater
+	NeedHours
+	NeedThaw
 )
 
 // Wait is a Need, with the facts that its sentence takes.
@@ -80,6 +83,13 @@ func (w Writer) Waiting(x Wait) string {
 		return say("The question about %s has yet to reach the chat. To approve it here, run: %s", commit, w.Command("approve", x.SHA.Short()))
 	case NeedAnswer:
 		return say("Waiting for your answer about %s. To approve it at the terminal, run: %s", commit, w.Command("approve", x.SHA.Short()))
+	case NeedAnswerForLater:
+		return say("Waiting for your answer about %s, which would be applied on %s. Answer in the chat, or run: %s",
+			commit, dayTime(x.Until), w.Command("approve", x.SHA.Short()))
+	case NeedHours:
+		return say("Approved: %s will be applied on %s. To cancel that, run: %s", commit, dayTime(x.Until), w.Command("skip", x.SHA.Short()))
+	case NeedThaw:
+		return say("Frozen until %s, and the policy lets no approval wait, so nothing is asked. To lift it, run: %s", dayTime(x.Until), w.Command("thaw"))
 	case NeedFaultGone:
 		return "Runs are failing, and are tried again: " + cause
 	case NeedFirstFetch:

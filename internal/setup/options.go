@@ -46,6 +46,7 @@ func NewOptions(flags *flag.FlagSet) *Options {
 		o.syncEntries(),
 		o.diffEntries(),
 		o.approvalEntries(),
+		o.scheduleEntries(),
 		draft{{key: "listener.enabled", to: &o.chatEnabled, note: "answer with pullgate approve and pullgate skip"}},
 	)
 	o.listenerFile = o.listenerEntries()
