@@ -140,7 +140,7 @@ func TestListenCarriesAQuestionACommandAndATapAcrossARestart(t *testing.T) {
 	h.bot.Say("/status web")
 	h.start()
 	h.tap(q)
-	h.want("requests", `{"command":"status"}`)
+	h.want("requests", `{"command":"status","user":5000000042}`)
 	h.want("inbox", firstApproval)
 	h.bot.WaitText(t, "question 1?", "Apply tapped by")
 }
