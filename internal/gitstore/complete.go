@@ -16,8 +16,9 @@ const (
 	maxNamed    = 2 * pack.MaxObjects // parents in one fetch; objects that one walk comes across
 )
 
-// checkTip verifies that tip is a proper commit whose whole tree is there.
-// Otherwise a server could hold back a directory, to keep it out of a question.
+// checkTip verifies that tip is a proper commit whose directories are all there.
+// Otherwise a server could hold one back, to keep it out of a question. Of the
+// files, it checks the type of those that are there.
 // What is the same as in the commit known, which passed before, is not read again.
 func (g *guard) checkTip(ctx context.Context, tip, known repo.SHA) error {
 	c, err := g.commit(tip)
@@ -52,7 +53,7 @@ func (g *guard) checkTip(ctx context.Context, tip, known repo.SHA) error {
 			case budget < 0:
 				err = pack.PastLimit("the directory listings of the tip take more than %d MiB", maxNewTrees>>20)
 			case old == e:
-			case typeOf(e) == plumbing.BlobObject:
+			case typeOf(e) == plumbing.BlobObject && g.Has(e.ID):
 				_, err = g.size(e.ID, plumbing.BlobObject)
 			case typeOf(e) == plumbing.TreeObject && old.Mode == e.Mode:
 				stack = append(stack, pair{e.ID, old.ID})

@@ -9,6 +9,7 @@ import (
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
 	"pullgate/internal/remote"
+	"pullgate/internal/repo"
 	"pullgate/internal/safefs"
 )
 
@@ -25,10 +26,12 @@ func explain(ctx context.Context, err error) error {
 	_, local := errors.AsType[*fs.PathError](err)
 	switch {
 	case placed || ctx.Err() != nil:
-	case unsafe:
+	case unsafe || errors.Is(err, repo.ErrDamaged):
 		return err
 	case local:
 		return remote.Fail(err, "the fetch", plain.Clean(err.Error()), "see that this disk is sound, can be written and has room")
+	case errors.Is(err, repo.ErrNoCommit):
+		return remote.Fail(repo.ErrNoCommit, keyURL, err.Error(), "point the branch or the tag at a commit")
 	case isUnfit(err):
 		return problem.New(keyURL, "the branch is incomplete or malformed: "+remote.Foreign(err.Error()),
 			"run git fsck on the repo, and push a sound commit; a shallow clone needs git fetch --unshallow, and a partial one will not do")

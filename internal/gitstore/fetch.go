@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -12,28 +12,40 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"pullgate/internal/gitstore/pack"
+	"pullgate/internal/problem"
 	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 )
 
-// Fetch returns the tip of the branch, with its history and its whole tree on
-// disk. It repairs the store first if need be, and compacts it afterwards.
+// maxWants is the most files to ask for at once.
+const maxWants = 10_000
+
+// Fetch returns the tip of the branch, with its history, its directories and its
+// files in scope on disk, and likewise the files of each pin on the branch. It
+// repairs the store first if need be.
 func (s *Store) Fetch(keep repo.Pins) (repo.SHA, error) {
-	f := &fetch{Store: s, pins: append([]repo.SHA{keep.Applied}, keep.Others...)}
-	s.objects.allowed = allowance{}
+	return s.FetchChosen(keep, func(refs remote.Lister) (repo.SHA, error) { return remote.Tip(refs, s.remote.Branch) })
+}
+
+// FetchChosen is Fetch with the tip that choose picks: a commit, or an annotated
+// tag that leads to one. It returns the commit.
+func (s *Store) FetchChosen(keep repo.Pins, choose func(remote.Lister) (repo.SHA, error)) (repo.SHA, error) {
+	f := &fetch{Store: s, keep: keep, choose: choose}
+	f.capped = s.remote.Capped(&f.meter)
+	s.objects.allowed, s.last = allowance{}, f
 	if err := f.checkStore(); err != nil {
 		return repo.SHA{}, err
 	}
 	ctx, cancel := s.remote.Deadline(s.ctx)
 	defer cancel()
-	src, err := connect(ctx, s.remote, s.packDir())
-	if err == nil {
-		err = src.Close(f.from(ctx, src))
-	}
-	if err != nil {
-		return repo.SHA{}, explain(ctx, err)
+	err := f.attempt(ctx)
+	if f.whole && err != nil && ctx.Err() == nil {
+		err = f.attempt(ctx)
 	}
 	s.objects.allowed = allow(s.ctx, s.remote.TimeLimit())
+	if err != nil {
+		return repo.SHA{}, f.failure(explain(ctx, err))
+	}
 	if err := f.finish(); err != nil {
 		return repo.SHA{}, err
 	}
@@ -43,10 +55,20 @@ func (s *Store) Fetch(keep repo.Pins) (repo.SHA, error) {
 // fetch is one call of Fetch.
 type fetch struct {
 	*Store
-	pins      []repo.SHA
+	keep   repo.Pins
+	choose func(remote.Lister) (repo.SHA, error)
+
+	chosen    repo.SHA // the tip, or its tag
 	old, tip  repo.SHA // before and after
-	asLeft    bool     // the receipt holds
+	asLeft    repo.SHA // what was chosen before, if the receipt holds
 	repairing bool     // objects may be missing anywhere
+	whole     bool     // the server would not send single files, so ask for the whole branch
+
+	filters bool // the source does
+	meter   meter
+	capped  io.Reader // meter, up to the limit of a fetch
+	added   bool      // a pack
+	done    bool
 }
 
 // checkStore is all that happens before the network is used, so that a store is
@@ -57,7 +79,7 @@ func (f *fetch) checkStore() (err error) {
 		f.damaged.Store(false)
 		return nil
 	}
-	if err := cmp.Or(f.prepare(), f.sweep()); err != nil {
+	if err := cmp.Or(f.prepare(), f.sweep("objects/pack")); err != nil {
 		return err
 	}
 	f.repairing, err = f.needsRepair()
@@ -65,8 +87,10 @@ func (f *fetch) checkStore() (err error) {
 		return err
 	}
 	f.old, _ = f.ref(refTip) // a damaged ref is as good as none
-	f.asLeft = !f.repairing && f.receiptHolds(f.old)
-	if !f.asLeft && !f.repairing && !f.old.IsZero() {
+	if !f.repairing {
+		f.asLeft = f.readReceipt(f.old, f.keep)
+	}
+	if f.asLeft.IsZero() && !f.repairing && !f.old.IsZero() {
 		_, err = f.objects.commit(f.old)
 		f.repairing = pack.IsDamage(err)
 	}
@@ -76,39 +100,69 @@ func (f *fetch) checkStore() (err error) {
 	return err
 }
 
-// from asks a source for its tip, and for what the store lacks of that.
-func (f *fetch) from(ctx context.Context, src source) (err error) {
-	f.tip, err = remote.Tip(src, f.remote.Branch)
-	if err != nil || f.present(ctx) {
+// attempt is one connection.
+func (f *fetch) attempt(ctx context.Context) (err error) {
+	src, err := connect(ctx, f.remote, f.packDir())
+	if err != nil {
 		return err
 	}
-	if err := f.prepare(); err != nil {
+	defer func() { err = src.Close(err) }()
+	f.filters = filters(src)
+	f.tip = f.old
+	f.chosen, err = f.choose(src)
+	if err != nil || f.chosen == f.asLeft {
 		return err
 	}
-	if haves := f.haves(); len(haves) > 0 {
-		err := f.take(ctx, src, haves)
-		if _, short := errors.AsType[incomplete](err); !short {
-			return err
-		}
-		// The server took something for granted that the store does not have.
+	if err := cmp.Or(f.prepare(), f.getHistory(ctx, src)); err != nil {
+		return err
 	}
-	return f.take(ctx, src, nil)
+	if err := f.getFiles(ctx, src); err != nil || !f.added || !f.isPartial() {
+		return err
+	}
+	return f.objects.checkTip(ctx, f.tip, f.known()) // now with the types of all its files
 }
 
-// present reports whether the store has all that the tip needs.
-func (f *fetch) present(ctx context.Context) bool {
-	if !f.repairing {
-		return f.tip == f.old || f.objects.checkTip(ctx, f.tip, f.old) == nil
+// getHistory gets the tip's commits and directories. The files come along unless
+// a scope and the server allow them to be picked.
+func (f *fetch) getHistory(ctx context.Context, src source) error {
+	if f.hasHistory(ctx) {
+		return nil
 	}
-	_, whole, _ := f.objects.reach(ctx, []repo.SHA{f.tip}, nil)
-	return whole && f.objects.checkTip(ctx, f.tip, repo.SHA{}) == nil
+	r := remote.Request{Wants: []repo.SHA{f.chosen}, Haves: f.haves(), NoBlobs: f.filters && len(f.keep.Scope) > 0}
+	err := f.takeHistory(ctx, src, r)
+	if _, short := errors.AsType[incomplete](err); short && len(r.Haves) > 0 {
+		r.Haves = nil // the server took something for granted that the store does not have
+		err = f.takeHistory(ctx, src, r)
+	}
+	return err
+}
+
+// known is a commit whose directories need no second look.
+func (f *fetch) known() repo.SHA {
+	if f.repairing {
+		return repo.SHA{}
+	}
+	return f.old
+}
+
+func (f *fetch) hasHistory(ctx context.Context) bool {
+	if f.repairing {
+		partial := f.isPartial()
+		_, whole, _ := f.objects.reach(ctx, []repo.SHA{f.chosen}, func(l link) bool { return partial && isFile(l) })
+		if !whole {
+			return false
+		}
+	}
+	var err error
+	f.tip, err = f.objects.peel(f.chosen)
+	return err == nil && (f.tip == f.known() || f.objects.checkTip(ctx, f.tip, f.known()) == nil)
 }
 
 // haves are the commits to tell the server of. Those just behind the old tip
 // keep the answer small after a force push.
 func (f *fetch) haves() (ids []repo.SHA) {
 	const recent = 32
-	if f.repairing || f.objects.Has(f.tip) {
+	if f.repairing || f.objects.Has(f.chosen) {
 		return nil
 	}
 	// What cannot be read is not offered, and the server sends it again.
@@ -116,66 +170,82 @@ func (f *fetch) haves() (ids []repo.SHA) {
 		ids = append(ids, repo.SHA(c.Hash))
 		return len(ids) < recent
 	})
-	for _, id := range f.pins {
-		if !slices.Contains(ids, id) && f.objects.Has(id) {
-			ids = append(ids, id)
+	for _, pin := range f.keep.Files(repo.SHA{}) {
+		if !slices.Contains(ids, pin.SHA) && f.objects.Has(pin.SHA) {
+			ids = append(ids, pin.SHA)
 		}
 	}
 	return ids
 }
 
-// incomplete is an answer that does not add up to the tip.
-type incomplete struct{ error }
-
-func (i incomplete) Unwrap() error { return i.error }
-
-// take publishes a pack if it completes the tip: on its own, or after a request
-// with haves together with the store.
-func (f *fetch) take(ctx context.Context, src source, haves []repo.SHA) (err error) {
-	var beside []*pack.Pack
-	var known repo.SHA
-	have := holdings{commits: haves}
-	if haves != nil {
-		known, have.has = f.old, f.objects.Has
-		if beside, err = f.objects.Packs(); err != nil {
-			return err
-		}
+// getFiles gets the files that the tip and the pins still lack: by their names,
+// or else with the whole branch.
+func (f *fetch) getFiles(ctx context.Context, src source) error {
+	files, err := f.lackingFiles(ctx)
+	if err != nil || len(files) == 0 {
+		return err
 	}
-	stream, err := src.pack(f.tip, have)
+	if src.Offers().ByID && !f.whole {
+		err = f.takeFiles(ctx, src, files)
+		// All servers of version 2 may be asked, but only one that filters has to answer.
+		f.whole = err != nil && !f.filters && !f.meter.full
+	} else {
+		err = f.takeHistory(ctx, src, remote.Request{Wants: []repo.SHA{f.chosen}})
+	}
 	if err != nil {
 		return err
 	}
-	defer f.objects.Close()
-	defer stream.Close()
-	commits := &lineage{arrived: map[repo.SHA]bool{}}
-	completes := func(p *pack.Pack) error {
-		together := &guard{Set: pack.Over(f.packDir(), append([]*pack.Pack{p}, beside...)...)}
-		if err := cmp.Or(commits.check(ctx, together), together.checkTip(ctx, f.tip, known)); err != nil {
-			return incomplete{err}
-		}
-		return nil
+	if i := slices.IndexFunc(files, func(e repo.DirEntry) bool { return !f.objects.Has(e.ID) }); i >= 0 {
+		return withheld(files[i])
 	}
-	_, err = pack.Intake{Dir: f.packDir(), Foreign: true, Commit: commits.add, Accept: completes}.Admit(ctx, f.remote.Capped(stream))
+	return nil
+}
+
+// lackingFiles passes over a pin that is lost, or that has left the branch: the
+// server need not have its files any more.
+func (f *fetch) lackingFiles(ctx context.Context) (all []repo.DirEntry, _ error) {
+	walk := f.objects.newFileWalk()
+	for _, of := range f.keep.Files(f.tip) {
+		files, err := walk.lacking(ctx, of)
+		wanted := true
+		if err == nil && len(files) > 0 {
+			wanted, err = f.objects.isAncestor(of.SHA, f.tip)
+		}
+		switch {
+		case err == nil && wanted:
+			all = append(all, files...)
+		case err == nil || pack.IsDamage(err) && of.SHA != f.tip:
+			walk = f.objects.newFileWalk() // what it has seen may be lacking
+		default:
+			return nil, f.noteDamage(err)
+		}
+	}
+	return all, nil
+}
+
+// failure tells the gate of a link that broke.
+func (f *fetch) failure(err error) error {
+	p, ok := errors.AsType[*problem.Problem](err)
+	if !ok || !errors.Is(err, remote.ErrBroken) || f.meter.bytes == 0 {
+		return err
+	}
+	p.Err = errors.Join(p.Err, repo.ErrLinkBroke)
+	if f.added {
+		p.Cause, p.Err = p.Cause+"; what arrived is kept", errors.Join(p.Err, repo.ErrPartKept)
+	}
 	return err
 }
 
 func (f *fetch) finish() error {
-	if f.tip == f.old && f.asLeft {
-		return nil
-	}
-	if err := f.setRef(refTip, f.tip); err != nil {
-		return err
-	}
-	if f.repairing {
-		if err := f.markRepaired(); err != nil {
+	if f.chosen != f.asLeft {
+		if err := f.setRef(refTip, f.tip); err != nil {
 			return err
 		}
+		f.writeReceipt(f.chosen, f.tip, f.keep)
 	}
-	applied, _ := f.Pinned() // in case the state is older than the ref
-	keep := slices.DeleteFunc(append(f.pins, f.tip, f.old, applied), repo.SHA.IsZero)
-	if err := f.noteDamage(f.compact(keep)); err != nil {
-		return fmt.Errorf("compacting the store: %w", err)
+	f.done = true
+	if f.repairing {
+		return f.markRepaired()
 	}
-	f.writeReceipt(f.tip)
 	return nil
 }

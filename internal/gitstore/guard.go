@@ -38,17 +38,25 @@ func checkType(id repo.SHA, is, want plumbing.ObjectType) error {
 	return nil
 }
 
-// size checks an object's type and returns its size, from headers alone.
-func (g *guard) size(id repo.SHA, want plumbing.ObjectType) (int64, error) {
+// stat reads headers alone.
+func (g *guard) stat(id repo.SHA) (plumbing.ObjectType, int64, error) {
 	at, err := g.locate(id)
+	if err != nil {
+		return 0, 0, err
+	}
+	kind, size, err := g.Stat(at)
+	if err != nil {
+		return 0, 0, fmt.Errorf("object %s: %w", id, err)
+	}
+	return kind, size, nil
+}
+
+func (g *guard) size(id repo.SHA, want plumbing.ObjectType) (int64, error) {
+	kind, size, err := g.stat(id)
 	if err != nil {
 		return 0, err
 	}
-	is, size, err := g.Stat(at)
-	if err != nil {
-		return 0, fmt.Errorf("object %s: %w", id, err)
-	}
-	return size, checkType(id, is, want)
+	return size, checkType(id, kind, want)
 }
 
 func (g *guard) open(id repo.SHA, want plumbing.ObjectType) (*hashed, error) {

@@ -159,6 +159,7 @@ func wantFetch(t testing.TB, s *Store, keep repo.Pins, want repo.SHA) {
 	if tip, err := s.Fetch(keep); err != nil || tip != want {
 		t.Fatalf("Fetch = %s, %v; want %s", tip, err, want)
 	}
+	check(t, s.Compact(keep))
 	wantNoLitter(t, s.dir)
 }
 

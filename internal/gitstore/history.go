@@ -76,14 +76,20 @@ func (g *guard) walk(tip repo.SHA, skip commitSet, visit func(*object.Commit) bo
 }
 
 // IsAncestor reports whether id is of, or lies in its history.
-func (s *Store) IsAncestor(id, of repo.SHA) (found bool, err error) {
-	if _, err = s.objects.commit(id); err == nil {
-		err = s.objects.walk(of, nil, func(c *object.Commit) bool {
+func (s *Store) IsAncestor(id, of repo.SHA) (bool, error) {
+	found, err := s.objects.isAncestor(id, of)
+	return found, s.noteDamage(err)
+}
+
+func (g *guard) isAncestor(id, of repo.SHA) (found bool, err error) {
+	_, err = g.commit(id)
+	if err == nil {
+		err = g.walk(of, nil, func(c *object.Commit) bool {
 			found = repo.SHA(c.Hash) == id
 			return !found
 		})
 	}
-	return found, s.noteDamage(err)
+	return found, err
 }
 
 // Range lists the commits that tip reaches and base does not, nearer ones first.

@@ -8,7 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
 
 	"pullgate/internal/gitstore/pack"
 	"pullgate/internal/problem"
@@ -110,11 +113,17 @@ func (l *local) List(prefixes []string, visit func(remote.Ref) error) (err error
 	return cmp.Or(err, headErr, walkErr, packedErr)
 }
 
-func (l *local) pack(tip repo.SHA, have holdings) (io.ReadCloser, error) {
-	// What is missing shows when the pack is checked, and only if the tip needs it.
-	ids, _, err := l.objects.reach(l.ctx, []repo.SHA{tip}, func(l link) bool { return have.has != nil && have.has(l.id) })
-	if err != nil {
-		return nil, err
+func (*local) Offers() remote.Offer { return remote.Offer{Filter: true, ByID: true} }
+
+// pack leaves out what is missing. That shows when the pack is checked.
+func (l *local) pack(r remote.Request, has func(repo.SHA) bool) (io.ReadCloser, error) {
+	ids := slices.DeleteFunc(slices.Clone(r.Wants), func(id repo.SHA) bool { return !l.objects.Has(id) })
+	if kind, _, err := l.objects.stat(r.Wants[0]); kind == plumbing.CommitObject || kind == plumbing.TagObject {
+		skip := func(l link) bool { return r.NoBlobs && isFile(l) || len(r.Haves) > 0 && has(l.id) }
+		ids, _, err = l.objects.reach(l.ctx, r.Wants, skip)
+		if err != nil {
+			return nil, err
+		}
 	}
 	return l.objects.Stream(ids), nil
 }

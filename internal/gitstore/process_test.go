@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -47,7 +48,7 @@ func TestMain(m *testing.M) {
 	s := must(Open(context.Background(), j.Dir))
 	s.SetRemote(j.Remote)
 	j.Keep.Others = append(j.Keep.Others, must(s.Fetch(j.Keep)))
-	if err := s.Pin(j.Keep); err != nil {
+	if err := errors.Join(s.Compact(j.Keep), s.Pin(j.Keep)); err != nil {
 		panic(err)
 	}
 	syscall.Exit(0)

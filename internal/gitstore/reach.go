@@ -19,7 +19,9 @@ type link struct {
 	kind plumbing.ObjectType
 }
 
-// reach lists what is there of everything that the commits in roots reach, and
+func isFile(l link) bool { return l.kind == plumbing.BlobObject }
+
+// reach lists what is there of everything that the commits or tags in roots reach, and
 // reports whether that was all. It does not enter what skip accepts.
 func (g *guard) reach(ctx context.Context, roots []repo.SHA, skip func(link) bool) (ids []repo.SHA, whole bool, err error) {
 	var stack []link
@@ -30,7 +32,11 @@ func (g *guard) reach(ctx context.Context, roots []repo.SHA, skip func(link) boo
 		}
 	}
 	for _, id := range roots {
-		push(link{id, plumbing.CommitObject})
+		root := link{id, plumbing.CommitObject}
+		if kind, _, _ := g.stat(id); kind == plumbing.TagObject { // else the read says what is wrong
+			root.kind = kind
+		}
+		push(root)
 	}
 	for whole = true; len(stack) > 0; {
 		next := stack[len(stack)-1]
@@ -64,6 +70,10 @@ func (g *guard) links(of link, visit func(link)) error {
 			visit(link{repo.SHA(parent), plumbing.CommitObject})
 		}
 		visit(link{repo.SHA(c.TreeHash), plumbing.TreeObject})
+	case plumbing.TagObject:
+		target, err := g.tagged(of.id)
+		visit(target)
+		return err
 	case plumbing.TreeObject:
 		entries, err := g.tree(of.id)
 		for _, e := range entries {

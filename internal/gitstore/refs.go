@@ -158,9 +158,9 @@ func remove(path string) error {
 
 // sweep removes the temporary files of killed processes, whatever the clock
 // said when they were written.
-func (s *Store) sweep() (err error) {
+func (s *Store) sweep(dirs ...string) (err error) {
 	ever := time.Now().AddDate(1000, 0, 0)
-	for _, sub := range []string{".", "objects/pack", "refs/pullgate", refsKeep} {
+	for _, sub := range dirs {
 		err = errors.Join(err, inDir(filepath.Join(s.dir, sub), func(d *safefs.Dir) error { return d.Sweep(ever) }))
 	}
 	return err

@@ -90,5 +90,5 @@ func (s *Store) repairPack(path string) error {
 		}
 	}
 	s.Log(fmt.Sprintf("%s.pack is damaged; %d of its objects are saved", path, len(good)))
-	return s.replace([]*pack.Pack{p}, from.Set, good)
+	return s.replace([]*pack.Pack{p}, from.Set, good, s.ownIntake())
 }

@@ -348,7 +348,7 @@ func TestCompactionNeverSealsDamageIn(t *testing.T) {
 		damage(f)
 		f.Store = later(t, f.Store)
 		before := len(packFiles(f.Store, ".pack"))
-		if err := f.merge(must(f.objects.Packs()), []repo.SHA{f.keep.Applied, f.tip}); !pack.IsDamage(err) || len(packFiles(f.Store, ".pack")) != before {
+		if err := f.merge(must(f.objects.Packs()), &needs{files: f.keep.Files(f.tip)}); !pack.IsDamage(err) || len(packFiles(f.Store, ".pack")) != before {
 			t.Errorf("%s: the merge gave %v", name, err)
 		}
 	}
@@ -368,7 +368,9 @@ func TestWhenPacksAreMerged(t *testing.T) {
 		{small(maxPacks), 0},
 		{small(maxPacks + 1), maxPacks + 1},
 		{append([]int64{1 << 30, 1 << 20}, small(maxPacks)...), maxPacks},
-		{[]int64{100 << 20, 90 << 20}, 0},
+		{[]int64{100 << 20, 30 << 20}, 0},
+		{[]int64{1 << 20, 1 << 20, 1 << 19}, 0},
+		{[]int64{100 << 20, 20 << 20, 20 << 20}, 3},
 		{[]int64{100 << 20, 90 << 20, 90 << 20}, 3},
 	} {
 		var packs []*pack.Pack

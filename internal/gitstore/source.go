@@ -11,22 +11,20 @@ import (
 // source is a repo that is open for one fetch: a server's, or a local one.
 type source interface {
 	remote.Lister
-	// pack streams what tip reaches, less what the store holds.
-	pack(tip repo.SHA, have holdings) (io.ReadCloser, error)
+	Offers() remote.Offer
+	// pack streams what was asked for. A source may also leave out what has accepts.
+	pack(r remote.Request, has func(repo.SHA) bool) (io.ReadCloser, error)
 	// Close ends the fetch, and adds what the source knows of why it failed.
 	Close(error) error
 }
 
-// holdings is what a store has already. The zero value is nothing.
-type holdings struct {
-	commits []repo.SHA
-	has     func(repo.SHA) bool
-}
+// filters reports whether a source can leave files out, and send them later.
+func filters(src source) bool { return src.Offers().Filter && src.Offers().ByID }
 
 type server struct{ *remote.Conn }
 
-func (s server) pack(tip repo.SHA, have holdings) (io.ReadCloser, error) {
-	pack, err := s.Pack(remote.Request{Wants: []repo.SHA{tip}, Haves: have.commits})
+func (s server) pack(r remote.Request, _ func(repo.SHA) bool) (io.ReadCloser, error) {
+	pack, err := s.Pack(r)
 	return io.NopCloser(pack), err
 }
 
@@ -45,6 +43,20 @@ func Probe(ctx context.Context, r remote.Remote) (tip repo.SHA, err error) {
 		return err
 	})
 	return tip, err
+}
+
+// Ask lets question list the repo's refs.
+func Ask(ctx context.Context, r remote.Remote, question func(remote.Lister) error) error {
+	return ask(ctx, r, func(src source) error { return question(src) })
+}
+
+// Filters reports whether a fetch can leave out the files that are not in scope.
+func Filters(ctx context.Context, r remote.Remote) (can bool, err error) {
+	err = ask(ctx, r, func(src source) error {
+		can = filters(src)
+		return nil
+	})
+	return can, err
 }
 
 // DefaultBranch returns the branch that the repo's HEAD names, or else its only

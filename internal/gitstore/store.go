@@ -23,12 +23,15 @@ type Store struct {
 	// Log is told of each pack that a repair finds damaged, which may be the
 	// only sign of a failing disk.
 	Log func(string)
+	// MaxBytes bounds the packs. Zero is four times the limit of a fetch, and at least 8 GiB.
+	MaxBytes int64
 
 	ctx     context.Context
 	dir     string
 	remote  remote.Remote
 	objects guard
 	damaged atomic.Bool
+	last    *fetch // for Compact
 }
 
 // Open checks the ownership of the store at dir, if there is one, and reads
@@ -54,8 +57,10 @@ func (s *Store) Close() error {
 func (s *Store) packDir() string { return filepath.Join(s.dir, "objects", "pack") }
 
 // RawCommit returns a commit object as it was signed.
-func (s *Store) RawCommit(id repo.SHA) ([]byte, error) {
-	data, err := s.objects.read(id, plumbing.CommitObject)
+func (s *Store) RawCommit(id repo.SHA) ([]byte, error) { return s.raw(id, plumbing.CommitObject) }
+
+func (s *Store) raw(id repo.SHA, kind plumbing.ObjectType) ([]byte, error) {
+	data, err := s.objects.read(id, kind)
 	if err != nil {
 		return nil, s.noteDamage(err)
 	}
@@ -88,16 +93,24 @@ func (s *Store) Dir(id repo.SHA) ([]repo.DirEntry, error) {
 // which covers the length.
 func (s *Store) Size(id repo.SHA) (int64, error) {
 	size, err := s.objects.size(id, plumbing.BlobObject)
-	return size, s.noteDamage(err)
+	return size, s.fileError(id, err)
 }
 
 // Blob streams a blob. Wrong bytes end in an error instead of io.EOF.
 func (s *Store) Blob(id repo.SHA) (io.ReadCloser, error) {
 	h, err := s.objects.open(id, plumbing.BlobObject)
 	if err != nil {
-		return nil, s.noteDamage(err)
+		return nil, s.fileError(id, err)
 	}
 	return blob{h, s}, nil
+}
+
+// fileError tells a file that was left out from one that is lost.
+func (s *Store) fileError(id repo.SHA, err error) error {
+	if errors.Is(err, pack.ErrMissing) && s.isPartial() {
+		return fmt.Errorf("object %s: %w", id, repo.ErrNotFetched)
+	}
+	return s.noteDamage(err)
 }
 
 type blob struct {

@@ -20,7 +20,7 @@ import (
 	"pullgate/test/fakegit"
 )
 
-func TestTheStoreCannotStartAProgram(t *testing.T) {
+func TestTheStoreLinksNothingThatRunsGitOrSSH(t *testing.T) {
 	deps := strings.Fields(string(must(exec.Command("go", "list", "-deps", ".").Output())))
 	for _, dep := range deps {
 		if dep == "os/exec" || strings.Contains(dep, "plumbing/transport") || strings.Contains(dep, "ssh/agent") {

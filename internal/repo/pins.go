@@ -11,6 +11,7 @@ import (
 type Pins struct {
 	Applied SHA   // refs/pullgate/applied
 	Others  []SHA // refs/pullgate/keep/SHA
+	Tags    []SHA // annotated tags
 	// Scope is that of the tip, and of each pin that Scoped does not name.
 	Scope  pattern.List
 	Scoped []Scoped

@@ -12,6 +12,8 @@ var (
 	ErrDamaged = errors.New("the object store is damaged")
 	// ErrOversized means that an object is sound, but too large to be read.
 	ErrOversized = errors.New("the object is too large")
+	// ErrNoCommit is a ref or a tag that leads to a directory or a file.
+	ErrNoCommit = errors.New("it leads to no commit")
 	// ErrNotFetched is a file that this host does not hold: it is out of scope,
 	// or an old version. It starts no repair. For a caller that does need the
 	// file it also matches ErrDamaged, and the next Fetch gets it if it is pinned.

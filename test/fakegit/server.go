@@ -46,6 +46,10 @@ type Script struct {
 	Pack []byte
 	// Full, if set, goes instead of Pack to a client that says it has nothing.
 	Full []byte
+	// Serve, if set, picks the pack for each request. Without one it hangs up.
+	Serve func(request []string) []byte
+	// Filter makes version 2 offer to leave files out.
+	Filter bool
 	// Caps, if set, makes it version 0 with these capabilities.
 	Caps string
 	// Stall is where the server falls silent until the client hangs up.
@@ -217,7 +221,11 @@ func (s *Server) uploadPack(session *Session, script *Script) {
 		s.answer(session, script, session.hear("done"))
 		return
 	}
-	session.Say("version 2\n", "ls-refs\n", "fetch\n", Flush)
+	fetch := "fetch\n"
+	if script.Filter {
+		fetch = "fetch=filter\n"
+	}
+	session.Say("version 2\n", "ls-refs\n", fetch, Flush)
 	for request := session.hear(Flush); request != nil; request = session.hear(Flush) {
 		if slices.Contains(request, "command=ls-refs") {
 			session.Say(ref+"\n", Flush)
@@ -241,6 +249,13 @@ func (s *Server) answer(session *Session, script *Script, request []string) {
 	have := slices.IndexFunc(request, func(line string) bool { return strings.HasPrefix(line, "have ") })
 	if have < 0 && script.Full != nil {
 		pack = script.Full
+	}
+	if script.Serve != nil {
+		pack = script.Serve(request)
+	}
+	if script.Serve != nil && pack == nil {
+		session.Close()
+		return
 	}
 	size := 65515
 	switch {

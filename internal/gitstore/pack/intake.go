@@ -2,9 +2,11 @@ package pack
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha1"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -31,6 +33,11 @@ type Intake struct {
 	Commit func(id repo.SHA, data []byte) error
 	// Accept decides on the indexed pack.
 	Accept func(*Pack) error
+	// Promisor tells git that the pack's trees may name files that are not there.
+	Promisor bool
+	// Cut, if set, hears why a pack could not be read to its end, and can get
+	// the entries up to there as a pack of their own.
+	Cut func(why error, start func() io.Reader)
 }
 
 // Admit writes the pack from r and its index under a temporary name, which no
@@ -45,6 +52,9 @@ func (in Intake) Admit(ctx context.Context, r io.Reader) (string, error) {
 	}
 	defer file.Close()
 	if err := x.scan(io.TeeReader(r, file)); err != nil {
+		if in.Cut != nil && len(x.records) > 0 {
+			in.Cut(err, func() io.Reader { return resealed(file, len(x.records), x.scanned) })
+		}
 		return "", err
 	}
 	if err := x.resolve(file); err != nil {
@@ -67,10 +77,27 @@ func (in Intake) Admit(ctx context.Context, r io.Reader) (string, error) {
 	if err := file.Sync(); err != nil {
 		return "", err
 	}
+	path := filepath.Join(in.Dir, "pack-"+x.checksum.String())
+	if in.Promisor {
+		if err := os.WriteFile(path+".promisor", nil, 0o600); err != nil {
+			return "", err
+		}
+	}
 	// A crash between the two leaves a pack without an index, which the next
 	// fetch makes anew.
-	path := filepath.Join(in.Dir, "pack-"+x.checksum.String())
 	return path, rename(temp, path, ".pack", ".idx")
+}
+
+// resealed is the first count entries of a pack, which reach up to end, under a
+// header and a checksum of their own.
+func resealed(file io.ReaderAt, count int, end int64) io.Reader {
+	head := packHeader(count)
+	content := func() io.Reader {
+		return io.MultiReader(bytes.NewReader(head), io.NewSectionReader(file, int64(len(head)), end-int64(len(head))))
+	}
+	sum := sha1.New()
+	_, _ = io.Copy(sum, content()) // else the checksum is wrong
+	return io.MultiReader(content(), bytes.NewReader(sum.Sum(nil)))
 }
 
 // Reindex reads a stored pack through, and reports whether it and its index

@@ -67,7 +67,7 @@ func (s *Set) write(out io.Writer, ids []repo.SHA) (err error) {
 	sum := sha1.New()
 	w := &writer{set: s, cursor: newCursor(), out: bufio.NewWriterSize(io.MultiWriter(out, sum), 64<<10)}
 	w.zlib, _ = zlib.NewWriterLevel(w, zlib.BestSpeed) // fails only on a bad level
-	_, _ = w.Write(binary.BigEndian.AppendUint32([]byte("PACK\x00\x00\x00\x02"), uint32(len(list))))
+	_, _ = w.Write(packHeader(len(list)))
 	for i := range list {
 		list[i].to = w.at
 		if err := w.copyEntry(list[i], list[:i]); err != nil {
@@ -79,6 +79,10 @@ func (s *Set) write(out io.Writer, ids []repo.SHA) (err error) {
 	}
 	_, err = out.Write(sum.Sum(nil))
 	return err
+}
+
+func packHeader(count int) []byte {
+	return binary.BigEndian.AppendUint32([]byte("PACK\x00\x00\x00\x02"), uint32(count))
 }
 
 // writer writes entries. A failed write fails every later one.

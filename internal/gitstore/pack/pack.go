@@ -142,7 +142,7 @@ func Paths(dir string) (paths []string, err error) {
 // Remove also takes what git may have put beside a pack. It need not be
 // durable: a pack that comes back is merged or salvaged again.
 func Remove(path string) (err error) {
-	for _, ext := range []string{".bitmap", ".rev", ".mtimes", ".idx", ".pack"} {
+	for _, ext := range []string{".bitmap", ".rev", ".mtimes", ".idx", ".pack", ".promisor"} {
 		if removeErr := os.Remove(path + ext); !errors.Is(removeErr, fs.ErrNotExist) {
 			err = errors.Join(err, removeErr)
 		}

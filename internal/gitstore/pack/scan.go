@@ -15,6 +15,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/pjbgf/sha1cd"
 
+	"pullgate/internal/problem"
 	"pullgate/internal/repo"
 )
 
@@ -29,6 +30,7 @@ type indexer struct {
 
 	records  []record // in the pack's order
 	isDelta  []bool
+	scanned  int64 // where the last record ends
 	checksum plumbing.Hash
 	inflated atomic.Int64
 
@@ -68,6 +70,7 @@ func (x *indexer) scan(r io.Reader) error {
 		if err := x.scanObject(scanner, in, n); err != nil {
 			return err
 		}
+		x.scanned = offset(scanner)
 	}
 	x.checksum, err = scanner.Checksum()
 	if err != nil {
@@ -88,6 +91,9 @@ func (x *indexer) scanObject(scanner *packfile.Scanner, in *input, n *namer) err
 		return err
 	}
 	size, crc, err := scanner.NextObject(n)
+	if err == nil && size != h.Length && n.isCommit && h.Length > MaxInMemory {
+		return PastLimit("it declares a commit object of more than %d MiB", MaxInMemory>>20)
+	}
 	if err != nil || size != h.Length {
 		return cmp.Or(x.ctx.Err(), in.explain(err), errBadSize)
 	}
@@ -136,16 +142,13 @@ func (n *namer) start(kind plumbing.ObjectType, size int64) error {
 		return PastLimit("more than %d GiB once inflated", maxInflated>>30)
 	}
 	n.isCommit, n.commit = n.Commit != nil && kind == plumbing.CommitObject, n.commit[:0]
-	if n.isCommit && size > MaxInMemory {
-		return PastLimit("a commit object of more than %d MiB", MaxInMemory>>20)
-	}
 	StartHash(n.hash, kind, size)
 	return n.ctx.Err()
 }
 
 func (n *namer) Write(p []byte) (int, error) {
 	n.hash.Write(p)
-	if n.isCommit {
+	if n.isCommit && len(n.commit) <= MaxInMemory {
 		n.commit = append(n.commit, p...)
 	}
 	return len(p), n.ctx.Err()
@@ -158,6 +161,10 @@ func (n *namer) finish() (repo.SHA, error) {
 	}
 	if !n.isCommit {
 		return repo.SHA(sum), nil
+	}
+	if len(n.commit) > MaxInMemory {
+		return repo.SHA{}, problem.New("repo.url", fmt.Sprintf("%x is a commit object of more than %d MiB, the most that pullgate reads", sum, MaxInMemory>>20),
+			"give that commit a shorter message, and push the branch again")
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -1,0 +1,152 @@
+package gitstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"pullgate/internal/gitstore/pack"
+	"pullgate/internal/problem"
+	"pullgate/internal/remote"
+	"pullgate/internal/repo"
+)
+
+// incomplete is an answer that does not add up to the tip.
+type incomplete struct{ error }
+
+func (i incomplete) Unwrap() error { return i.error }
+
+// terms are what a pack must meet. Always, the parents of its commits must be there.
+type terms struct {
+	alone   bool // it may not count on the store
+	partial bool // files may be missing
+	check   func(*guard) error
+}
+
+// takeHistory publishes a pack if it completes the tip.
+func (f *fetch) takeHistory(ctx context.Context, src source, r remote.Request) error {
+	alone, known := len(r.Haves) == 0, f.old
+	if alone {
+		known = repo.SHA{}
+	}
+	// A server leaves out the files that it once sent, and the store may have dropped.
+	partial := r.NoBlobs || !alone && f.isPartial()
+	checkTip := func(g *guard) (err error) {
+		f.tip, err = g.peel(f.chosen)
+		if err != nil {
+			return err
+		}
+		return g.checkTip(ctx, f.tip, known)
+	}
+	whole := terms{alone, partial, func(g *guard) error {
+		err := checkTip(g)
+		if err != nil || partial {
+			return err
+		}
+		return g.checkFiles(ctx, repo.Scoped{SHA: f.tip, Scope: f.keep.Scope})
+	}}
+	// git sends the files last, so a pack that is cut off may have all else.
+	cut := terms{alone, true, func(g *guard) error {
+		if _, all, err := g.reach(ctx, r.Wants, isFile); !all {
+			return cmp.Or(err, io.ErrUnexpectedEOF)
+		}
+		return checkTip(g)
+	}}
+	return f.take(ctx, src, r, whole, cut)
+}
+
+// takeFiles publishes a pack for each batch. Files need nothing else to be there.
+func (f *fetch) takeFiles(ctx context.Context, src source, files []repo.DirEntry) error {
+	var ids []repo.SHA
+	asked := map[repo.SHA]bool{}
+	for _, e := range files {
+		if !asked[e.ID] {
+			asked[e.ID], ids = true, append(ids, e.ID)
+		}
+	}
+	none := terms{check: func(*guard) error { return nil }}
+	for batch := range slices.Chunk(ids, maxWants) {
+		if err := f.take(ctx, src, remote.Request{Wants: batch}, none, none); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// take asks for a pack and publishes it. Of one that is cut off, it keeps the
+// start if that meets its terms, and the server can send the rest by itself.
+func (f *fetch) take(ctx context.Context, src source, r remote.Request, whole, cut terms) error {
+	stream, err := src.pack(r, f.objects.Has)
+	if err != nil {
+		return err
+	}
+	defer f.objects.Close()
+	defer stream.Close()
+	packs, err := f.objects.Packs()
+	if err != nil {
+		return err
+	}
+	in := f.intake(ctx, packs, whole)
+	if f.filters {
+		in.Cut = func(why error, start func() io.Reader) {
+			if errors.Is(why, io.ErrUnexpectedEOF) || errors.Is(why, remote.ErrBroken) {
+				_, err := f.intake(ctx, packs, cut).Admit(ctx, start())
+				f.added = f.added || err == nil
+			}
+		}
+	}
+	f.meter.Reader, f.meter.room = stream, f.maxBytes()
+	for _, p := range packs {
+		f.meter.room -= p.Size
+	}
+	_, err = in.Admit(ctx, f.capped)
+	f.added = f.added || err == nil
+	if errors.Is(err, errStoreFull) {
+		return problem.New("limits.max_store_bytes", fmt.Sprintf("with this fetch, %s would hold more than the limit of %d bytes", f.dir, f.maxBytes()),
+			"pullgate now drops what it no longer needs; if this lasts, narrow repo.paths, or raise max_store_bytes under [limits]")
+	}
+	return err
+}
+
+func (f *fetch) intake(ctx context.Context, store []*pack.Pack, t terms) pack.Intake {
+	if t.alone {
+		store = nil
+	}
+	commits, promisor := &lineage{arrived: map[repo.SHA]bool{}}, t.partial || f.isPartial()
+	accept := func(p *pack.Pack) error {
+		g := &guard{Set: pack.Over(f.packDir(), append([]*pack.Pack{p}, store...)...)}
+		if err := cmp.Or(commits.check(ctx, g), t.check(g)); err != nil {
+			return incomplete{err}
+		}
+		if promisor {
+			return f.allowPromisors()
+		}
+		return nil
+	}
+	return pack.Intake{Dir: f.packDir(), Foreign: true, Commit: commits.add, Accept: accept, Promisor: promisor}
+}
+
+// maxBytes bounds all packs together.
+func (s *Store) maxBytes() int64 { return cmp.Or(s.MaxBytes, max(8<<30, 4*s.remote.MaxBytes)) }
+
+// meter reads one pack after another, each within the room that the store has.
+type meter struct {
+	io.Reader
+	room, bytes int64
+	full        bool
+}
+
+var errStoreFull = errors.New("the store is full")
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.Reader.Read(p)
+	m.room, m.bytes = m.room-int64(n), m.bytes+int64(n)
+	if m.room < 0 {
+		m.full = true
+		return 0, errStoreFull
+	}
+	return n, err
+}
