@@ -67,6 +67,9 @@ func writeHeader(out *bytes.Buffer, old, new *repo.Entry, e Edit) {
 	case !regular(new): // else it would pass for a file
 		fmt.Fprintf(out, "index %s..%s %o\n", old.ID.Short(), new.ID.Short(), new.Mode)
 	}
+	if old != nil && new != nil && old.Path != new.Path {
+		fmt.Fprintf(out, "rename from %s\nrename to %s\n", quote(old.Path), quote(new.Path))
+	}
 	if len(e.Old)+len(e.New) > 0 {
 		fmt.Fprintf(out, "--- %s\n+++ %s\n", from, to)
 	}

@@ -1,4 +1,5 @@
-// Package diff compares trees and files through go-git, and writes patches.
+// Package diff compares trees and files through go-git, finds copies, and
+// writes patches.
 //
 // It is pure, and its bounds count work, never time: the same commits give the
 // same answer on every host. Past a bound it gives no answer, never a wrong one.
