@@ -90,6 +90,7 @@ max_fetch_bytes = 3000
 fetch_timeout = "90s"
 allow_older = true
 refuse_symlinks = true
+refuse_incomplete = true
 
 [listener]
 user = "daemon"
@@ -118,7 +119,8 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 		Name: "web", Path: "web.toml",
 		Rules: gate.Rules{
 			Host: "web1", Mode: gate.ModeAuto, Chat: true, Words: []spool.Word{"status", "rollback"}, URL: url, Branch: "prod",
-			Scope: pattern.List{"hosts/web1/**", "common/**"}, Watch: pattern.List{"policy/**"},
+			Paths: pattern.List{"hosts/web1/**", "common/**"}, Scope: pattern.List{"hosts/web1/**", "common/**"},
+			Watch:  pattern.List{"policy/**"},
 			Quorum: quorum.Rule{Panel: quorum.Panel{Only: []string{"ops", "dba"}}, Need: 1, NeedWatched: 2},
 			Show:   gate.ShowPatch, Hide: pattern.List{"secrets/**"}, DiffURL: "https://git.example.com/ops/web/compare/{old}...{new}", Signed: gate.RequireAll,
 			Check: []string{"/bin/true", "check"}, Summary: []string{"/bin/true", "summary"}, CheckTimeout: time.Minute,
@@ -126,7 +128,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 			Recipe: gate.Recipe{Apply: []string{"/bin/sh", "-c", "a\nb", "", " "}, Health: []string{"/bin/true", "x", "x"}, Env: []string{"HOME=/root", "A=b"},
 				Timeout: 2 * time.Hour, HealthWait: time.Minute, HealthSoak: 2 * time.Minute, KeepWithin: 5 * time.Minute, OnFailure: gate.FailureRollback, ReportOutput: true},
 			QuestionsPerDay: 3, ApprovalTTL: 36 * time.Hour, AlertAfter: 3 * time.Hour, MaxFailedTries: 2, MaxFiles: 1000, MaxTreeBytes: 2000,
-			AllowOlder: true, RefuseSymlinks: true, Hours: schedule.Hours{Override: true},
+			AllowOlder: true, RefuseSymlinks: true, RefuseIncomplete: true, Hours: schedule.Hours{Override: true},
 		},
 		Repo: Repo{URL: url, Branch: "prod", DeployKey: "/etc/pullgate/web.key", KnownHosts: "/etc/pullgate/web.known_hosts",
 			TokenFile: "/etc/pullgate/web.token", Username: "deploy", CAFile: "/etc/pullgate/ca.pem", AllowHTTPS: true},

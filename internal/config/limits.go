@@ -16,5 +16,6 @@ func (c *Instance) limitsSection() section {
 		{"limits.fetch_timeout", ceiling, duration(&c.FetchTimeout, 10*time.Minute, instant, day), "The time for a fetch, from connecting to indexing."},
 		{"limits.allow_older", ceiling, flag(&r.AllowOlder, false), "Ask about a tip that does not descend from the applied commit."},
 		{"limits.refuse_symlinks", floor, flag(&r.RefuseSymlinks, false), "Refuse a commit with a symlink out of the tree, rather than warn."},
+		{"limits.refuse_incomplete", floor, flag(&r.RefuseIncomplete, false), "Refuse a commit with a submodule or an LFS pointer, rather than warn. `init` sets it."},
 	}}
 }

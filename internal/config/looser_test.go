@@ -166,6 +166,7 @@ func instanceModels(c *Instance, dir string) map[string]model {
 		"limits.fetch_timeout":     ladder(&c.FetchTimeout, quoted, s, 10*m, h),
 		"limits.allow_older":       tightOff(&r.AllowOlder),
 		"limits.refuse_symlinks":   ladder(&r.RefuseSymlinks, asIs, true, false),
+		"limits.refuse_incomplete": ladder(&r.RefuseIncomplete, asIs, true, false),
 
 		"watch.quorum":       watchQuorum,
 		"approval.quorum":    ladder(&r.Quorum.Need, asIs, 3, 2, 1),

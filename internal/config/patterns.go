@@ -3,14 +3,15 @@ package config
 import (
 	"fmt"
 
+	"pullgate/internal/gate"
 	"pullgate/internal/pattern"
 )
 
 // scope keeps the entries as they are written, for the digest, and gives the
 // rules what they mean.
-func scope(to *pattern.List) field {
-	f := list(to, func(s string) (string, *mistake) { return s, badPattern(s, pattern.CheckEntry(s)) })
-	f.set = func(v value) { *to = pattern.Scope(v.list...) }
+func scope(r *gate.Rules) field {
+	f := list(&r.Paths, func(s string) (string, *mistake) { return s, badPattern(s, pattern.CheckEntry(s)) })
+	f.set = func(v value) { r.Paths, r.Scope = convert[pattern.Pattern](v.list), pattern.Scope(v.list...) }
 	return f.offAtZero()
 }
 

@@ -17,7 +17,7 @@ func (c *Instance) repoSection() section {
 	return section{check: c.checkRepo, keys: []key{
 		{"repo.url", patterns, text(&c.Repo.URL, "", repoURL).must(), "The repo: `ssh://…`, `user@host:path`, `https://…`, `file://…` or an absolute path."},
 		{"repo.branch", patterns, text(&c.Repo.Branch, "main", nil), "The branch to follow."},
-		{"repo.paths", entries, scope(&r.Scope), "The scope: only these paths reach the host. Unset: the whole repo."},
+		{"repo.paths", entries, scope(r), "The scope: only these paths reach the host. Unset: the whole repo."},
 		{"repo.deploy_key", patterns, text(&c.Repo.DeployKey, "", absolutePath).secret(), "The SSH private key. Unset: the systemd credential `deploy-key`."},
 		{"repo.known_hosts", patterns, text(&c.Repo.KnownHosts, "", absolutePath), "The file that pins the SSH server's host key. SSH needs it."},
 		{"repo.jump", patterns, text(&c.Repo.Jump, "", jumpHost).offUnder("repo.url"), "An SSH server to go through, as `user@host:port`, with the same key and known hosts."},

@@ -76,7 +76,7 @@ func (st *State) answer(a spool.Approval, who Answerer, idle message.Reason, now
 func (st *State) approve(q Question, who Answerer, now time.Time) {
 	q.Open = false
 	st.spendShown(q.ID)
-	st.Approved = &Approved{Question: q, Answerer: who, At: now}
+	st.Approved = &Approved{Question: q, Answerer: who, At: now, Warnings: q.Incomplete}
 	st.record(Event{Event: EventApproved, SHA: q.SHA, Question: q.ID, Answerer: who, Policy: st.Policy}, now)
 }
 

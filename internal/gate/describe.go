@@ -7,10 +7,10 @@ import (
 )
 
 // question gathers the facts of a candidate: what the state keeps of its
-// question, and what the owner is shown. patchRoom is in bytes.
-func (p *process) question(c *candidate, patchRoom int) (q Question, shown message.Question, err error) {
+// question, and what the owner is shown. how says how closely to look.
+func (p *process) question(c *candidate, how review.Settings) (q Question, shown message.Question, err error) {
 	st, r := p.st, p.rules
-	facts, err := review.Describe(p.Repo, st.subject(c), p.reviewSettings(patchRoom))
+	facts, err := review.Describe(p.Repo, st.subject(c), how)
 	if err != nil {
 		return q, shown, err
 	}
@@ -23,19 +23,23 @@ func (p *process) question(c *candidate, patchRoom int) (q Question, shown messa
 		q.Drift = st.Drift // apply saw more than run can
 	}
 	applied := !st.Applied.SHA.IsZero()
-	return q, message.Question{
+	shown = message.Question{
 		About: q.about(), Facts: facts, Scope: c.Scope, Signer: c.signer,
 		Unsure: st.Unsure, Older: c.older,
-		ScopeChanged: applied && !c.sameScope(st.Applied), SyncChanged: applied && c.Sync != st.Applied.Sync,
-		Drift: q.Drift, Unchecked: sync.Unchecked, Restores: len(sync.Plan.Restore),
+		ScopeChanged: st.rescoped(c), Widened: !c.back && st.widened(c),
+		SyncChanged: applied && c.Sync != st.Applied.Sync,
+		Drift:       q.Drift, Unchecked: sync.Unchecked, Restores: len(sync.Plan.Restore),
 		Summary: c.summary, NoSummary: c.noSummary,
 		KeepWithin: r.Recipe.KeepWithin, NoWindow: r.Recipe.KeepWithin > 0 && !st.canRevert(&q),
 		NamesOnly: r.Show == ShowNames, Terminal: !r.Chat, DiffURL: r.DiffURL,
-	}, nil
+	}
+	q.Incomplete = shown.Incomplete()
+	return q, shown, nil
 }
 
 func (st *State) subject(c *candidate) review.Subject {
-	s := review.Subject{Tree: c.tree, Scope: c.Scope, Bases: c.baseTrees(), Changes: c.changes, Applied: st.Applied.SHA, Back: c.back}
+	s := review.Subject{Tree: c.tree, Scope: c.Scope, Bases: c.baseTrees(), Changes: c.changes, Applied: st.Applied.SHA, Back: c.back,
+		Rescoped: st.rescoped(c), Copied: []string{c.Sync.From}}
 	for _, m := range st.Marks {
 		if m.Why.ByOwner() {
 			s.Declined = append(s.Declined, review.Declined{SHA: m.SHA, Skipped: m.Why == verdict.Skipped, SameFiles: m.Content == c.content})
@@ -44,19 +48,15 @@ func (st *State) subject(c *candidate) review.Subject {
 	return s
 }
 
-func (p *process) reviewSettings(patchRoom int) review.Settings {
+// forChat is how closely a question looks.
+func (p *process) forChat(c *candidate) review.Settings {
 	r := p.rules
-	how := review.Settings{Watch: r.Watch, Hide: r.Hide, CountLines: r.Show != ShowNames, PatchRoom: patchRoom, Lost: p.lost}
+	how := review.Settings{Watch: r.Watch, Hide: r.Hide, Listed: review.MaxListed, CountLines: r.Show != ShowNames, Lost: p.lost}
+	if r.Show == ShowPatch && r.Chat && (r.Mode == ModeAsk || c.back || p.st.widened(c)) {
+		how.PatchRoom = review.MaxChatPatch
+	}
 	if r.Signed != "" && !p.allSigned() {
 		how.Signatures = p.Signatures
 	}
 	return how
-}
-
-// patchRoom is how much patch a question may carry.
-func (r *Rules) patchRoom() int {
-	if r.Show == ShowPatch && r.Mode == ModeAsk && r.Chat {
-		return review.MaxChatPatch
-	}
-	return 0
 }

@@ -26,7 +26,7 @@ func (p *process) judge(r Release) (*candidate, error) {
 	}
 	c.content = c.tree.Digest()
 	if len(r.Scope) > 0 {
-		if len(c.changes) == 0 && r.sameShape(st.Applied) && !st.unclean() {
+		if len(c.changes) == 0 && r.Sync == st.Applied.Sync && sameEntries(r.Scope, st.Applied.Scope) && !st.unclean() {
 			return nil, &verdict.Verdict{Kind: verdict.Unchanged}
 		}
 		if slices.ContainsFunc(st.Marks, func(m Mark) bool { return m.Why.ByOwner() && m.Content == c.content }) {

@@ -3,9 +3,12 @@ package gate
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"pullgate/internal/message"
 	"pullgate/internal/plain"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
 	"pullgate/internal/review"
 	"pullgate/internal/spool"
 	"pullgate/internal/verdict"
@@ -19,6 +22,8 @@ type Preview struct {
 	Diff []byte
 	// Omitted has a clean line for each changed file that Diff lacks.
 	Omitted []string
+	// Unmatched names each pattern of the config that matches no file.
+	Unmatched []*problem.Problem
 }
 
 // Plan fetches and works out the question as Run would, but asks and marks
@@ -40,21 +45,27 @@ func Plan(w World) (preview Preview, err error) {
 	return preview, err
 }
 
-func (p *process) preview() (_ Preview, err error) {
-	tip, paused := p.st.Tip, p.paused != ""
-	if !paused {
+func (p *process) preview() (preview Preview, err error) {
+	tip := p.st.Tip
+	if p.paused == "" {
 		if tip, err = p.fetch(); err == nil {
 			err = p.ready()
 		}
 	} else if tip.IsZero() {
 		err = p.active()
 	}
-	if err != nil {
-		return Preview{}, err
+	if err == nil {
+		preview, err = p.previewOf(tip)
 	}
+	if err == nil {
+		preview.Unmatched, err = p.unmatched(tip)
+	}
+	return preview, err
+}
 
+func (p *process) previewOf(tip repo.SHA) (_ Preview, err error) {
 	st, r := p.st, p.rules
-	say := message.Plan{Writer: st.say(), Paused: paused}
+	say := message.Plan{Writer: st.say(), Paused: p.paused != ""}
 	var c *candidate
 	if q := st.open(); q != nil && q.Return {
 		c, err = p.compareBack(q.Release)
@@ -68,7 +79,9 @@ func (p *process) preview() (_ Preview, err error) {
 	} else if err != nil {
 		return Preview{}, err
 	}
-	_, shown, err := p.question(c, review.MaxPlanPatch)
+	how := p.forChat(c)
+	how.Listed, how.PatchRoom = math.MaxInt, review.MaxPlanPatch
+	_, shown, err := p.question(c, how)
 	if err != nil {
 		return Preview{}, err
 	}
@@ -81,4 +94,26 @@ func (p *process) preview() (_ Preview, err error) {
 		preview.Omitted = append(preview.Omitted, fmt.Sprintf("%s (%s)", plain.Clean(o.Path), o.Why))
 	}
 	return preview, nil
+}
+
+// Unmatched names the patterns that match no file of the last fetched commit. It
+// takes no lock.
+func Unmatched(w World) ([]*problem.Problem, error) {
+	p := &process{World: w}
+	if err := p.load(); err != nil || p.st.Tip.IsZero() {
+		return nil, err
+	}
+	p.configure()
+	if p.refusal != nil {
+		return nil, p.refusal
+	}
+	return p.unmatched(p.st.Tip)
+}
+
+func (p *process) unmatched(sha repo.SHA) (notes []*problem.Problem, err error) {
+	found, err := review.Unmatched(p.Repo, sha, p.rules.Scope, p.rules.Watch, p.rules.Hide)
+	for _, entry := range found {
+		notes = append(notes, message.Unmatched(entry, sha))
+	}
+	return notes, err
 }

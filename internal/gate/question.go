@@ -32,6 +32,8 @@ type Question struct {
 	// later tip with the same files.
 	Content digest.Sum `json:"content,omitzero"`
 	Covers  repo.SHA   `json:"covers,omitzero"`
+	// Incomplete is the warnings that the report repeats.
+	Incomplete spool.HTML `json:"incomplete,omitempty"`
 	// Drift is what the question showed as edited on the host.
 	Drift syncplan.Drift `json:"drift,omitzero"`
 }
@@ -122,7 +124,7 @@ func (st *State) voidAll(why message.Reason, now time.Time) {
 // is the only brake.
 func (st *State) offer(q Question, shown message.Question, mode Mode, now time.Time) {
 	st.Asks = append(within(day, st.Asks, now), now)
-	if mode != ModeAuto {
+	if mode != ModeAuto || shown.Widened {
 		st.ask(q, shown, now)
 		return
 	}

@@ -64,6 +64,7 @@ func (st *State) configure(r *Rules, now time.Time) {
 	source := digest.Of([]byte(r.URL + "\x00" + r.Branch))
 	moved := !st.Source.IsZero() && st.Source != source
 	st.Host, st.Chat, st.AlertAfter, st.Source, st.Policy = r.Host, r.Chat, r.AlertAfter, source, r.Policy
+	st.noteScope(r)
 	if st.Config == r.Digest {
 		return
 	}

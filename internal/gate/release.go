@@ -24,11 +24,7 @@ type Release struct {
 func (r Release) same(other Release) bool { return r.SHA == other.SHA && r.sameShape(other) }
 
 func (r Release) sameShape(other Release) bool {
-	return r.Sync == other.Sync && r.sameScope(other)
-}
-
-func (r Release) sameScope(other Release) bool {
-	return slices.Equal(slices.Sorted(slices.Values(r.Scope)), slices.Sorted(slices.Values(other.Scope)))
+	return r.Sync == other.Sync && r.Scope.Equal(other.Scope)
 }
 
 // unclean reports whether the host may differ from the applied commit.

@@ -28,7 +28,7 @@ func Rollback(w World, sha repo.Prefix) (asked repo.SHA, err error) {
 		if err != nil {
 			return p.inWords(err)
 		}
-		q, shown, err := p.question(c, r.patchRoom())
+		q, shown, err := p.question(c, p.forChat(c))
 		if err != nil {
 			return err
 		}

@@ -65,10 +65,11 @@ type Rules struct {
 	Scope  pattern.List // empty means the whole repo
 	// Quorum says whose taps count, and how many it takes.
 	Quorum quorum.Rule
-	Watch  pattern.List
+	Paths  pattern.List // repo.paths as it is written
+	Watch  []pattern.Glob
 
 	Show    Show
-	Hide    pattern.List
+	Hide    []pattern.Glob
 	DiffURL string // with {old} and {new}
 	Signed  Require
 
@@ -79,14 +80,15 @@ type Rules struct {
 
 	Hours schedule.Hours
 
-	QuestionsPerDay int
-	ApprovalTTL     time.Duration
-	AlertAfter      time.Duration
-	MaxFailedTries  int
-	MaxFiles        int
-	MaxTreeBytes    int64
-	AllowOlder      bool
-	RefuseSymlinks  bool
+	QuestionsPerDay  int
+	ApprovalTTL      time.Duration
+	AlertAfter       time.Duration
+	MaxFailedTries   int
+	MaxFiles         int
+	MaxTreeBytes     int64
+	AllowOlder       bool
+	RefuseSymlinks   bool
+	RefuseIncomplete bool
 }
 
 // Recipe is how a commit is applied. An apply saves it in the state, so that
@@ -105,7 +107,8 @@ type Recipe struct {
 }
 
 func (r *Rules) treeLimits() review.Limits {
-	return review.Limits{Files: r.MaxFiles, Bytes: r.MaxTreeBytes, RefuseSymlinks: r.RefuseSymlinks}
+	return review.Limits{Files: r.MaxFiles, Bytes: r.MaxTreeBytes,
+		RefuseSymlinks: r.RefuseSymlinks, RefuseIncomplete: r.RefuseIncomplete, Copied: []string{r.Sync.From}}
 }
 
 func (r *Rules) release(sha repo.SHA) Release { return Release{SHA: sha, Scope: r.Scope, Sync: r.Sync} }

@@ -9,6 +9,7 @@ import (
 
 	"pullgate/internal/digest"
 	"pullgate/internal/instance"
+	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/internal/syncplan"
@@ -34,6 +35,9 @@ type State struct {
 	Config     digest.Sum    `json:"config"`
 	Source     digest.Sum    `json:"source"`
 	Policy     digest.Sum    `json:"policy,omitzero"`
+	Scope      pattern.List  `json:"scope,omitempty"`
+	// FirstScope is the scope that the first release had, if it meant less.
+	FirstScope pattern.List `json:"first_scope,omitempty"`
 
 	Applied Release `json:"applied,omitzero"`
 	// Newest is what a tip must descend from. It differs from the applied

@@ -38,7 +38,7 @@ func (p *process) consider(tip repo.SHA, stalled error) error {
 	if err := p.check(c); err != nil {
 		return p.refuse(err)
 	}
-	q, shown, err := p.question(c, r.patchRoom())
+	q, shown, err := p.question(c, p.forChat(c))
 	if err != nil {
 		return err
 	}
@@ -139,6 +139,10 @@ func (p *process) refuse(err error) error {
 	}
 	if v.Kind == verdict.Unchanged {
 		st.backAtApplied(now)
+		if st.Tip == st.Applied.SHA { // the same files, by the scope's new meaning
+			st.Applied.Scope = p.rules.Scope
+			return p.commit()
+		}
 	}
 	st.refuse(st.Tip, v, now)
 	p.Log(slog.LevelInfo, st.Subjects.Name(st.Tip)+" "+message.Mark(v.Kind))

@@ -35,7 +35,7 @@ var escaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
 // Escape turns one line of any text into HTML of at most 200 characters.
 func Escape(s string) spool.HTML {
-	return spool.HTML(escaper.Replace(plain.Clean(plain.Shorten(s, maxLine))))
+	return spool.HTML(escaper.Replace(plain.Clean(plain.Shorten(plain.SpellOut(s, plain.Dropped), maxLine))))
 }
 
 // Mono is Escape inside <code>, where Telegram makes no link or command of it.

@@ -1,7 +1,12 @@
 package message
 
 import (
+	"fmt"
+	"strings"
+
+	"pullgate/internal/problem"
 	"pullgate/internal/repo"
+	"pullgate/internal/review"
 	"pullgate/internal/spool"
 	"pullgate/internal/verdict"
 )
@@ -27,13 +32,29 @@ func (p Plan) Refused(tip repo.SHA, v *verdict.Verdict) spool.HTML {
 	return Lines(p.Writer.Refused(tip, v).Text, p.closing())
 }
 
-// Question is the question without its patch. mark is what blocks it, if anything.
+// Question is the question with its lists whole, and without its patch. mark is
+// what blocks it, if anything.
 func (p Plan) Question(q Question, mark verdict.Kind) spool.HTML {
-	last, facts := p.closing(), *q.Facts
+	var text strings.Builder
+	text.WriteString(string(p.head(q)))
+	for _, s := range q.sections() {
+		text.WriteString("\n\n" + string(s.title))
+		for _, row := range s.rows {
+			if !strings.HasPrefix(string(row), "• ") { // or "git apply" could take a summary for a patch
+				row = "  " + row
+			}
+			text.WriteString("\n" + string(row))
+		}
+	}
+	last := p.closing()
 	if mark != "" {
 		last = format("This commit %s. %s\n%s", Mark(mark), p.toAskAgain(), last)
 	}
-	facts.Patch, q.Facts = nil, &facts
-	text, _ := p.layOut(q, last)
-	return text
+	return spool.HTML(text.String()) + "\n\n" + last
+}
+
+// Unmatched is the note on an entry of a list of patterns that matches nothing.
+func Unmatched(entry review.ConfigEntry, sha repo.SHA) *problem.Problem {
+	return &problem.Problem{Place: entry.Key, Cause: fmt.Sprintf("%q matches no file in %s", entry.Text, sha.Short()),
+		Fix: "correct it in the config, unless such files are yet to come"}
 }

@@ -3,12 +3,10 @@ package message
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
 	"pullgate/internal/pattern"
-	"pullgate/internal/plain"
 	"pullgate/internal/review"
 	"pullgate/internal/spool"
 	"pullgate/internal/syncplan"
@@ -31,6 +29,7 @@ type Question struct {
 	Unsure       bool // of what is on the host
 	Older        bool // it does not descend from the applied commit
 	ScopeChanged bool
+	Widened      bool // by an upgrade, with the config as it was
 	SyncChanged  bool
 
 	Drift     syncplan.Drift
@@ -65,13 +64,15 @@ func (w Writer) Ask(q Question) spool.Message {
 	return m
 }
 
-// layOut keeps the head whole; the lists share what is left; the patch stands
-// in the text only if all else fits too.
-func (w Writer) layOut(q Question, last spool.HTML) (text spool.HTML, attached bool) {
+// head is the part of a question that is never cut.
+func (w Writer) head(q Question) spool.HTML {
 	what, since := spool.HTML("Apply this commit?"), format("Since %s:", mono(w.Applied))
-	if q.Rollback {
-		what, since = "Rollback: go back to this commit?", format("A rollback from %s:", mono(w.Applied))
-	} else if w.Applied.IsZero() {
+	switch {
+	case q.Rollback && q.SHA == w.Applied:
+		what, since = "Rollback: put the host back to this commit?", "The last apply stopped part way. This undoes what it may have changed."
+	case q.Rollback:
+		what, since = "Rollback: go back to this commit?", format("The host now runs %s.", w.commit(w.Applied))
+	case w.Applied.IsZero():
 		since = "First apply: there is no applied commit yet. Every file is new."
 	}
 	var signed, window spool.HTML
@@ -83,8 +84,13 @@ func (w Writer) layOut(q Question, last spool.HTML) (text spool.HTML, attached b
 	} else if q.KeepWithin > 0 {
 		window = format("After the apply you have %s to tap Keep, or it is reverted.", span(q.KeepWithin))
 	}
-	top := Lines(w.askHeading(what, q.SHA), signed, w.Warnings(q), window, since)
+	return Lines(w.askHeading(what, q.SHA), signed, w.Warnings(q), window, since)
+}
 
+// layOut keeps the head whole; the lists share what is left; the patch stands
+// in the text only if all else fits too.
+func (w Writer) layOut(q Question, last spool.HTML) (text spool.HTML, attached bool) {
+	top := w.head(q)
 	const asFile = "\nThe diff follows as a file."
 	cut := func(n int) spool.HTML {
 		return format("… %d more lines left out; %s shows them.\n", n, w.command("plan"))
@@ -102,88 +108,4 @@ func (w Writer) layOut(q Question, last spool.HTML) (text spool.HTML, attached b
 		last = cut(left) + last
 	}
 	return top + body + "\n\n" + last, attached
-}
-
-// section is a list of foreign text.
-type section struct {
-	title spool.HTML
-	rows  []spool.HTML
-	total int // with the rows that were never made
-}
-
-func (q Question) sections() []section {
-	commits := section{title: format("Commits (%d):", q.CommitCount), total: q.CommitCount}
-	if q.Rollback {
-		commits.title = format("Commits undone (%d):", q.CommitCount)
-	} else if q.MoreCommits {
-		commits.title = format("Commits (more than %d):", q.CommitCount)
-	}
-	for _, commit := range q.Commits {
-		commits.rows = append(commits.rows, Escape("• "+plain.Shorten(commit.Subject, 150)+" ("+plain.Shorten(commit.Author, 40)+")"))
-	}
-
-	files := section{title: format("Changed files (%d):", len(q.Changes)), total: len(q.Changes)}
-	for i, s := range q.Stats {
-		c := q.Changes[i]
-		note := string(c.Kind())
-		if c.New == nil && len(q.Scope) > 0 && !q.Scope.Match(c.Path) {
-			note = "removed from the scope"
-		}
-		if s.Counted {
-			note += fmt.Sprintf(" +%d -%d", s.Added, s.Removed)
-		}
-		if s.Omitted != "" {
-			note += ", " + string(s.Omitted)
-		}
-		row := "• " + Escape(c.Path)
-		if !q.NamesOnly {
-			row += format(" (%s)", note)
-		}
-		files.rows = append(files.rows, row)
-	}
-
-	all := []section{commits, files}
-	if rows := textRows(string(q.Summary)); len(rows) > 0 {
-		all = append(all, section{"Summary:", rows, len(rows)})
-	}
-	return all
-}
-
-// fit gives the next row to the section that has had the least room, so that
-// no list pushes out another. It returns how many rows it left out.
-func fit(sections []section, room int) (text spool.HTML, left int) {
-	taken, used := make([]int, len(sections)), make([]int, len(sections))
-	var open []int
-	for i, s := range sections {
-		room -= size((s.title + "\n\n\n<pre></pre>"))
-		open = append(open, i)
-	}
-	for len(open) > 0 {
-		i := slices.MinFunc(open, func(a, b int) int { return used[a] - used[b] })
-		if rest := sections[i].rows[taken[i]:]; len(rest) > 0 && size(rest[0]) < room {
-			n := size(rest[0]) + 1
-			taken[i], used[i], room = taken[i]+1, used[i]+n, room-n
-		} else {
-			open = slices.DeleteFunc(open, func(o int) bool { return o == i })
-		}
-	}
-	for i, s := range sections {
-		text += "\n\n" + Lines(s.title, pre(s.rows[:taken[i]]))
-		left += s.total - taken[i]
-	}
-	return text, left
-}
-
-// fold is a patch as a folded quote, or empty if a line would have to be cut.
-func fold(patch []byte) spool.HTML {
-	if len(patch) > maxMessage {
-		return ""
-	}
-	text := strings.ReplaceAll(string(patch), "\r\n", "^M\n") // a shell reads it as part of the line
-	for line := range strings.Lines(text) {
-		if len(line)+3*strings.Count(line, "\t") > maxLine {
-			return ""
-		}
-	}
-	return "\n\nDiff:\n<blockquote expandable>" + pre(textRows(text)) + "</blockquote>"
 }

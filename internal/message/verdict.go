@@ -78,6 +78,9 @@ func explainTree(v *verdict.Verdict) (what, detail, way spool.HTML) {
 		excess = "too many long paths"
 	case verdict.ManyBytes:
 		excess, key = format("more than %d bytes", v.Limit), "max_tree_bytes"
+	case verdict.Pointer, verdict.Submodule:
+		return "refused a commit whose files would be incomplete", format("%s %s.", Mono(v.Path), pathFlaws[v.Flaw]),
+			"Commit the files themselves, leave that path out of <code>repo.paths</code>, or switch off <code>limits.refuse_incomplete</code>."
 	default:
 		return "refused a commit with a bad path", format("%s %s.", Mono(v.Path), pathFlaws[v.Flaw]), "Push a commit without it."
 	}
@@ -92,6 +95,8 @@ var pathFlaws = map[verdict.Flaw]spool.HTML{
 	verdict.BadMode:     "is neither a file, a directory, a symlink nor a submodule",
 	verdict.BadTarget:   "is a symlink whose target is empty or too long",
 	verdict.NulInTarget: "is a symlink with a NUL in its target",
+	verdict.Pointer:     "is an LFS pointer, and pullgate does not fetch the file that it stands for",
+	verdict.Submodule:   "is a submodule, and pullgate does not fetch its files",
 	verdict.LinkOut:     "is a symlink that may point out of the tree, and refuse_symlinks is set",
 }
 

@@ -64,6 +64,23 @@ func counted(kinds ...warning) (rows []spool.HTML) {
 	return rows
 }
 
+func unchanged(n int, one, many string) spool.HTML {
+	if n == 1 {
+		many = one
+	}
+	return format("Unchanged: %d more %s.", n, many)
+}
+
+func (q Question) submodules() warning { return listed("Submodule skipped", q.Submodules, Mono) }
+
+func (q Question) pointers() warning {
+	return listed("LFS pointer in place of the real file", q.Pointers, Mono)
+}
+
+// Incomplete is the warnings that the report repeats, as they hold for the host
+// from then on.
+func (q Question) Incomplete() spool.HTML { return Lines(counted(q.submodules(), q.pointers())...) }
+
 // Warnings is the head of a question. In auto mode it goes into the report.
 func (w Writer) Warnings(q Question) spool.HTML {
 	all := []spool.HTML{w.heldLine()}
@@ -74,7 +91,8 @@ func (w Writer) Warnings(q Question) spool.HTML {
 	}
 	warn(q.Unsure, "What is on the host is not known, so every file counts as changed.")
 	warn(q.Older, "This commit is not a descendant of the applied commit.")
-	warn(q.ScopeChanged, "The scope changed: files that it adds or removes are listed.")
+	warn(q.Widened, "After the upgrade, <code>repo.paths</code> now takes in all of each directory that it names. Those files are listed as added.")
+	warn(q.ScopeChanged && !q.Widened, "The scope changed: files that it adds or removes are listed.")
 	warn(q.SyncChanged, "The sync settings changed.")
 
 	unsigned := spool.HTML("Unsigned commits beneath it")
@@ -85,24 +103,26 @@ func (w Writer) Warnings(q Question) spool.HTML {
 		listed("Watched path changed", q.Watched, Mono),
 		listed("Would overwrite files edited on the host", review.Warning[string]{Count: q.Drift.Count, Examples: q.Drift.Paths}, Mono),
 		listed("Invisible or bidirectional characters in added lines", q.Invisible, Mono),
+		listed("Invisible or bidirectional characters in a file's name", q.OddNames, Mono),
 		listed("Symlink out of the tree", q.OutOfTree, link),
 		listed("Symlink out of the scope", q.OutOfScope, link),
-		listed("Submodule skipped", q.Submodules, Mono),
+		q.submodules(), q.pointers(),
 		listed("Contains a commit that you skipped", q.Skipped, short),
 		listed("Same files as a commit that you skipped or undid", q.Alike, short),
-		listed("Not in diff.hide, but hidden for repeating a file that is", q.Withheld, Mono),
+		listed("Hidden as a copy of a file in diff.hide", q.Copies, Mono),
 		listed(unsigned, q.Unsigned, short),
 	)...)
 
 	warn(q.PartUnsigned && q.Unsigned.Count == 0, format("Only the newest %d commits were checked for signatures.", review.MaxBeneath))
-	warn(q.UnchangedLinks > 0, format("Unchanged: %d more symlinks that lead out, or submodules.", q.UnchangedLinks))
+	warn(q.OldLinks > 0, unchanged(q.OldLinks, "symlink that leads out", "symlinks that lead out"))
+	warn(q.OldIncomplete > 0, unchanged(q.OldIncomplete, "submodule or LFS pointer", "submodules or LFS pointers"))
 	warn(q.Unchecked > 0, format("Unchecked for edits on the host: %d paths that cannot be read before the tap.", q.Unchecked))
 	warn(q.Restores > 0, format("Brings back %d files as they were edited on the host.", q.Restores))
 	warn(q.NoSummary != "", "The summary is missing: "+brief(q.NoSummary))
-	warn(q.Unsearched, "The hidden content could not be searched in full, so no diff is shown.")
+	warn(q.Omitted[review.Withheld] > 0, "The added files may hold what a file in diff.hide did, which this host cannot read, so their contents are withheld.")
 
 	var omitted []string
-	for _, why := range []review.Omission{review.Binary, review.Hidden, review.TooLarge} {
+	for _, why := range []review.Omission{review.Binary, review.Hidden, review.Withheld, review.TooLarge} {
 		if n := q.Omitted[why]; n > 0 && (!q.NamesOnly || why != review.Hidden) {
 			omitted = append(omitted, fmt.Sprint(n, " ", why))
 		}

@@ -8,8 +8,8 @@ import (
 	"pullgate/internal/repo"
 )
 
-// Change is one path that an apply may change on the host. There is no rename
-// detection: both sides of a move are changes.
+// Change is one path that an apply may change on the host. Only in Facts do the
+// two sides of a rename make one, at the new path.
 type Change struct {
 	Path string
 	// Old is in the applied commit and New in the candidate; either may be nil.
@@ -20,6 +20,8 @@ type Change struct {
 func sameEntry(a, b *repo.Entry) bool {
 	return a == b || a != nil && b != nil && a.Mode == b.Mode && a.ID == b.ID
 }
+
+func regular(e *repo.Entry) bool { return e.Mode == repo.ModeFile || e.Mode == repo.ModeExec }
 
 // Kind is what happens to a path.
 type Kind string
@@ -32,11 +34,19 @@ const (
 	TypeChanged     Kind = "type"
 	ModeChanged     Kind = "mode"
 	ModifiedAndMode Kind = "modified, mode"
+	Renamed         Kind = "renamed"
+	RenamedAndMode  Kind = "renamed, mode"
 )
 
+// Moved reports a rename.
+func (c Change) Moved() bool { return c.Old != nil && c.Old.Path != c.Path }
+
 func (c Change) Kind() Kind {
-	regular := func(e *repo.Entry) bool { return e.Mode == repo.ModeFile || e.Mode == repo.ModeExec }
 	switch {
+	case c.Moved() && c.Old.Mode == c.New.Mode:
+		return Renamed
+	case c.Moved():
+		return RenamedAndMode
 	case sameEntry(c.Old, c.New):
 		return Restored
 	case c.Old == nil:

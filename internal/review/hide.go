@@ -1,171 +1,138 @@
 package review
 
 import (
-	"bytes"
-	"hash/fnv"
-	"iter"
+	"errors"
 	"slices"
-	"unicode"
 
-	"pullgate/internal/digest"
+	"pullgate/internal/diff"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 )
 
-// The limits of the search for hidden content.
+// The limits of the search for copies of hidden files.
 const (
-	hideCommits = 5000
-	hideEntries = 5_000_000
-	hideHeld    = 250_000 // entries in memory at once
-	hideBytes   = 256 << 20
-	hideLines   = 1_000_000
-	// A shorter line, such as "}" or "enabled", is a secret only in a tiny file.
-	minSecretLine = 8
-	tinyFileLines = 3
-	// A word of this length that mixes letters and digits is a secret on any line.
-	minSecretWord = 12
+	hideCommits = 100 // beneath each side of the change: a file may have left diff.hide in one of them
+	hideBytes   = 64 << 20
 )
 
-// secrets is the content of the paths in diff.hide. It takes in the whole repo
-// and its recent history, because a file that is moved out of a hidden path,
-// even by an earlier commit, holds what it held.
+// secrets is the files in diff.hide, in scope or not.
 type secrets struct {
-	patterns pattern.List
-	blobs    map[repo.SHA]bool
-	lines    map[uint64]bool
-	// overflow says that the search hit a limit, so nothing may be shown.
-	overflow bool
+	store    repo.Reader
+	patterns *pattern.Matcher
 
-	store                repo.Reader
-	seen                 map[digest.Sum]bool // of a directory's ID and path
-	entries, held, bytes int64
+	number    map[repo.SHA]int // of a file's content in originals
+	unread    map[repo.SHA]bool
+	originals diff.Originals
+	// old is how many of them came no later than the applied commit. Only those
+	// count for a file that was merely edited, or a pusher could hide any edit by
+	// pushing a hidden copy along with it.
+	old   int
+	bytes int64
+	steps diff.Budget
+	// blind says that an added file may be a hidden one that could not be read.
+	blind bool
 }
 
-// gather learns the hidden content in the history of the heads.
-func (s *secrets) gather(store repo.Reader, heads ...repo.SHA) error {
-	if len(s.patterns) == 0 {
-		return nil
-	}
-	s.store, s.blobs, s.lines, s.seen = store, map[repo.SHA]bool{}, map[uint64]bool{}, map[digest.Sum]bool{}
-	var before repo.SHA
-	for _, head := range heads {
-		if head.IsZero() {
-			continue
-		}
-		commits, err := store.Range(before, head, hideCommits)
-		if err != nil {
-			return err
-		}
-		for _, sha := range append(commits, head) {
-			commit, err := store.Commit(sha)
-			if err == nil {
-				err = s.dir("", commit.Tree)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		before = head
-	}
-	return nil
+func newSecrets(store repo.Reader, hide pattern.Globs) *secrets {
+	return &secrets{store: store, patterns: hide.Matcher(), number: map[repo.SHA]int{}, unread: map[repo.SHA]bool{}, steps: maxDiffSteps}
 }
 
-func (s *secrets) dir(at string, id repo.SHA) error {
-	key := digest.Of(append(id[:], at...))
-	if s.seen[key] || s.overflow {
-		return nil
-	}
-	s.seen[key] = true
-	entries, err := s.store.Dir(id)
-	size := weight(entries)
-	s.entries, s.held = s.entries+size*int64(1+len(at)/64), s.held+size
-	defer func() { s.held -= size }()
-	s.overflow = s.entries > hideEntries || s.held > hideHeld || len(s.seen) > hideEntries/20
-	for _, e := range entries {
-		if err != nil || s.overflow {
-			break
-		}
-		switch p, mode := join(at, e.Name), canonical(e.Mode); {
-		case len(p) > MaxPath: // no host can have had it
-		case mode == repo.ModeDir:
-			if s.patterns.Below(p) {
-				err = s.dir(p, e.ID)
-			}
-		case mode != repo.ModeSubmodule && !s.blobs[e.ID] && s.patterns.Match(p):
-			err = s.learn(e.ID)
-		}
-	}
-	return err
-}
-
-func (s *secrets) learn(id repo.SHA) error {
-	size, err := s.store.Size(id)
-	if err != nil || size == 0 {
+// gather learns the hidden files before and after the change.
+func (s *secrets) gather(applied, next repo.SHA, how Settings) error {
+	before, err := s.learnFrom(repo.SHA{}, applied, how)
+	if err != nil {
 		return err
 	}
-	s.blobs[id] = true
-	s.bytes += size
-	if s.bytes > hideBytes || size > hideBytes/16 {
-		s.overflow = true
-		return nil
+	s.old = len(s.number)
+	after, err := s.learnFrom(applied, next, how)
+	stays := map[string]bool{}
+	for _, file := range after {
+		stays[file.path] = true
 	}
-	data, err := repo.ReadBlob(s.store, &repo.Entry{ID: id, Size: size})
-	tiny := bytes.Count(data, []byte("\n")) <= tinyFileLines
-	for line := range bytes.Lines(data) {
-		for piece := range pieces(line) {
-			if len(piece) >= minSecretLine || tiny && len(piece) > 1 {
-				s.lines[lineHash(piece)] = true
-			}
-			s.overflow = len(s.lines) > hideLines
-			if s.overflow {
-				return err
+	s.blind = s.blind || slices.ContainsFunc(before, func(file node) bool { return s.unread[file.id] && !stays[file.path] })
+	return err
+}
+
+// learnFrom returns the hidden files of head, and learns those of the commits
+// between base and it too, as far as they can be read.
+func (s *secrets) learnFrom(base, head repo.SHA, how Settings) ([]node, error) {
+	if head.IsZero() {
+		return nil, nil
+	}
+	trees := newScan(s.store, s.patterns)
+	learn := func(sha repo.SHA) ([]node, error) {
+		files, err := trees.files(sha)
+		for _, file := range files {
+			if err == nil {
+				err = s.learn(file)
 			}
 		}
+		return files, err
+	}
+	files, err := learn(head)
+	if how.passesOver(err) {
+		s.blind = true
+	} else if err != nil {
+		return nil, err
+	}
+	beneath, err := s.store.Range(base, head, hideCommits)
+	for _, sha := range beneath {
+		if err == nil {
+			_, err = learn(sha)
+		}
+	}
+	if how.passesOver(err) {
+		err = nil
+	}
+	return files, err
+}
+
+func (s *secrets) learn(file node) error {
+	if _, known := s.number[file.id]; known || file.mode == repo.ModeSubmodule {
+		return nil
+	}
+	text, omitted, err := s.read(file)
+	s.number[file.id] = len(s.number)
+	fits := s.originals.Add(text)
+	if !fits || omitted == TooLarge || err != nil {
+		s.unread[file.id] = true
+	}
+	if errors.Is(err, repo.ErrNotFetched) {
+		return nil
 	}
 	return err
 }
 
-// pieces yields what could give a secret away: a line, and each word of it that
-// looks like a key, which outlasts an edit of the rest.
-func pieces(line []byte) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		if !yield(bytes.TrimSpace(bytes.TrimPrefix(line, bom))) {
-			return
-		}
-		for word := range bytes.FieldsFuncSeq(line, func(r rune) bool {
-			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' && r != '_' && r != '+'
-		}) {
-			if len(word) >= minSecretWord && bytes.ContainsFunc(word, unicode.IsDigit) && bytes.ContainsFunc(word, unicode.IsLetter) && !yield(word) {
-				return
-			}
-		}
+func (s *secrets) read(file node) ([]byte, Omission, error) {
+	size, err := s.store.Size(file.id)
+	if err != nil || size > maxDiffFileBytes || s.bytes+size > hideBytes {
+		return nil, TooLarge, err
 	}
+	s.bytes += size
+	return readText(s.store, &repo.Entry{Mode: file.mode, ID: file.id, Size: size})
 }
 
-func lineHash(line []byte) uint64 {
-	h := fnv.New64a()
-	_, _ = h.Write(line) // never fails
-	return h.Sum64()
+// names reports a change of which either side has a hidden path.
+func (s *secrets) names(c Change) bool {
+	return s.patterns.Match(c.Path) || c.Old != nil && s.patterns.Match(c.Old.Path)
 }
 
-// hides reports a change at a hidden path, or of a whole hidden file.
-func (s *secrets) hides(c Change) bool {
-	return s.overflow || s.patterns.Match(c.Path) ||
-		slices.ContainsFunc([]*repo.Entry{c.Old, c.New}, func(e *repo.Entry) bool { return e != nil && s.blobs[e.ID] })
-}
-
-// quotedIn reports a patch that shows a piece of a hidden file, if only as
-// context.
-func (s *secrets) quotedIn(patch []byte) bool {
-	if len(s.lines) == 0 {
-		return false
+// copies reports a change of which either side is a copy of a hidden file,
+// edited or not. old and new are their texts.
+func (s *secrets) copies(c Change, old, new []byte, edit diff.Edit) bool {
+	known := s.old
+	if c.Old == nil || 2*diff.Count(edit.New) > len(edit.New) { // new, or as good as
+		known = len(s.number)
 	}
-	for line := range bytes.Lines(patch) {
-		for piece := range pieces(line[1:]) {
-			if s.lines[lineHash(piece)] {
-				return true
-			}
+	isCopy := func(e *repo.Entry, text []byte) bool {
+		if e == nil || e.Size == 0 {
+			return false
 		}
+		if n, ok := s.number[e.ID]; ok && n < known {
+			return true
+		}
+		alike, ok := s.originals.Of(text, &s.steps)
+		return !ok || slices.ContainsFunc(alike, func(l diff.Likeness) bool { return l.Text < known })
 	}
-	return false
+	return isCopy(c.Old, old) || isCopy(c.New, new)
 }

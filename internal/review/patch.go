@@ -3,11 +3,8 @@ package review
 import (
 	"bytes"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"pullgate/internal/diff"
-	"pullgate/internal/plain"
 	"pullgate/internal/repo"
 )
 
@@ -27,6 +24,8 @@ const (
 	Binary   Omission = "binary"
 	Hidden   Omission = "hidden"
 	TooLarge Omission = "too large"
+	// Withheld is an added file that may hold what a hidden one did.
+	Withheld Omission = "withheld"
 	// AsApplied is a file that differs only from a commit whose apply failed.
 	AsApplied Omission = "as in the applied commit"
 )
@@ -41,34 +40,37 @@ type FileStat struct {
 
 // differ looks into changed files, and collects their patch.
 type differ struct {
-	store   repo.Reader
-	secrets *secrets
-	steps   diff.Budget
-	room    int // for the patch; 0 if none is wanted
-	patch   bytes.Buffer
+	store    repo.Reader
+	secrets  *secrets
+	steps    diff.Budget
+	room     int  // for the patch; 0 if none is wanted
+	counting bool // lines, even with no patch
+	patch    bytes.Buffer
 }
 
 // look reads a change. Unless its lines are to be counted or shown, it reads
 // no more than the search for invisible characters needs.
-func (d *differ) look(c Change, counted bool) (s FileStat, err error) {
-	if sameEntry(c.Old, c.New) {
-		return s, nil
-	}
+func (d *differ) look(c Change) (s FileStat, err error) {
 	shown := d.room > 0
-	if c.Old != nil && c.New != nil && c.Old.ID == c.New.ID && c.Kind() == ModeChanged {
-		if shown {
+	switch kind := c.Kind(); {
+	case kind == Restored:
+		return s, nil
+	case kind != TypeChanged && c.Old != nil && c.New != nil && c.Old.ID == c.New.ID:
+		if c.Moved() && d.secrets.names(c) {
+			s.Omitted = Hidden
+		} else if shown {
 			s.Omitted = d.add(c, diff.Edit{})
 		}
 		return s, nil
 	}
 	var old, new []byte
-	new, s.Omitted, err = d.text(c.New)
+	new, s.Omitted, err = readText(d.store, c.New)
 	if err != nil {
 		return s, err
 	}
 	odd := oddLines(new)
-	if s.Omitted == "" && (counted || shown || len(odd) > 0) {
-		old, s.Omitted, err = d.text(c.Old)
+	if s.Omitted == "" && (d.counting || shown || len(odd) > 0) {
+		old, s.Omitted, err = readText(d.store, c.Old)
 		if err != nil {
 			return s, err
 		}
@@ -79,10 +81,10 @@ func (d *differ) look(c Change, counted bool) (s FileStat, err error) {
 			s.invisible = s.invisible || n > before[line]
 		}
 	}
-	if d.secrets.hides(c) {
+	if d.secrets.names(c) {
 		s.Omitted = Hidden
 	}
-	if s.Omitted != "" || !counted && !shown {
+	if s.Omitted != "" || !d.counting && !shown {
 		return s, nil
 	}
 	edit, ok := diff.Lines(string(old), string(new), &d.steps)
@@ -94,14 +96,30 @@ func (d *differ) look(c Change, counted bool) (s FileStat, err error) {
 	for _, line := range edit.New { // a line that only moved is an added one too
 		s.invisible = s.invisible || line.Changed && odd[strings.TrimSuffix(line.Text, "\n")] > 0
 	}
-	if shown {
+	switch {
+	case !shown:
+	case d.secrets.copies(c, old, new, edit):
+		s.Omitted = Hidden
+	case d.secrets.blind && c.Old == nil:
+		s.Omitted = Withheld
+	default:
 		s.Omitted = d.add(c, edit)
 	}
 	return s, nil
 }
 
-// text returns an entry's content as a diff sees it.
-func (d *differ) text(e *repo.Entry) ([]byte, Omission, error) {
+// add appends one file to the patch, or says why not.
+func (d *differ) add(c Change, edit diff.Edit) Omission {
+	patch, fits := diff.Patch(c.Old, c.New, edit, d.room-d.patch.Len())
+	if !fits {
+		return TooLarge
+	}
+	d.patch.Write(patch)
+	return ""
+}
+
+// readText returns an entry's content as a diff sees it.
+func readText(store repo.Reader, e *repo.Entry) ([]byte, Omission, error) {
 	switch {
 	case e == nil:
 		return nil, "", nil
@@ -110,7 +128,7 @@ func (d *differ) text(e *repo.Entry) ([]byte, Omission, error) {
 	case e.Size > maxDiffFileBytes:
 		return nil, TooLarge, nil
 	}
-	data, err := repo.ReadBlob(d.store, e)
+	data, err := repo.ReadBlob(store, e)
 	switch {
 	case err != nil:
 		return nil, "", err
@@ -120,47 +138,4 @@ func (d *differ) text(e *repo.Entry) ([]byte, Omission, error) {
 		return data, TooLarge, nil // still to be searched
 	}
 	return data, "", nil
-}
-
-// add appends one file to the patch, or says why not.
-func (d *differ) add(c Change, edit diff.Edit) Omission {
-	patch, fits := diff.Patch(c.Old, c.New, edit, d.room-d.patch.Len())
-	switch {
-	case !fits:
-		return TooLarge
-	case d.secrets.quotedIn(patch):
-		return Hidden
-	}
-	d.patch.Write(patch)
-	return ""
-}
-
-var bom = []byte("\ufeff")
-
-// oddLines counts the lines that hold a character which a reader cannot see, or
-// takes for a space. A byte order mark, CRLF on every line and the selector that
-// colours an emoji are ordinary.
-func oddLines(text []byte) (odd map[string]int) {
-	text = bytes.TrimPrefix(text, bom)
-	crlf := bytes.IndexByte(text, '\r') >= 0 && bytes.Count(text, []byte("\r\n")) == bytes.Count(text, []byte("\n"))
-	for i := 0; i < len(text); i++ {
-		if c := text[i]; c >= ' ' && c <= '~' || c == '\n' || c == '\t' || c == '\f' {
-			continue
-		}
-		r, size := utf8.DecodeRune(text[i:])
-		emoji := r == '\ufe0f' && i > 0 && text[i-1] >= utf8.RuneSelf
-		blank := unicode.Is(unicode.Zs, r) || r == '\u2800'
-		if !plain.Invisible(r) && !unicode.IsControl(r) && !blank || emoji || crlf && bytes.HasPrefix(text[i:], []byte("\r\n")) {
-			i += size - 1
-			continue
-		}
-		from := bytes.LastIndexByte(text[:i], '\n') + 1
-		line, _, _ := bytes.Cut(text[from:], []byte("\n"))
-		if odd == nil {
-			odd = map[string]int{}
-		}
-		odd[string(line)]++
-		i = from + len(line)
-	}
-	return odd
 }

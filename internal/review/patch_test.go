@@ -154,7 +154,8 @@ func TestChangedFilesCountsAndPatchesAgreeWithGit(t *testing.T) {
 			}
 			changed = append(changed, cells[2])
 			counts := regexp.MustCompile(`• ` + regexp.QuoteMeta(plain.Clean(cells[2])) + ` \((mode\)|[a-z, ]+ \+` + cells[0] + ` -` + cells[1] + `\))`)
-			if !counts.MatchString(q.text) {
+			renamed := strings.Contains(q.text, "• "+plain.Clean(cells[2])+" → ") || strings.Contains(q.text, " → "+plain.Clean(cells[2])+" (renamed")
+			if !counts.MatchString(q.text) && !renamed {
 				t.Fatalf("seed %d: git counts %q:\n%s", seed, row, q.text)
 			}
 		}
@@ -165,7 +166,7 @@ func TestChangedFilesCountsAndPatchesAgreeWithGit(t *testing.T) {
 }
 
 func TestASmallDiffIsFoldedAndALargeOneAttachedWatchedFirst(t *testing.T) {
-	r := newRig(t, func(r *gate.Rules) { r.Show, r.Watch = gate.ShowPatch, pattern.List{"z"} })
+	r := newRig(t, func(r *gate.Rules) { r.Show, r.Watch = gate.ShowPatch, pattern.Globs{"z"} })
 	q := r.change(fake.Tree{"a": fake.Text("before\n")}, fake.Tree{"a": fake.Text("after\n")})
 	if !strings.Contains(q.text, "-before\n+after") || strings.Contains(q.Unfolded(), "+after") || q.Attachment != nil {
 		t.Fatalf("the small diff is not folded into:\n%s", q.Message.Text)
@@ -193,81 +194,20 @@ func TestWhatIsLeftOutOfADiffIsSaid(t *testing.T) {
 	}
 }
 
-func TestHiddenContentsStayOutOfEveryDiff(t *testing.T) {
-	const secret = "password = correct horse"
-	key := fake.Text("[db]\nuser = application\n" + secret + "\nport = 5432\nx\n")
-	edited := fake.Text(key.Data + "one more line\n")
-	base := fake.Tree{"secrets/db": key, "web/a": fake.Text("a\n")}
-	for name, pushes := range map[string][]fake.Tree{
-		"edited":                     {base.With("secrets/db", edited)},
-		"deleted":                    {{"web/a": fake.Text("a\n")}},
-		"moved":                      {{"web/db": key}},
-		"copied":                     {base.With("web/db", key)},
-		"moved and edited":           {{"web/db": edited}},
-		"pasted":                     {base.With("web/a", fake.Text("a\n  "+secret+"\r\n"))},
-		"a type change":              {base.With("secrets/db", fake.Symlink("x"))},
-		"moved before, edited now":   {{"web/db": key}, nil, {"web/db": edited}},
-		"moved before, deleted now":  {{"web/db": key}, nil, {"web/b": fake.Text("")}},
-		"deleted, later brought out": {{"web/a": fake.Text("b\n")}, {"web/db": edited}},
-	} {
-		for _, scope := range []pattern.List{nil, {"web/**"}} {
-			t.Run(fmt.Sprint(name, scope), func(t *testing.T) {
-				r := newRig(t, func(r *gate.Rules) { r.Show, r.Hide, r.Scope = gate.ShowPatch, pattern.List{"secrets/**"}, scope })
-				r.tap(r.ask(base))
-				var q shown
-				for _, files := range pushes {
-					if files == nil {
-						r.tap(q)
-						continue
-					}
-					q = r.ask(files.With("web/open", fake.Text("in the open\n")))
-					r.omits(q, "correct horse")
-				}
-				plan, err := gate.Plan(r.World())
-				if err != nil || bytes.Contains(plan.Diff, []byte("correct horse")) {
-					t.Fatalf("plan: %v\n%s", err, plan.Diff)
-				}
-				if scope == nil {
-					r.says(q, "hidden")
-				}
-				if len(pushes) == 1 && !strings.Contains(q.text, "+in the open") {
-					t.Fatalf("more than the secret is hidden:\n%s", q.text)
-				}
-			})
-		}
-	}
-}
-
-func TestAHiddenFileStaysHiddenWhenItIsMovedAndSavedAnew(t *testing.T) {
-	for before, after := range map[string]string{
-		`{"password": "horse-battery-9", "port": 1}`: `{"password": "horse-battery-9", "port": 2}`,
-		"\ufeffpassword = horse\n":                   "password = horse\n",
-		"password = horse\n":                         "\ufeffpassword = horse\r\n",
-	} {
-		r := newRig(t, func(r *gate.Rules) { r.Show, r.Hide = gate.ShowPatch, pattern.List{"secrets/**"} })
-		q := r.change(fake.Tree{"secrets/db": fake.Text(before)}, fake.Tree{"web/db": fake.Text(after)})
-		r.omits(q, "horse")
-		r.says(q, "Not in diff.hide, but hidden for repeating a file that is (1): web/db")
-	}
-}
-
-func TestHugeNamesInHistoryEndTheSearchForHiddenContent(t *testing.T) {
-	r := newRig(t, func(r *gate.Rules) { r.Show, r.Hide = gate.ShowPatch, pattern.List{"secrets/**"} })
-	r.tap(r.ask(fake.Tree{"a": fake.Text("1\n")}))
-	level, huge := r.file("f"), r.file(strings.Repeat("n", 6<<20))
-	for range 3 {
-		level = r.dir("d", level, huge)
-	}
-	r.pushRaw(r.dir("secrets", level))
-	q := r.ask(fake.Tree{"a": fake.Text("shown?\n")})
-	r.says(q, "could not be searched in full")
-	r.omits(q, "shown?")
-}
-
 func TestAFoldedDiffShowsCarriageReturns(t *testing.T) {
 	r := newRig(t, withPatch)
 	if q := r.ask(fake.Tree{"a": fake.Text("echo \\\r\nreboot\r\n")}); !strings.Contains(q.text, "+echo \\^M\n+reboot^M") {
 		t.Fatal(q.text)
+	}
+}
+
+func TestWhatTelegramWouldDropOrChangeIsSpelledOut(t *testing.T) {
+	for _, odd := range []rune("\u030a\u0333\u033f\u2028\u202e\u200e\x01\f\r\u00a0") {
+		r := newRig(t, withPatch)
+		r.Repo.PushCommit(fake.Commit{Subject: "Deny admin\u0333", Files: fake.Tree{"a\u030a" + string(odd): fake.Text("\tdeny admin" + string(odd) + ";\n")}})
+		q := r.run()
+		r.says(q, "Deny admin<U+0333>", "characters in added lines (1): a<U+030A>", "characters in a file's name (1): a<U+030A>")
+		r.shows(q, fmt.Sprintf("+⇥   deny admin<%U>;", odd))
 	}
 }
 

@@ -82,7 +82,7 @@ func TestEveryWayToChangeAWatchedPathWarns(t *testing.T) {
 }
 
 func TestWhatIsNotWatchedDoesNotWarn(t *testing.T) {
-	r := newRig(t, watching("*.toml"))
+	r := newRig(t, watching("/*.toml"))
 	loop := fake.Tree{"a.toml": fake.Symlink("b.toml"), "b.toml": fake.Symlink("a.toml")}
 	r.omits(r.change(loop, loop.With("sub/c.toml", fake.Text("x"))), "⚠")
 }
@@ -91,7 +91,7 @@ func TestOldLinksAreCountedAndNewOnesListed(t *testing.T) {
 	r := newRig(t, nil)
 	old := fake.Tree{"old": fake.Symlink("/etc"), "mod": fake.Submodule("m")}
 	q := r.change(old, old.With("new", fake.Symlink("/root")))
-	r.says(q, "Symlink out of the tree (1): new → /root", "Unchanged: 2 more")
+	r.says(q, "Symlink out of the tree (1): new → /root", "Unchanged: 1 more symlink", "Unchanged: 1 more submodule")
 	r.omits(q, "/etc")
 }
 
@@ -165,7 +165,7 @@ func TestNoRepoContentBreaksAMessageOrHidesAWarning(t *testing.T) {
 		name := func() string { return strings.ReplaceAll(strange(240).Draw(t, "name"), "/", "_") }
 		r := newRig(t, func(r *gate.Rules) {
 			r.Show = rapid.SampledFrom([]gate.Show{gate.ShowNames, gate.ShowStat, gate.ShowPatch}).Draw(t, "show")
-			r.Watch, r.Summary, r.Signed = pattern.List{"w/**"}, []string{"/bin/summary"}, gate.RequireTip
+			r.Watch, r.Summary, r.Signed = pattern.Globs{"w/**"}, []string{"/bin/summary"}, gate.RequireTip
 			r.Host, r.Recipe.ReportOutput, r.Recipe.OnFailure = strings.Repeat("&", 64), true, gate.FailureRollback
 			r.Mode = rapid.SampledFrom([]gate.Mode{gate.ModeAsk, gate.ModeAsk, gate.ModeAuto}).Draw(t, "mode")
 		})
@@ -230,7 +230,7 @@ func TestNoRepoContentBreaksAMessageOrHidesAWarning(t *testing.T) {
 			}
 			report := r.last()
 			inspect(report)
-			r.says(report, r.Repo.Tip.String())
+			r.says(report, r.Repo.Tip.Short())
 			if r.Rules.Mode == gate.ModeAuto && !failing {
 				r.says(report, want...) // nobody saw a question
 			}

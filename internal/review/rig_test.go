@@ -100,6 +100,16 @@ func (r *rig) says(s shown, parts ...string) {
 	}
 }
 
+// shows looks in the folded diff too.
+func (r *rig) shows(s shown, parts ...string) {
+	r.t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(s.text, part) {
+			r.t.Fatalf("the message lacks %q:\n%s", part, s.text)
+		}
+	}
+}
+
 // omits looks in the attachment too.
 func (r *rig) omits(s shown, parts ...string) {
 	r.t.Helper()
@@ -114,7 +124,7 @@ func (r *rig) omits(s shown, parts ...string) {
 	}
 }
 
-func watching(patterns ...pattern.Pattern) func(*gate.Rules) {
+func watching(patterns ...pattern.Glob) func(*gate.Rules) {
 	return func(r *gate.Rules) { r.Watch = patterns }
 }
 

@@ -2,7 +2,6 @@ package review
 
 import (
 	"math"
-	"path"
 	"slices"
 	"strings"
 
@@ -25,9 +24,11 @@ const (
 
 // Limits are the host's own bounds on a tree.
 type Limits struct {
-	Files          int
-	Bytes          int64
-	RefuseSymlinks bool
+	Files            int
+	Bytes            int64
+	RefuseIncomplete bool
+	RefuseSymlinks   bool
+	Copied           []string // as in Subject
 }
 
 func NoLimits() Limits { return Limits{Files: math.MaxInt32, Bytes: math.MaxInt64} }
@@ -41,7 +42,8 @@ type Walker struct {
 
 	// Of the walk in progress.
 	tree          *repo.Tree
-	in            pattern.List
+	in            *pattern.Matcher
+	sameScope     bool
 	limits        Limits
 	files         int
 	bytes         int64
@@ -57,7 +59,7 @@ func (w *Walker) Read(sha repo.SHA, scope pattern.List, limits Limits) (*repo.Tr
 		return nil, err
 	}
 	budget := int64(max(limits.Files, 100_000))
-	w.tree, w.in, w.limits = &repo.Tree{SHA: sha}, scope, limits
+	w.tree, w.in, w.sameScope, w.limits = &repo.Tree{SHA: sha}, scope.Matcher(), scope.Equal(w.scope), limits
 	w.files, w.bytes, w.names, w.visits = 0, 0, budget*pathBytesPerFile, budget*visitsPerFile
 	if w.first != nil {
 		w.tree.Entries = make([]repo.Entry, 0, len(w.first.Entries))
@@ -65,10 +67,35 @@ func (w *Walker) Read(sha repo.SHA, scope pattern.List, limits Limits) (*repo.Tr
 	if err := w.dir("", commit.Tree, 0); err != nil {
 		return nil, err
 	}
+	if err := w.refusals(); err != nil {
+		return nil, err
+	}
 	if w.first == nil {
 		w.first, w.scope = w.tree, scope
 	}
 	return w.tree, nil
+}
+
+// refusals finds what would only warn, were the host not set to refuse it.
+func (w *Walker) refusals() error {
+	links := &resolver{copied: w.limits.Copied, steps: maxLinkSteps}
+	for _, e := range w.tree.Entries {
+		if w.limits.RefuseSymlinks && e.Mode == repo.ModeSymlink && links.follow(w.tree, e.Path).out {
+			return badPath(e.Path, verdict.LinkOut)
+		}
+		if !w.limits.RefuseIncomplete {
+			continue
+		}
+		switch pointer, err := isPointer(w.store, &e); {
+		case err != nil:
+			return err
+		case pointer:
+			return badPath(e.Path, verdict.Pointer)
+		case e.Mode == repo.ModeSubmodule:
+			return badPath(e.Path, verdict.Submodule)
+		}
+	}
+	return nil
 }
 
 func badPath(at string, flaw verdict.Flaw) error {
@@ -82,7 +109,7 @@ func tooBig(flaw verdict.Flaw, limit int64) error {
 func (w *Walker) dir(at string, id repo.SHA, depth int) error {
 	if w.first == nil {
 		w.dirs[at] = id
-	} else if w.dirs[at] == id && slices.Equal(w.scope, w.in) {
+	} else if w.dirs[at] == id && w.sameScope {
 		w.tree.Entries = append(w.tree.Entries, w.first.Under(at)...)
 		return nil
 	}
@@ -97,9 +124,10 @@ func (w *Walker) dir(at string, id repo.SHA, depth int) error {
 	if name, ok := inOrder(entries); !ok {
 		return badPath(join(at, name), verdict.Repeated)
 	}
+	all := w.in.All(at)
 	for _, e := range entries {
 		p, mode := join(at, e.Name), canonical(e.Mode)
-		if len(w.in) > 0 && (mode == repo.ModeDir && !w.in.Below(p) || mode != repo.ModeDir && !w.in.Match(p)) {
+		if !all && !selects(w.in, p, mode) {
 			continue
 		}
 		if err := w.count(p, e.Name, depth); err != nil {
@@ -185,11 +213,8 @@ func (w *Walker) target(e repo.Entry) (string, error) {
 	}
 	w.names -= e.Size
 	e.Target = string(data)
-	switch {
-	case strings.Contains(e.Target, "\x00"):
+	if strings.Contains(e.Target, "\x00") {
 		return "", badPath(e.Path, verdict.NulInTarget)
-	case w.limits.RefuseSymlinks && escapes(&e):
-		return "", badPath(e.Path, verdict.LinkOut)
 	}
 	return e.Target, nil
 }
@@ -230,11 +255,4 @@ func join(dir, name string) string {
 		return name
 	}
 	return dir + "/" + name
-}
-
-// escapes reports a symlink that may leave the tree. The test is blunt on
-// purpose: with links in a chain, a target that cleans to a path inside the
-// tree can still lead out of it.
-func escapes(e *repo.Entry) bool {
-	return e.Mode == repo.ModeSymlink && (path.IsAbs(e.Target) || slices.Contains(strings.Split(e.Target, "/"), ".."))
 }

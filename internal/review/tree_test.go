@@ -49,7 +49,7 @@ func (r *rig) refused(parts ...string) {
 	if s.Kind != spool.Notice || r.Runner.Exports > 0 {
 		r.t.Fatalf("want a refusal; got a %s after %d exports:\n%s", s.Kind, r.Runner.Exports, s.text)
 	}
-	r.says(s, append(parts, r.Repo.Tip.String())...)
+	r.says(s, append(parts, r.Repo.Tip.Short())...)
 	if again := r.run(); again.text != "" {
 		r.t.Fatalf("the next run said: %s", again.text)
 	}

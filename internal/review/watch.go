@@ -3,85 +3,79 @@ package review
 import (
 	"path"
 	"slices"
-	"strings"
 
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 )
 
-// watchlist is the watch patterns, and all that watched symlinks lead to.
-type watchlist struct {
-	patterns pattern.List
-	reached  map[string]bool // each with all below it; "." is the whole tree
-	steps    int
+// watchedFirst matches the complete list of raw paths, before anything is
+// cleaned or cut, and with both sides of a rename.
+func (f *Facts) watchedFirst(s Subject, patterns pattern.Globs) {
+	if len(patterns) == 0 {
+		return
+	}
+	list := newWatchlist(patterns.Matcher(), append([]*repo.Tree{s.Tree}, s.Bases...))
+	watched := map[string]bool{}
+	for _, c := range s.Changes {
+		if list.watches(c) {
+			watched[c.Path] = true
+			f.Watched.add(c.Path)
+		}
+	}
+	var first, rest []Change
+	for _, c := range f.Changes {
+		if watched[c.Path] || c.Moved() && watched[c.Old.Path] {
+			first = append(first, c)
+		} else {
+			rest = append(rest, c)
+		}
+	}
+	f.Changes = append(first, rest...)
 }
 
-const (
-	maxHops = 40
-	// maxWatchSteps bounds the work on links. Past it, everything is watched.
-	maxWatchSteps = 200_000
-)
+// watchlist is the watch patterns, and all that watched symlinks lead to.
+type watchlist struct {
+	patterns *pattern.Matcher
+	reached  map[string]bool // each with all below it; "." is the whole tree
+}
 
-func newWatchlist(patterns pattern.List, trees []*repo.Tree) *watchlist {
+// maxWatchSteps bounds the work on links. Past it, everything is watched.
+const maxWatchSteps = 200_000
+
+func newWatchlist(patterns *pattern.Matcher, trees []*repo.Tree) *watchlist {
 	w := &watchlist{patterns: patterns, reached: map[string]bool{}}
+	resolver := &resolver{steps: maxWatchSteps}
 	for _, t := range trees {
-		var links []repo.Entry
+		var links []string
 		for _, e := range t.Entries {
 			if e.Mode == repo.ModeSymlink {
-				links = append(links, e)
+				links = append(links, e.Path)
 			}
 		}
 		// Following a link can make others watched.
-		for before := -1; before != len(links) && !w.reached["."]; {
+		for before := -1; before != len(links) && resolver.steps > 0; {
 			before = len(links)
-			links = slices.DeleteFunc(links, func(e repo.Entry) bool {
-				watched := w.spend() && w.covers(e.Path, true)
-				if watched {
-					w.follow(t, e)
+			resolver.steps -= len(links)
+			links = slices.DeleteFunc(links, func(link string) bool {
+				if !w.coversLink(link) {
+					return false
 				}
-				return watched
+				way := resolver.follow(t, link)
+				for _, at := range append(way.links, way.end) {
+					w.reached[at] = true
+				}
+				return true
 			})
 		}
+	}
+	if resolver.steps <= 0 {
+		w.reached["."] = true
 	}
 	return w
 }
 
-func (w *watchlist) spend() bool {
-	w.steps++
-	if w.steps > maxWatchSteps {
-		w.reached["."] = true
-	}
-	return w.steps <= maxWatchSteps
-}
-
-// follow resolves a link as the kernel would, and watches each link on the way
-// and the place where it ends.
-func (w *watchlist) follow(t *repo.Tree, link repo.Entry) {
-	at, rest := link.Path, []string(nil)
-	for hops := 0; w.spend(); {
-		if e := t.Find(at); e != nil && e.Mode == repo.ModeSymlink {
-			w.reached[at], hops = true, hops+1
-			if hops > maxHops || path.IsAbs(e.Target) {
-				return
-			}
-			at, rest = path.Dir(at), append(strings.Split(e.Target, "/"), rest...)
-			w.steps += len(rest)
-		}
-		if len(rest) == 0 {
-			w.reached[at] = true
-			return
-		}
-		at, rest = path.Join(at, rest[0]), rest[1:]
-		if at == ".." {
-			return // out of the tree, which has its own warning
-		}
-	}
-}
-
-// covers reports whether p is watched. A link or a submodule also is when it
-// stands where a directory on the way to a watched path would.
-func (w *watchlist) covers(p string, link bool) bool {
-	if w.patterns.Match(p) || link && w.patterns.Below(p) {
+func (w *watchlist) covers(p string) bool {
+	if w.patterns.Match(p) {
 		return true
 	}
 	for ; len(w.reached) > 0; p = path.Dir(p) {
@@ -92,9 +86,14 @@ func (w *watchlist) covers(p string, link bool) bool {
 	return false
 }
 
+// coversLink also takes in a link or a submodule that stands where a directory on
+// the way to a watched path would.
+func (w *watchlist) coversLink(p string) bool { return w.covers(p) || w.patterns.Through(p) }
+
 func (w *watchlist) watches(c Change) bool {
-	link := func(e *repo.Entry) bool {
-		return e != nil && (e.Mode == repo.ModeSymlink || e.Mode == repo.ModeSubmodule)
+	link := func(e *repo.Entry) bool { return e != nil && !regular(e) }
+	if link(c.Old) || link(c.New) || sameEntry(c.Old, c.New) {
+		return w.coversLink(c.Path)
 	}
-	return w.covers(c.Path, link(c.Old) || link(c.New) || sameEntry(c.Old, c.New))
+	return w.covers(c.Path)
 }

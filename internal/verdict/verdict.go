@@ -35,6 +35,8 @@ const (
 	BadTarget
 	NulInTarget
 	LinkOut
+	Pointer
+	Submodule
 
 	// Of BadTree, as a whole.
 	ManyFiles

@@ -43,10 +43,10 @@ func (t Tree) With(path string, f File) Tree {
 
 // Commit is a commit to make. Root, if set, stands in place of Files.
 type Commit struct {
-	Parents         []repo.SHA
-	Files           Tree
-	Root            repo.SHA
-	Author, Subject string
+	Parents               []repo.SHA
+	Files                 Tree
+	Root                  repo.SHA
+	Author, Subject, Body string
 }
 
 // Repo is the server's repo, and the host's store of what was fetched from it.
@@ -133,6 +133,9 @@ func (r *Repo) Add(c Commit) repo.SHA {
 	}
 	raw += fmt.Sprintf("author %s <ops@example.com> %d +0000\ncommitter %[1]s <ops@example.com> %[2]d +0000\n\n%s\n",
 		c.Author, 1_700_000_000+len(r.commits), c.Subject)
+	if c.Body != "" {
+		raw += "\n" + c.Body + "\n"
+	}
 	id := objectID("commit", raw)
 	r.commits[id] = c
 	return id
@@ -266,7 +269,7 @@ func (r repoView) Range(base, tip repo.SHA, limit int) ([]repo.SHA, error) {
 func (r repoView) Commit(sha repo.SHA) (repo.Commit, error) {
 	return read(r.p, "Repo.Commit", func() (repo.Commit, error) {
 		c, err := r.disk.commit(sha)
-		return repo.Commit{Tree: c.Root, Parents: c.Parents, Author: c.Author, Subject: c.Subject}, err
+		return repo.Commit{Tree: c.Root, Parents: c.Parents, Author: c.Author, Subject: c.Subject, Body: c.Body}, err
 	})
 }
 
