@@ -49,6 +49,7 @@ func metrics(all []gate.Status) string {
 	flag("paused", "the instance is paused.", func(s gate.Status) bool { return s.Paused })
 	flag("outside_hours", "the hours or a freeze let no apply start now.", func(s gate.Status) bool { return s.Opens != nil })
 	flag("fault", "the last run failed, or an apply could not start.", func(s gate.Status) bool { return s.Fault != nil })
+	gauge("drift_files", "Synced files that differ from the applied commit.", func(s gate.Status) int64 { return int64(s.DriftCount) })
 	gauge("outbox_messages", "Messages that wait for the listener.", func(s gate.Status) int64 { return int64(s.Outbox) })
 	gauge("outbox_age_seconds", "How long the oldest of them has waited, or 0.", func(s gate.Status) int64 {
 		if s.OutboxSince == nil {

@@ -58,7 +58,7 @@ func (f *statusFlags) run(c *console, names []string) error {
 			if err := f.change(in); err != nil {
 				return err
 			}
-			s, err := gate.ReadStatus(in.World, !f.metrics)
+			s, err := gate.ReadStatus(in.World, true)
 			if err != nil {
 				all = append(all, gate.Unreadable(in.World, err))
 				return err
@@ -176,7 +176,10 @@ func describe(s gate.Status, now time.Time) string {
 		row("policy", "sha256:%s", s.Policy)
 	}
 	if s.DriftCount > 0 {
-		row("drift", "%d edited on the host:\n%s", s.DriftCount, strings.Join(s.Drift, "\n"))
+		row("drift", "%d changed on the host; see: pullgate diff %s", s.DriftCount, s.Instance)
+		for _, label := range s.Drifted.Labels() {
+			row("", "%s", plain.Clean(label))
+		}
 	}
 	if s.DriftUnchecked != nil {
 		row("drift", "unchecked: %s", *s.DriftUnchecked)

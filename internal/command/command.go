@@ -4,7 +4,7 @@ package command
 import "time"
 
 // Workspace is where Export put things.
-type Workspace struct{ Tree, OldTree, ChangedFiles string }
+type Workspace struct{ Tree, OldTree, ChangedFiles, SyncedFiles string }
 
 // Role is the config key of a command.
 type Role string

@@ -13,6 +13,7 @@ import (
 	"pullgate/internal/instance"
 	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
+	"pullgate/internal/syncplan"
 )
 
 // Instance is the effective config of one instance.
@@ -34,6 +35,7 @@ type Instance struct {
 	AllowedSigners, PGPKeys, Env File
 	Secrets                      Sources
 
+	places syncplan.Places // as written; Rules has those that are in use
 	settled
 }
 
@@ -137,10 +139,11 @@ func ParseInstance(name instance.Name, path string, data []byte, policy *Policy)
 	}
 	policy = cmp.Or(policy, noPolicy())
 	c := &Instance{Name: name, Path: path, ConfinedChecks: policy.ConfinedChecks, Secrets: policy.Secrets}
+	managed := c.spreadSync(r, top, policy.instance)
 	keys := c.keys()
-	hostname, _ := os.Hostname() // it only labels messages
+	hostname, _ := os.Hostname() // without one, {host} is refused
 	keys[slices.IndexFunc(keys, func(k key) bool { return k.name == "host" })].def.text = hostname
-	c.settled = r.settle(top, keys, policy.instance)
+	c.settled = r.settle(top, keys, managed)
 	for _, s := range c.sections() {
 		if s.check != nil {
 			s.check()

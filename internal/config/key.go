@@ -40,6 +40,7 @@ type field struct {
 	choices    []string // of a text, or of a list's entries
 	form       form     // likewise
 	required   bool
+	byHost     bool // see perHost
 	secretFile bool // a policy that allows only systemd credentials forbids the key
 	// zeroIsOff marks a zero that lifts a restriction, and so is the loosest
 	// value although it is the smallest.

@@ -13,6 +13,7 @@ import (
 
 	"pullgate/internal/digest"
 	"pullgate/internal/quorum"
+	"pullgate/internal/syncplan"
 	"pullgate/test/tools"
 )
 
@@ -106,13 +107,22 @@ func instanceModels(c *Instance, dir string) map[string]model {
 		quoted(dir + "/b"): func() bool { return slices.Equal(recipe.Env, []string{"A=b"}) },
 		quoted("sha256:" + digest.Of([]byte("A=a")).String()): func() bool { return slices.Equal(recipe.Env, []string{"A=a"}) },
 	}
-	from := options(func() string { return quoted(r.Sync.From) }, "''", "'a'", "'b'")
-	for bound, within := range from.bounds {
-		from.bounds[bound] = func() bool { return r.Sync.To == "" || within() }
+	place := func(got func(syncplan.Place) string, all ...string) model {
+		model := options(func() string { return quoted(got(r.Sync[0])) }, all...)
+		for bound, within := range model.bounds {
+			model.bounds[bound] = func() bool { return r.Sync == nil || within() }
+		}
+		return model
 	}
 	watchQuorum := ladder(&r.Quorum.NeedWatched, asIs, 3, 2, 1)
 	for bound, within := range watchQuorum.bounds {
 		watchQuorum.bounds[bound] = func() bool { return len(r.Watch) == 0 || within() }
+	}
+	mode := func(p syncplan.Perm) string { return strings.TrimPrefix(fmt.Sprintf("%04o", p), "0000") }
+	to := new(string)
+	syncTo := file(to)
+	for bound, within := range syncTo.bounds {
+		syncTo.bounds[bound] = func() bool { *to = append(r.Sync, syncplan.Place{})[0].To; return within() }
 	}
 	models := map[string]model{
 		"profile":    oneOf(&c.Profile, "", "p"),
@@ -144,8 +154,12 @@ func instanceModels(c *Instance, dir string) map[string]model {
 		"commands.env_file":      env,
 		"commands.report_output": tightOff(&recipe.ReportOutput),
 
-		"sync.to":     file(&r.Sync.To),
-		"sync.from":   from,
+		"sync.to":       syncTo,
+		"sync.from":     place(func(p syncplan.Place) string { return p.From }, "''", "'a'", "'b'"),
+		"sync.owner":    place(func(p syncplan.Place) string { return p.Owner.Name }, "''", "'db'", "'db:adm'"),
+		"sync.mode":     place(func(p syncplan.Place) string { return mode(p.Mode) }, "''", "'0600'", "'0644'"),
+		"sync.dir_mode": place(func(p syncplan.Place) string { return mode(p.DirMode) }, "''", "'0700'", "'0755'"),
+
 		"watch.paths": sets(&r.Watch, superset, "a", "b/**"),
 		"diff.show":   oneOf(&r.Show, "names", "stat", "patch"),
 		"diff.hide":   sets(&r.Hide, superset, "a", "b/**"),

@@ -12,7 +12,7 @@ import (
 func scope(r *gate.Rules) field {
 	f := list(&r.Paths, func(s string) (string, *mistake) { return s, badPattern(s, pattern.CheckEntry(s)) })
 	f.set = func(v value) { r.Paths, r.Scope = convert[pattern.Pattern](v.list), pattern.Scope(v.list...) }
-	return f.offAtZero()
+	return f.offAtZero().perHost()
 }
 
 func glob(s string) (string, *mistake) { return s, badPattern(s, pattern.Glob(s).Check()) }

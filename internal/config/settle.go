@@ -82,8 +82,9 @@ func (r *reader) settle(top table, keys []key, managed layers) settled {
 			}
 			e.value, e.origin = v, FromProfile
 		}
+		e.value = s.forHost(k, e.value)
 		if b, ok := managed.bounds[k.name]; ok {
-			e.takeBound(b)
+			e.takeBound(s.boundForHost(k, b))
 		}
 		k.set(e.value)
 		s.check(e)

@@ -2,28 +2,108 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"path"
+	"slices"
+	"strconv"
 	"strings"
+
+	"pullgate/internal/syncplan"
 )
 
-func (c *Instance) syncSection() section {
-	r := &c.Rules
-	return section{check: c.checkSync, keys: []key{
-		{"sync.to", patterns, text(&r.Sync.To, "", syncTarget), "A directory that is brought to the commit before `apply`."},
-		{"sync.from", patterns, text(&r.Sync.From, "", repoDir), "The directory of the repo that goes there. Unset: its top."},
-	}}
+const maxPlaces = 100
+
+// SyncKey names a key of an entry of [[sync]], counted from 0. The first has the
+// names of a single [sync].
+func SyncKey(entry int, leaf string) string {
+	return syncTable(entry) + "." + leaf
+}
+
+func syncTable(entry int) string {
+	if entry == 0 {
+		return "sync"
+	}
+	return fmt.Sprintf("sync[%d]", entry+1)
+}
+
+func (c *Instance) syncSection() (s section) {
+	if c.places == nil {
+		c.places = make(syncplan.Places, 1)
+	}
+	for i := range c.places {
+		p := &c.places[i]
+		s.keys = append(s.keys,
+			key{SyncKey(i, "to"), patterns, text(&p.To, "", syncTarget), "The directory, or the file, that is brought to the commit before `apply`."},
+			key{SyncKey(i, "from"), patterns, text(&p.From, "", repoPath).perHost(), "The directory or file of the repo that goes there. Unset: its top."},
+			key{SyncKey(i, "owner"), allowed, text(&p.Owner.Name, "", ownerName), "`\"user\"` or `\"user:group\"`, for the files and new directories. Unset: a file keeps its owner."},
+			key{SyncKey(i, "mode"), allowed, perm(&p.Mode, 0o400), "The files' mode, such as `\"0640\"`. Unset: a file keeps its mode."},
+			key{SyncKey(i, "dir_mode"), allowed, perm(&p.DirMode, 0o700), "The directories' mode. Unset: 0750 for `to` and 0755 below it, if they are new."})
+	}
+	s.check = c.checkSync
+	return s
+}
+
+// spreadSync gives each entry of [[sync]] a table of its own, and returns the
+// policy with all that it says of [sync] said of each.
+func (c *Instance) spreadSync(r *reader, top table, managed layers) layers {
+	entries, isList := top["sync"].([]table)
+	if inline, ok := top["sync"].([]any); ok {
+		for _, raw := range inline {
+			entry, _ := raw.(table) // anything else lacks "to"
+			entries = append(entries, entry)
+		}
+		isList = true
+	}
+	if !isList {
+		return managed
+	}
+	if len(entries) > maxPlaces {
+		r.refuse("sync", fmt.Sprintf("has more than %d entries", maxPlaces), "sync whole directories instead")
+		entries = entries[:maxPlaces]
+	}
+	delete(top, "sync")
+	c.places = make(syncplan.Places, max(len(entries), 1))
+	for i, entry := range entries {
+		top[syncTable(i)] = entry
+	}
+	managed.bounds, managed.defaults = forEachPlace(managed.bounds, len(entries)), forEachPlace(managed.defaults, len(entries))
+	managed.profiles = maps.Clone(managed.profiles)
+	for name, profile := range managed.profiles {
+		managed.profiles[name] = forEachPlace(profile, len(entries))
+	}
+	return managed
+}
+
+func forEachPlace[M ~map[string]V, V any](byKey M, places int) M {
+	all := maps.Clone(byKey)
+	for name, v := range byKey {
+		leaf, ofSync := strings.CutPrefix(name, "sync.")
+		for i := 1; ofSync && i < places; i++ {
+			all[SyncKey(i, leaf)] = v
+		}
+	}
+	return all
 }
 
 func (c *Instance) checkSync() {
-	r := &c.Rules
-	if c.get("sync.from").origin == FromFile && r.Sync.From != "" && r.Sync.To == "" {
-		c.missing("sync.to", "is missing, but sync.from is set", "name the directory that should hold the files")
-	}
-	if r.Sync.To == "" {
-		r.Sync.From = ""
-	}
-	if r.Sync.From != "" && r.Scope != nil && !r.Scope.Below(r.Sync.From) {
-		c.refuse("sync.from", fmt.Sprintf("%q lies outside repo.paths", r.Sync.From), fmt.Sprintf("add %q to repo.paths", r.Sync.From+"/**"))
+	r, scope := &c.Rules, c.Rules.Scope.Matcher()
+	for i, p := range c.places {
+		to := SyncKey(i, "to")
+		written := slices.ContainsFunc([]string{"from", "owner", "mode", "dir_mode"}, func(leaf string) bool {
+			e := c.get(SyncKey(i, leaf))
+			return e.origin == FromFile && !e.value.isZero()
+		})
+		switch {
+		case p.To == "" && (written || len(c.places) > 1):
+			c.missing(to, "is missing", "name the directory that should hold the files")
+		case p.To == "":
+			continue
+		case slices.ContainsFunc(r.Sync, func(other syncplan.Place) bool { return other.To == p.To }):
+			c.refuse(to, "is the same as in an earlier entry", "give each entry a place of its own; one may lie inside another")
+		case p.From != "" && !scope.Below(p.From) && !scope.Match(p.From):
+			c.refuse(SyncKey(i, "from"), fmt.Sprintf("%q lies outside repo.paths", p.From), fmt.Sprintf("add %q to repo.paths", p.From))
+		}
+		r.Sync = append(r.Sync, p)
 	}
 }
 
@@ -34,9 +114,41 @@ func syncTarget(s string) (string, *mistake) {
 	return absolutePath(s)
 }
 
-func repoDir(s string) (string, *mistake) {
+func repoPath(s string) (string, *mistake) {
 	if path.IsAbs(s) || climbs(s) || strings.Contains(s, "*") {
-		return "", &mistake{fmt.Sprintf("%.80q is not a directory of the repo", s), `write it from the top of the repo, without "..", * or a / in front, such as "hosts/web1"`}
+		return "", &mistake{fmt.Sprintf("%.80q is not a file or a directory of the repo", s),
+			`write it from the top of the repo, without "..", * or a / in front, such as "hosts/web1"`}
 	}
 	return path.Clean("/" + s)[1:], nil
+}
+
+func ownerName(s string) (string, *mistake) {
+	for _, name := range strings.SplitN(s, ":", 2) {
+		_, bad := field{form: userName}.parseText(name)
+		if bad != nil {
+			return "", &mistake{fmt.Sprintf("%.40q is not an owner", s), `write "user" or "user:group", by name or by number`}
+		}
+	}
+	return s, nil
+}
+
+// perm is a mode that has at least the bits of least.
+func perm(to *syncplan.Perm, least uint64) field {
+	f := text(new(string), "", func(s string) (string, *mistake) {
+		bits, err := strconv.ParseUint(s, 8, 32)
+		switch {
+		case err != nil || bits > 0o777:
+			return "", &mistake{fmt.Sprintf("%.24q is not a mode without set-ID and sticky bits", s), `write three octal digits after a 0, such as "0640"`}
+		case bits&least != least:
+			return "", &mistake{fmt.Sprintf("%q locks the owner out", s), fmt.Sprintf(`write at least "%04o"`, least)}
+		case bits&0o002 != 0:
+			return "", &mistake{fmt.Sprintf("%q lets every user write", s), fmt.Sprintf(`write "%04o"`, bits&^0o002)}
+		}
+		return fmt.Sprintf("%04o", bits), nil
+	})
+	f.set = func(v value) {
+		bits, _ := strconv.ParseUint(v.text, 8, 32) // 0 if it is unset
+		*to = syncplan.Perm(bits)
+	}
+	return f
 }

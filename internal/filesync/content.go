@@ -10,9 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pullgate/internal/problem"
 	"pullgate/internal/repo"
-	"pullgate/internal/safefs"
 	"pullgate/internal/syncplan"
 )
 
@@ -24,9 +22,7 @@ const maxFile = 8 << 30
 type content struct {
 	file   io.ReadCloser // nil for a link
 	target string
-	size   int64
-	perm   uint32
-	owner  safefs.Owner
+	stat   unix.Stat_t
 }
 
 func (c content) close() {
@@ -47,70 +43,77 @@ func presence(st unix.Stat_t) syncplan.Presence {
 	return syncplan.Special
 }
 
-// read opens the file or link at name. Another user may be changing it.
-func (d *dir) read(name string) (content, error) {
-	// An O_PATH handle opens no device, and what is then learnt of it stays true.
-	handle, err := d.open(name, unix.O_PATH)
-	if err != nil {
-		return content{}, err
-	}
-	defer handle.Close()
-	var st unix.Stat_t
-	if err := unix.Fstat(int(handle.Fd()), &st); err != nil {
-		return content{}, d.fail("stat", name, err)
-	}
-	c := content{size: st.Size, perm: st.Mode &^ unix.S_IFMT, owner: safefs.Owner{UID: int(st.Uid), GID: int(st.Gid)}}
+// describe is all that a stat tells: everything but the ID.
+func describe(st unix.Stat_t) syncplan.Found {
+	f := syncplan.Found{Presence: presence(st), Access: syncplan.Access{Perm: syncplan.Perm(st.Mode & 0o7777), UID: int(st.Uid), GID: int(st.Gid)}}
 	switch {
-	case presence(st) != syncplan.Present:
-		return c, d.fail("read", name, errors.New("no longer a file or a link"))
+	case f.Presence != syncplan.Present:
 	case st.Mode&unix.S_IFMT == unix.S_IFLNK:
-		buf := make([]byte, unix.PathMax)
-		n, err := unix.Readlinkat(int(handle.Fd()), "", buf)
-		c.target = string(buf[:max(n, 0)])
-		return c, d.fail("readlink", name, err)
-	case st.Size > maxFile:
-		return c, &problem.Problem{Place: "sync.to", Cause: handle.Name() + " is larger than 8 GiB, the most that is compared with a commit",
-			Fix: "move it away, or take its path out of the commit"}
+		f.Mode = repo.ModeSymlink
+	case st.Mode&0o100 != 0: // as for git, only the owner's x counts
+		f.Mode = repo.ModeExec
+	default:
+		f.Mode = repo.ModeFile
 	}
-	f, err := reopen(handle)
+	return f
+}
+
+// read opens the file or link at name. Another user may be changing it.
+func (d *dir) read(name string) (c content, err error) {
+	// An O_PATH handle opens no device, and what is then learnt of it stays true.
+	handle, err := d.openFD(name, unix.O_PATH)
 	if err != nil {
-		return c, d.fail("open", name, err)
+		return c, err
 	}
-	c.file = struct {
-		io.Reader
-		io.Closer
-	}{io.LimitReader(f, st.Size), f}
-	return c, nil
+	defer unix.Close(handle)
+	err = d.do("read", name, func() error {
+		switch err := unix.Fstat(handle, &c.stat); {
+		case err != nil:
+			return err
+		case presence(c.stat) != syncplan.Present:
+			return errors.New("no longer a file or a link")
+		case c.stat.Mode&unix.S_IFMT == unix.S_IFLNK:
+			buf := make([]byte, unix.PathMax)
+			n, err := unix.Readlinkat(handle, "", buf)
+			c.target = string(buf[:max(n, 0)])
+			return err
+		case c.stat.Size > maxFile:
+			return obstacle(d.join(name), "is larger than 8 GiB, the most that is compared with a commit", "move it away, or take its path out of the commit")
+		}
+		fd, err := unix.Open(fmt.Sprint("/proc/self/fd/", handle), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+		if err == nil {
+			f := os.NewFile(uintptr(fd), name)
+			c.file = struct {
+				io.Reader
+				io.Closer
+			}{io.LimitReader(f, c.stat.Size), f}
+		}
+		return err
+	})
+	return c, err
 }
 
-// reopen opens the very file behind an O_PATH handle for reading.
-func reopen(handle *os.File) (*os.File, error) {
-	fd, err := unix.Open(fmt.Sprint("/proc/self/fd/", handle.Fd()), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), handle.Name()), nil
-}
-
-// mode is git's, for which only the owner's x counts.
-func (c content) mode() repo.FileMode {
-	switch {
-	case c.target != "":
-		return repo.ModeSymlink
-	case c.perm&0o100 != 0:
-		return repo.ModeExec
-	}
-	return repo.ModeFile
-}
-
-// id reads the content and names it as git would.
-func (c content) id(buf []byte) (repo.SHA, error) {
-	data, size := io.Reader(c.file), c.size
+func (c content) data() io.Reader {
 	if c.file == nil {
-		data, size = strings.NewReader(c.target), int64(len(c.target))
+		return strings.NewReader(c.target)
+	}
+	return c.file
+}
+
+// hash reads the file or link at name, and names it as git would.
+func (d *dir) hash(name string, buf []byte) (syncplan.Found, unix.Stat_t, error) {
+	c, err := d.read(name)
+	if err != nil {
+		return syncplan.Found{}, c.stat, err
+	}
+	defer c.close()
+	found, size := describe(c.stat), c.stat.Size
+	if c.file == nil {
+		size = int64(len(c.target))
 	}
 	h := sha1.New()
 	fmt.Fprintf(h, "blob %d\x00", size)
-	_, err := io.CopyBuffer(h, data, buf)
-	return repo.SHA(h.Sum(nil)), err
+	_, err = io.CopyBuffer(h, c.data(), buf)
+	found.ID = repo.SHA(h.Sum(nil))
+	return found, c.stat, d.fail("read", name, err)
 }

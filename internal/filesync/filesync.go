@@ -1,175 +1,242 @@
-// Package filesync brings the directory of a [sync] section to a commit, and
-// keeps copies of what that replaces.
+// Package filesync carries out the plans of package syncplan on the real disk,
+// and keeps copies of what they replace.
 //
-// It follows no symlink there. It changes nothing in or below a directory that
-// a user other than root could change; such a directory, a container's data for
-// one, is at most read. A file is replaced in one step, and directories stay in
-// place, so that bind mounts of them stay good.
+// It walks down to each file one name at a time, by open directories, and
+// follows no symlink in a place. Root writes only where nobody else can. From
+// the first directory on the way that a place's owner can change, everything is
+// read and written as that user, who so gains nothing by a link or a rename. In
+// and below any other user's directory, nothing is changed.
+//
+// A file is replaced in one step by a new one, and never changed in place.
+// Directories stay, so that bind mounts of them stay good.
 package filesync
 
 import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"os"
 
+	"golang.org/x/sys/unix"
+
+	"pullgate/internal/instance"
 	"pullgate/internal/repo"
-	"pullgate/internal/safefs"
 	"pullgate/internal/syncplan"
 )
 
-// Files implements syncplan.Files.
+// Files implements syncplan.Files for one instance.
 type Files struct {
-	Saves string // holds the sets of copies
+	Name  instance.Name
+	State string // its directory
+	// Locked says whether Inspect may note there which files need not be read again.
+	Locked func() bool
 	// Blob streams a blob, and fails on wrong bytes.
 	Blob func(repo.SHA) (io.ReadCloser, error)
 }
 
 var _ syncplan.Files = Files{}
 
-// Inspect says what stands at each path.
-func (Files) Inspect(top string, paths []string) ([]syncplan.Found, error) {
-	found := make([]syncplan.Found, len(paths))
-	c, err := openTop(top, look)
-	if err != nil {
-		for i := range found {
-			found[i], _ = unseen(err)
-		}
-		_, err = unseen(err)
-		return found, err
-	}
-	buf := make([]byte, 64<<10)
-	for i := 0; i < len(paths) && err == nil; i++ {
-		if found[i], err = c.inspect(paths[i], buf); err != nil {
-			found[i], err = unseen(err)
-		}
-		found[i].Theirs = c.way[len(c.way)-1].theirs
-	}
-	return found, errors.Join(err, c.leave(0))
-}
-
-func unseen(err error) (syncplan.Found, error) {
-	switch {
-	case missing(err):
-		return syncplan.Found{Presence: syncplan.Absent}, nil
-	case errors.Is(err, fs.ErrPermission):
-		return syncplan.Found{Presence: syncplan.Unchecked}, nil
-	}
-	return syncplan.Found{}, err
-}
-
-func (c *cursor) inspect(path string, buf []byte) (found syncplan.Found, err error) {
-	d, name, err := c.seek(path)
-	if err != nil {
-		return found, err
-	}
-	st, err := d.stat(name)
-	if found.Presence = presence(st); err != nil || found.Presence != syncplan.Present {
-		return found, err
-	}
-	file, err := d.read(name)
-	defer file.close()
-	if found.Mode = file.mode(); err == nil {
-		found.ID, err = file.id(buf)
-	}
-	return found, err
-}
+func (f Files) temp() string { return tempPrefix + "." + string(f.Name) }
 
 // Prepare fails if the plan could not be carried out, and else makes its copies.
 func (f Files) Prepare(plan syncplan.Plan) error {
-	if err := f.try(plan); err != nil || len(plan.Save) == 0 {
+	if err := f.try(plan, writing); err != nil {
 		return err
 	}
-	if err := safefs.EnsureDir(f.Saves, 0o700); err != nil {
-		return err
-	}
-	// A set that a crash leaves half made is named by no state, and gets pruned.
-	if err := safefs.EnsureDir(f.set(plan.SaveAs), 0o700); err != nil {
-		return err
-	}
-	if err := copyFiles(plan.Dir, f.set(plan.SaveAs), plan.Save); err != nil || len(plan.Carry) == 0 {
-		return err
-	}
-	return copyFiles(f.set(plan.CarryFrom), f.set(plan.SaveAs), plan.Carry)
-}
-
-// Sync carries a plan out.
-func (f Files) Sync(plan syncplan.Plan) error {
-	if err := safefs.EnsureDir(plan.Dir, 0o750); err != nil {
-		return err
-	}
-	err := within(plan.Dir, enter, func(c *cursor) error {
-		for _, path := range plan.Remove {
-			d, name, err := c.seek(path)
-			if err == nil {
-				err = d.unlink(name)
-			}
-			if err != nil && !missing(err) {
-				return err
-			}
+	for _, step := range plan.Put { // damage must show before the first file changes
+		if step.Entry == nil || step.Copy != nil {
+			continue
 		}
-		c.step = create
-		for _, e := range plan.Write {
-			if err := f.write(c, e); err != nil {
-				return err
-			}
+		c, err := f.fromRepo(step.Entry)
+		if err == nil {
+			_, err = io.Copy(io.Discard, c.data())
+			c.close()
 		}
-		return nil
-	})
-	if err != nil || len(plan.Restore) == 0 {
-		return err
-	}
-	return copyFiles(f.set(plan.RestoreFrom), plan.Dir, plan.Restore)
-}
-
-func (f Files) write(c *cursor, e repo.Entry) error {
-	d, name, err := c.seek(e.Path)
-	if err != nil {
-		return err
-	}
-	file := content{target: e.Target, perm: 0o644, owner: safefs.Self()}
-	switch e.Mode {
-	case repo.ModeSymlink:
-	case repo.ModeExec:
-		file.perm = 0o755
-		fallthrough
-	case repo.ModeFile:
-		if file.file, err = f.Blob(e.ID); err != nil {
+		if err != nil {
 			return err
 		}
-		defer file.close()
-	default:
-		return d.fail("write", name, fmt.Errorf("mode %o is not that of a file or a link", e.Mode))
 	}
-	return d.put(name, file)
+	return walk(func(cs cursors) error { return f.newSet(plan, cs).save(plan.Save) })
 }
 
-// copyFiles copies files and links, with their mode and owner.
-func copyFiles(from, to string, paths []string) error {
-	return within(from, look, func(source *cursor) error {
-		return within(to, create, func(dest *cursor) error {
-			for _, path := range paths {
-				if err := copyFile(source, dest, path); err != nil {
-					return err
-				}
+// Sync carries a plan out, and lists the files that had changed since it was made.
+func (f Files) Sync(plan syncplan.Plan) (late []string, err error) {
+	if err := f.checkPaths(plan); err != nil {
+		return nil, err
+	}
+	f.forgetLook()
+	s := &syncer{Files: f, buf: make([]byte, 64<<10)}
+	err = walk(func(cs cursors) error {
+		s.cursors, s.set = cs, f.newSet(plan, cs)
+		s.set.begun = len(plan.Save) > 0 // by Prepare
+		for _, dir := range plan.Sweep {
+			if err := s.sweep(dir); err != nil {
+				return err
 			}
-			return nil
-		})
+		}
+		if err := cs.each(plan.Remove, s.remove); err != nil {
+			return err
+		}
+		if err := cs.each(plan.Dirs, s.makeDir); err != nil {
+			return err
+		}
+		return cs.each(plan.Put, s.put)
 	})
+	return s.late, err
 }
 
-func copyFile(source, dest *cursor, path string) error {
-	d, name, err := source.seek(path)
+// syncer is one Sync at work.
+type syncer struct {
+	Files
+	cursors cursors
+	set     *set
+	late    []string
+	buf     []byte
+}
+
+func (s *syncer) sweep(at syncplan.Spot) error {
+	c, err := s.cursors.of(at.Place)
 	if err != nil {
 		return err
 	}
-	file, err := d.read(name)
+	d, _, err := c.seek(at.Path + "/" + tempPrefix)
+	if err != nil || d.theirs != nil {
+		return nil // no sync wrote there, or none may now
+	}
+	return errors.Join(d.discard(s.temp()), d.discard(tempPrefix))
+}
+
+func (s *syncer) remove(c *cursor, step syncplan.Step) error {
+	d, name, err := c.seek(step.Path)
+	if missing(err) {
+		return nil
+	}
+	if err == nil {
+		err = d.writable()
+	}
+	if err == nil {
+		err = (&watch{syncer: s, Step: step}).look(d, name)
+	}
+	if err != nil {
+		return err
+	}
+	return d.unlink(name, 0)
+}
+
+func (s *syncer) makeDir(c *cursor, step syncplan.Step) error {
+	d, _, err := c.reach(step.Path+"/"+tempPrefix, s.temp())
+	if err == nil {
+		err = d.writable()
+	}
+	if err != nil || step.Was.Presence != syncplan.Directory {
+		return err
+	}
+	perm := step.Was.Perm&^0o777 | step.Place.DirMode
+	d.changed = true
+	return d.with(".", unix.O_RDONLY, func(f *os.File) error { return d.fail("chmod", "", unix.Fchmod(int(f.Fd()), uint32(perm))) })
+}
+
+func (s *syncer) put(c *cursor, step syncplan.Step) (err error) {
+	var file content
+	if step.Copy != nil {
+		file, err = s.cursors.read(step.Copy.At)
+	} else {
+		file, err = s.fromRepo(step.Entry)
+	}
 	if err != nil {
 		return err
 	}
 	defer file.close()
-	if d, name, err = dest.seek(path); err != nil {
+	d, name, err := c.reach(step.Path, s.temp())
+	if err != nil {
 		return err
 	}
-	return d.put(name, file)
+	w := &watch{syncer: s, Step: step}
+	return d.put(s.temp(), name, file, func() (syncplan.Access, error) {
+		err := w.look(d, name)
+		if err == nil && w.Was.Presence == syncplan.Directory {
+			err = c.removeHollow(d, name, s.temp())
+		}
+		if step.Copy != nil {
+			return describe(file.stat).Access, err
+		}
+		return step.Place.FileAccess(step.Entry.Mode, w.Was), err
+	})
+}
+
+func (f Files) fromRepo(e *repo.Entry) (c content, err error) {
+	switch e.Mode {
+	case repo.ModeSymlink:
+		c.target = e.Target
+	case repo.ModeFile, repo.ModeExec:
+		c.file, err = f.Blob(e.ID)
+	default:
+		err = fmt.Errorf("%.200q: mode %o is not that of a file or a link", e.Path, e.Mode)
+	}
+	return c, err
+}
+
+// removeHollow takes away a directory that holds nothing but such directories.
+func (c *cursor) removeHollow(d *dir, name, temp string) error {
+	sub, err := d.sub(name, c.place, c.owner)
+	if err != nil {
+		return err
+	}
+	names, err := sub.names()
+	if err == nil {
+		err = sub.writable()
+	}
+	for _, below := range names {
+		if err == nil && below == temp {
+			err = sub.discard(temp)
+		} else if err == nil {
+			err = c.removeHollow(sub, below, temp)
+		}
+	}
+	if err := errors.Join(err, sub.close()); err != nil {
+		return err
+	}
+	return d.unlink(name, unix.AT_REMOVEDIR)
+}
+
+// watch is the last look at a file before it goes. A sync can take long, and
+// an edit made meanwhile must not be lost.
+type watch struct {
+	*syncer
+	syncplan.Step
+	seen   fingerprint
+	copied bool
+}
+
+// look brings Was up to date, and copies the file if it has changed. It ends
+// with a stat that finds nothing new, unless the file never comes to rest.
+func (w *watch) look(d *dir, name string) error {
+	for range 3 {
+		st, err := d.stat(name)
+		if err != nil && !missing(err) {
+			return err
+		}
+		if presence(st) != syncplan.Present {
+			w.Was = describe(st)
+			return nil
+		}
+		if fingerprintOf(st, repo.SHA{}) == w.seen {
+			return nil
+		}
+		now, st, err := d.hash(name, w.buf)
+		if err != nil {
+			return err
+		}
+		was := w.Was
+		if w.Was, w.seen = now, fingerprintOf(st, repo.SHA{}); now.Same(was) {
+			continue
+		}
+		if err := w.set.save([]syncplan.Step{w.Step}); err != nil {
+			return err
+		}
+		if !w.copied {
+			w.late, w.copied = append(w.late, w.Path), true
+		}
+	}
+	return nil
 }

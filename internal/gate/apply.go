@@ -141,7 +141,7 @@ func (p *process) begin() error {
 		return p.commit()
 	case errors.Is(err, errDrift):
 		st.Drift = j.sync.Drift
-		st.dropApproval(message.UnseenDrift, message.Quote(strings.Join(j.sync.Drift.Paths, "\n")), now)
+		st.dropApproval(message.UnseenDrift, message.Quote(strings.Join(j.sync.Drift.Labels(), "\n")), now)
 		return p.commit()
 	case err != nil:
 		st.Approved = nil
@@ -158,8 +158,8 @@ func (p *process) begin() error {
 		return p.commit()
 	}
 
-	st.begin(p.rules, j.sync.Plan.Saves(), p.now())
-	st.InProgress.Notes = message.Lines(st.InProgress.Notes, p.syncNotes(j.sync))
+	st.begin(p.rules, p.now())
+	p.beginSync(st.InProgress, j)
 	st.InProgress.Summary = message.Summary(j.changed, a.name())
 	if err := p.commitRunning(); err != nil {
 		st.abandon(err, p.now())
@@ -191,8 +191,8 @@ func (p *process) prepareApproved(a *Approved) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &job{sha: c.SHA, old: p.st.Applied.SHA, rollback: a.Return, changed: len(c.changes)}
-	if err := p.exportAndPlan(j, c, c.old(p.st), c.Sync.To); err != nil {
+	j := &job{sha: c.SHA, old: p.st.Applied.SHA, rollback: a.Return, changed: len(c.changes), places: c.Sync}
+	if err := p.exportAndPlan(j, c, c.old(p.st), p.rules.Recipe); err != nil {
 		return nil, err
 	}
 	if !a.Drift.Covers(j.sync.Drift) {

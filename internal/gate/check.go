@@ -16,6 +16,9 @@ func (p *process) check(c *candidate) error {
 	if r.Check == nil && r.Summary == nil {
 		return nil
 	}
+	if _, err := p.trySync(c); err != nil { // or they would run at every poll until that is mended
+		return err
+	}
 	ws, err := p.Runner.Export(c.tree, c.old(p.st), review.Paths(c.changes))
 	if err != nil {
 		return err

@@ -10,25 +10,29 @@ import (
 // question, and what the owner is shown. how says how closely to look.
 func (p *process) question(c *candidate, how review.Settings) (q Question, shown message.Question, err error) {
 	st, r := p.st, p.rules
+	sync, err := p.trySync(c)
+	if err != nil {
+		return q, shown, err
+	}
 	facts, err := review.Describe(p.Repo, st.subject(c), how)
 	if err != nil {
 		return q, shown, err
 	}
-	sync, err := p.planSync(c, c.Sync.To)
-	if err != nil {
-		return q, shown, err
-	}
 	q = Question{Release: c.Release, Return: c.back, Content: c.content, Drift: sync.Drift}
-	if sync.Unchecked > 0 && st.Drift.Count > 0 {
+	if len(sync.Plan.Unchecked) > 0 && st.Drift.Count > 0 {
 		q.Drift = st.Drift // apply saw more than run can
+	}
+	var nowhere []string
+	if r.Recipe.Apply == nil {
+		nowhere = c.Sync.Nowhere(review.Paths(c.changes))
 	}
 	applied := !st.Applied.SHA.IsZero()
 	shown = message.Question{
 		About: q.about(), Facts: facts, Scope: c.Scope, Signer: c.signer,
 		Unsure: st.Unsure, Older: c.older,
 		ScopeChanged: st.rescoped(c), Widened: !c.back && st.widened(c),
-		SyncChanged: applied && c.Sync != st.Applied.Sync,
-		Drift:       q.Drift, Unchecked: sync.Unchecked, Restores: len(sync.Plan.Restore),
+		SyncChanged: applied && !c.Sync.Equal(st.Applied.Sync),
+		Drift:       q.Drift, Unchecked: len(sync.Plan.Unchecked), Restores: sync.Restored, Nowhere: nowhere,
 		Summary: c.summary, NoSummary: c.noSummary,
 		KeepWithin: r.Recipe.KeepWithin, NoWindow: r.Recipe.KeepWithin > 0 && !st.canRevert(&q),
 		NamesOnly: r.Show == ShowNames, Terminal: !r.Chat, DiffURL: r.DiffURL,
@@ -39,7 +43,7 @@ func (p *process) question(c *candidate, how review.Settings) (q Question, shown
 
 func (st *State) subject(c *candidate) review.Subject {
 	s := review.Subject{Tree: c.tree, Scope: c.Scope, Bases: c.baseTrees(), Changes: c.changes, Applied: st.Applied.SHA, Back: c.back,
-		Rescoped: st.rescoped(c), Copied: []string{c.Sync.From}}
+		Rescoped: st.rescoped(c), Copied: c.Sync.Sources()}
 	for _, m := range st.Marks {
 		if m.Why.ByOwner() {
 			s.Declined = append(s.Declined, review.Declined{SHA: m.SHA, Skipped: m.Why == verdict.Skipped, SameFiles: m.Content == c.content})

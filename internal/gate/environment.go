@@ -11,7 +11,7 @@ func (p *process) environment(j *job) []string {
 	if j.rollback {
 		flag = "1"
 	}
-	return []string{
+	env := []string{
 		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		"PULLGATE_INSTANCE=" + string(p.Name),
 		"PULLGATE_SHA=" + j.sha.String(),
@@ -22,6 +22,10 @@ func (p *process) environment(j *job) []string {
 		"PULLGATE_FAILED_SHA=" + p.st.Held.String(),
 		"PULLGATE_ROLLBACK=" + flag,
 	}
+	if j.ws.SyncedFiles != "" {
+		env = append(env, "PULLGATE_SYNCED_FILES="+j.ws.SyncedFiles)
+	}
+	return env
 }
 
 // withEnv adds the env file's variables, which may replace PATH.

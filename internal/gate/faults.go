@@ -8,6 +8,7 @@ import (
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
 	"pullgate/internal/spool"
+	"pullgate/internal/syncplan"
 )
 
 // FaultKind is what a run failed at.
@@ -17,6 +18,7 @@ const (
 	FaultConfig FaultKind = "config"
 	FaultPolicy FaultKind = "policy"
 	FaultFetch  FaultKind = "fetch"
+	FaultSync   FaultKind = "sync"
 	FaultOther  FaultKind = "other"
 	// Only status has these: a run does not fail at them, or cannot save that.
 	FaultApply FaultKind = "apply"
@@ -32,6 +34,8 @@ func (k FaultKind) trouble() message.Trouble {
 		return message.PolicyRefuses
 	case FaultFetch:
 		return message.FetchFails
+	case FaultSync:
+		return message.SyncBlocked
 	}
 	return message.RunsFail
 }
@@ -60,6 +64,9 @@ func kindOf(err error) FaultKind {
 	if _, ok := errors.AsType[fetchError](err); ok {
 		return FaultFetch
 	}
+	if _, ok := errors.AsType[*syncplan.Obstacle](err); ok {
+		return FaultSync
+	}
 	return FaultOther
 }
 
@@ -67,13 +74,13 @@ func kindOf(err error) FaultKind {
 func causeOf(err error) string { return plain.CleanLines(plain.Shorten(err.Error(), 2000)) }
 
 // fault records a failed run. The owner hears of it once it has lasted, and
-// then daily; of a policy's refusal, at once.
+// then daily; of a policy's refusal or an obstacle to the sync, at once.
 func (st *State) fault(err error, now time.Time) {
 	f, kind := &st.Fault, kindOf(err)
 	if f.Kind == "" {
 		f.Since = now
 	}
-	refused := kind == FaultPolicy && f.Kind != FaultPolicy
+	refused := kind == FaultPolicy && f.Kind != FaultPolicy || kind == FaultSync && f.Told.IsZero()
 	f.Kind, f.Cause = kind, causeOf(err)
 	if refused || now.Sub(f.Told) >= day && now.Sub(f.Since) >= st.AlertAfter {
 		f.Told = now

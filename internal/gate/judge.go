@@ -26,7 +26,7 @@ func (p *process) judge(r Release) (*candidate, error) {
 	}
 	c.content = c.tree.Digest()
 	if len(r.Scope) > 0 {
-		if len(c.changes) == 0 && r.Sync == st.Applied.Sync && sameEntries(r.Scope, st.Applied.Scope) && !st.unclean() {
+		if len(c.changes) == 0 && r.Sync.Equal(st.Applied.Sync) && sameEntries(r.Scope, st.Applied.Scope) && !st.unclean() {
 			return nil, &verdict.Verdict{Kind: verdict.Unchanged}
 		}
 		if slices.ContainsFunc(st.Marks, func(m Mark) bool { return m.Why.ByOwner() && m.Content == c.content }) {
@@ -56,10 +56,16 @@ func (p *process) forward(sha repo.SHA) (older bool, err error) {
 
 // inScope refuses a tree that is empty only because of the host's settings.
 func (c *candidate) inScope() error {
+	empty := 0
+	for _, place := range c.Sync {
+		if place.Empty(c.tree) {
+			empty++
+		}
+	}
 	switch {
 	case len(c.Scope) > 0 && len(c.tree.Entries) == 0:
 		return &verdict.Verdict{Kind: verdict.Empty, Flaw: verdict.EmptyScope}
-	case c.Sync.From != "" && len(c.tree.Under(c.Sync.From)) == 0:
+	case empty > 0 && (!c.back || empty == len(c.Sync)): // a place that was added since must not bar the way back
 		return &verdict.Verdict{Kind: verdict.Empty, Flaw: verdict.EmptySync}
 	}
 	return nil

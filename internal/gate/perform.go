@@ -26,22 +26,27 @@ func (p *process) perform(pr *Progress, j *job) (f *failure, done bool) {
 		f := &failure{text: message.Result(role, res)}
 		if res.Outcome == command.NotStarted {
 			f.fault = errors.New(string(role) + ": " + res.Detail)
-			f.untouched = role == command.Apply && j.sync.Plan.Empty()
+			f.untouched = role == command.Apply && j.sync.Plan.Empty() && pr.SyncCuts == 0
 		}
 		return f
 	}
 
-	if pr.Step == StepApply {
-		if j.sync.Plan.Dir != "" {
-			if err := p.Files.Sync(j.sync.Plan); err != nil {
-				return &failure{text: message.SyncFailed(err), fault: err}, true
-			}
+	if pr.Syncing {
+		if err := p.sync(pr, j); err != nil {
+			return &failure{text: message.SyncFailed(err), fault: err}, true
 		}
-		if recipe.Apply != nil {
-			res := run(command.Apply, recipe.Apply)
-			if res.Outcome != command.Passed {
-				return fail(command.Apply, res), res.Outcome != command.Killed || !p.Clock.Stopping()
-			}
+	}
+	if pr.Syncing && recipe.hasCommand() {
+		pr.Syncing = false
+		if p.commitRunning() != nil { // no command may start while the disk says that none has
+			p.st.syncAgain(p.now())
+			return nil, false
+		}
+	}
+	if pr.Step == StepApply && recipe.Apply != nil {
+		res := run(command.Apply, recipe.Apply)
+		if res.Outcome != command.Passed {
+			return fail(command.Apply, res), res.Outcome != command.Killed || !p.Clock.Stopping()
 		}
 	}
 	if recipe.Health == nil {

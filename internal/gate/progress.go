@@ -37,6 +37,10 @@ type Progress struct {
 	// Running is on disk before a command starts; found at a start, it means a
 	// cut-off. Without it, the step is due and safe to begin.
 	Running bool `json:"running"`
+	// Syncing says that no command of the running step has started, so that a
+	// cut-off needs no pause. SyncCuts counts such cut-offs.
+	Syncing  bool `json:"syncing,omitempty"`
+	SyncCuts int  `json:"sync_cuts,omitempty"`
 
 	Release                   // the one that was approved, also in a rollback
 	Question spool.QuestionID `json:"question"`
@@ -77,15 +81,14 @@ func (pr *Progress) event(kind EventKind, now time.Time) Event {
 const maxPast = 10
 
 // begin turns the approval into an apply. Every other question showed a host
-// that is about to change. saved holds the edits that the sync will overwrite.
-func (st *State) begin(r *Rules, saved syncplan.SaveID, now time.Time) {
+// that is about to change.
+func (st *State) begin(r *Rules, now time.Time) {
 	a, recipe := st.Approved, r.Recipe
 	st.Approved, st.Drift = nil, syncplan.Drift{}
 	st.voidAll(message.ApplyStarted, now)
 	st.unmark(func(m Mark) bool { return m.Why == verdict.Unchanged })
-	st.reserve(saved)
-	if saved != 0 || !st.unclean() {
-		st.Applied.Edits = saved
+	if !st.unclean() {
+		st.Applied.Edits = 0
 	}
 	pr := &Progress{Phase: PhaseApply, Step: StepApply, Running: true, Release: a.Release, Question: a.ID,
 		Content: a.Content, Return: a.Return, Recipe: recipe, Started: now, Notes: a.Warnings,
@@ -97,10 +100,6 @@ func (st *State) begin(r *Rules, saved syncplan.SaveID, now time.Time) {
 	st.InProgress = pr
 	st.record(Event{Event: EventStarted, SHA: pr.SHA, Question: pr.Question}, now)
 }
-
-// reserve keeps a later set of copies from getting the same ID, which comes
-// from the counter of messages while the clock is behind that.
-func (st *State) reserve(id syncplan.SaveID) { st.LastSeq = max(st.LastSeq, spool.Seq(id)) }
 
 // abandon takes back a begin after which nothing ran.
 func (st *State) abandon(cause error, now time.Time) {
@@ -139,6 +138,7 @@ func (st *State) passed(code spool.Code, now time.Time) {
 // makeApplied makes the release in progress the applied one.
 func (st *State) makeApplied() {
 	pr, old := st.InProgress, st.Applied
+	old.Edits = 0
 	// Going back lifts no verdict, or the commit that failed would return at once.
 	st.unmark(func(m Mark) bool { return m.SHA == pr.SHA || !pr.Return && !m.Why.ByOwner() })
 	for _, r := range st.Dirty {

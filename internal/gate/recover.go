@@ -16,6 +16,9 @@ import (
 func (p *process) recover() (err error) {
 	st := p.st
 	restored := st.Serial < p.witness
+	if !restored && st.InProgress.onlySyncing() {
+		st.syncAgain(p.now())
+	}
 	if restored || st.InProgress != nil && st.InProgress.Running {
 		if err := p.Store.Pause(PausedByFailure); err != nil {
 			return err

@@ -12,9 +12,9 @@ import (
 type Release struct {
 	SHA   repo.SHA        `json:"sha,omitzero"`
 	Scope pattern.List    `json:"scope,omitempty"`
-	Sync  syncplan.Target `json:"sync,omitzero"`
-	// Edits are the files edited on the host that the next apply overwrote.
-	// Coming back to this release restores them.
+	Sync  syncplan.Places `json:"sync,omitzero"`
+	// Edits are the files changed on the host that a later apply overwrote, and
+	// that undoing it restores. They count only until an apply is kept.
 	Edits syncplan.SaveID `json:"edits,omitempty"`
 	// Left says that the owner rolled back from it.
 	Left bool `json:"left,omitempty"`
@@ -24,7 +24,7 @@ type Release struct {
 func (r Release) same(other Release) bool { return r.SHA == other.SHA && r.sameShape(other) }
 
 func (r Release) sameShape(other Release) bool {
-	return r.Sync == other.Sync && r.Scope.Equal(other.Scope)
+	return r.Sync.Equal(other.Sync) && r.Scope.Equal(other.Scope)
 }
 
 // unclean reports whether the host may differ from the applied commit.

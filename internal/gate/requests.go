@@ -110,9 +110,9 @@ func serve(w World, say message.Writer, word spool.Word, who Answerer) (answer s
 	}
 	switch word {
 	case spool.WordStatus:
-		s, err := ReadStatus(w, false)
+		s, err := ReadStatus(w, true)
 		say.Subjects = s.Subjects
-		return say.Status(message.Status{Applied: s.Applied, Tip: s.Tip, Held: s.Held, LastFetch: s.LastFetch, WaitingFor: s.WaitingFor}), err
+		return say.Status(message.Status{Applied: s.Applied, Tip: s.Tip, Held: s.Held, LastFetch: s.LastFetch, WaitingFor: s.WaitingFor, Drift: s.Drifted}), err
 	case spool.WordHistory:
 		events, err := w.Store.History()
 		return say.History(happenings(events)), err

@@ -20,7 +20,7 @@ func Rollback(w World, sha repo.Prefix) (asked repo.SHA, err error) {
 		if err != nil {
 			return err
 		}
-		if target.Sync.To != r.Sync.To {
+		if target.SHA != st.Applied.SHA { // only undoing a failed apply restores hand edits
 			target.Edits = 0
 		}
 		target.Sync, target.Left = r.Sync, false

@@ -75,7 +75,7 @@ type Rules struct {
 
 	Check, Summary []string
 	CheckTimeout   time.Duration
-	Sync           syncplan.Target
+	Sync           syncplan.Places
 	Recipe         Recipe
 
 	Hours schedule.Hours
@@ -108,7 +108,7 @@ type Recipe struct {
 
 func (r *Rules) treeLimits() review.Limits {
 	return review.Limits{Files: r.MaxFiles, Bytes: r.MaxTreeBytes,
-		RefuseSymlinks: r.RefuseSymlinks, RefuseIncomplete: r.RefuseIncomplete, Copied: []string{r.Sync.From}}
+		RefuseSymlinks: r.RefuseSymlinks, RefuseIncomplete: r.RefuseIncomplete, Copied: r.Sync.Sources()}
 }
 
 func (r *Rules) release(sha repo.SHA) Release { return Release{SHA: sha, Scope: r.Scope, Sync: r.Sync} }

@@ -78,6 +78,9 @@ func (p *process) round() error {
 // poll does a run's work, and reports whether it fetched.
 func (p *process) poll() (fetched bool, err error) {
 	stall, err := p.expire()
+	if err == nil {
+		err = p.watchDrift()
+	}
 	if err != nil {
 		return false, err
 	}

@@ -64,6 +64,8 @@ type State struct {
 	Shown    []spool.Message `json:"shown,omitempty"`
 	// Drift is what apply found edited and run could not see.
 	Drift syncplan.Drift `json:"drift,omitzero"`
+	// DriftTold is what the last look found, and the owner knows.
+	DriftTold syncplan.Drift `json:"drift_told,omitzero"`
 
 	// The last day's questions and verdict notices, for their limits.
 	Asks      []time.Time `json:"asks,omitempty"`

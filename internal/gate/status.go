@@ -2,13 +2,11 @@ package gate
 
 import (
 	"bytes"
-	"fmt"
 	"time"
 
 	"pullgate/internal/digest"
 	"pullgate/internal/instance"
 	"pullgate/internal/message"
-	"pullgate/internal/plain"
 	"pullgate/internal/repo"
 	"pullgate/internal/syncplan"
 	"pullgate/internal/verdict"
@@ -39,7 +37,7 @@ type Status struct {
 	// Outbox counts the messages that the listener has not delivered.
 	Outbox      int        `json:"outbox"`
 	OutboxSince *time.Time `json:"outbox_since"`
-	// Drift is the first hundred of DriftCount files edited on the host.
+	// Drift is the first hundred of DriftCount files changed on the host.
 	Drift          []string `json:"drift"`
 	DriftCount     int      `json:"drift_count"`
 	DriftUnchecked *string  `json:"drift_unchecked"`
@@ -51,6 +49,8 @@ type Status struct {
 	Scheduled *ScheduledStatus `json:"scheduled"`
 	Freeze    *Frozen          `json:"freeze"`
 
+	// Drifted is Drift with what happened to each file.
+	Drifted syncplan.Drift `json:"-"`
 	// Refusal is ConfigError as an error.
 	Refusal error `json:"-"`
 }
@@ -88,8 +88,8 @@ func stamp(t time.Time) *time.Time {
 	return new(t.UTC().Truncate(time.Second))
 }
 
-// ReadStatus takes no lock and writes nothing. Looking for drift reads the
-// whole synced directory, so it is a choice.
+// ReadStatus takes no lock and writes nothing. Looking for drift goes through
+// all synced files, so it is a choice.
 func ReadStatus(w World, withDrift bool) (s Status, err error) {
 	p := &process{World: w}
 	if err := p.load(); err != nil {
@@ -156,7 +156,7 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 	wait.Config = p.ConfigPath
 	p.showHours(&s, now)
 	s.WaitingFor = st.say().Waiting(wait)
-	if withDrift && st.InProgress == nil && st.Applied.Sync.To != "" {
+	if withDrift && st.canDrift() {
 		p.showDrift(&s)
 	}
 	return s, nil
@@ -167,21 +167,4 @@ func Unreadable(w World, err error) Status {
 	paused, _ := w.Store.Paused() // err has the reason
 	return Status{Instance: w.Name, Paused: paused != "", Drift: []string{}, WaitingFor: message.Writer{Instance: w.Name}.Waiting(message.Wait{For: message.NeedState}),
 		Fault: &FaultStatus{FaultState, causeOf(err), *stamp(w.Clock.Now())}}
-}
-
-func (p *process) showDrift(s *Status) {
-	var found syncplan.Result
-	c, err := p.compare(p.st.Applied, true)
-	if err == nil {
-		found, err = p.planSync(c, c.Sync.To)
-	}
-	for _, at := range found.Drift.Paths {
-		s.Drift = append(s.Drift, plain.Clean(at))
-	}
-	s.DriftCount = found.Drift.Count
-	if err != nil {
-		s.DriftUnchecked = new(causeOf(err))
-	} else if found.Unchecked > 0 {
-		s.DriftUnchecked = new(fmt.Sprintf("%d paths cannot be read", found.Unchecked))
-	}
 }

@@ -20,21 +20,32 @@ type job struct {
 	rollback bool
 	changed  int // paths
 	ws       command.Workspace
-	sync     syncplan.Result
+	places   syncplan.Places // none if the step has no sync
+	sync     syncplan.Survey
 }
 
-// exportAndPlan exports a phase's trees, and then plans the sync of dir: the export can
-// take long, and an edit made meanwhile must not be missed.
-func (p *process) exportAndPlan(j *job, c *candidate, old *repo.Tree, dir string) (err error) {
-	j.ws, err = p.Runner.Export(c.tree, old, review.Paths(c.changes))
+// exportAndPlan exports a phase's trees, if a command will read them, and then
+// plans the sync: the export can take long, and the question must have shown an
+// edit made meanwhile.
+func (p *process) exportAndPlan(j *job, c *candidate, old *repo.Tree, recipe Recipe) (err error) {
+	changed := review.Paths(c.changes)
+	if recipe.hasCommand() {
+		j.ws, err = p.Runner.Export(c.tree, old, changed)
+	}
 	if err == nil {
-		j.sync, err = p.planSync(c, dir)
+		j.sync, err = p.planSync(c, j.places)
+	}
+	if err == nil && recipe.hasCommand() && len(j.places) > 0 {
+		changed, synced := j.sync.Changed(changed)
+		j.ws, err = p.Runner.List(j.ws, changed, synced)
 	}
 	return err
 }
 
+func (r Recipe) hasCommand() bool { return r.Apply != nil || r.Health != nil }
+
 // prepareDue makes the job of a step that was not begun by this approval's own
-// write: a rollback, or what SIGTERM put off.
+// write: a rollback, a sync that was cut off, or what SIGTERM put off.
 func (p *process) prepareDue(pr *Progress) (*job, error) {
 	st, target := p.st, pr.Release
 	j := &job{sha: pr.SHA, old: st.Applied.SHA, rollback: pr.Return}
@@ -47,15 +58,14 @@ func (p *process) prepareDue(pr *Progress) (*job, error) {
 		return nil, err
 	}
 	old := c.old(st)
+	c.back = j.rollback
 	if pr.Phase == PhaseRollback {
-		c.back = true
 		old = c.bases[slices.IndexFunc(c.bases, func(b base) bool { return b.same(pr.Release) })].tree
 	}
-	dir := ""
 	if pr.Step == StepApply {
-		dir = pr.Sync.To
+		j.places = pr.Sync
 	}
-	if err := p.exportAndPlan(j, c, old, dir); err != nil {
+	if err := p.exportAndPlan(j, c, old, pr.Recipe); err != nil {
 		return nil, err
 	}
 	return j, p.saveEdits(j)
@@ -115,8 +125,8 @@ func (p *process) startDue(pr *Progress) (*job, error) {
 		if p.Clock.Stopping() {
 			return nil, nil
 		}
-		p.st.reserve(j.sync.Plan.Saves())
-		pr.Running, pr.Stuck, pr.Notes = true, false, message.Lines(pr.Notes, p.syncNotes(j.sync))
+		pr.Running, pr.Stuck = true, false
+		p.beginSync(pr, j)
 		if err = p.commitRunning(); err == nil {
 			return j, nil
 		}

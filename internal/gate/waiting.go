@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"pullgate/internal/message"
+	"pullgate/internal/syncplan"
 )
 
 // waitingFor is what has to happen next.
@@ -18,7 +19,7 @@ func (p *process) waitingFor(busy bool, outbox []Waiting, now time.Time) message
 		return message.Wait{For: message.NeedRestoreChecked}
 	case busy:
 		return step(message.NeedApplyEnded)
-	case pr != nil && pr.Running:
+	case pr != nil && pr.Running && !pr.onlySyncing():
 		return step(message.NeedCutOffChecked)
 	case st.window() != nil:
 		return message.Wait{For: message.NeedKeep, SHA: pr.SHA, Until: pr.Window.Expires}
@@ -59,7 +60,7 @@ func (p *process) waitingFor(busy bool, outbox []Waiting, now time.Time) message
 // scopeKeys names the settings that can leave a host with no file.
 func (r *Rules) scopeKeys() string {
 	switch {
-	case r.Sync.From == "":
+	case !slices.ContainsFunc(r.Sync, func(p syncplan.Place) bool { return p.From != "" }):
 		return "repo.paths"
 	case len(r.Scope) == 0:
 		return "sync.from"

@@ -174,6 +174,8 @@ type Received struct {
 type Runner interface {
 	// Export replaces this process's trees with fresh ones. old may be nil.
 	Export(tree, old *repo.Tree, changed []string) (command.Workspace, error)
+	// List rewrites the list of changed files, and adds that of their paths on the host.
+	List(ws command.Workspace, changed, synced []string) (command.Workspace, error)
 	// Clear removes all trees, also those that a crash left.
 	Clear() error
 	// Run runs one command to its end.

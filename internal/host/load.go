@@ -62,6 +62,7 @@ func (h *Host) check(cfg *config.Instance) (_ *checked, err error) {
 	c.keys.PGP, err = parseKeys("signatures.pgp_keys", cfg.PGPKeys, signature.ParsePGP)
 	note(err)
 
+	problems = append(problems, resolveOwners(cfg.Rules.Sync)...)
 	if cfg.Rules.Chat {
 		c.listener, err = lookupListener(cfg.ListenerUser, cfg.Name)
 		note(err)

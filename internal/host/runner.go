@@ -24,6 +24,10 @@ func (r runner) Export(tree, old *repo.Tree, changed []string) (command.Workspac
 	return r.trees().Export(tree, old, changed)
 }
 
+func (r runner) List(ws command.Workspace, changed, synced []string) (command.Workspace, error) {
+	return r.trees().List(ws, changed, synced)
+}
+
 func (r runner) Clear() error { return r.trees().Clear() }
 
 func (r runner) Run(c command.Spec) command.Result {
@@ -38,5 +42,5 @@ func (r runner) Run(c command.Spec) command.Result {
 }
 
 func (h *Host) files() syncplan.Files {
-	return filesync.Files{Saves: h.inState(syncplan.SavesDir), Blob: h.repo.Blob}
+	return filesync.Files{Name: h.name, State: h.dirs.StateOf(h.name), Locked: func() bool { return h.locked }, Blob: h.repo.Blob}
 }

@@ -5,6 +5,7 @@ import (
 
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
+	"pullgate/internal/syncplan"
 )
 
 // The answers to chat commands.
@@ -63,6 +64,7 @@ type Status struct {
 	Applied, Tip, Held *repo.SHA
 	LastFetch          *time.Time
 	WaitingFor         string
+	Drift              syncplan.Drift
 }
 
 func (w Writer) Status(s Status) spool.Message {
@@ -79,7 +81,7 @@ func (w Writer) Status(s Status) spool.Message {
 	if s.LastFetch != nil {
 		fetched = format("Last fetch: %s", clockTime(*s.LastFetch))
 	}
-	return w.answer("status", row("Applied: ", s.Applied), row("Newest: ", s.Tip), row("⚠ Failed: ", s.Held), fetched, Quote(s.WaitingFor))
+	return w.answer("status", row("Applied: ", s.Applied), row("Newest: ", s.Tip), row("⚠ Failed: ", s.Held), driftLine(s.Drift), fetched, Quote(s.WaitingFor))
 }
 
 // Happening is an event of the history.

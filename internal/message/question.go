@@ -33,8 +33,9 @@ type Question struct {
 	SyncChanged  bool
 
 	Drift     syncplan.Drift
-	Unchecked int // paths that could not be looked at for drift
-	Restores  int // files that were edited on the host
+	Unchecked int      // paths that could not be looked at for drift
+	Restores  []string // hand edits that come back
+	Nowhere   []string // changes that nothing takes to the host
 
 	Summary   []byte
 	NoSummary string // why not

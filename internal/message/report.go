@@ -7,7 +7,6 @@ import (
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 )
 
 // Apply is what a report needs to know of an apply.
@@ -77,24 +76,9 @@ const (
 // WasCutOff is the cause of the rollback that follows a cut-off.
 func WasCutOff(a Apply) spool.HTML { return Lines(a.Cause, format("The %s was cut off.", a.Phase)) }
 
-// SyncFailed is the cause of an apply that could not write its files.
-func SyncFailed(err error) spool.HTML { return "The sync failed:\n" + Quote(err.Error()) }
-
 // Result is how a command ended, with the end of its output if res has any.
 func Result(role command.Role, res command.Result) spool.HTML {
 	return Lines(spool.HTML(role)+": "+brief(res.Detail), quoteEnd(res.Output))
-}
-
-// SyncNotes says what a sync replaced, and what it could not. copies is the
-// directory that holds the edited files.
-func SyncNotes(s syncplan.Result, copies string) (text spool.HTML) {
-	if len(s.Left) > 0 {
-		text = format("⚠ Files in another user's directory (%d) stay as they are, such as %s.", len(s.Left), brief(s.Left[0]))
-	}
-	if s.Drift.Count > 0 {
-		text = Lines(text, format("Files edited on the host (%d) were first copied to %s.", s.Drift.Count, Mono(copies)))
-	}
-	return text
 }
 
 // report puts the notes before the last line. They can be long, and give way to

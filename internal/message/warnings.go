@@ -2,6 +2,7 @@ package message
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"pullgate/internal/plain"
@@ -99,9 +100,8 @@ func (w Writer) Warnings(q Question) spool.HTML {
 	if q.PartUnsigned {
 		unsigned += format(", of the newest %d", review.MaxBeneath)
 	}
-	all = append(all, counted(
+	kinds := []warning{
 		listed("Watched path changed", q.Watched, Mono),
-		listed("Would overwrite files edited on the host", review.Warning[string]{Count: q.Drift.Count, Examples: q.Drift.Paths}, Mono),
 		listed("Invisible or bidirectional characters in added lines", q.Invisible, Mono),
 		listed("Invisible or bidirectional characters in a file's name", q.OddNames, Mono),
 		listed("Symlink out of the tree", q.OutOfTree, link),
@@ -111,13 +111,13 @@ func (w Writer) Warnings(q Question) spool.HTML {
 		listed("Same files as a commit that you skipped or undid", q.Alike, short),
 		listed("Hidden as a copy of a file in diff.hide", q.Copies, Mono),
 		listed(unsigned, q.Unsigned, short),
-	)...)
+	}
+	all = append(all, counted(slices.Insert(kinds, 1, q.syncWarnings()...)...)...)
 
 	warn(q.PartUnsigned && q.Unsigned.Count == 0, format("Only the newest %d commits were checked for signatures.", review.MaxBeneath))
 	warn(q.OldLinks > 0, unchanged(q.OldLinks, "symlink that leads out", "symlinks that lead out"))
 	warn(q.OldIncomplete > 0, unchanged(q.OldIncomplete, "submodule or LFS pointer", "submodules or LFS pointers"))
 	warn(q.Unchecked > 0, format("Unchecked for edits on the host: %d paths that cannot be read before the tap.", q.Unchecked))
-	warn(q.Restores > 0, format("Brings back %d files as they were edited on the host.", q.Restores))
 	warn(q.NoSummary != "", "The summary is missing: "+brief(q.NoSummary))
 	warn(q.Omitted[review.Withheld] > 0, "The added files may hold what a file in diff.hide did, which this host cannot read, so their contents are withheld.")
 

@@ -89,5 +89,5 @@ func TestRefuseIncompleteRefusesPointersAndSubmodules(t *testing.T) {
 }
 
 func syncing(from string) func(*gate.Rules) {
-	return func(r *gate.Rules) { r.Sync = syncplan.Target{To: "/srv/www", From: from} }
+	return func(r *gate.Rules) { r.Sync = syncplan.Places{{To: "/srv/www", From: from}} }
 }

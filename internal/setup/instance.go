@@ -34,7 +34,7 @@ func (s *setUp) planConfig() (err error) {
 		questions = append(questions, s.askURL)
 	}
 	questions = append(questions, func() error { return s.nameFiles(given) })
-	if s.apply == nil && s.syncTo == "" && given.Rules.Recipe.Apply == nil && given.Rules.Sync.To == "" {
+	if s.apply == nil && s.syncTo == "" && given.Rules.Recipe.Apply == nil && given.Rules.Sync == nil {
 		s.lack("--apply or --sync-to")
 		questions = append(questions, s.askAction)
 	}

@@ -5,28 +5,74 @@ import (
 	"strings"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/repo"
 )
 
-// Drift is the files that a sync would overwrite or delete, though pullgate did
-// not leave them as they are.
+// How is the way in which a file is not as pullgate left it.
+type How string
+
+const (
+	Edited     How = "edited"
+	Deleted    How = "deleted"
+	Reassigned How = "mode or owner"
+)
+
+// Difference is a path that is not as pullgate left it.
+type Difference struct {
+	Spot
+	Name  string // as the owner reads it
+	How   How
+	Found Found
+	// Want is the commit's file, if it has one there.
+	Want *repo.Entry
+}
+
+// Drift is a list of differences as the state keeps it.
 type Drift struct {
 	Count  int        `json:"count"`
 	Paths  []string   `json:"paths,omitempty"` // the first maxDriftPaths
 	Digest digest.Sum `json:"digest"`          // of all
+	// How has those of Paths that were not just edited.
+	How map[string]How `json:"how,omitempty"`
 }
 
 const maxDriftPaths = 100
 
-func newDrift(paths []string) Drift {
-	if len(paths) == 0 {
-		return Drift{}
+func newDrift(all []Difference) (d Drift) {
+	if len(all) == 0 {
+		return d
 	}
-	slices.Sort(paths)
-	return Drift{len(paths), paths[:min(len(paths), maxDriftPaths)], digest.Of([]byte(strings.Join(paths, "\x00")))}
+	names := make([]string, len(all))
+	for i, one := range all {
+		names[i] = one.Name
+	}
+	d.Count, d.Digest = len(all), digest.Of([]byte(strings.Join(names, "\x00")))
+	d.Paths = names[:min(len(names), maxDriftPaths)]
+	for i, name := range d.Paths {
+		if all[i].How == Edited {
+			continue
+		}
+		if d.How == nil {
+			d.How = map[string]How{}
+		}
+		d.How[name] = all[i].How
+	}
+	return d
 }
 
-// Covers reports whether a question that showed d showed all of found.
+// Covers reports whether one who was shown d has seen all of found.
 func (d Drift) Covers(found Drift) bool {
 	return d.Digest == found.Digest || found.Count == len(found.Paths) &&
 		!slices.ContainsFunc(found.Paths, func(p string) bool { return !slices.Contains(d.Paths, p) })
+}
+
+// Labels are the paths, each with what happened to it unless that was an edit.
+func (d Drift) Labels() []string {
+	labels := slices.Clone(d.Paths)
+	for i, name := range d.Paths {
+		if how := d.How[name]; how != "" {
+			labels[i] += " (" + string(how) + ")"
+		}
+	}
+	return labels
 }

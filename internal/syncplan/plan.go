@@ -1,186 +1,245 @@
 package syncplan
 
 import (
-	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	"pullgate/internal/pattern"
+	"pullgate/internal/plain"
 	"pullgate/internal/repo"
 )
 
-// Release is a commit's files, and where they go.
-type Release struct {
-	Tree   *repo.Tree
-	Scope  pattern.List
-	Target Target
-}
+// Job is what a plan is made from.
+type Job struct {
+	// Places are where the sync may work, and Want is what it should leave there.
+	Places Places
+	Want   Release
+	// Scope, if set, spares the files that are outside it.
+	Scope pattern.List
 
-// Request asks how to bring Dir to Want.
-type Request struct {
-	Dir  string
-	Want Release
-	// Bases are all that the directory may be at.
-	Bases  []Release
+	// The host is at Applied, if there is one, or between it and one that Failed.
+	Applied Release
+	Failed  []Release
+
+	// Saved is what the failed releases replaced. With Restore it comes back.
+	Saved   []Copy
+	Restore bool
+	// Undo is the going back that ends an apply. It leaves alone what it may not
+	// touch, as the rest must still go back, and is never undone itself.
+	Undo   bool
 	SaveAs SaveID
-
-	First bool // nothing was applied yet
-	Back  bool // Want was applied before
-	Begun bool // an apply is under way
-	// Restore is the set of copies to lay over Want. Carry is that of an apply
-	// that failed.
-	Restore, Carry SaveID
 }
 
-// Result is a plan, and what making it found.
-type Result struct {
-	Plan      Plan
-	Drift     Drift
-	Unchecked int
-	// Left are the files that a rollback may not touch.
-	Left []string
+// Survey is a plan, and what making it found.
+type Survey struct {
+	Plan Plan
+	// Obstacle is why the plan cannot work, if the job alone shows that.
+	Obstacle error
+
+	// Differences are what the plan overwrites, deletes or brings back, though
+	// pullgate did not leave it so.
+	Differences []Difference
+	Drift       Drift
+	// Restored names the changes by hand that come back, and Left the files that
+	// an undo may not touch.
+	Restored, Left []string
+
+	places Places
+	saved  []Copy
 }
 
-// Empty reports a plan that changes nothing.
-func (p Plan) Empty() bool { return len(p.Remove)+len(p.Write)+len(p.Restore) == 0 }
-
-// Saves is the set of copies that the plan makes, if any.
-func (p Plan) Saves() SaveID {
-	if len(p.Save) == 0 {
-		return 0
-	}
-	return p.SaveAs
-}
-
-// synced maps the files that a release puts in dir by their path there.
-func synced(r Release, dir string) map[string]repo.Entry {
-	files := map[string]repo.Entry{}
-	if r.Target.To != dir {
-		return files
-	}
-	for _, e := range r.Tree.Under(r.Target.From) {
-		if e.Mode != repo.ModeSubmodule {
-			e.Path = strings.TrimPrefix(e.Path[len(r.Target.From):], "/")
-			files[e.Path] = e
+// Make inspects the host, and plans the job.
+func Make(job Job, inspect func([]Query) ([]Found, error)) (Survey, error) {
+	spots := job.claim()
+	queries := make([]Query, len(spots))
+	for i, s := range spots {
+		queries[i].Spot = s.Spot
+		if s.applied.Entry != nil {
+			queries[i].Likely = s.applied.ID
 		}
 	}
-	return files
-}
-
-// Make plans a sync. There is no manifest: what
-// pullgate wrote there is what the applied and the dirty releases hold.
-func Make(files Files, r Request) (s Result, err error) {
-	dir := r.Dir
-	if dir == "" {
-		return s, nil
-	}
-	s.Plan = Plan{Dir: dir, SaveAs: r.SaveAs}
-	want, restore := synced(r.Want, dir), map[string]bool{}
-	if r.Restore != 0 {
-		saved, err := files.Saved(r.Restore)
-		if err != nil {
-			return s, err
-		}
-		s.Plan.RestoreFrom, restore = r.Restore, overlay(want, saved)
-	}
-
-	ours := map[string][]repo.Entry{}
-	claimed := map[string]bool{} // must be as in want, or no file at all
-	for _, b := range r.Bases {
-		for at, e := range synced(b, dir) {
-			ours[at] = append(ours[at], e)
-			// What only left the scope stays, and is no longer pullgate's.
-			if r.Back || len(r.Want.Scope) == 0 || r.Want.Scope.Match(path.Join(b.Target.From, at)) {
-				claimed[at] = true
-			}
-		}
-	}
-	for at := range want {
-		for ; at != "."; at = path.Dir(at) {
-			claimed[at] = true
-		}
-	}
-	all := slices.Sorted(maps.Keys(claimed))
-	found, err := files.Inspect(dir, all)
+	found, err := inspect(queries)
 	if err != nil {
-		return s, err
+		return Survey{}, err
 	}
-
-	var edited []string
-	for i, at := range all {
-		f := found[i]
-		e, wanted := want[at]
-		is := func(e repo.Entry) bool { return f.Presence == Present && f.Mode == e.Mode && f.ID == e.ID }
-		foreign := f.Presence == Present && !slices.ContainsFunc(ours[at], is)
-		switch {
-		case f.Presence == Unchecked:
-			s.Unchecked++
-			continue
-		case wanted && is(e):
-			// It stays; but without a copy, a rollback would delete it.
-			if foreign && !r.Back && !r.First {
-				s.Plan.Save = append(s.Plan.Save, at)
-			}
-			continue
-		case f.Theirs && r.Begun && (wanted || f.Presence == Present):
-			// The apply may have given the directory away. The rest must still go back.
-			s.Left = append(s.Left, at)
-			continue
-		case restore[at]:
-			s.Plan.Restore = append(s.Plan.Restore, at)
-		case wanted:
-			s.Plan.Write = append(s.Plan.Write, e)
-		case f.Presence == Present:
-			s.Plan.Remove = append(s.Plan.Remove, at)
-		}
-		if foreign {
-			edited, s.Plan.Save = append(edited, at), append(s.Plan.Save, at)
-		}
+	p := planner{Job: job, missing: map[*Place]bool{}}
+	p.Plan.SaveAs, p.places, p.saved = job.SaveAs, job.Places, job.Saved
+	for i, s := range spots {
+		p.decide(s, found[i])
 	}
-	s.Drift = newDrift(edited)
-	return s, s.Plan.carry(files, r.Carry)
+	p.Drift = newDrift(p.Differences)
+	p.carry()
+	p.sweep(spots)
+	return p.Survey, nil
 }
 
-// carry adds to a new set of copies those of an apply that failed, as a
-// rollback restores from one set only.
-func (p *Plan) carry(files Files, from SaveID) error {
-	if len(p.Save) == 0 || from == 0 {
-		return nil
-	}
-	saved, err := files.Saved(from)
-	earlier, later := map[string]repo.Entry{}, make([]repo.Entry, len(p.Save))
-	for _, e := range saved {
-		earlier[e.Path] = e
-	}
-	for i, at := range p.Save {
-		later[i].Path = at
-	}
-	newer := overlay(earlier, later)
-	maps.DeleteFunc(earlier, func(at string, _ repo.Entry) bool { return newer[at] })
-	p.Carry, p.CarryFrom = slices.Sorted(maps.Keys(earlier)), from
-	return err
+type planner struct {
+	Job
+	Survey
+	missing map[*Place]bool // the places whose directory is not there
 }
 
-// overlay lays the saved files over want, in place of all that is in their way,
-// and returns their paths.
-func overlay(want map[string]repo.Entry, saved []repo.Entry) map[string]bool {
-	restore := map[string]bool{}
-	for _, e := range saved {
-		restore[e.Path] = true
-		for dir := path.Dir(e.Path); dir != "."; dir = path.Dir(dir) {
-			delete(want, dir)
+func (p *planner) decide(s *spot, found Found) {
+	step := Step{Spot: s.Spot, Was: found, Entry: s.want, Copy: s.copy}
+	var steps *[]Step
+	switch {
+	case found.Presence == Unchecked:
+		p.Plan.Unchecked = append(p.Plan.Unchecked, s.Spot)
+		return
+	case s.dir && s.wanted():
+		p.Obstacle = &Obstacle{plain.Clean(s.Path) + " would be both a file and the directory of another place", "change sync.to, or the commit"}
+		return
+	case s.copy != nil && found.Same(s.copy.Found):
+		return
+	case s.copy != nil, s.want != nil && s.Place.differs(s.want, found) != "":
+		steps = &p.Plan.Put
+	case s.want != nil: // it stays
+	case found.Presence == Present && (s.Path != s.Place.To || p.wroteFile(s)):
+		steps = &p.Plan.Remove
+	}
+	if steps != nil && found.Theirs && p.Undo {
+		p.Left = append(p.Left, p.Places.Name(s.Path))
+		return
+	}
+
+	how := p.drifted(s, found)
+	if steps != nil {
+		*steps = append(*steps, step)
+		p.noteChange(s, found, how)
+	}
+	if p.needsCopy(s, found, how, steps) {
+		p.Plan.Save = append(p.Plan.Save, step)
+	}
+	if s.dir {
+		p.decideDir(s, found)
+	}
+}
+
+func (p *planner) wroteFile(s *spot) bool { return s.applied.Entry != nil || len(s.failed) > 0 }
+
+// drifted says how found differs from all that pullgate may have left at s.
+func (p *planner) drifted(s *spot, found Found) How {
+	if found.Presence != Present {
+		if s.applied.Entry != nil && len(s.failed) == len(p.Failed) {
+			return Deleted
+		}
+		return ""
+	}
+	how := Edited
+	for _, f := range append([]file{s.applied}, s.failed...) {
+		if f.Entry != nil && how != "" && f.place.differs(f.Entry, found) != Edited {
+			how = f.place.differs(f.Entry, found)
 		}
 	}
-	for at := range want {
-		for dir := path.Dir(at); dir != "."; dir = path.Dir(dir) {
-			if restore[dir] {
-				delete(want, at)
-			}
+	return how
+}
+
+func (p *planner) noteChange(s *spot, found Found, how How) {
+	if how != "" {
+		p.Differences = append(p.Differences, Difference{s.Spot, p.Places.Name(s.Path), how, found, s.want})
+	}
+	if s.copy != nil && (s.applied.Entry == nil || s.applied.place.differs(s.applied.Entry, s.copy.Found) != "") ||
+		p.Restore && !s.wanted() && s.applied.Entry != nil {
+		p.Restored = append(p.Restored, p.Places.Name(s.Path))
+	}
+	if s.want != nil && s.Path == s.Place.To && found.Presence == Directory && !p.wroteDir(s) {
+		p.Obstacle = &Obstacle{plain.Clean(s.Path) + " is a directory, but sync.from names a file", "add the name of the file to sync.to"}
+	}
+}
+
+// wroteDir reports that From was a directory in a release that the host may be at.
+func (p *planner) wroteDir(s *spot) bool {
+	return slices.ContainsFunc(append([]Release{p.Applied}, p.Failed...), func(r Release) bool {
+		place := r.Places.At(s.Path)
+		return place != nil && len(r.Tree.Under(place.source(s.Path))) > 0
+	})
+}
+
+// needsCopy reports what would be lost: to the owner if it is overwritten, or to
+// an undo, which otherwise knows only the applied commit.
+func (p *planner) needsCopy(s *spot, found Found, how How, steps *[]Step) bool {
+	switch {
+	case steps != nil && how != "" && how != Deleted:
+		return true
+	case p.Undo || p.Applied.Tree == nil:
+		return false
+	case how == Deleted:
+		return !p.missing[s.Place] // or the undo would empty the place
+	case steps == nil: // an edit that the commit has too
+		return how != "" && s.want != nil
+	case !found.regular() || s.applied.Entry == nil || s.applied.ID != found.ID:
+		return false
+	case s.want != nil && s.want.Mode != repo.ModeSymlink: // would its access come back?
+		next := Found{Presence: Present, Mode: s.want.Mode, Access: s.Place.FileAccess(s.want.Mode, found)}
+		return s.Place.FileAccess(s.applied.Mode, next) != found.Access
+	}
+	return !s.Place.owns(found) || s.Place.FileAccess(s.applied.Mode, Found{}).Perm != found.Perm
+}
+
+// decideDir makes a missing directory. One that is there keeps its owner, and
+// so gets dir_mode only if that is the place's: or it might lock the service out.
+func (p *planner) decideDir(s *spot, found Found) {
+	place := s.Place
+	switch {
+	case found.Theirs:
+		return // the steps at its files say so
+	case found.Presence != Directory:
+		p.missing[place] = p.missing[place] || s.Path == place.To
+	case p.Undo || place.DirMode == 0 || !place.owns(found) || found.Perm&0o777 == place.DirMode:
+		return
+	case slices.Contains(p.Applied.Places, *place):
+		p.Differences = append(p.Differences, Difference{Spot: s.Spot, Name: p.Places.Name(s.Path), How: Reassigned, Found: found})
+	}
+	p.Plan.Dirs = append(p.Plan.Dirs, Step{Spot: s.Spot, Was: found})
+}
+
+// carry hands the copies of a failed apply on to the new set, as an undo
+// restores from one set only.
+func (p *planner) carry() {
+	if p.Undo {
+		return
+	}
+	newer := newShape()
+	for _, step := range p.Plan.Save {
+		newer.add(step.Path)
+	}
+	p.Plan.Carry = slices.DeleteFunc(slices.Clone(p.Saved), func(c Copy) bool { return newer.collides(c.Path) })
+}
+
+// sweep lists, after a failure, every directory that its sync may have written in.
+func (p *planner) sweep(spots []*spot) {
+	if len(p.Failed) == 0 {
+		return
+	}
+	seen := map[Spot]bool{}
+	for _, s := range spots {
+		for at := s.Path; inside(at, s.Place.To) && !seen[Spot{parent(at), s.Place}]; at = parent(at) {
+			seen[Spot{parent(at), s.Place}] = true
+			p.Plan.Sweep = append(p.Plan.Sweep, Spot{parent(at), s.Place})
 		}
 	}
-	for _, e := range saved {
-		want[e.Path] = e
+}
+
+// Changed lists what an apply command must be told has changed, both by its
+// paths in the repo and by those on the host. That is what the commits differ
+// in, what the plan touches, and what the failed syncs before it replaced.
+func (s Survey) Changed(differing []string) (sources, targets []string) {
+	sources = slices.Clone(differing)
+	for _, source := range differing {
+		targets = append(targets, s.places.Targets(source)...)
 	}
-	return restore
+	add := func(target string) {
+		if place := s.places.At(target); place != nil {
+			sources, targets = append(sources, place.source(target)), append(targets, target)
+		}
+	}
+	for _, step := range slices.Concat(s.Plan.Remove, s.Plan.Put) {
+		add(step.Path)
+	}
+	for _, c := range s.saved {
+		add(c.Path)
+	}
+	sources = slices.DeleteFunc(sources, func(source string) bool { return source == "" })
+	slices.Sort(sources)
+	slices.Sort(targets)
+	return slices.Compact(sources), slices.Compact(targets)
 }

@@ -10,6 +10,7 @@ import (
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
+	"pullgate/internal/syncplan"
 	"pullgate/internal/verdict"
 	"pullgate/test/sim/fake"
 )
@@ -363,7 +364,7 @@ func TestSyncBringsTheDirectoryToTheCommitAndLeavesTheRest(t *testing.T) {
 }
 
 func TestNarrowingTheScopeDeletesNothing(t *testing.T) {
-	s := newScene(t, func(r *gate.Rules) { r.Sync.To = syncDir })
+	s := newScene(t, func(r *gate.Rules) { r.Sync = syncplan.Places{{To: syncDir}} })
 	s.configure("scope", scoped)
 	s.deploy()
 	s.wantRan(apply(s.base))
@@ -373,7 +374,12 @@ func TestNarrowingTheScopeDeletesNothing(t *testing.T) {
 func TestAnEditIsShownKeptAndRestoredByARollback(t *testing.T) {
 	for name, undo := range map[string]func(*scene, repo.SHA){
 		"after a failure": func(s *scene, sha repo.SHA) { s.results(command.Apply, command.Failed); s.yes(sha) },
-		"by the owner":    func(s *scene, sha repo.SHA) { s.yes(sha); s.goBack(repo.SHA{}, s.base) },
+		"by the owner, after a failure that was held": func(s *scene, sha repo.SHA) {
+			s.configure("on_failure", func(r *gate.Rules) { r.Recipe.OnFailure = gate.FailurePause })
+			s.results(command.Apply, command.Failed)
+			s.deploy()
+			s.goBack(repo.SHA{}, s.base)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, synced, rollsBack)
@@ -384,6 +390,7 @@ func TestAnEditIsShownKeptAndRestoredByARollback(t *testing.T) {
 			s.question(b, "edited on the host (2): conf, new")
 			undo(s, b)
 			s.wantFiles(before)
+			s.wantTold(1, "Restored your hand edit of conf, new.")
 		})
 	}
 }

@@ -32,12 +32,15 @@ func scopeFeature() feature {
 		states: []string{"mark unchanged", "mark alike", "mark empty", "applied: another scope"},
 		applying: func(p *process, o *offer) {
 			w := p.m.w
+			if w.Runner.Exported == nil {
+				return
+			}
 			got, want := len(w.Runner.Exported.Tree.Entries), len(p.m.inScope(o.sha, p.rules.Scope))
 			w.require(o.isRollback || got == want || w.Repo.Files(o.sha) == nil, "the tree has %d files, and the commit's scope %d", got, want)
 		},
 		marks: map[verdict.Kind]func(*process, gate.Mark) bool{
 			verdict.Empty: func(p *process, mark gate.Mark) bool {
-				return len(p.m.inScope(mark.SHA, p.rules.Scope)) == 0 || p.rules.Sync.From != ""
+				return len(p.m.inScope(mark.SHA, p.rules.Scope)) == 0 || len(p.rules.Sync) > 0 && p.rules.Sync[0].From != ""
 			},
 			verdict.Unchanged: func(p *process, mark gate.Mark) bool {
 				return len(p.rules.Scope) > 0 && maps.Equal(p.m.inScope(mark.SHA, p.rules.Scope), p.m.files)

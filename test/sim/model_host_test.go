@@ -6,6 +6,7 @@ import (
 
 	"pullgate/internal/command"
 	"pullgate/internal/gate"
+	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/verdict"
 	"pullgate/test/sim/fake"
@@ -23,7 +24,9 @@ type attempt struct {
 	// Of the phase that runs.
 	target             repo.SHA
 	installed, healthy bool
+	commandRan         bool
 	failed             bool
+	syncCuts           int
 	forgotten          bool // with the state that knew of it
 }
 
@@ -52,6 +55,8 @@ func (m *model) starting(p *process, c command.Spec) {
 		w.require(m.attempt != nil && m.attempt.installed && m.attempt.target == sha, "health ran for a commit that was not installed")
 	}
 	if a := m.attempt; a != nil {
+		a.commandRan = true
+		w.require(m.state.InProgress == nil || !m.state.InProgress.Syncing, "%s started while the disk said that no command had", c.Role)
 		w.require(slices.Equal(c.Argv, want(a.rules.Recipe)), "%s is not the command that the apply began with", c.Role)
 		w.require(slices.Contains(c.Env, "PULLGATE_ROLLBACK=1") == (a.rollingBack || a.isRollback), "PULLGATE_ROLLBACK is wrong")
 	}
@@ -68,14 +73,32 @@ func (m *model) touching(p *process) {
 		return
 	}
 	p.inPhase = true
-	w, sha := m.w, m.w.Runner.Exported.Tree.SHA
+	w := m.w
 	w.require(!p.stopping, "a phase began after SIGTERM")
 	w.require(w.Spool.Witness == m.state.Serial, "a phase began that a restored backup could begin again unnoticed")
-	if m.state.InProgress.Phase == gate.PhaseRollback {
+	m.beginPhase(p)
+}
+
+func (m *model) beginPhase(p *process) {
+	switch sha, _ := m.phaseRelease(); {
+	case m.syncBegunAgain():
+	case m.state.InProgress.Phase == gate.PhaseRollback:
 		m.beginRollback(sha)
-	} else {
+	default:
 		m.beginApply(p, sha)
 	}
+}
+
+// phaseRelease is what the running phase puts on the host: by its tree, if it has one.
+func (m *model) phaseRelease() (repo.SHA, pattern.List) {
+	r := m.state.InProgress.Release
+	if m.state.InProgress.Phase == gate.PhaseRollback {
+		r = m.state.Applied
+	}
+	if export := m.w.Runner.Exported; export != nil {
+		r.SHA = export.Tree.SHA
+	}
+	return r.SHA, r.Scope
 }
 
 func (m *model) beginApply(p *process, sha repo.SHA) {
@@ -107,7 +130,7 @@ func (m *model) beginApply(p *process, sha repo.SHA) {
 }
 
 func sameRelease(a, b gate.Release) bool {
-	return a.SHA == b.SHA && a.Sync == b.Sync && slices.Equal(a.Scope, b.Scope)
+	return a.SHA == b.SHA && a.Sync.Equal(b.Sync) && slices.Equal(a.Scope, b.Scope)
 }
 
 func (m *model) beginRollback(sha repo.SHA) {
@@ -117,7 +140,7 @@ func (m *model) beginRollback(sha repo.SHA) {
 	}
 	m.w.require(sha == m.applied, "the rollback goes to %s, not to the applied commit", sha.Short())
 	m.w.require(a.failed && (a.needsKeep || a.rules.Recipe.OnFailure == gate.FailureRollback) || m.mayRevert(), "a rollback began without a failure, a Revert or a deadline")
-	a.rollingBack, a.target, a.installed, a.healthy = true, sha, false, false
+	a.rollingBack, a.target, a.installed, a.healthy, a.commandRan = true, sha, false, false, false
 }
 
 func (m *model) noteTried() {

@@ -97,6 +97,7 @@ func (m *model) learn(st *gate.State) {
 }
 
 func (m *model) adopted(r gate.Release) {
+	m.adoptedOnce = true
 	m.void("a commit was adopted", all)
 	m.applied, m.newest, m.scope, m.past[r.SHA] = r.SHA, r.SHA, r.Scope, true
 	m.files, m.hostUnknown = m.inScope(r.SHA, r.Scope), m.hostUnknown && m.state.Unsure

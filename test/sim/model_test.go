@@ -48,6 +48,7 @@ type model struct {
 	everReplaced  bool      // the state, in this story
 	foundReplaced time.Time // when the gate last noticed that
 	needsResume   bool
+	adoptedOnce   bool
 	lastUnpaused  int // a call
 
 	state    *gate.State // nil if there is none that can be read
@@ -78,7 +79,11 @@ func (m *model) end(p *process, err error) {
 	if m.w.Locked() || m.state == nil {
 		return
 	}
-	if pr := m.state.InProgress; pr != nil && pr.Running {
+	if pr := m.state.InProgress; pr != nil && pr.Running && pr.Syncing && pr.SyncCuts < 5 {
+		if p.command == "apply" && p.exported.call > 0 && !p.inPhase { // it may go on, though it had touched nothing
+			m.beginPhase(p)
+		}
+	} else if pr != nil && pr.Running {
 		m.needsResume = true
 		m.grounds[finding{pr.SHA, verdict.Held}]++
 		if pr.Recipe.KeepWithin > 0 && !pr.CutOff && m.state.Serial >= m.w.Spool.Witness {

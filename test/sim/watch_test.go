@@ -24,6 +24,7 @@ type process struct {
 
 	exported moment // when it began its last export
 	stopping bool   // by then
+	planned  int    // the count of changes by hand when it last inspected the host
 	inPhase  bool   // it has touched the host since
 }
 

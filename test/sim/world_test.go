@@ -33,6 +33,7 @@ type world struct {
 	diskFull       bool
 	noRoomForTrees bool // the disk has room for all else
 	onlyApplyReads bool // the synced directory
+	byHand         int  // counts the changes to synced files
 	calls          int
 	depth          int // of processes that run inside another's call
 

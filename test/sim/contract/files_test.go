@@ -1,9 +1,11 @@
 package contract
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	"pullgate/internal/repo"
 	"pullgate/internal/syncplan"
@@ -25,89 +27,155 @@ func entries(files fake.Tree) (list []repo.Entry) {
 // What has takes in place of a file.
 var absent, directory = fake.File{}, fake.File{Mode: repo.ModeDir}
 
+func (s side) spot(path string) syncplan.Spot {
+	return syncplan.Spot{Path: s.syncDir() + "/" + path, Place: &syncplan.Place{To: s.syncDir()}}
+}
+
+func (s side) find(path string) syncplan.Found {
+	s.t.Helper()
+	found, err := s.Files.Inspect([]syncplan.Query{{Spot: s.spot(path)}})
+	s.must(err)
+	return found[0]
+}
+
 // has wants these files in the synced directory.
 func (s side) has(files fake.Tree) {
 	s.t.Helper()
-	var want []syncplan.Found
-	paths := slices.Sorted(maps.Keys(files))
-	for _, path := range paths {
-		switch f := files[path]; f {
+	for path, want := range files {
+		got := s.find(path)
+		switch want {
 		case absent:
-			want = append(want, syncplan.Found{})
+			s.want(got.Presence == syncplan.Absent, "%s is %+v, want nothing", path, got)
 		case directory:
-			want = append(want, syncplan.Found{Presence: syncplan.Directory})
+			s.want(got.Presence == syncplan.Directory, "%s is %+v, want a directory", path, got)
 		default:
-			want = append(want, syncplan.Found{Presence: syncplan.Present, Mode: f.Mode, ID: f.ID()})
+			s.want(got.Presence == syncplan.Present && got.Mode == want.Mode && got.ID == want.ID(), "%s is %+v, want %v", path, got, want)
 		}
 	}
-	is(s, want)(s.Files.Inspect(s.syncDir(), paths))
+}
+
+// release has its files in the synced directory. With none, it is no release.
+func (s side) release(files fake.Tree) (r syncplan.Release) {
+	if files != nil {
+		r = syncplan.Release{Tree: &repo.Tree{Entries: entries(files)}, Places: syncplan.Places{{To: s.syncDir()}}}
+	}
+	return r
+}
+
+func (s side) plan(job syncplan.Job) syncplan.Plan {
+	s.t.Helper()
+	job.Places = job.Want.Places
+	survey, err := syncplan.Make(job, s.Files.Inspect)
+	s.must(err)
+	return survey.Plan
+}
+
+func (s side) change(from, to fake.Tree, saveAs syncplan.SaveID) syncplan.Plan {
+	s.t.Helper()
+	return s.plan(syncplan.Job{Applied: s.release(from), Want: s.release(to), SaveAs: saveAs})
 }
 
 func (s side) sync(plan syncplan.Plan) {
 	s.t.Helper()
-	plan.Dir = s.syncDir()
+	s.must(s.Files.Try(plan))
 	s.must(s.Files.Prepare(plan))
-	s.must(s.Files.Sync(plan))
+	is(s, []string(nil))(s.Files.Sync(plan))
+}
+
+func (s side) saved(id syncplan.SaveID) []syncplan.Copy {
+	s.t.Helper()
+	saved, err := s.start().Files.Saved(id, s.syncDir())
+	s.must(err)
+	return saved
+}
+
+func (s side) undo(applied, failed fake.Tree, set syncplan.SaveID) {
+	s.t.Helper()
+	s.sync(s.plan(syncplan.Job{Applied: s.release(applied), Want: s.release(applied), Failed: []syncplan.Release{s.release(failed)},
+		Saved: s.saved(set), Restore: true, Undo: true, SaveAs: 99}))
+}
+
+func (s side) stopsAt(why string, plan syncplan.Plan) {
+	s.t.Helper()
+	for _, err := range []error{s.Files.Try(plan), s.Files.Prepare(plan)} {
+		_, ok := errors.AsType[*syncplan.Obstacle](err)
+		s.want(ok, "got %v, want an obstacle, as %s", err, why)
+	}
 }
 
 func TestASyncWritesAndRemovesFilesAndLeavesDirectories(t *testing.T) {
 	both(t, func(s side) {
 		files := fake.Tree{"d/e/conf": fake.Text("a"), "link": fake.Symlink("d"), "run": fake.Script("b")}
 		s.fetched(repo.SHA{}, files)
-		s.must(s.Files.Prepare(syncplan.Plan{Dir: s.syncDir(), Write: entries(files)}))
+		s.must(s.Files.Prepare(s.change(nil, files, 1)))
 		s.has(fake.Tree{"d": absent, "run": absent})
-		s.sync(syncplan.Plan{Write: entries(files)})
+		s.sync(s.change(nil, files, 1))
 		s.has(files)
 		s.has(fake.Tree{"d": directory, "link/e": absent, "run/below": absent})
+		is(s, []byte("d"))(s.Files.Read(s.spot("link"), 10))
+		is(s, []byte{})(s.Files.Read(s.spot("run"), 0))
 
-		s.sync(syncplan.Plan{Remove: []string{"d/e/conf", "never there"}})
+		fewer := files.With("d/e/conf", absent)
+		s.sync(s.change(files, fewer, 2))
 		s.has(fake.Tree{"d/e": directory, "d/e/conf": absent, "run": files["run"]})
-		s.sync(syncplan.Plan{Write: entries(fake.Tree{"d": fake.Text("a")})})
+		s.sync(s.change(fewer, fewer.With("d", fake.Text("a")), 3))
 		s.has(fake.Tree{"d": fake.Text("a"), "d/e": absent})
+	})
+}
+
+func TestAFileGetsTheModeOfItsPlaceOrKeepsItsOwn(t *testing.T) {
+	both(t, func(s side) {
+		one, two := fake.Tree{"d/conf": fake.Text("a")}, fake.Tree{"d/conf": fake.Script("b")}
+		s.fetched(s.fetched(repo.SHA{}, one), two)
+		private := s.release(one)
+		private.Places[0].Mode, private.Places[0].DirMode = 0o640, 0o710
+		s.sync(s.plan(syncplan.Job{Want: private}))
+		is(s, []syncplan.Perm{0o640, 0o710})([]syncplan.Perm{s.find("d/conf").Perm, s.find("d").Perm}, nil)
+		s.sync(s.change(one, two, 1))
+		is(s, []syncplan.Perm{0o750, 0o710})([]syncplan.Perm{s.find("d/conf").Perm, s.find("d").Perm}, nil)
 	})
 }
 
 func TestPrepareRefusesWhatTheSyncCouldNotDo(t *testing.T) {
 	both(t, func(s side) {
 		s.fetched(repo.SHA{}, version("a"))
+		plan := s.change(nil, fake.Tree{"d/data/conf": fake.Text("a")}, 1)
 		s.edit("d/data", "mine")
-		for why, plan := range map[string]syncplan.Plan{
-			"a file is in the directory that is in the way": {Write: entries(fake.Tree{"d": fake.Text("a")})},
-			"a file is where a directory must be":           {Write: entries(fake.Tree{"d/data/conf": fake.Text("a")})},
-			"the file to save is gone":                      {Save: []string{"gone"}, SaveAs: 1},
-		} {
-			plan.Dir = s.syncDir()
-			s.want(s.Files.Prepare(plan) != nil, "no error, though %s", why)
-		}
+		s.stopsAt("a file is where a directory must be", plan)
+		s.stopsAt("a file is in the directory that is in the way", s.change(nil, fake.Tree{"d": fake.Text("a")}, 1))
+		gone := syncplan.Step{Spot: s.spot("gone"), Was: syncplan.Found{Presence: syncplan.Present}}
+		s.want(s.Files.Prepare(syncplan.Plan{Save: []syncplan.Step{gone}, SaveAs: 1}) != nil, "no error, though the file to save is gone")
+		s.want(errors.Is(s.Files.Prepare(s.change(nil, version("never fetched"), 1)), repo.ErrDamaged), "no damage, though a blob is missing")
 		s.has(fake.Tree{"d/data": fake.Text("mine")})
-		s.sync(syncplan.Plan{Remove: []string{"d/data"}, Write: entries(fake.Tree{"d": fake.Text("a")})})
-		s.has(fake.Tree{"d": fake.Text("a")})
 	})
 }
 
 func TestAnEditIsSavedAndRestored(t *testing.T) {
 	both(t, func(s side) {
 		s.fetched(repo.SHA{}, version("a"))
+		applied := fake.Tree{"conf": fake.Text("a"), "d/data": fake.Text("a"), "deleted": fake.Text("a")}
+		failed := applied.With("d/data", absent)
 		s.edit("conf", "mine")
 		s.edit("d/data", "too")
-		edits := []string{"conf", "d/data"}
-		s.sync(syncplan.Plan{Save: edits, SaveAs: 7, Remove: edits[1:], Write: entries(version("a"))})
-		s.has(version("a"))
-		is(s, []repo.Entry{{Path: "conf", Mode: repo.ModeFile, ID: fake.Text("mine").ID()},
-			{Path: "d/data", Mode: repo.ModeFile, ID: fake.Text("too").ID()}})(s.start().Files.Saved(7))
-		s.sync(syncplan.Plan{Restore: edits, RestoreFrom: 7})
-		s.has(fake.Tree{"conf": fake.Text("mine"), "d/data": fake.Text("too")})
-		s.want(failure(s.Files.Saved(8)) != nil, "a set that is gone reads as empty")
+		s.sync(s.change(applied, failed, 7))
+		s.has(failed)
+		s.undo(applied, failed, 7)
+		s.has(fake.Tree{"conf": fake.Text("mine"), "d/data": fake.Text("too"), "deleted": absent})
+		s.want(failure(s.Files.Saved(8, s.syncDir())) != nil, "a set that is gone reads as empty")
 	})
 }
 
-func TestCopiesAreCarriedIntoALaterSet(t *testing.T) {
+func TestALateEditIsSavedInASetThatCarriesTheEarlierOnes(t *testing.T) {
 	both(t, func(s side) {
+		s.fetched(repo.SHA{}, version("a"))
+		first, second := fake.Tree{"a": fake.Text("a")}, fake.Tree{"a": fake.Text("a"), "b": fake.Text("a")}
 		s.edit("a", "first")
-		s.sync(syncplan.Plan{Save: []string{"a"}, SaveAs: 1, Remove: []string{"a"}})
+		s.sync(s.change(fake.Tree{}, first, 1))
+		plan := s.plan(syncplan.Job{Want: s.release(second), Failed: []syncplan.Release{s.release(first)}, Saved: s.saved(1), SaveAs: 2})
+		s.must(s.Files.Prepare(plan))
 		s.edit("b", "second")
-		s.sync(syncplan.Plan{Save: []string{"b"}, SaveAs: 2, Remove: []string{"b"}, Carry: []string{"a"}, CarryFrom: 1})
-		s.sync(syncplan.Plan{Restore: []string{"a", "b"}, RestoreFrom: 2})
+		is(s, []string{s.syncDir() + "/b"})(s.Files.Sync(plan))
+		s.undo(fake.Tree{}, second, 2)
 		s.has(fake.Tree{"a": fake.Text("first"), "b": fake.Text("second")})
 	})
 }
@@ -115,15 +183,19 @@ func TestCopiesAreCarriedIntoALaterSet(t *testing.T) {
 func TestADirectoryOfAnotherUsersIsReadButNotChanged(t *testing.T) {
 	both(t, func(s side) {
 		s.fetched(repo.SHA{}, version("a"))
+		applied := fake.Tree{"d/e/data": fake.Text("theirs")}
 		s.edit("d/e/data", "theirs")
 		s.giveAway("d")
-		is(s, []syncplan.Found{{Presence: syncplan.Directory}, {Presence: syncplan.Present, Mode: repo.ModeFile, ID: fake.Text("theirs").ID(), Theirs: true},
-			{Theirs: true}, {}})(s.Files.Inspect(s.syncDir(), []string{"d", "d/e/data", "d/new", "other"}))
-		for _, plan := range []syncplan.Plan{{Remove: []string{"d/e/data"}}, {Write: entries(fake.Tree{"d/new": fake.Text("a")})}} {
-			plan.Dir = s.syncDir()
-			s.want(s.Files.Prepare(plan) != nil && s.Files.Sync(plan) != nil, "%+v is not refused", plan)
+		s.has(applied)
+		for path, theirs := range map[string]bool{"d": false, "d/e/data": true, "d/new": true, "other": false} {
+			is(s, theirs)(s.find(path).Theirs, nil)
 		}
-		s.sync(syncplan.Plan{Write: entries(version("a"))})
+		for _, next := range []fake.Tree{{}, applied.With("d/new", fake.Text("a"))} {
+			plan := s.change(applied, next, 1)
+			s.stopsAt("the directory is another user's", plan)
+			s.want(failure(s.Files.Sync(plan)) != nil, "%+v is not refused", plan)
+		}
+		s.sync(s.change(applied, applied.With("conf", fake.Text("a")), 1))
 	})
 }
 
@@ -131,14 +203,26 @@ func TestPruneLeavesTheNewestSetsBesideThoseToKeep(t *testing.T) {
 	both(t, func(s side) {
 		s.must(s.Files.Prune(nil))
 		s.edit("conf", "mine")
-		const last = fake.KeptSaves + 3
+		const last = syncplan.KeptSets + 3
 		for id := syncplan.SaveID(1); id <= last; id++ {
-			s.must(s.Files.Prepare(syncplan.Plan{Dir: s.syncDir(), Save: []string{"conf"}, SaveAs: id}))
+			s.must(s.Files.Prepare(s.change(version("a"), fake.Tree{}, id)))
 		}
 		s.must(s.Files.Prune([]syncplan.SaveID{1, last}))
 		for id := syncplan.SaveID(1); id <= last; id++ {
-			err := failure(s.Files.Saved(id))
+			err := failure(s.Files.Saved(id, s.syncDir()))
 			s.want((err != nil) == (id == 2), "set %d gave the error %v", id, err)
 		}
+	})
+}
+
+func TestTheTimeOfALookLastsUntilTheNextSync(t *testing.T) {
+	both(t, func(s side) {
+		s.fetched(repo.SHA{}, version("a"))
+		at := time.Unix(1_800_000_000, 0)
+		is(s, time.Time{})(s.Files.Looked())
+		s.must(s.Files.SetLooked(at))
+		is(s, at)(s.start().Files.Looked())
+		s.sync(syncplan.Plan{})
+		is(s, time.Time{})(s.Files.Looked())
 	})
 }

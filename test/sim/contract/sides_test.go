@@ -22,6 +22,7 @@ import (
 	"pullgate/internal/host"
 	"pullgate/internal/instance"
 	"pullgate/internal/repo"
+	"pullgate/internal/syncplan"
 	"pullgate/internal/tg"
 	"pullgate/test/sim/fake"
 	"pullgate/test/tools"
@@ -100,7 +101,7 @@ type fakeMachine struct{ *fake.Host }
 
 func newFake() fakeMachine {
 	m := fakeMachine{fake.New()}
-	m.Edit(func(r *gate.Rules) { r.Sync.To = m.syncDir() })
+	m.Edit(func(r *gate.Rules) { r.Sync = syncplan.Places{{To: m.syncDir()}} })
 	return m
 }
 

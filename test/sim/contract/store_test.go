@@ -145,7 +145,7 @@ func TestTheGateTellsTheSameStoryOnBoth(t *testing.T) {
 		answer(spool.ActionApply)
 		is(s, a)(gate.Rollback(s.start(), ""))
 		answer(spool.ActionApply)
-		s.has(fake.Tree{"conf": fake.Text("by hand")})
+		s.has(fake.Tree{"conf": fake.Text("one")})
 
 		var story []gate.EventKind
 		for _, e := range s.history() {

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"pullgate/internal/repo"
 	"pullgate/internal/syncplan"
@@ -14,18 +15,26 @@ import (
 // Files is the part of the host's disk that a sync may touch.
 type Files struct {
 	// At are the files, by absolute path. Setting one is an edit by hand.
-	At    map[string]File
-	Saves map[syncplan.SaveID]Tree
-	// Unreadable hides everything from Inspect, as the run unit's sandbox may.
-	Unreadable bool
+	At map[string]File
+	// Access is that of the files and directories that do not have root's usual one.
+	Access map[string]syncplan.Access
+	Saves  map[syncplan.SaveID]map[string]Copy
 	// Theirs is a directory that another user can change.
 	Theirs string
 
-	dirs map[string]bool // those that a sync made; they outlive their files
+	dirs   map[string]bool // those that a sync made; they outlive their files
+	looked time.Time
 }
 
-// KeptSaves is how many sets of copies Prune leaves, beside those it must keep.
-const KeptSaves = 20
+// Copy is a file of a set. The zero value stands for one that had been deleted.
+type Copy struct {
+	File
+	syncplan.Access
+}
+
+func newFiles() Files {
+	return Files{At: map[string]File{}, Access: map[string]syncplan.Access{}, Saves: map[syncplan.SaveID]map[string]Copy{}, dirs: map[string]bool{}}
+}
 
 // In lists the files below dir, by their path there.
 func (f *Files) In(dir string) Tree {
@@ -38,46 +47,104 @@ func (f *Files) In(dir string) Tree {
 	return files
 }
 
-func (f *Files) look(at string) syncplan.Found {
-	file, ok := f.At[at]
+// Get is what stands at a path, with its access.
+func (f *Files) Get(at string) Copy {
+	file, isFile := f.At[at]
+	access, set := f.Access[at]
 	switch {
-	case f.Unreadable:
-		return syncplan.Found{Presence: syncplan.Unchecked}
-	case ok:
-		return syncplan.Found{Presence: syncplan.Present, Mode: file.Mode, ID: file.ID()}
-	case f.dirs[at] || len(f.In(at)) > 0:
-		return syncplan.Found{Presence: syncplan.Directory}
+	case !isFile:
+		return Copy{}
+	case file.Mode == repo.ModeSymlink:
+		access.Perm = 0o777
+	case !set:
+		access.Perm = syncplan.Perm(file.Mode & 0o777)
 	}
-	return syncplan.Found{}
+	return Copy{file, access}
 }
 
-func (f *Files) theirs(at string) bool { return f.Theirs != "" && strings.HasPrefix(at, f.Theirs+"/") }
+func (c Copy) found() syncplan.Found {
+	if c == (Copy{}) {
+		return syncplan.Found{}
+	}
+	found := syncplan.Found{Presence: syncplan.Present, Mode: c.Mode, ID: c.ID(), Access: c.Access, Own: c.UID == 0 && c.GID == 0}
+	if c.Mode != repo.ModeSymlink {
+		found.Mode = map[bool]repo.FileMode{true: repo.ModeExec, false: repo.ModeFile}[c.Perm&0o100 != 0]
+	}
+	return found
+}
 
-// obstacle finds a file that the plan leaves in the way of one that it writes.
+func (f *Files) look(at syncplan.Spot) syncplan.Found {
+	found := f.Get(at.Path).found()
+	if found.Presence == syncplan.Absent && (f.dirs[at.Path] || len(f.In(at.Path)) > 0) {
+		access, set := f.Access[at.Path]
+		if !set {
+			access.Perm = 0o755
+		}
+		found = syncplan.Found{Presence: syncplan.Directory, Access: access, Own: access.UID == 0 && access.GID == 0}
+	}
+	found.Theirs = f.theirs(at)
+	return found
+}
+
+func (f *Files) theirs(at syncplan.Spot) bool {
+	return f.Theirs != "" && at.Place.Owner.Name == "" && strings.HasPrefix(at.Path, f.Theirs+"/")
+}
+
+// obstacle finds another user's directory, or a file that the plan leaves in
+// the way of one that it writes.
 func (f *Files) obstacle(plan syncplan.Plan) error {
-	targets := slices.Clone(plan.Restore)
-	for _, e := range plan.Write {
-		targets = append(targets, e.Path)
+	if slices.ContainsFunc(slices.Concat(plan.Remove, plan.Put), func(s syncplan.Step) bool { return f.theirs(s.Spot) }) {
+		return &syncplan.Obstacle{Cause: f.Theirs + " is another user's", Fix: "name the owner"}
 	}
-	if slices.ContainsFunc(slices.Concat(targets, plan.Remove), func(at string) bool { return f.theirs(plan.Dir + "/" + at) }) {
-		return fmt.Errorf("%s is another user's", f.Theirs)
-	}
-	for _, at := range slices.Sorted(maps.Keys(f.In(plan.Dir))) {
-		for _, target := range targets {
-			if (strings.HasPrefix(at, target+"/") || strings.HasPrefix(target, at+"/")) && !slices.Contains(plan.Remove, at) {
-				return fmt.Errorf("%s/%s is in the way of %s", plan.Dir, at, target)
+	for _, at := range slices.Sorted(maps.Keys(f.At)) {
+		removed := slices.ContainsFunc(plan.Remove, func(s syncplan.Step) bool { return s.Path == at })
+		for _, s := range plan.Put {
+			if (strings.HasPrefix(at, s.Path+"/") || strings.HasPrefix(s.Path, at+"/")) && !removed {
+				return &syncplan.Obstacle{Cause: at + " is in the way of " + s.Path, Fix: "move it away"}
 			}
 		}
 	}
 	return nil
 }
 
-func (f *Files) place(at string, file File) {
+func (f *Files) setAccess(at string, a syncplan.Access, usual syncplan.Perm) {
+	a.UID, a.GID = max(a.UID, 0), max(a.GID, 0)
+	f.Access[at] = a
+	if a == (syncplan.Access{Perm: usual}) {
+		delete(f.Access, at)
+	}
+}
+
+func (f *Files) place(at string, c Copy) {
 	maps.DeleteFunc(f.dirs, func(dir string, _ bool) bool { return strings.HasPrefix(dir+"/", at+"/") })
 	for dir := path.Dir(at); dir != "/"; dir = path.Dir(dir) {
 		f.dirs[dir] = true
 	}
-	f.At[at] = file
+	f.At[at] = c.File
+	f.setAccess(at, c.Access, syncplan.Perm(c.Mode&0o777))
+}
+
+// save copies files into the plan's set, which starts with those that it carries.
+func (f *Files) save(plan syncplan.Plan, paths ...string) {
+	if len(paths) > 0 && f.Saves[plan.SaveAs] == nil {
+		f.Saves[plan.SaveAs] = map[string]Copy{}
+		for _, c := range plan.Carry {
+			f.Saves[plan.SaveAs][c.Path], _ = f.copyAt(c.At)
+		}
+	}
+	for _, at := range paths {
+		f.Saves[plan.SaveAs][at] = f.Get(at)
+	}
+}
+
+func (f *Files) copyAt(at syncplan.Spot) (Copy, bool) {
+	for id, set := range f.Saves {
+		if id.Dir() == at.Place.To {
+			c, ok := set[at.Path]
+			return c, ok
+		}
+	}
+	return Copy{}, false
 }
 
 type files struct {
@@ -85,90 +152,126 @@ type files struct {
 	disk *Files
 }
 
-func (f files) Inspect(dir string, paths []string) ([]syncplan.Found, error) {
+func (f files) Inspect(queries []syncplan.Query) ([]syncplan.Found, error) {
 	return read(f.p, "Files.Inspect", func() (found []syncplan.Found, _ error) {
-		for _, at := range paths {
-			one := f.disk.look(dir + "/" + at)
-			one.Theirs = f.disk.theirs(dir + "/" + at)
-			found = append(found, one)
+		for _, q := range queries {
+			found = append(found, f.disk.look(q.Spot))
 		}
 		return found, nil
 	})
 }
 
+func (f files) Read(at syncplan.Spot, limit int64) ([]byte, error) {
+	return read(f.p, "Files.Read", func() ([]byte, error) {
+		file, ok := f.disk.At[at.Path]
+		if !ok {
+			return nil, fmt.Errorf("there is no %s", at.Path)
+		}
+		return []byte(file.Data[:min(int64(len(file.Data)), limit)]), nil
+	})
+}
+
+func (f files) Try(plan syncplan.Plan) error {
+	return f.p.Do("Files.Try", false, func() error { return f.disk.obstacle(plan) })
+}
+
 func (f files) Prepare(plan syncplan.Plan) error {
 	return f.p.Do("Files.Prepare", true, func() error {
-		if err := f.disk.obstacle(plan); err != nil || len(plan.Save) == 0 {
+		if err := f.disk.obstacle(plan); err != nil {
 			return err
 		}
-		set := Tree{}
-		maps.Copy(set, f.disk.Saves[plan.SaveAs])
-		for _, at := range plan.Carry {
-			set[at] = f.disk.Saves[plan.CarryFrom][at]
-		}
-		for _, at := range plan.Save {
-			file, ok := f.disk.At[plan.Dir+"/"+at]
-			if !ok {
-				return fmt.Errorf("there is no %s to copy", at)
+		for _, s := range plan.Put {
+			if _, err := f.content(s); err != nil {
+				return err
 			}
-			set[at] = file
 		}
-		f.disk.Saves[plan.SaveAs] = set
+		var paths []string
+		for _, s := range plan.Save {
+			if s.Was.Presence == syncplan.Present && f.disk.Get(s.Path) == (Copy{}) {
+				return fmt.Errorf("there is no %s to copy", s.Path)
+			}
+			paths = append(paths, s.Path)
+		}
+		f.disk.save(plan, paths...)
 		return nil
 	})
 }
 
-// Sync makes one call for each file, so that it can be cut off between them.
-func (f files) Sync(plan syncplan.Plan) error {
-	err := f.p.Do("Files.Sync", true, func() error { return f.disk.obstacle(plan) })
-	step := func(effect func() error) {
-		if err == nil {
-			err = f.p.Do("Files.Sync", true, effect)
-		}
+// content is what a step writes.
+func (f files) content(s syncplan.Step) (Copy, error) {
+	if s.Copy == nil {
+		data, err := object(f.p.host.Repo, f.p.host.Repo.blobs, s.Entry.ID)
+		return Copy{File{s.Entry.Mode, data}, s.Place.FileAccess(s.Entry.Mode, f.disk.Get(s.Path).found())}, err
 	}
-	for _, at := range plan.Remove {
-		step(func() error { delete(f.disk.At, plan.Dir+"/"+at); return nil })
+	c, ok := f.disk.copyAt(s.Copy.At)
+	if !ok {
+		return c, fmt.Errorf("there is no copy of %s", s.Path)
 	}
-	for _, e := range plan.Write {
-		step(func() error {
-			data, err := object(f.p.host.Repo, f.p.host.Repo.blobs, e.ID)
-			if err == nil {
-				f.disk.place(plan.Dir+"/"+e.Path, File{e.Mode, data})
-			}
-			return err
-		})
-	}
-	for _, at := range plan.Restore {
-		step(func() error {
-			file, ok := f.disk.Saves[plan.RestoreFrom][at]
-			if !ok {
-				return fmt.Errorf("there is no copy of %s", at)
-			}
-			f.disk.place(plan.Dir+"/"+at, file)
-			return nil
-		})
-	}
-	return err
+	return c, nil
 }
 
-func (f files) Saved(id syncplan.SaveID) ([]repo.Entry, error) {
-	return read(f.p, "Files.Saved", func() (entries []repo.Entry, _ error) {
+// Sync makes one call for each file, so that it can be cut off between them.
+func (f files) Sync(plan syncplan.Plan) (late []string, err error) {
+	disk := f.disk
+	err = f.p.Do("Files.Sync", true, func() error { disk.looked = time.Time{}; return disk.obstacle(plan) })
+	each := func(steps []syncplan.Step, effect func(syncplan.Step) error) {
+		for i := 0; err == nil && i < len(steps); i++ {
+			err = f.p.Do("Files.Sync", true, func() error { return effect(steps[i]) })
+		}
+	}
+	lastLook := func(s syncplan.Step) {
+		if now := disk.Get(s.Path).found(); now.Presence == syncplan.Present && !now.Same(s.Was) {
+			disk.save(plan, s.Path)
+			late = append(late, s.Path)
+		}
+	}
+	each(plan.Remove, func(s syncplan.Step) error {
+		lastLook(s)
+		delete(disk.At, s.Path)
+		delete(disk.Access, s.Path)
+		return nil
+	})
+	for _, s := range plan.Dirs {
+		if err == nil {
+			disk.dirs[s.Path] = true
+			disk.setAccess(s.Path, s.Place.DirAccess(s.Path), 0o755)
+		}
+	}
+	each(plan.Put, func(s syncplan.Step) error {
+		c, err := f.content(s)
+		if err == nil {
+			lastLook(s)
+			disk.place(s.Path, c)
+		}
+		return err
+	})
+	return late, err
+}
+
+func (f files) Saved(id syncplan.SaveID, _ string) ([]syncplan.Copy, error) {
+	return read(f.p, "Files.Saved", func() (copies []syncplan.Copy, _ error) {
 		set, ok := f.disk.Saves[id]
 		if !ok {
 			return nil, fmt.Errorf("the set %s is gone", id)
 		}
 		for _, at := range slices.Sorted(maps.Keys(set)) {
-			entries = append(entries, repo.Entry{Path: at, Mode: set[at].Mode, ID: set[at].ID()})
+			copies = append(copies, syncplan.Copy{Path: at, At: syncplan.Spot{Path: at, Place: &syncplan.Place{To: id.Dir()}}, Found: set[at].found()})
 		}
-		return entries, nil
+		return copies, nil
 	})
 }
 
 func (f files) Prune(keep []syncplan.SaveID) error {
 	return f.p.write("Files.Prune", func() {
 		spare := slices.DeleteFunc(slices.Sorted(maps.Keys(f.disk.Saves)), func(id syncplan.SaveID) bool { return slices.Contains(keep, id) })
-		for _, id := range spare[:max(0, len(spare)-KeptSaves)] {
+		for _, id := range spare[:max(0, len(spare)-syncplan.KeptSets)] {
 			delete(f.disk.Saves, id)
 		}
 	})
+}
+
+func (f files) Looked() (time.Time, error) { return value(f.p, "Files.Looked", &f.disk.looked) }
+
+func (f files) SetLooked(now time.Time) error {
+	return f.p.write("Files.SetLooked", func() { f.disk.looked = now })
 }

@@ -25,7 +25,6 @@ import (
 	"pullgate/internal/instance"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 )
 
 // Host is one instance on one machine.
@@ -65,7 +64,7 @@ type Host struct {
 func New() *Host {
 	h := &Host{Name: "web", Now: time.Date(2026, time.March, 2, 9, 0, 0, 0, time.UTC), Repo: NewRepo(), Uptime: time.Hour,
 		Signed: map[repo.SHA]string{}}
-	h.Files = Files{At: map[string]File{}, Saves: map[syncplan.SaveID]Tree{}, dirs: map[string]bool{}}
+	h.Files = newFiles()
 	h.Edit(func(r *gate.Rules) {
 		*r = gate.Rules{
 			Host: "web1", Mode: gate.ModeAsk, Chat: true, URL: "ssh://git@git.example.com/ops/web.git", Branch: "main",

@@ -20,8 +20,8 @@ type Runner struct {
 
 // Export is the trees of one process.
 type Export struct {
-	Tree, Old *repo.Tree
-	Changed   []string
+	Tree, Old       *repo.Tree
+	Changed, Synced []string
 }
 
 // Ran is a command that was started, with the trees that it found.
@@ -60,7 +60,7 @@ func (r runner) Export(tree, old *repo.Tree, changed []string) (ws command.Works
 				return err
 			}
 		}
-		r.disk.Exported = &Export{tree, old, slices.Clone(changed)}
+		r.disk.Exported = &Export{Tree: tree, Old: old, Changed: slices.Clone(changed)}
 		r.disk.Exports++
 		return nil
 	})
@@ -72,6 +72,11 @@ func (r runner) Export(tree, old *repo.Tree, changed []string) (ws command.Works
 		ws.OldTree = dir + "old"
 	}
 	return ws, nil
+}
+
+func (r runner) List(ws command.Workspace, changed, synced []string) (command.Workspace, error) {
+	ws.SyncedFiles = ws.ChangedFiles + "-synced"
+	return ws, r.p.write("Runner.List", func() { r.disk.Exported.Changed, r.disk.Exported.Synced = changed, synced })
 }
 
 // whole reads every blob of a tree.

@@ -1,0 +1,100 @@
+package message
+
+import (
+	"strings"
+
+	"pullgate/internal/plain"
+	"pullgate/internal/review"
+	"pullgate/internal/spool"
+	"pullgate/internal/syncplan"
+)
+
+// What the owner reads about synced files.
+
+// SyncFailed is the cause of an apply that could not write its files.
+func SyncFailed(err error) spool.HTML { return "The sync failed:\n" + Quote(err.Error()) }
+
+// SyncCutOff is the note on a sync that had to be begun again.
+const SyncCutOff spool.HTML = "The sync was cut off before any command ran, so pullgate began it again."
+
+// SyncBlocked is the trouble of a commit whose files could not be written.
+const SyncBlocked Trouble = "the new commit cannot be synced, so it is not offered yet"
+
+// some names the first few files of count.
+func some(names []string, count int) spool.HTML {
+	const most = 3
+	var shown []string
+	for _, name := range names[:min(len(names), most)] {
+		shown = append(shown, string(Mono(plain.Shorten(name, 100))))
+	}
+	text := spool.HTML(strings.Join(shown, ", "))
+	if count > most {
+		text += format(" and %d more", count-most)
+	}
+	return text
+}
+
+// SyncNotes says what a sync replaced, and what it could not. copies is the
+// directory that holds the edited files.
+func SyncNotes(s syncplan.Survey, copies string) spool.HTML {
+	var edited, deleted []string
+	for _, d := range s.Differences {
+		if d.Found.Presence == syncplan.Present {
+			edited = append(edited, d.Name)
+		} else if d.How == syncplan.Deleted {
+			deleted = append(deleted, d.Name)
+		}
+	}
+	note := func(names []string, text spool.HTML) spool.HTML {
+		if len(names) == 0 {
+			return ""
+		}
+		return text + some(names, len(names)) + "."
+	}
+	return Lines(
+		note(s.Left, format("⚠ Files in another user's directory (%d) stay as they are: ", len(s.Left))),
+		note(edited, format("Files edited on the host (%d) were first copied to %s: ", len(edited), Mono(copies))),
+		note(deleted, format("Files deleted on the host (%d) were brought back: ", len(deleted))),
+		note(s.Restored, "Restored your hand edit of "))
+}
+
+// EditedDuringSync is the note on files that changed under the sync's hands.
+func EditedDuringSync(names []string, copies string) spool.HTML {
+	if len(names) == 0 {
+		return ""
+	}
+	return format("⚠ Files edited on the host during the sync (%d) were replaced, and first copied to %s: %s.", len(names), Mono(copies), some(names, len(names)))
+}
+
+// syncWarnings are the question's lines on the files of the host.
+func (q Question) syncWarnings() []warning {
+	all := func(names []string) review.Warning[string] {
+		return review.Warning[string]{Count: len(names), Examples: names}
+	}
+	drifted := func(name string) spool.HTML {
+		if how := q.Drift.How[name]; how != "" {
+			return format("%s (%s)", Mono(name), how)
+		}
+		return Mono(name)
+	}
+	return []warning{
+		listed("Would overwrite files edited on the host", review.Warning[string]{Count: q.Drift.Count, Examples: q.Drift.Paths}, drifted),
+		listed("Restores your hand edits", all(q.Restores), Mono),
+		listed("Changes that land nowhere, as no sync entry takes them and no apply command is set", all(q.Nowhere), Mono),
+	}
+}
+
+// Drifted is the notice of drift that no push brought to light.
+func (w Writer) Drifted(d syncplan.Drift) spool.Message {
+	return asWarning(w.message("files on the host differ from the applied commit", w.Applied,
+		format("Changed on the host (%d): %s.", d.Count, some(d.Labels(), d.Count)),
+		format("See how with %s. To keep the change, commit it. To undo it, run %s.", w.command("diff"), w.command("reapply"))))
+}
+
+// driftLine is the row of /status on drift.
+func driftLine(d syncplan.Drift) spool.HTML {
+	if d.Count == 0 {
+		return ""
+	}
+	return format("⚠ Changed on the host (%d): %s.", d.Count, some(d.Labels(), d.Count))
+}

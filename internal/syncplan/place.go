@@ -1,0 +1,217 @@
+package syncplan
+
+import (
+	"bytes"
+	"encoding/json"
+	"path"
+	"slices"
+	"strings"
+
+	"pullgate/internal/repo"
+)
+
+// Place is one entry of [[sync]]: a directory or a file of the repo, and where
+// on the host it goes.
+type Place struct {
+	To      string `json:"to"`             // an absolute, clean path on the host
+	From    string `json:"from,omitempty"` // a clean path in the repo; empty for its top
+	Owner   Owner  `json:"owner,omitzero"`
+	Mode    Perm   `json:"mode,omitempty"`
+	DirMode Perm   `json:"dir_mode,omitempty"`
+}
+
+// Owner is what the config names, and the IDs that this stood for when it was
+// read. The zero value means that the config names none.
+type Owner struct {
+	Name string `json:"name"`
+	UID  int    `json:"uid"`
+	GID  int    `json:"gid"`
+}
+
+// Perm is the twelve low bits of a mode. In a Place, zero means unset.
+type Perm uint32
+
+// Access is who may do what with a file.
+type Access struct {
+	Perm     Perm
+	UID, GID int
+}
+
+// Self, as a UID or a GID, is that of the process.
+const Self = -1
+
+// runnable lets those run a file who may read it.
+func (p Perm) runnable() Perm { return p | 0o100 | p&0o044>>2 }
+
+func (p *Place) fresh(perm Perm) Access {
+	if p.Owner.Name == "" {
+		return Access{perm, Self, Self}
+	}
+	return Access{perm, p.Owner.UID, p.Owner.GID}
+}
+
+// FileAccess is the access of a file with git's mode that takes the place of
+// was: what the config sets, else what was had, else root's 0644.
+func (p *Place) FileAccess(mode repo.FileMode, was Found) Access {
+	a := p.fresh(0o644)
+	if was.regular() && mode != repo.ModeSymlink {
+		a.Perm = was.Perm & 0o775
+		if p.Owner.Name == "" {
+			a.UID, a.GID = was.UID, was.GID
+		}
+	}
+	switch {
+	case p.Mode != 0 && mode == repo.ModeExec:
+		a.Perm = p.Mode.runnable()
+	case p.Mode != 0:
+		a.Perm = p.Mode
+	case mode != repo.ModeExec:
+		a.Perm &^= 0o111
+	case a.Perm&0o100 == 0:
+		a.Perm = a.Perm.runnable()
+	}
+	return a
+}
+
+// DirAccess is the access of a directory that the sync has to make.
+func (p *Place) DirAccess(dir string) Access {
+	switch {
+	case !inside(dir, p.To):
+		return Access{0o755, Self, Self}
+	case p.DirMode != 0:
+		return p.fresh(p.DirMode)
+	case dir == p.To:
+		return p.fresh(0o750)
+	}
+	return p.fresh(0o755)
+}
+
+// differs says how found is not the entry as this place has it, if it is not.
+// A mode or an owner counts only if the config sets it.
+func (p *Place) differs(e *repo.Entry, found Found) How {
+	switch {
+	case found.Presence != Present:
+		return Deleted
+	case found.ID != e.ID || found.regular() != (e.Mode != repo.ModeSymlink):
+		return Edited
+	case !found.regular():
+		return ""
+	case p.Mode == 0 && found.Mode != e.Mode, p.Mode != 0 && found.Perm != p.FileAccess(e.Mode, found).Perm,
+		p.Owner.Name != "" && !p.owns(found):
+		return Reassigned
+	}
+	return ""
+}
+
+func (p *Place) owns(found Found) bool {
+	if p.Owner.Name == "" {
+		return found.Own
+	}
+	return found.UID == p.Owner.UID && found.GID == p.Owner.GID
+}
+
+// entries are the files of a tree that the place names.
+func (p *Place) entries(t *repo.Tree) []repo.Entry {
+	if e := t.Find(p.From); e != nil {
+		return []repo.Entry{*e}
+	}
+	return t.Under(p.From)
+}
+
+// Empty reports that From matches no file of the tree.
+func (p *Place) Empty(t *repo.Tree) bool { return p.From != "" && len(p.entries(t)) == 0 }
+
+// target is where a path at or below From goes.
+func (p *Place) target(source string) string {
+	if p.From == "" {
+		return p.To + "/" + source
+	}
+	return p.To + source[len(p.From):]
+}
+
+// source is the path in the repo that goes to target.
+func (p *Place) source(target string) string {
+	return strings.TrimPrefix(path.Join(p.From, target[len(p.To):]), "/")
+}
+
+// inside reports whether at is dir, or lies below it.
+func inside(at, dir string) bool {
+	return strings.HasPrefix(at, dir) && (len(at) == len(dir) || at[len(dir)] == '/')
+}
+
+// Places are all entries of a config. No two have the same To.
+type Places []Place
+
+// At is the place that a path on the host belongs to, or nil. Where one place
+// lies in another, that is the inner one.
+func (ps Places) At(target string) (inner *Place) {
+	for i := range ps {
+		if inside(target, ps[i].To) && (inner == nil || len(ps[i].To) > len(inner.To)) {
+			inner = &ps[i]
+		}
+	}
+	return inner
+}
+
+// Targets lists the paths on the host that a path of the repo goes to.
+func (ps Places) Targets(source string) (targets []string) {
+	for i := range ps {
+		if p := &ps[i]; (p.From == "" || inside(source, p.From)) && ps.At(p.target(source)) == p {
+			targets = append(targets, p.target(source))
+		}
+	}
+	return targets
+}
+
+// Sources lists each place's From.
+func (ps Places) Sources() (all []string) {
+	for _, p := range ps {
+		all = append(all, p.From)
+	}
+	return all
+}
+
+// Equal reports whether both have the same places, in whatever order.
+func (ps Places) Equal(other Places) bool {
+	return len(ps) == len(other) && !slices.ContainsFunc(ps, func(p Place) bool { return !slices.Contains(other, p) })
+}
+
+// Name is a path on the host as the owner reads it: from the top of the only
+// place, and else whole.
+func (ps Places) Name(target string) string {
+	if len(ps) == 1 {
+		return strings.TrimPrefix(target, ps[0].To+"/")
+	}
+	return target
+}
+
+// Names is Name for each.
+func (ps Places) Names(targets []string) (names []string) {
+	for _, target := range targets {
+		names = append(names, ps.Name(target))
+	}
+	return names
+}
+
+// Nowhere lists those of the repo's paths that go to no place.
+func (ps Places) Nowhere(sources []string) []string {
+	return slices.DeleteFunc(slices.Clone(sources), func(source string) bool { return ps.Targets(source) != nil })
+}
+
+// MarshalJSON writes a single place as an object, which the first format of the
+// state has, and several as a list.
+func (ps Places) MarshalJSON() ([]byte, error) {
+	if len(ps) == 1 {
+		return json.Marshal(ps[0])
+	}
+	return json.Marshal([]Place(ps))
+}
+
+func (ps *Places) UnmarshalJSON(data []byte) error {
+	if data[0] == '{' {
+		data = slices.Concat([]byte("["), data, []byte("]"))
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode((*[]Place)(ps))
+}
