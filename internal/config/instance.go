@@ -25,6 +25,7 @@ type Instance struct {
 	Repo    Repo
 
 	MaxFetchBytes int64
+	MaxStoreBytes int64
 	FetchTimeout  time.Duration
 
 	CheckUser      string

@@ -176,6 +176,7 @@ func instanceModels(c *Instance, dir string) map[string]model {
 		"limits.max_failed_tries":  ladder(&r.MaxFailedTries, asIs, 1, 2, 3),
 		"limits.max_files":         ladder(&r.MaxFiles, asIs, 1, 100_000, 100_001),
 		"limits.max_tree_bytes":    ladder(&r.MaxTreeBytes, asIs, 1, 1<<30, 1<<31),
+		"limits.max_store_bytes":   ladder(&c.MaxStoreBytes, asIs, 1, 1<<32, 0),
 		"limits.max_fetch_bytes":   ladder(&c.MaxFetchBytes, asIs, 1, 1<<31, 1<<32),
 		"limits.fetch_timeout":     ladder(&c.FetchTimeout, quoted, s, 10*m, h),
 		"limits.allow_older":       tightOff(&r.AllowOlder),

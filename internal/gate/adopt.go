@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"errors"
+
 	"pullgate/internal/message"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
@@ -21,6 +23,15 @@ func Adopt(w World, by string, resolve func() (repo.SHA, error)) (adopted repo.S
 			adopted, err = resolve()
 		}
 		if err != nil {
+			return err
+		}
+		if err := p.adopt(adopted, by); !errors.Is(err, repo.ErrNotFetched) {
+			return err
+		}
+		if _, err := p.fetch(adopted); err != nil {
+			return err
+		}
+		if err := p.mayAdopt(); err != nil {
 			return err
 		}
 		return p.adopt(adopted, by)

@@ -37,12 +37,23 @@ func (p *process) unlocked(work func() error) error {
 	return failed
 }
 
-// fetch returns the tip under the present config.
-func (p *process) fetch() (tip repo.SHA, err error) {
-	config, keep := p.rules.Digest, p.st.pins()
+// needs is what the store must hold: the pins, and more commits in today's scope.
+func (p *process) needs(more []repo.SHA) repo.Pins {
+	keep := p.st.pins()
+	keep.Scope, keep.Others = p.rules.Scope, append(keep.Others, more...)
+	for _, sha := range more {
+		keep.Scoped = append(keep.Scoped, repo.Scoped{SHA: sha, Scope: keep.Scope})
+	}
 	if p.adopting {
 		keep.Applied, _ = p.Repo.Pinned() // a damaged ref is the fetch's to repair
 	}
+	return keep
+}
+
+// fetch returns the tip under the present config. It also gets the files of
+// more commits of the branch.
+func (p *process) fetch(more ...repo.SHA) (tip repo.SHA, err error) {
+	config, keep := p.rules.Digest, p.needs(more)
 	err = p.unlocked(func() (err error) {
 		tip, err = p.Repo.Fetch(keep)
 		return err
@@ -52,6 +63,9 @@ func (p *process) fetch() (tip repo.SHA, err error) {
 		return tip, err
 	case p.rules == nil || p.rules.Digest != config:
 		return tip, cmp.Or(p.refusal, errOvertaken)
+	}
+	if err := p.Repo.Compact(p.needs(more)); err != nil {
+		p.Log(slog.LevelWarn, "the store could not be compacted, which is tried again after the next new commit: "+plain.Clean(err.Error()))
 	}
 	p.st.noteFetch(err, p.now())
 	if err != nil {

@@ -69,5 +69,8 @@ func (st *State) pins() repo.Pins {
 			pins.Others = append(pins.Others, r.SHA)
 		}
 	}
+	for _, r := range st.releases() {
+		pins.Scoped = append(pins.Scoped, repo.Scoped{SHA: r.SHA, Scope: r.Scope})
+	}
 	return pins
 }

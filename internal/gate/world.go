@@ -37,10 +37,13 @@ type World struct {
 // Repo is the store of fetched git objects.
 type Repo interface {
 	repo.Reader
-	// Fetch returns the tip of the branch. On return the tip's history and
-	// its whole tree are on disk. If the store is damaged, Fetch repairs it
-	// first, and saves what it can of the commits in keep.
+	// Fetch returns the tip of the branch. On return the tip's history and its
+	// files in scope are on disk, and so are those of each pin on the branch. If
+	// the store is damaged, Fetch repairs it first, and saves what it can.
 	Fetch(keep repo.Pins) (repo.SHA, error)
+	// Compact follows each Fetch, with both locks held. It may drop every file
+	// that neither the tip nor a pin has in scope.
+	Compact(keep repo.Pins) error
 	// Pin makes the refs say what the state says. It writes nothing when they
 	// already do.
 	Pin(repo.Pins) error

@@ -59,6 +59,7 @@ func (r *objects) Fetch(keep repo.Pins) (repo.SHA, error) {
 			return repo.SHA{}, errNoConfig
 		}
 		s.SetRemote(r.h.remote(r.h.good.Instance))
+		s.MaxBytes = r.h.good.MaxStoreBytes
 		tip, err := s.Fetch(keep)
 		// The store knows neither the config's file nor the instance's name.
 		if p, ok := errors.AsType[*problem.Problem](err); ok {
@@ -66,6 +67,14 @@ func (r *objects) Fetch(keep repo.Pins) (repo.SHA, error) {
 		}
 		return tip, err
 	})
+}
+
+func (r *objects) Compact(keep repo.Pins) error {
+	s, err := r.open()
+	if err != nil {
+		return nil // the fetch has said so
+	}
+	return s.Compact(keep)
 }
 
 func (r *objects) Pin(pins repo.Pins) error {

@@ -20,7 +20,10 @@ var (
 // scopeFeature is repo.paths.
 func scopeFeature() feature {
 	return feature{
-		choose:  func(a *author, r *gate.Rules) { r.Scope = pick(a.dice, nil, nil, narrow) },
+		choose: func(a *author, r *gate.Rules) {
+			r.Scope = pick(a.dice, nil, nil, narrow)
+			a.Repo.Filters = len(r.Scope) > 0
+		},
 		changes: []configChange{{"scope", func(a *author, r *gate.Rules) { r.Scope = pick(a.dice, nil, narrow, wide) }}},
 		moves: func(a *author) []move {
 			return []move{func() {

@@ -58,6 +58,9 @@ type Repo struct {
 	Down    error
 	Fetches int
 	Pins    repo.Pins
+	// Filters makes the host get only the files that it asks for, and drop each
+	// as early as it may. It knows the files of commits that were made from Files.
+	Filters bool
 
 	commits map[repo.SHA]Commit
 	dirs    map[repo.SHA][]repo.DirEntry
@@ -65,13 +68,15 @@ type Repo struct {
 
 	fetched map[repo.SHA]bool // commits
 	damaged map[repo.SHA]bool
+	held    map[repo.SHA]bool // files, with Filters
+	lastTip repo.SHA
 	suspect bool // a read has met the damage
 }
 
 // NewRepo makes an empty repo.
 func NewRepo() *Repo {
 	return &Repo{commits: map[repo.SHA]Commit{}, dirs: map[repo.SHA][]repo.DirEntry{}, blobs: map[repo.SHA]string{},
-		fetched: map[repo.SHA]bool{}, damaged: map[repo.SHA]bool{}}
+		fetched: map[repo.SHA]bool{}, damaged: map[repo.SHA]bool{}, held: map[repo.SHA]bool{}}
 }
 
 func objectID(kind, data string) repo.SHA {
@@ -194,6 +199,7 @@ func (r *Repo) fetch(keep repo.Pins) error {
 	for _, commit := range wanted {
 		r.fetched[commit] = true
 	}
+	r.holdFiles(keep)
 	return nil
 }
 
@@ -282,14 +288,14 @@ func (r repoView) Dir(id repo.SHA) ([]repo.DirEntry, error) {
 
 func (r repoView) Size(id repo.SHA) (int64, error) {
 	return read(r.p, "Repo.Size", func() (int64, error) {
-		data, err := object(r.disk, r.disk.blobs, id)
+		data, err := r.disk.blob(id)
 		return int64(len(data)), err
 	})
 }
 
 func (r repoView) Blob(id repo.SHA) (io.ReadCloser, error) {
 	return read(r.p, "Repo.Blob", func() (io.ReadCloser, error) {
-		data, err := object(r.disk, r.disk.blobs, id)
+		data, err := r.disk.blob(id)
 		return io.NopCloser(strings.NewReader(data)), err
 	})
 }
