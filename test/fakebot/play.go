@@ -152,7 +152,8 @@ func (b *Bot) Rewrite(m Message, text string) {
 func (b *Bot) SwapButtons(m Message) {
 	k := m.Keyboard.clone()
 	row := k.Rows[0]
-	row[0].Data, row[1].Data = row[1].Data, row[0].Data
+	last := len(row) - 1
+	row[0].Data, row[last].Data = row[last].Data, row[0].Data
 	_, _ = b.Call("editMessageReplyMarkup", Params{ChatID: m.Chat.ID, MessageID: m.ID, Keyboard: k})
 }
 

@@ -22,6 +22,7 @@ func features() []feature {
 		syncFeature(),
 		windowFeature(),
 		clockFeature(),
+		hoursFeature(),
 		outagesFeature(),
 		restoreFeature(),
 		tamperingFeature(),

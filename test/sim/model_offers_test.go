@@ -32,6 +32,11 @@ type offer struct {
 	void          string // why
 	// mayBePastDeadline says that the gate can have seen a window's time run out.
 	mayBePastDeadline bool
+
+	// Of an approval that waits for the hours: its buttons' code, and its texts.
+	cancelCode     spool.Code
+	promises       []string
+	waited, urgent bool
 }
 
 // slack covers the looks at the clock between making a code and a question.
@@ -47,7 +52,7 @@ func (m *model) offer(match func(*offer) bool) *offer {
 }
 
 func (m *model) byCode(code spool.Code) *offer {
-	return m.offer(func(o *offer) bool { return o.code == code })
+	return m.offer(func(o *offer) bool { return o.code == code || !code.IsZero() && o.cancelCode == code })
 }
 
 func (m *model) void(why string, match func(*offer) bool) {

@@ -77,6 +77,9 @@ func (m *model) learn(st *gate.State) {
 	if st.Approved != nil {
 		questions = append(questions, st.Approved.Question)
 	}
+	if st.Scheduled != nil {
+		questions = append(questions, st.Scheduled.Question)
+	}
 	if st.InProgress != nil && st.InProgress.Window != nil {
 		questions = append(questions, *st.InProgress.Window)
 	}

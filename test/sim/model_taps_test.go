@@ -13,9 +13,11 @@ import (
 
 // tapped sees the owner press a button.
 func (m *model) tapped(msg fakebot.Message, button fakebot.Button) {
-	code, err := spool.ParseCode(button.Data[2:])
-	if o := m.byCode(code); err == nil && o != nil && msg.Source == o.text {
-		m.taps[spool.Approval{Code: code, Action: spool.Action(strings.ToLower(button.Text)), User: fakebot.Owner}] = true
+	_, data, _ := strings.Cut(button.Data, ":")
+	code, err := spool.ParseCode(data)
+	action, _, _ := strings.Cut(strings.Replace(strings.ToLower(button.Text), " now", "_now", 1), " ") // "Apply Mon 09:00" is an Apply
+	if o := m.byCode(code); err == nil && o != nil && (msg.Source == o.text || slices.Contains(o.promises, msg.Source)) {
+		m.taps[spool.Approval{Code: code, Action: spool.Action(action), User: fakebot.Owner}] = true
 	}
 }
 
@@ -46,7 +48,8 @@ func (o *offer) answer(action spool.Action) bool {
 	if o.isWindow != (action == spool.ActionKeep || action == spool.ActionRevert) {
 		return false
 	}
-	agrees := action == spool.ActionApply || action == spool.ActionKeep
+	agrees := action == spool.ActionApply || action == spool.ActionApplyNow || action == spool.ActionKeep
+	o.urgent = o.urgent || action == spool.ActionApplyNow
 	o.yes, o.no = o.yes || agrees, o.no || !agrees
 	return true
 }

@@ -39,6 +39,8 @@ func sabotages() []sabotage {
 		{"no signature is needed", misreads(func(r *gate.Rules) { r.Signed = "" }), "without a signature"},
 		{"no check is needed", misreads(func(r *gate.Rules) { r.Check = nil }), "its check had not passed"},
 		{"no Keep is needed", misreads(func(r *gate.Rules) { r.Recipe.KeepWithin = 0 }), "without a Keep"},
+		{"any hour will do", misreads(func(r *gate.Rules) { r.Hours.Allow = nil }), "applied outside the hours"},
+		{"anyone may override", misreads(func(r *gate.Rules) { r.Hours.Override = true }), "applied outside the hours"},
 		{"nothing is watched", misreads(func(r *gate.Rules) { r.Watch = nil }), "watched changes"},
 		{"a failure counts as applied", takes(command.Failed, command.Passed), "as applied, not"},
 		{"a pause stops nothing", seesNoPause, "paused"},

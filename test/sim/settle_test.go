@@ -103,7 +103,7 @@ func (w *world) open() *gate.Question {
 // done reports that the host has the tip's files, and nothing else is under way.
 func (w *world) done() bool {
 	m := w.model
-	return m.state != nil && m.state.InProgress == nil && m.state.Approved == nil && w.open() == nil && !unclean(m.state) && w.Store.Pause == "" &&
+	return m.state != nil && m.state.InProgress == nil && m.state.Approved == nil && m.state.Scheduled == nil && w.open() == nil && !unclean(m.state) && w.Store.Pause == "" &&
 		m.state.Tip == w.Repo.Tip && (m.applied == w.Repo.Tip || len(w.Rules.Scope) > 0) && maps.Equal(m.files, m.inScope(w.Repo.Tip, w.Rules.Scope))
 }
 

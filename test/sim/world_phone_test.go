@@ -28,7 +28,11 @@ const (
 )
 
 func (w *world) tap(m fakebot.Message, with reply) {
-	button := m.Keyboard.Rows[0][with]
+	row := m.Keyboard.Rows[0]
+	w.tapButton(m, row[min(int(with), len(row)-1)])
+}
+
+func (w *world) tapButton(m fakebot.Message, button fakebot.Button) {
 	w.note("the owner taps %s on message %d", button.Text, m.ID)
 	w.model.tapped(m, button)
 	w.bot.Tap(m, button.Text)
