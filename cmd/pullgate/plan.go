@@ -15,7 +15,8 @@ import (
 func planCommand() subcommand {
 	return subcommand{name: "plan", args: "NAME", what: "show the question and the full diff, and ask nothing",
 		help: `It fetches and runs check and summary as "pullgate run" would, but asks and marks
-nothing. What diff.hide names stays hidden here too.`,
+nothing. What diff.hide names stays hidden here too. Piped, the diff is exact,
+and "git apply" takes it.`,
 		bind: func(flags *flag.FlagSet) action {
 			return onInstance(flags, fetching(func(c *console, in opened, _ []string) error {
 				preview, err := gate.Plan(in.World)
@@ -23,9 +24,13 @@ nothing. What diff.hide names stays hidden here too.`,
 					return err
 				}
 				c.printf("%s\n", message.Plain(preview.Text))
-				if len(preview.Diff) > 0 {
-					colour := term.IsTerminal(int(c.stdout.Fd())) && os.Getenv("NO_COLOR") == ""
-					c.printf("\n%s", showDiff(preview.Diff, colour))
+				for _, note := range preview.Unmatched {
+					c.printf("Note: %s\n", plain.CleanLines(note.Error()))
+				}
+				if len(preview.Diff) > 0 && term.IsTerminal(int(c.stdout.Fd())) {
+					c.printf("\n%s", forTerminal(preview.Diff))
+				} else if len(preview.Diff) > 0 {
+					c.printf("\n%s", preview.Diff)
 				}
 				if len(preview.Omitted) > 0 {
 					c.printf("\nLeft out of the diff:\n  %s\n", strings.Join(preview.Omitted, "\n  "))
@@ -35,10 +40,12 @@ nothing. What diff.hide names stays hidden here too.`,
 		}}
 }
 
-// showDiff makes a patch harmless for a terminal.
-func showDiff(patch []byte, colour bool) string {
-	clean := plain.CleanLines(strings.ReplaceAll(string(patch), "\r\n", "^M\n"))
-	if !colour {
+// forTerminal makes a patch harmless, and shows each character that would not be seen.
+func forTerminal(patch []byte) string {
+	clean := plain.SpellOut(strings.ReplaceAll(string(patch), "\r\n", "^M\n"), func(r rune) bool {
+		return r != '\n' && r != '\t' && plain.Misleading(r)
+	})
+	if os.Getenv("NO_COLOR") != "" {
 		return clean
 	}
 	const bold, red, green, cyan = "1", "31", "32", "36"

@@ -153,6 +153,7 @@ func (d *doctor) instance(name instance.Name) *config.Instance {
 	status := d.state(name)
 	if err == nil {
 		d.schedule(cfg, status)
+		d.patterns(cfg)
 	}
 	return cfg
 }

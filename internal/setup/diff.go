@@ -4,7 +4,7 @@ func (o *Options) diffEntries() draft {
 	return draft{
 		{key: "diff.show", to: &o.diff, example: `"patch"`, note: `with "patch", Telegram sees file contents`,
 			flag: "diff", usage: "show `WHAT` in a question: names, stat or patch; with patch, Telegram sees file contents"},
-		{key: "diff.hide", to: new([]string), example: `["secrets/**"]`, note: "but never those of these"},
+		{key: "diff.hide", to: new([]string), example: `["secrets", "*.env"]`, note: "but never those of these"},
 	}
 }
 

@@ -28,6 +28,7 @@ func (s *setUp) planConfig() (err error) {
 	if given == nil {
 		return err
 	}
+	s.refuseIncomplete = builtIn(given, "limits.refuse_incomplete")
 	var questions []func() error
 	if s.repo.URL == "" && given.Repo.URL == "" {
 		s.lack("--repo")

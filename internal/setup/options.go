@@ -29,6 +29,8 @@ type Options struct {
 	keyType               keyType
 	chatEnabled           *bool
 
+	refuseIncomplete bool
+
 	instanceFile, listenerFile draft
 }
 
@@ -45,6 +47,7 @@ func NewOptions(flags *flag.FlagSet) *Options {
 		o.commandEntries(),
 		o.syncEntries(),
 		o.diffEntries(),
+		draft{{key: "limits.refuse_incomplete", to: &o.refuseIncomplete, note: "refuse a commit with a submodule or an LFS pointer"}},
 		o.approvalEntries(),
 		o.scheduleEntries(),
 		draft{{key: "listener.enabled", to: &o.chatEnabled, note: "answer with pullgate approve and pullgate skip"}},

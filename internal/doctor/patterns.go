@@ -1,0 +1,20 @@
+package doctor
+
+import (
+	"pullgate/internal/config"
+	"pullgate/internal/gate"
+	"pullgate/internal/host"
+)
+
+// patterns only advises: a pattern may wait for files that are yet to come.
+func (d *doctor) patterns(cfg *config.Instance) {
+	h := host.OpenQuietly(d.ctx, d.dirs, cfg.Name)
+	defer h.Close()
+	notes, err := gate.Unmatched(h.World())
+	if err != nil {
+		d.advise(cfg.Name, CheckConfig, cfg.Path, "its patterns were not tried: "+err.Error(), "pullgate plan "+string(cfg.Name))
+	}
+	for _, note := range notes {
+		d.advise(cfg.Name, CheckConfig, cfg.Path+": "+note.Place, note.Cause, note.Fix)
+	}
+}
