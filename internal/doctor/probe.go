@@ -26,7 +26,7 @@ func Probe(ctx context.Context, dirs config.Dirs, name instance.Name, check Chec
 	switch {
 	case check == CheckFetch && name != "":
 		d.Instances = append(d.Instances, name)
-		d.note(name, check, probeFetch(ctx, dirs, name))
+		d.note(name, check, d.probeFetch(ctx, name))
 	case check == CheckTelegram:
 		d.note("", check, probeTelegram(ctx, dirs))
 	default:
@@ -35,14 +35,17 @@ func Probe(ctx context.Context, dirs config.Dirs, name instance.Name, check Chec
 	return d.Report, nil
 }
 
-func probeFetch(ctx context.Context, dirs config.Dirs, name instance.Name) error {
-	cfg, err := host.Load(dirs, name)
+func (d *doctor) probeFetch(ctx context.Context, name instance.Name) error {
+	cfg, err := host.Load(d.dirs, name)
 	if err != nil {
 		return err
 	}
 	server := host.Remote(cfg)
 	server.Timeout = min(cfg.FetchTimeout, host.ProbeTimeout)
 	_, err = gitstore.Probe(ctx, server)
+	if err == nil {
+		err = d.filters(ctx, cfg, server)
+	}
 	return within(cfg.Path, problem.All(err))
 }
 

@@ -60,7 +60,7 @@ func TestAScopeGetsOnlyItsFilesAndWhatItComesToLack(t *testing.T) {
 		first := r.commit(files{"web/conf": "web 1", "db/conf": "db 1", "db/deep/key": "secret"})
 		tip := r.commit(files{"web/conf": "web 2", "web/twin": "web 2"})
 		s, keep := newStore(t, via(r)), repo.Pins{Scope: pattern.List{"web/**"}}
-		if !must(Filters(t.Context(), s.remote)) {
+		if must(Offers(t.Context(), s.remote)) != (remote.Offer{Filter: true, ByID: true}) {
 			t.Fatal("the server is not seen to filter")
 		}
 		wantFetch(t, s, keep, tip)
@@ -103,7 +103,7 @@ func TestOldVersionsAreDroppedAndComeBackWhenTheyAreNeeded(t *testing.T) {
 			wantFetch(t, s, keep, r.commit(files{"web/a": noise(i, size), "db/a": "new"}))
 		}
 		wantHeld(t, s, []string{"applied", noise(1, size), noise(2, size)}, []string{noise(0, size), "old"})
-		if _, err := s.Size(blobID("new")); (err != nil) != must(Filters(t.Context(), s.remote)) {
+		if _, err := s.Size(blobID("new")); (err != nil) != must(Offers(t.Context(), s.remote)).Filter {
 			t.Errorf("the tip's file out of scope is to be kept just where the server does not filter: %v", err)
 		}
 		wantFsck(t, s)

@@ -50,13 +50,13 @@ func Ask(ctx context.Context, r remote.Remote, question func(remote.Lister) erro
 	return ask(ctx, r, func(src source) error { return question(src) })
 }
 
-// Filters reports whether a fetch can leave out the files that are not in scope.
-func Filters(ctx context.Context, r remote.Remote) (can bool, err error) {
+// Offers is what the repo's server does beyond sending whole commits.
+func Offers(ctx context.Context, r remote.Remote) (offer remote.Offer, err error) {
 	err = ask(ctx, r, func(src source) error {
-		can = filters(src)
+		offer = src.Offers()
 		return nil
 	})
-	return can, err
+	return offer, err
 }
 
 // DefaultBranch returns the branch that the repo's HEAD names, or else its only
