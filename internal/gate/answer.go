@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -20,8 +21,10 @@ const (
 
 // Answerer is who gave an answer, and through what.
 type Answerer struct {
-	By  string `json:"by,omitempty"`
-	Via Via    `json:"via,omitempty"`
+	By string `json:"by,omitempty"`
+	// Name is what the listener's config called them then.
+	Name string `json:"name,omitempty"`
+	Via  Via    `json:"via,omitempty"`
 }
 
 // name is whom a message names; in auto mode, nobody.
@@ -29,7 +32,7 @@ func (a Answerer) name() string {
 	if a.Via == ViaAuto {
 		return ""
 	}
-	return a.By
+	return cmp.Or(a.Name, a.By)
 }
 
 // Approved is a question that got its yes and waits for "pullgate apply".
@@ -51,33 +54,49 @@ func (st *State) answer(a spool.Approval, who Answerer, idle message.Reason, now
 	}
 	i := slices.IndexFunc(st.Questions, func(q Question) bool { return q.Code.Equal(a.Code) })
 	if i < 0 || !slices.Contains([]spool.Action{spool.ActionApply, spool.ActionApplyNow, spool.ActionSkip}, a.Action) {
-		return false
+		return st.skipApproved(a, who, now)
+	}
+	whyNot := cmp.Or(idle, st.Questions[i].whyClosed(now))
+	// Root's terminal stands for the whole quorum.
+	if whyNot == "" && a.Action != spool.ActionSkip && who.Via == ViaTelegram {
+		more := st.vote(&st.Questions[i], a, who, now)
+		if more {
+			return true
+		}
 	}
 	q := st.Questions[i]
 	st.Questions = slices.Delete(st.Questions, i, i+1)
 	switch {
-	case idle != "":
-		st.ignore(&q, idle, "", now)
-	case q.Void != "":
-		st.ignore(&q, message.WasVoid(q.Void), "", now)
-	case !q.live(now):
-		st.ignore(&q, message.TapTooLate, "", now)
+	case whyNot != "":
+		st.ignore(&q, whyNot, "", now)
 	case a.Action == spool.ActionSkip:
 		st.skip(&q, who, now)
 	case st.Approved != nil:
 		st.ignore(&q, message.OtherApproval, "", now)
 	default:
 		st.approve(q, who, now)
-		st.Approved.Urgent = a.Action == spool.ActionApplyNow
+		st.Approved.Urgent = a.Action == spool.ActionApplyNow && (who.Via == ViaTerminal || !q.KeepsHours)
 	}
 	return true
+}
+
+// whyClosed says why q takes no answer, if so.
+func (q *Question) whyClosed(now time.Time) message.Reason {
+	switch {
+	case q.Void != "":
+		return message.WasVoid(q.Void)
+	case !q.live(now):
+		return message.TapTooLate
+	}
+	return ""
 }
 
 func (st *State) approve(q Question, who Answerer, now time.Time) {
 	q.Open = false
 	st.spendShown(q.ID)
 	st.Approved = &Approved{Question: q, Answerer: who, At: now, Warnings: q.Incomplete}
-	st.record(Event{Event: EventApproved, SHA: q.SHA, Question: q.ID, Answerer: who, Policy: st.Policy}, now)
+	st.record(Event{Event: EventApproved, SHA: q.SHA, Question: q.ID, Answerer: who, Policy: st.Policy,
+		Detail: st.Approved.quorumDetail()}, now)
 }
 
 func (st *State) skip(q *Question, who Answerer, now time.Time) {

@@ -90,8 +90,8 @@ func (p *process) takeTaps() error {
 	for _, file := range inbox {
 		if a, err := spool.ParseApproval(file.Data); err != nil {
 			p.Log(slog.LevelWarn, fmt.Sprintf("removing %s from the inbox: %s", plain.Clean(file.Name), cmp.Or(file.Flaw, err.Error())))
-		} else if !p.takeTap(a, Answerer{file.From, ViaTelegram}) {
-			p.Log(slog.LevelWarn, "ignoring a tap that matches no question")
+		} else if !p.takeTap(a) {
+			p.Log(slog.LevelWarn, "ignoring a tap that matches no question, or is by somebody who may not approve")
 		}
 		if err := p.commit(); err != nil {
 			return err
@@ -104,8 +104,13 @@ func (p *process) takeTaps() error {
 }
 
 // takeTap reports whether the code was one that root gave out.
-func (p *process) takeTap(a spool.Approval, who Answerer) bool {
+func (p *process) takeTap(a spool.Approval) bool {
 	st, before := p.st, p.st.Approved
+	who, counts := tapper(st.Approvers, a.User)
+	if !counts {
+		st.turnAway(a, p.now())
+		return false
+	}
 	known := p.answerScheduled(a, who)
 	if known {
 		return true
@@ -118,6 +123,7 @@ func (p *process) takeTap(a spool.Approval, who Answerer) bool {
 		st.reply(st.Approved.ID, st.say().PutOff(st.Approved.about(), p.refusal), p.now())
 	}
 	p.holdForHours()
+	st.closeVote(p.now())
 	return true
 }
 

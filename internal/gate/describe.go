@@ -26,6 +26,7 @@ func (p *process) question(c *candidate, how review.Settings) (q Question, shown
 	if r.Recipe.Apply == nil {
 		nowhere = c.Sync.Nowhere(review.Paths(c.changes))
 	}
+	q.Ballot = r.Quorum.Ballot(facts.Watched.Count)
 	applied := !st.Applied.SHA.IsZero()
 	shown = message.Question{
 		About: q.about(), Facts: facts, Scope: c.Scope, Signer: c.signer,
@@ -35,7 +36,7 @@ func (p *process) question(c *candidate, how review.Settings) (q Question, shown
 		Drift:       q.Drift, Unchecked: len(sync.Plan.Unchecked), Restores: sync.Restored, Nowhere: nowhere,
 		Summary: c.summary, NoSummary: c.noSummary,
 		KeepWithin: r.Recipe.KeepWithin, NoWindow: r.Recipe.KeepWithin > 0 && !st.canRevert(&q),
-		NamesOnly: r.Show == ShowNames, Terminal: !r.Chat, DiffURL: r.DiffURL,
+		NamesOnly: r.Show == ShowNames, Terminal: !r.Chat, Tally: st.tally(&q), DiffURL: r.DiffURL,
 	}
 	q.Incomplete = shown.Incomplete()
 	return q, shown, nil
@@ -56,7 +57,7 @@ func (st *State) subject(c *candidate) review.Subject {
 func (p *process) forChat(c *candidate) review.Settings {
 	r := p.rules
 	how := review.Settings{Watch: r.Watch, Hide: r.Hide, Listed: review.MaxListed, CountLines: r.Show != ShowNames, Lost: p.lost}
-	if r.Show == ShowPatch && r.Chat && (r.Mode == ModeAsk || c.back || p.st.widened(c)) {
+	if r.Show == ShowPatch && r.Chat && (r.Mode == ModeAsk || c.back || p.st.widened(c) || r.Quorum.NeedWatched > 1) {
 		how.PatchRoom = review.MaxChatPatch
 	}
 	if r.Signed != "" && !p.allSigned() {

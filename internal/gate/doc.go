@@ -13,6 +13,7 @@
 //     an expiry. The owner's one other source of a question is [Rollback].
 //  3. answer (answer.go) takes a code, from the inbox or from root's terminal,
 //     and finds the SHA in the state. If the question is in time and not void,
+//     and enough people have tapped (votes.go),
 //     approve makes it the [Approved] one. In auto mode offer calls approve.
 //     Outside the hours it first waits as [Scheduled] (hours.go).
 //  4. [Apply] judges that SHA again, prepares the trees, looks at the pause file

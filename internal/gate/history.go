@@ -9,6 +9,7 @@ import (
 	"pullgate/internal/digest"
 	"pullgate/internal/message"
 	"pullgate/internal/plain"
+	"pullgate/internal/quorum"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 )
@@ -18,6 +19,7 @@ type EventKind string
 
 const (
 	EventAsked          EventKind = "asked"
+	EventVoted          EventKind = "voted"
 	EventApproved       EventKind = "approved"
 	EventSkipped        EventKind = "skipped"
 	EventExpired        EventKind = "expired"
@@ -101,6 +103,9 @@ func (e Event) String() string {
 	}
 	if e.By != "" && e.By != string(e.Via) {
 		s += " by " + e.By
+	}
+	if e.Name != "" && e.Name != quorum.OwnerName {
+		s += " (" + e.Name + ")"
 	}
 	if e.Via != "" {
 		s += " via " + string(e.Via)

@@ -103,12 +103,16 @@ func (p *process) showScheduled(m spool.Message, now time.Time) {
 		m = spool.Message{} // the log has the question already
 	}
 	m = p.st.say().Scheduled(m, message.Promise{SHA: s.SHA, By: s.name(), From: h.In(s.Hours.From, now), Until: h.In(s.Hours.Until, now),
-		Override: p.oneMayOverride(), Terminal: !p.st.Chat})
+		Override: p.mayOverride(ViaTelegram), Terminal: !p.st.Chat})
 	m.Question, m.Code, m.Expires = s.ID, s.cancelCode(), s.Hours.Until
 	p.st.update(m, now)
 }
 
-func (p *process) oneMayOverride() bool { return p.rules != nil && p.rules.Hours.Override }
+// mayOverride reports whether an answer by that way ends the wait. One tap does
+// not overrule what several people agreed to.
+func (p *process) mayOverride(via Via) bool {
+	return p.rules != nil && p.rules.Hours.Override && (via == ViaTerminal || !p.st.Scheduled.Ballot.Shared())
+}
 
 // answerScheduled takes Cancel or Apply now, and reports whether it did.
 func (p *process) answerScheduled(a spool.Approval, who Answerer) bool {
@@ -120,7 +124,7 @@ func (p *process) answerScheduled(a spool.Approval, who Answerer) bool {
 		s := st.unschedule()
 		st.record(Event{Event: EventCancelled, SHA: s.SHA, Question: s.ID, Answerer: who}, now)
 		st.skip(&s.Question, who, now) // or the next run would ask again, and auto mode approve
-	case a.Action == spool.ActionApplyNow && p.oneMayOverride():
+	case a.Action == spool.ActionApplyNow && p.mayOverride(who.Via):
 		st.endWait(now)
 		st.Approved.Urgent = true
 		st.record(Event{Event: EventOverride, SHA: st.Approved.SHA, Question: st.Approved.ID, Answerer: who}, now)
@@ -159,7 +163,7 @@ func (p *process) followHours(now time.Time) {
 	}
 	if q := st.open(); q != nil && q.live(now) && p.rules != nil && st.Chat {
 		m, ok := st.shown(q.ID)
-		if buttons := p.buttons(q, now); ok && !slices.Equal(m.Buttons, buttons) {
+		if buttons := q.forVotes(p.buttons(q, now)); ok && !slices.Equal(m.Buttons, buttons) {
 			m.Buttons = buttons
 			st.update(m, now)
 		}

@@ -31,6 +31,9 @@ func (st *State) queue(m spool.Message, now time.Time) spool.Seq {
 	if m.Kind == spool.Edit { // an ask that is closed before it was sent is never sent
 		st.Pending = slices.DeleteFunc(st.Pending, func(o Owed) bool { return o.Message.Kind.Opens() && o.Message.Question == m.Question })
 	}
+	if m.Kind.Opens() {
+		m.Voters = st.Approvers.Narrowed()
+	}
 	st.noteShown(m, now)
 	st.LastSeq = st.LastSeq.Next(now)
 	st.Pending = append(st.Pending, Owed{st.LastSeq, m})

@@ -123,7 +123,7 @@ func Answer(w World, action spool.Action, sha repo.Prefix, by string) (answered 
 		if action != spool.ActionApply || !p.outsideHours(q, now) { // else it stays, with a Cancel button
 			st.close(q.ID, st.say().AnsweredAtTerminal(q.about(), action, by), now)
 		}
-		st.answer(spool.Approval{Code: q.Code, Action: action}, Answerer{by, ViaTerminal}, "", now)
+		st.answer(spool.Approval{Code: q.Code, Action: action}, Answerer{By: by, Via: ViaTerminal}, "", now)
 		p.holdForHours()
 		return nil
 	})
@@ -137,7 +137,7 @@ func AnswerWindow(w World, action spool.Action, by string) error {
 		if window == nil {
 			return p.deny("no apply waits for Keep or Revert", "to undo the last one: pullgate rollback %s", p.Name)
 		}
-		if !p.st.answerWindow(spool.Approval{Code: window.Code, Action: action}, Answerer{by, ViaTerminal}, p.now()) {
+		if !p.st.answerWindow(spool.Approval{Code: window.Code, Action: action}, Answerer{By: by, Via: ViaTerminal}, p.now()) {
 			return p.deny("the time for Keep is up", "the revert starts with: pullgate apply %s", p.Name)
 		}
 		return nil

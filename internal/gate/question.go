@@ -6,6 +6,7 @@ import (
 
 	"pullgate/internal/digest"
 	"pullgate/internal/message"
+	"pullgate/internal/quorum"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/internal/syncplan"
@@ -34,6 +35,10 @@ type Question struct {
 	Covers  repo.SHA   `json:"covers,omitzero"`
 	// Incomplete is the warnings that the report repeats.
 	Incomplete spool.HTML `json:"incomplete,omitempty"`
+	// Ballot has the votes, if it takes several. KeepsHours says that one of them
+	// was no Apply now.
+	Ballot     quorum.Ballot `json:"ballot,omitzero"`
+	KeepsHours bool          `json:"keeps_hours,omitempty"`
 	// Drift is what the question showed as edited on the host.
 	Drift syncplan.Drift `json:"drift,omitzero"`
 }
@@ -71,7 +76,7 @@ func (st *State) ask(q Question, shown message.Question, now time.Time) {
 		st.voidAll(message.RollbackAsked, now)
 	}
 	st.supersede(now)
-	m.Buttons = shown.Buttons
+	m.Buttons = q.forVotes(shown.Buttons)
 	m.Kind, m.Question, m.Code, m.Expires = spool.Ask, q.ID, q.Code, q.Expires
 	q.Open, q.File = true, st.queue(m, now)
 	st.Questions = append(st.Questions, q)
@@ -124,7 +129,7 @@ func (st *State) voidAll(why message.Reason, now time.Time) {
 // is the only brake.
 func (st *State) offer(q Question, shown message.Question, mode Mode, now time.Time) {
 	st.Asks = append(within(day, st.Asks, now), now)
-	if mode != ModeAuto || shown.Widened {
+	if mode != ModeAuto || shown.Widened || q.Ballot.Shared() {
 		st.ask(q, shown, now)
 		return
 	}

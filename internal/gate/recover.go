@@ -68,6 +68,7 @@ func (st *State) configure(r *Rules, now time.Time) {
 	moved := !st.Source.IsZero() && st.Source != source
 	st.Host, st.Chat, st.AlertAfter, st.Source, st.Policy = r.Host, r.Chat, r.AlertAfter, source, r.Policy
 	st.noteScope(r)
+	st.Approvers = r.Quorum.Panel
 	if st.Config == r.Digest {
 		return
 	}

@@ -82,7 +82,9 @@ func Requests(w World) error {
 		case !rules.takes(req.Command):
 			answer = say.CommandNotAllowed(req.Command)
 		default:
-			if answer, err = serve(w, say, req.Command, Answerer{file.From, ViaTelegram}); err != nil {
+			who, _ := tapper(rules.Quorum.Panel, req.User) // the listener takes commands from the owner alone
+			answer, err = serve(w, say, req.Command, who)
+			if err != nil {
 				answer = say.CommandFailed(req.Command, err)
 			}
 		}

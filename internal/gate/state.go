@@ -10,6 +10,7 @@ import (
 	"pullgate/internal/digest"
 	"pullgate/internal/instance"
 	"pullgate/internal/pattern"
+	"pullgate/internal/quorum"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/internal/syncplan"
@@ -32,6 +33,7 @@ type State struct {
 	Host       string        `json:"host"`
 	Chat       bool          `json:"chat"`
 	AlertAfter time.Duration `json:"alert_after"`
+	Approvers  quorum.Panel  `json:"approvers,omitzero"`
 	Config     digest.Sum    `json:"config"`
 	Source     digest.Sum    `json:"source"`
 	Policy     digest.Sum    `json:"policy,omitzero"`

@@ -7,6 +7,7 @@ import (
 	"pullgate/internal/digest"
 	"pullgate/internal/instance"
 	"pullgate/internal/message"
+	"pullgate/internal/quorum"
 	"pullgate/internal/repo"
 	"pullgate/internal/syncplan"
 	"pullgate/internal/verdict"
@@ -65,6 +66,9 @@ type ProgressStatus struct {
 type QuestionStatus struct {
 	SHA     repo.SHA  `json:"sha"`
 	Expires time.Time `json:"expires"`
+	// Quorum is how many people must approve; ApprovedBy names those who have.
+	Quorum     int      `json:"quorum"`
+	ApprovedBy []string `json:"approved_by"`
 }
 
 // FaultStatus is why the runs fail.
@@ -134,7 +138,8 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 		s.InProgress = &ProgressStatus{pr.Phase, pr.SHA}
 	}
 	if q := st.open(); q != nil && q.live(now) {
-		s.Question = &QuestionStatus{q.SHA, *stamp(q.Expires)}
+		s.Question = &QuestionStatus{SHA: q.SHA, Expires: *stamp(q.Expires),
+			Quorum: max(q.Ballot.Need, 1), ApprovedBy: append([]string{}, quorum.Names(q.Ballot.Votes)...)}
 	}
 	if poll.Unsaved.Kind != "" {
 		st.Fault = poll.Unsaved

@@ -44,7 +44,7 @@ func (p *process) waitingFor(busy bool, outbox []Waiting, now time.Time) message
 		if p.outsideHours(q, now) {
 			return message.Wait{For: message.NeedAnswerForLater, SHA: q.SHA, Until: p.opens(now)}
 		}
-		return message.Wait{For: message.NeedAnswer, SHA: q.SHA}
+		return message.Wait{For: message.NeedAnswer, Tally: st.tally(q), SHA: q.SHA}
 	case st.Scheduled != nil && now.Before(st.Scheduled.Hours.Until):
 		return message.Wait{For: message.NeedHours, SHA: st.Scheduled.SHA, Until: r.Hours.In(st.Scheduled.Hours.From, now)}
 	case r.Hours.NoWaiting && now.Before(st.Freeze.Until):

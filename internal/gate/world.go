@@ -169,8 +169,6 @@ type Received struct {
 	// Flaw then says what it is.
 	Data []byte
 	Flaw string
-	// From is who the listener takes taps from, for the history.
-	From string
 }
 
 // Runner writes trees and runs commands.

@@ -132,11 +132,3 @@ func (h *Host) remote(cfg *config.Instance) remote.Remote {
 	r.AnyOwner = h.AnyOwner
 	return r
 }
-
-// owner names, for the history, the one person whose taps the listener takes.
-func (h *Host) owner() string {
-	if listener, err := config.ReadListener(h.dirs.Listener(), nil); err == nil {
-		return fmt.Sprint("user ", listener.OwnerID)
-	}
-	return "the owner"
-}

@@ -127,7 +127,6 @@ func (s spoolDir) Inbox() ([]gate.Received, error)    { return s.received(inboxD
 func (s spoolDir) Requests() ([]gate.Received, error) { return s.received(requestsDir) }
 
 func (s spoolDir) received(box string) (files []gate.Received, err error) {
-	var from string
 	err = s.each(box, func(d *safefs.Dir, owner safefs.Owner, name string, written time.Time) error {
 		data, err := d.Read(name, spool.MaxApprovalBytes, owner.UID)
 		var flaw string
@@ -136,10 +135,7 @@ func (s spoolDir) received(box string) (files []gate.Received, err error) {
 		} else if err != nil {
 			return err
 		}
-		if from == "" {
-			from = s.owner()
-		}
-		files = append(files, gate.Received{Name: name, Request: box == requestsDir, Since: written, Data: data, Flaw: flaw, From: from})
+		files = append(files, gate.Received{Name: name, Request: box == requestsDir, Since: written, Data: data, Flaw: flaw})
 		return nil
 	})
 	return files, err

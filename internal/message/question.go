@@ -25,6 +25,7 @@ type Question struct {
 	Expires time.Time
 	Buttons []spool.Button // outside the hours
 	Signer  string
+	Tally   Tally
 
 	Unsure       bool // of what is on the host
 	Older        bool // it does not descend from the applied commit
@@ -51,6 +52,9 @@ type Question struct {
 // Ask words a question.
 func (w Writer) Ask(q Question) spool.Message {
 	answer := format("Tap Apply or Skip by %s.", clockTime(q.Expires))
+	if q.Tally.Need > 1 {
+		answer = q.Tally.Prompt(q.Expires)
+	}
 	if q.Terminal {
 		answer = format("Answer by %s with %s or %s.", clockTime(q.Expires), w.command("approve", q.SHA.Short()), w.command("skip", q.SHA.Short()))
 	}

@@ -47,6 +47,7 @@ type Wait struct {
 	Until time.Time
 	Cause string
 	Mark  verdict.Kind
+	Tally Tally
 	// Key is the setting to look at, and Config the file that has it.
 	Key, Config string
 }
@@ -82,6 +83,9 @@ func (w Writer) Waiting(x Wait) string {
 	case NeedDelivery:
 		return say("The question about %s has yet to reach the chat. To approve it here, run: %s", commit, w.Command("approve", x.SHA.Short()))
 	case NeedAnswer:
+		if x.Tally.Need > 1 {
+			return w.waitingForVotes(x)
+		}
 		return say("Waiting for your answer about %s. To approve it at the terminal, run: %s", commit, w.Command("approve", x.SHA.Short()))
 	case NeedAnswerForLater:
 		return say("Waiting for your answer about %s, which would be applied on %s. Answer in the chat, or run: %s",

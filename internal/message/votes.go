@@ -43,6 +43,16 @@ func (w Writer) QuorumReached(q About, t Tally) spool.Message {
 	return ending(AwaitsHost, m)
 }
 
+// waitingForVotes is the sentence of status.
+func (w Writer) waitingForVotes(x Wait) string {
+	t, commit := x.Tally, w.Subjects.Name(x.SHA)
+	stand := fmt.Sprintf("Waiting for %d approvals of %s, from %s.", t.Need, commit, nameList(t.Awaited))
+	if len(t.Approved) > 0 {
+		stand = fmt.Sprintf("Waiting for %s of %s, from %s. So far it is approved by %s.", t.missing(), commit, nameList(t.Awaited), nameList(t.Approved))
+	}
+	return stand + " To approve it for all of them at the terminal, run: " + w.Command("approve", x.SHA.Short())
+}
+
 // NotAnApprover withdraws a question about whose taps root and the listener disagree.
 const NotAnApprover Reason = "it was answered by somebody who may not approve"
 

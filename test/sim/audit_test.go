@@ -38,7 +38,7 @@ func (w *world) audit() {
 			repeats[key] = 1
 		}
 		w.require(e.N == uint64(i+1), "the history has a gap before event %d", e.N)
-		w.require(e.Question == 0 || count[key] <= 1+repeats[key] || m.everReplaced, "the history has %s twice", e)
+		w.require(e.Question == 0 || e.Event == gate.EventVoted || count[key] <= 1+repeats[key] || m.everReplaced, "the history has %s twice", e)
 	}
 	has := func(id spool.QuestionID, kinds ...gate.EventKind) bool {
 		return slices.ContainsFunc(kinds, func(kind gate.EventKind) bool { return count[about{kind, id}] > 0 })

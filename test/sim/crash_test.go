@@ -521,7 +521,7 @@ func TestTheHistoryHasEveryEventOnceAndInOrder(t *testing.T) {
 	}
 	want := []string{
 		"asked " + name(b),
-		"approved " + name(b) + " by " + fake.Owner + " via telegram",
+		"approved " + name(b) + " by user 5000000042 via telegram",
 		"started " + name(b),
 		"failed " + name(b) + " after 1ms",
 		"rolled_back " + name(s.base) + " after 1ms",

@@ -26,6 +26,7 @@ func features() []feature {
 		outagesFeature(),
 		restoreFeature(),
 		tamperingFeature(),
+		approversFeature(),
 	}
 }
 

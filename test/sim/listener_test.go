@@ -65,6 +65,7 @@ func (w *world) listenerWorld() tg.World {
 		},
 		Config: func() (tg.Settings, error) {
 			err := disk.Do("Listener.Config", false, func() error { return w.listener.refusal })
-			return tg.Settings{Bot: bot, Owner: fakebot.Owner, Chat: fakebot.Owner, Instances: []instance.Name{w.Name}, Commands: true}, err
+			return tg.Settings{Bot: bot, Owner: fakebot.Owner, Chat: w.chat(), Approvers: w.Rules.Quorum.Team,
+				Instances: []instance.Name{w.Name}, Commands: true}, err
 		}}
 }

@@ -28,6 +28,7 @@ type offer struct {
 	files         fake.Tree // of the host, when it was made
 	exact         bool      // the host was then just at the applied commit
 	yes, no       bool
+	atTerminal    bool   // root said yes there
 	tapped        int    // the call before which a tap was in the inbox
 	void          string // why
 	// mayBePastDeadline says that the gate can have seen a window's time run out.

@@ -34,6 +34,8 @@ func sabotages() []sabotage {
 		{"the clock orders the questions", forgets("last_question"), "a lower ID"},
 
 		{"no tap is needed", misreads(func(r *gate.Rules) { r.Mode = gate.ModeAuto }), "without an approval"},
+		{"one vote is enough", misreads(func(r *gate.Rules) { r.Quorum.Need = 1 }), "votes of"},
+		{"a watched path needs no more votes", misreads(func(r *gate.Rules) { r.Quorum.NeedWatched = 1 }), "votes of"},
 		{"a late tap counts", misreads(func(r *gate.Rules) { r.ApprovalTTL *= 1000 }), "outside the time of its question"},
 		{"any direction will do", misreads(func(r *gate.Rules) { r.AllowOlder = true }), "does not descend"},
 		{"no signature is needed", misreads(func(r *gate.Rules) { r.Signed = "" }), "without a signature"},

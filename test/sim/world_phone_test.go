@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 
+	"pullgate/internal/quorum"
 	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 )
@@ -32,10 +33,17 @@ func (w *world) tap(m fakebot.Message, with reply) {
 	w.tapButton(m, row[min(int(with), len(row)-1)])
 }
 
+// tapButton gives an answer in full: an Apply comes from everybody who counts.
 func (w *world) tapButton(m fakebot.Message, button fakebot.Button) {
-	w.note("the owner taps %s on message %d", button.Text, m.ID)
-	w.model.tapped(m, button)
-	w.bot.Tap(m, button.Text)
+	for _, user := range w.answerers(button) {
+		w.tapAs(user, m, button)
+	}
+}
+
+func (w *world) tapAs(user quorum.UserID, m fakebot.Message, button fakebot.Button) {
+	w.note("%s taps %s on message %d", user, button.Text, m.ID)
+	w.model.tapped(user, m, button)
+	w.bot.TapAs(m.Chat.ID, fakebot.Tap{From: int64(user), Message: m.ID, Data: button.Data})
 }
 
 // tapNewest reports whether there was anything to tap.
@@ -49,5 +57,5 @@ func (w *world) tapNewest(with reply) bool {
 
 func (w *world) say(word spool.Word) {
 	w.note("the owner says /%s", word)
-	w.bot.Say("/" + string(word))
+	w.bot.SayAs(fakebot.Said{Chat: w.chat(), Text: "/" + string(word)})
 }

@@ -96,7 +96,7 @@ func TestTapsAndRequestsArriveInOrderAndApart(t *testing.T) {
 		s.want(err == nil && len(inbox) == 2, "the inbox gave %v, %v", inbox, err)
 		for i, file := range inbox {
 			s.recent(file.Since)
-			s.want(!file.Request && file.From != "", "a tap is %+v", file)
+			s.want(!file.Request, "a tap is %+v", file)
 			is(s, taps[i])(spool.ParseApproval(file.Data))
 			s.must(s.Spool.Remove(file), s.Spool.Remove(file))
 		}

@@ -25,9 +25,6 @@ type Letter struct {
 	Message spool.Message
 }
 
-// Owner is who the listener takes taps from.
-const Owner = "5000000042"
-
 // Take empties the outbox, as a listener that delivers everything.
 func (s *Spool) Take() (messages []spool.Message) {
 	for _, l := range s.Outbox {
@@ -81,10 +78,11 @@ func (s *Spool) remove(file gate.Received) {
 }
 
 // Receive puts any file of the listener's into the inbox or the requests. It
-// fills in the name if that is empty, the time and the sender.
+// fills in the name if that is empty, and the time.
 func (h *Host) Receive(file gate.Received) {
 	s := &h.Spool
-	if file.Since, file.From = h.Time(), Owner; file.Name == "" {
+	file.Since = h.Time()
+	if file.Name == "" {
 		s.last = s.last.Next(h.Now)
 		file.Name = s.last.File()
 	}
