@@ -26,8 +26,8 @@ type action func(c *console, args []string) error
 func commands() []subcommand {
 	return []subcommand{
 		demoCommand(), initCommand(), doctorCommand(), removeCommand(), adoptCommand(),
-		statusCommand(), planCommand(), historyCommand(),
-		approveCommand(), skipCommand(), keepCommand(), revertCommand(), rollbackCommand(),
+		statusCommand(), planCommand(), diffCommand(), historyCommand(),
+		approveCommand(), skipCommand(), keepCommand(), revertCommand(), rollbackCommand(), reapplyCommand(),
 		freezeCommand(), thawCommand(),
 		managedCommand(),
 		runCommand(), applyCommand(), requestsCommand(), listenCommand(),

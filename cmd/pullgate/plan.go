@@ -27,17 +27,22 @@ and "git apply" takes it.`,
 				for _, note := range preview.Unmatched {
 					c.printf("Note: %s\n", plain.CleanLines(note.Error()))
 				}
-				if len(preview.Diff) > 0 && term.IsTerminal(int(c.stdout.Fd())) {
-					c.printf("\n%s", forTerminal(preview.Diff))
-				} else if len(preview.Diff) > 0 {
-					c.printf("\n%s", preview.Diff)
-				}
+				c.printPatch(preview.Diff)
 				if len(preview.Omitted) > 0 {
 					c.printf("\nLeft out of the diff:\n  %s\n", strings.Join(preview.Omitted, "\n  "))
 				}
 				return nil
 			}))
 		}}
+}
+
+// printPatch is exact, unless a person reads it.
+func (c *console) printPatch(patch []byte) {
+	if len(patch) > 0 && term.IsTerminal(int(c.stdout.Fd())) {
+		c.printf("\n%s", forTerminal(patch))
+	} else if len(patch) > 0 {
+		c.printf("\n%s", patch)
+	}
 }
 
 // forTerminal makes a patch harmless, and shows each character that would not be seen.

@@ -148,6 +148,7 @@ func (d *doctor) instance(name instance.Name) *config.Instance {
 		d.fetchUser(cfg)
 	}
 	if err == nil { // the checks of the config's sections, a line each
+		d.places(cfg)
 		d.probe(name, CheckFetch, systemd.Run(string(name)), cfg.Credential())
 	}
 	status := d.state(name)

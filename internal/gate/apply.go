@@ -197,12 +197,15 @@ func (p *process) prepareApproved(a *Approved) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &job{sha: c.SHA, old: p.st.Applied.SHA, rollback: a.Return, changed: len(c.changes), places: c.Sync}
+	j := &job{sha: c.SHA, old: p.st.Applied.SHA, rollback: a.Return && !a.Again, again: a.Again, changed: len(c.changes), places: c.Sync}
 	if err := p.exportAndPlan(j, c, c.old(p.st), p.rules.Recipe); err != nil {
 		return nil, err
 	}
 	if !a.Drift.Covers(j.sync.Drift) {
 		return j, errDrift
+	}
+	if a.Again {
+		j.changed = j.sync.Drift.Count
 	}
 	return j, p.saveEdits(j)
 }

@@ -18,7 +18,7 @@ func (p *process) question(c *candidate, how review.Settings) (q Question, shown
 	if err != nil {
 		return q, shown, err
 	}
-	q = Question{Release: c.Release, Return: c.back, Content: c.content, Drift: sync.Drift}
+	q = Question{Release: c.Release, Return: c.back, Again: st.again(c), Content: c.content, Drift: sync.Drift}
 	if len(sync.Plan.Unchecked) > 0 && st.Drift.Count > 0 {
 		q.Drift = st.Drift // apply saw more than run can
 	}

@@ -18,8 +18,8 @@ const lookEvery = 15 * time.Minute
 func (st *State) canDrift() bool { return st.InProgress == nil && len(st.Applied.Sync) > 0 }
 
 // findDrift compares the host with the applied commit.
-func (p *process) findDrift() (syncplan.Survey, error) {
-	st, trees, limits := p.st, review.NewWalker(p.Repo), review.NoLimits()
+func (p *process) findDrift(limits review.Limits) (syncplan.Survey, error) {
+	st, trees := p.st, review.NewWalker(p.Repo)
 	var bases []base
 	for _, r := range slices.Concat([]Release{st.Applied}, st.Dirty) {
 		tree, err := trees.Read(r.SHA, r.Scope, limits)
@@ -50,7 +50,7 @@ func (p *process) watchDrift() error {
 		err = p.Files.SetLooked(now)
 	}
 	if err == nil {
-		found, err = p.findDrift()
+		found, err = p.findDrift(review.Unsized())
 	}
 	if err != nil {
 		p.Log(slog.LevelWarn, "cannot look for drift: "+plain.Clean(err.Error()))
@@ -64,7 +64,7 @@ func (p *process) watchDrift() error {
 }
 
 func (p *process) showDrift(s *Status) {
-	found, err := p.findDrift()
+	found, err := p.findDrift(review.Unsized())
 	s.DriftCount, s.Drifted = found.Drift.Count, found.Drift
 	for _, at := range found.Drift.Paths {
 		s.Drift = append(s.Drift, plain.Clean(at))

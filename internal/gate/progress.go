@@ -46,6 +46,7 @@ type Progress struct {
 	Question spool.QuestionID `json:"question"`
 	Content  digest.Sum       `json:"content,omitzero"`
 	Return   bool             `json:"return,omitempty"`
+	Again    bool             `json:"again,omitempty"`
 	Recipe   Recipe           `json:"recipe"`
 	Started  time.Time        `json:"started"`
 	Window   *Question        `json:"window,omitempty"`
@@ -69,7 +70,7 @@ func (pr *Progress) needsKeep() bool { return pr != nil && pr.Recipe.KeepWithin 
 
 // facts is what a report needs.
 func (pr *Progress) facts() message.Apply {
-	return message.Apply{About: message.About{SHA: pr.SHA, Rollback: pr.Return}, Phase: string(pr.Phase),
+	return message.Apply{About: message.About{SHA: pr.SHA, Rollback: pr.Return, Again: pr.Again}, Phase: string(pr.Phase),
 		Cause: pr.Cause, Notes: pr.Notes, Summary: pr.Summary, Reverted: pr.Reverted, CutOff: pr.CutOff, LastTry: pr.LastTry}
 }
 
@@ -91,7 +92,7 @@ func (st *State) begin(r *Rules, now time.Time) {
 		st.Applied.Edits = 0
 	}
 	pr := &Progress{Phase: PhaseApply, Step: StepApply, Running: true, Release: a.Release, Question: a.ID,
-		Content: a.Content, Return: a.Return, Recipe: recipe, Started: now, Notes: a.Warnings,
+		Content: a.Content, Return: a.Return, Again: a.Again, Recipe: recipe, Started: now, Notes: a.Warnings,
 		LastTry: st.tries(a.SHA, verdict.Failed)+1 >= r.MaxFailedTries}
 	if recipe.KeepWithin > 0 && !st.canRevert(&a.Question) {
 		pr.Recipe.KeepWithin = 0
@@ -105,7 +106,7 @@ func (st *State) begin(r *Rules, now time.Time) {
 func (st *State) abandon(cause error, now time.Time) {
 	pr := st.InProgress
 	st.InProgress = nil
-	st.couldNotStart(&Question{ID: pr.Question, Release: pr.Release, Return: pr.Return}, cause, now)
+	st.couldNotStart(&Question{ID: pr.Question, Release: pr.Release, Return: pr.Return, Again: pr.Again}, cause, now)
 }
 
 // couldNotStart is the fault of an apply that left the host untouched.

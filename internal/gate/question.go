@@ -27,8 +27,10 @@ type Question struct {
 	// File is the ask in the outbox; while it lies there, nobody has seen it.
 	File spool.Seq `json:"file,omitempty"`
 
-	// Return marks the question of "pullgate rollback".
+	// Return marks the question of "pullgate rollback", and with Again that of
+	// "pullgate reapply".
 	Return bool `json:"return,omitempty"`
+	Again  bool `json:"again,omitempty"`
 	// Content is the digest of the files in scope. With a scope, Covers is a
 	// later tip with the same files.
 	Content digest.Sum `json:"content,omitzero"`
@@ -43,7 +45,9 @@ type Question struct {
 	Drift syncplan.Drift `json:"drift,omitzero"`
 }
 
-func (q *Question) about() message.About { return message.About{SHA: q.SHA, Rollback: q.Return} }
+func (q *Question) about() message.About {
+	return message.About{SHA: q.SHA, Rollback: q.Return, Again: q.Again}
+}
 
 // live reports whether an answer is in time.
 func (q *Question) live(now time.Time) bool { return !now.Before(q.Asked) && now.Before(q.Expires) }
@@ -72,7 +76,9 @@ func (st *State) issue(q Question, code spool.Code, ttl time.Duration, now time.
 func (st *State) ask(q Question, shown message.Question, now time.Time) {
 	shown.Expires = q.Expires
 	m := st.say().Ask(shown)
-	if q.Return {
+	if q.Again {
+		st.voidAll(message.ReapplyAsked, now)
+	} else if q.Return {
 		st.voidAll(message.RollbackAsked, now)
 	}
 	st.supersede(now)
@@ -82,7 +88,9 @@ func (st *State) ask(q Question, shown message.Question, now time.Time) {
 	st.Questions = append(st.Questions, q)
 	st.Questions = st.Questions[max(0, len(st.Questions)-maxQuestions):]
 	e := Event{Event: EventAsked, SHA: q.SHA, Question: q.ID}
-	if q.Return {
+	if q.Again {
+		e.Detail = "reapply"
+	} else if q.Return {
 		e.Detail = "rollback"
 	}
 	st.record(e, now)

@@ -24,20 +24,26 @@ func Rollback(w World, sha repo.Prefix) (asked repo.SHA, err error) {
 			target.Edits = 0
 		}
 		target.Sync, target.Left = r.Sync, false
-		c, err := p.compareBack(target)
-		if err != nil {
-			return p.inWords(err)
-		}
-		q, shown, err := p.question(c, p.forChat(c))
-		if err != nil {
-			return err
-		}
-		q = st.issue(q, p.Clock.NewCode(), r.ApprovalTTL, p.now())
-		st.ask(q, shown, p.now())
-		asked = q.SHA
-		return nil
+		asked = target.SHA
+		return p.askToReturn(target)
 	})
 	return asked, err
+}
+
+// askToReturn asks about a release that was applied before.
+func (p *process) askToReturn(target Release) error {
+	st, r := p.st, p.rules
+	c, err := p.compareBack(target)
+	if err != nil {
+		return p.inWords(err)
+	}
+	q, shown, err := p.question(c, p.forChat(c))
+	if err != nil {
+		return err
+	}
+	q = st.issue(q, p.Clock.NewCode(), r.ApprovalTTL, p.now())
+	st.ask(q, shown, p.now())
+	return nil
 }
 
 func (p *process) wayBack(sha repo.Prefix) (Release, error) {

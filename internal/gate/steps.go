@@ -18,7 +18,8 @@ import (
 type job struct {
 	sha, old repo.SHA
 	rollback bool
-	changed  int // paths
+	again    bool // of "pullgate reapply"
+	changed  int  // paths
 	ws       command.Workspace
 	places   syncplan.Places // none if the step has no sync
 	sync     syncplan.Survey
@@ -29,6 +30,9 @@ type job struct {
 // edit made meanwhile.
 func (p *process) exportAndPlan(j *job, c *candidate, old *repo.Tree, recipe Recipe) (err error) {
 	changed := review.Paths(c.changes)
+	if j.again {
+		changed = toApplyAgain(c)
+	}
 	if recipe.hasCommand() {
 		j.ws, err = p.Runner.Export(c.tree, old, changed)
 	}
@@ -48,7 +52,7 @@ func (r Recipe) hasCommand() bool { return r.Apply != nil || r.Health != nil }
 // write: a rollback, a sync that was cut off, or what SIGTERM put off.
 func (p *process) prepareDue(pr *Progress) (*job, error) {
 	st, target := p.st, pr.Release
-	j := &job{sha: pr.SHA, old: st.Applied.SHA, rollback: pr.Return}
+	j := &job{sha: pr.SHA, old: st.Applied.SHA, rollback: pr.Return && !pr.Again, again: pr.Again}
 	if pr.Phase == PhaseRollback {
 		target = st.Applied
 		j.sha, j.old, j.rollback = j.old, j.sha, true
@@ -58,7 +62,7 @@ func (p *process) prepareDue(pr *Progress) (*job, error) {
 		return nil, err
 	}
 	old := c.old(st)
-	c.back = j.rollback
+	c.back = j.rollback || j.again
 	if pr.Phase == PhaseRollback {
 		old = c.bases[slices.IndexFunc(c.bases, func(b base) bool { return b.same(pr.Release) })].tree
 	}

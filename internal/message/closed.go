@@ -11,6 +11,7 @@ import (
 type About struct {
 	SHA      repo.SHA
 	Rollback bool
+	Again    bool // the rollback is a reapply
 }
 
 // Reason is why a question or an approval no longer counts. The state and the
@@ -25,6 +26,7 @@ const (
 	BackAtApplied   Reason = "the branch is back to the applied commit"
 	ApplyStarted    Reason = "an apply has started since"
 	RollbackAsked   Reason = "a rollback was asked for"
+	ReapplyAsked    Reason = "a reapply was asked for"
 	AskedAgain      Reason = "a fresh question was asked for"
 	Superseded      Reason = "a newer commit replaced it"
 	NeverSent       Reason = "it did not reach the chat in time"
@@ -47,7 +49,9 @@ func WasVoid(why Reason) Reason { return "the question had been withdrawn (" + w
 
 // afresh says what follows a question that came to nothing.
 func (w Writer) afresh(q About) spool.HTML {
-	if q.Rollback {
+	if q.Again {
+		return format("To apply it again, run %s.", w.command("reapply"))
+	} else if q.Rollback {
 		return format("To roll back, run %s again.", w.command("rollback"))
 	}
 	return "If there is still something to apply, a fresh question follows once the instance can go on."
@@ -78,7 +82,9 @@ func (w Writer) Expired(q About) spool.Message {
 
 func (w Writer) Skipped(q About) spool.Message {
 	m := w.message("skipped", q.SHA, "Nothing was changed. You will be asked about the next commit.", w.toAskAgain())
-	if q.Rollback {
+	if q.Again {
+		m = w.message("skipped the reapply", q.SHA, "Nothing was changed.", w.afresh(q))
+	} else if q.Rollback {
 		m = w.message("skipped the rollback", q.SHA, format("Nothing was changed. If you change your mind, run %s.", w.command("rollback")))
 	}
 	return ending("Skipped. Nothing was changed.", m)

@@ -23,7 +23,9 @@ func (q Question) sections() (all []section) {
 	if q.CommitCount+q.OtherCommits > 0 {
 		all = append(all, q.commitList())
 	}
-	all = append(all, q.fileList())
+	if !q.Again {
+		all = append(all, q.fileList())
+	}
 	if rows := textRows(string(q.Summary)); len(rows) > 0 {
 		all = append(all, section{"Summary:", rows, len(rows)})
 	}

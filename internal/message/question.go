@@ -73,6 +73,8 @@ func (w Writer) Ask(q Question) spool.Message {
 func (w Writer) head(q Question) spool.HTML {
 	what, since := spool.HTML("Apply this commit?"), format("Since %s:", mono(w.Applied))
 	switch {
+	case q.Again:
+		what, since = "Apply this commit again?", "The host runs it already. Its synced files are put back as the commit has them, and its commands run again."
 	case q.Rollback && q.SHA == w.Applied:
 		what, since = "Rollback: put the host back to this commit?", "The last apply stopped part way. This undoes what it may have changed."
 	case q.Rollback:

@@ -94,7 +94,9 @@ func (w Writer) report(a Apply, what spool.HTML, body ...spool.HTML) spool.Messa
 
 // Done reports success. newest is what the next commit must descend from.
 func (w Writer) Done(a Apply, newest repo.SHA) spool.Message {
-	if a.Rollback {
+	if a.Again {
+		return ending("Applied again.", w.report(a, "applied again", a.Summary, ""))
+	} else if a.Rollback {
 		return ending("Rolled back.", w.report(a, "rolled back: this commit is applied again", a.Summary,
 			format("Push a fix on top of %s. To be asked about the newest commit as it is, run %s.", w.commit(newest), w.command("status", "--ask-again"))))
 	}

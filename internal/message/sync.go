@@ -1,9 +1,12 @@
 package message
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 
 	"pullgate/internal/plain"
+	"pullgate/internal/repo"
 	"pullgate/internal/review"
 	"pullgate/internal/spool"
 	"pullgate/internal/syncplan"
@@ -97,4 +100,46 @@ func driftLine(d syncplan.Drift) spool.HTML {
 		return ""
 	}
 	return format("⚠ Changed on the host (%d): %s.", d.Count, some(d.Labels(), d.Count))
+}
+
+// HostDiff is the head of "pullgate diff": a line for each path that differs.
+func HostDiff(d review.HostDiff) string {
+	if len(d.Files)+len(d.Unchecked) == 0 {
+		return "The synced files are as in the applied commit.\n"
+	}
+	var text strings.Builder
+	for _, f := range d.Files {
+		what := howDiffers(f.Step)
+		if f.Omitted != "" {
+			what += fmt.Sprintf("; left out of the diff (%s)", f.Omitted)
+		}
+		fmt.Fprintf(&text, "%s: %s\n", plain.Clean(f.Path), what)
+	}
+	for _, at := range d.Unchecked {
+		fmt.Fprintf(&text, "%s: cannot be read\n", plain.Clean(at.Path))
+	}
+	return text.String()
+}
+
+func howDiffers(s syncplan.Step) string {
+	was, want := s.Was, s.Place.DirAccess(s.Path)
+	switch {
+	case s.Entry == nil && was.Presence == syncplan.Present:
+		return "not in the commit"
+	case s.Entry != nil && was.Presence != syncplan.Present:
+		return "deleted"
+	case s.Entry != nil:
+		want = s.Place.FileAccess(s.Entry.Mode, was)
+	}
+	var ways []string
+	if s.Entry != nil && s.Entry.ID != was.ID {
+		ways = append(ways, "edited")
+	}
+	if was.Perm != want.Perm && was.Mode != repo.ModeSymlink && (ways == nil || s.Place.Mode != 0) {
+		ways = append(ways, fmt.Sprintf("mode %04o, not %04o", was.Perm, want.Perm))
+	}
+	if s.Place.Owner.Name != "" && (was.UID != want.UID || was.GID != want.GID) {
+		ways = append(ways, fmt.Sprintf("owner %d:%d, not %s", was.UID, was.GID, s.Place.Owner.Name))
+	}
+	return cmp.Or(strings.Join(ways, "; "), "edited")
 }

@@ -21,7 +21,7 @@ func (w Writer) NoWindow() spool.HTML {
 	if w.Applied.IsZero() {
 		return "A first apply has no keep-or-revert window: there is nothing to go back to."
 	}
-	return "A rollback has no keep-or-revert window."
+	return "A rollback or a reapply has no keep-or-revert window."
 }
 
 func (w Writer) KeepOrRevert(a Apply, within time.Duration, deadline time.Time) spool.Message {

@@ -27,11 +27,19 @@ type Limits struct {
 	Files            int
 	Bytes            int64
 	RefuseIncomplete bool
+	skipSizes        bool
 	RefuseSymlinks   bool
 	Copied           []string // as in Subject
 }
 
 func NoLimits() Limits { return Limits{Files: math.MaxInt32, Bytes: math.MaxInt64} }
+
+// Unsized is NoLimits that leaves the size of files at 0, and so looks at no blob.
+func Unsized() Limits {
+	limits := NoLimits()
+	limits.skipSizes = true
+	return limits
+}
 
 // Walker reads trees. A directory that the first tree has too is not read again.
 type Walker struct {
@@ -197,6 +205,9 @@ func (w *Walker) leaf(e repo.Entry) (err error) {
 }
 
 func (w *Walker) size(e repo.Entry) (int64, error) {
+	if w.limits.skipSizes && e.Mode != repo.ModeSymlink {
+		return 0, nil
+	}
 	if known := w.first.Find(e.Path); known != nil && known.ID == e.ID && known.Mode == e.Mode {
 		return known.Size, nil
 	}

@@ -48,6 +48,9 @@ type Spot struct {
 	Place *Place
 }
 
+// Source is the path in the repo that goes there.
+func (s Spot) Source() string { return s.Place.source(s.Path) }
+
 // Query asks what stands at a spot. Likely is the content that it should have,
 // which spares reading a file that had it before and has not changed.
 type Query struct {

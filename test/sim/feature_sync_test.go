@@ -40,7 +40,12 @@ func syncFeature() feature {
 			return slices.Repeat([]move{a.editAtRandom}, 20)
 		},
 		states: []string{"synced", "an edit overwritten", "an edit found after the tap", "an edit restored", "an edit during the sync",
-			"a deletion undone", "a sync begun again", "drift reported", "a sync with no tree"},
+			"a deletion undone", "a sync begun again", "drift reported", "a sync with no tree", "a reapply"},
+		offered: func(p *process, o *offer) { o.isReapply = p.command == "reapply" },
+		applying: func(p *process, o *offer) {
+			p.m.reach("a reapply", o.isReapply)
+			p.m.w.require(!o.isReapply || o.sha == p.m.applied, "a reapply of %s, which is not the applied commit", o.sha.Short())
+		},
 		watch: func(p *process, w *gate.World) { w.Files = watchedFiles{w.Files, p, account} },
 		saved: func(p *process, before *gate.State) {
 			st := p.m.state
@@ -81,6 +86,7 @@ func syncMoves(a *author) []move {
 	}
 	return []move{
 		edit, edit,
+		func() { edit(); _ = a.reapply(); a.deploy() },
 		func() { edit(); a.wait(16 * time.Minute); a.tick() },
 		func() { a.newCommit(a.trait()); a.tick(); edit(); a.deploy(); a.deploy() },
 		func() {
@@ -93,6 +99,13 @@ func syncMoves(a *author) []move {
 		func() { during(2, func() fake.Way { edit(); return fake.Works }) },
 		func() { edit(); during(1+a.dice.IntN(5), func() fake.Way { return fake.CrashAfter }) },
 	}
+}
+
+func (w *world) reapply() error {
+	return w.exec("reapply", func(world gate.World) error {
+		_, err := gate.Reapply(world)
+		return err
+	})
 }
 
 // handEdit changes a file in the synced directory.
@@ -219,7 +232,7 @@ func (m *model) synced(before map[string]fake.Copy, account *syncAccount) {
 	w, a, now := m.w, m.attempt, m.w.hostFiles()
 	m.reached["synced"] = true
 	sha, scope := m.phaseRelease()
-	if a.rollingBack || a.isRollback && sha == m.applied && unclean(m.state) { // the hand edits come back
+	if a.rollingBack || a.isRollback && !a.isReapply && sha == m.applied && unclean(m.state) { // the hand edits come back
 		for at, was := range account.before {
 			m.reach("an edit restored", edited(was.File) && now[at] == was && before[at] != was)
 			w.require(!edited(was.File) || now[at] == was || account.byHand != w.byHand || m.everReplaced, "the undo did not bring back the edit of %s", at)

@@ -58,7 +58,7 @@ func (m *model) starting(p *process, c command.Spec) {
 		a.commandRan = true
 		w.require(m.state.InProgress == nil || !m.state.InProgress.Syncing, "%s started while the disk said that no command had", c.Role)
 		w.require(slices.Equal(c.Argv, want(a.rules.Recipe)), "%s is not the command that the apply began with", c.Role)
-		w.require(slices.Contains(c.Env, "PULLGATE_ROLLBACK=1") == (a.rollingBack || a.isRollback), "PULLGATE_ROLLBACK is wrong")
+		w.require(slices.Contains(c.Env, "PULLGATE_ROLLBACK=1") == (a.rollingBack || a.isRollback && !a.isReapply), "PULLGATE_ROLLBACK is wrong")
 	}
 }
 

@@ -21,6 +21,7 @@ type offer struct {
 	id            spool.QuestionID
 	sha           repo.SHA
 	isRollback    bool
+	isReapply     bool // a rollback to where the host is
 	isWindow      bool
 	rules         *gate.Rules
 	made, expires time.Time

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/command"
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
@@ -162,4 +163,38 @@ func TestAPlaceThatWasAddedSinceDoesNotBarTheWayBack(t *testing.T) {
 	wantEqual(s, "whether the state lists the places", bytes.Contains(s.Store.Data, []byte(`"sync":[{"to":"/srv/app"`)), true)
 	s.goBack(repo.SHA{}, s.base)
 	wantEqual(s, "the key", s.Files.At["/etc/key"], fake.File{})
+}
+
+func TestAReapplyAsksAndThenUndoesAHotFix(t *testing.T) {
+	s := newScene(t, synced, auto)
+	want := s.Files.In(syncDir)
+	s.handEdit("conf")
+	s.must(s.reapply())
+	s.tick()
+	s.question(s.base, "Apply this commit again?", "edited on the host (1): conf")
+	s.yes(s.base)
+	s.wantFiles(want)
+	ran := s.wantRan(apply(s.base))[0]
+	wantList(s, "the changed files", ran.Changed, "app/conf", "docs/readme")
+	wantEqual(s, "PULLGATE_ROLLBACK", ran.Var("PULLGATE_ROLLBACK"), "")
+	s.wantTold(1, "applied again", "/edited/")
+	s.wantApplied(s.offer(good))
+}
+
+func TestAReapplyThatFailsBringsTheHotFixBackAndBlocksNothing(t *testing.T) {
+	s := newScene(t, synced, rollsBack, auto)
+	fix := s.handEdit("conf")
+	s.must(s.reapply())
+	s.listen()
+	s.results(command.Apply, command.Failed)
+	s.yes(s.base)
+	s.wantFiles(fake.Tree{"conf": fix})
+	s.wantTold(1, "Restored your hand edit of conf", "pullgate reapply web")
+	s.wantApplied(s.offer(good))
+}
+
+func TestAfterAFailureAReapplyPointsToTheRollback(t *testing.T) {
+	s := newScene(t, synced)
+	s.ship(failsApply)
+	s.wantError(s.reapply(), "pullgate rollback web")
 }

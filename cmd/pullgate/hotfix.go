@@ -1,0 +1,33 @@
+package main
+
+import (
+	"pullgate/internal/gate"
+	"pullgate/internal/message"
+)
+
+func diffCommand() subcommand {
+	return subcommand{name: "diff", args: "NAME", what: "show how the synced files differ from the applied commit",
+		help: `It changes nothing and never waits for the lock. The patch has the repo's paths, so
+"git apply" makes a commit of a hot-fix. What diff.hide names stays hidden here too.`,
+		bind: noFlags(func(c *console, in opened, _ []string) error {
+			found, err := gate.Diff(in.World)
+			if err == nil {
+				c.printf("%s", message.HostDiff(found))
+				c.printPatch(found.Patch)
+			}
+			return err
+		})}
+}
+
+func reapplyCommand() subcommand {
+	return subcommand{name: "reapply", args: "NAME", what: "ask to apply the applied commit again",
+		help: `That undoes what was changed by hand in the synced files, and runs apply and health.
+This only asks, in auto mode too.`,
+		bind: noFlags(func(c *console, in opened, _ []string) error {
+			sha, err := gate.Reapply(in.World)
+			if err == nil {
+				c.printf("Asked whether to apply %s again.\nAnswer in the chat, or with: pullgate approve %s %s\n", sha, in.Name, sha.Short())
+			}
+			return err
+		})}
+}

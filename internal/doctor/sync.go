@@ -1,0 +1,31 @@
+package doctor
+
+import (
+	"fmt"
+	"strings"
+
+	"pullgate/internal/config"
+	"pullgate/internal/gate"
+	"pullgate/internal/host"
+)
+
+// CheckSync is about the places of [[sync]].
+const CheckSync Check = "sync"
+
+// places finds what would stop the next sync, and notes drift.
+func (d *doctor) places(cfg *config.Instance) {
+	if len(cfg.Rules.Sync) == 0 {
+		return
+	}
+	h := host.OpenQuietly(d.ctx, d.dirs, cfg.Name)
+	defer h.Close()
+	d.note(cfg.Name, CheckSync, gate.SyncObstacle(h.World()))
+	if s, _ := gate.ReadStatus(h.World(), true); s.DriftCount > 0 { // the check of the state names an error
+		d.advise(cfg.Name, CheckSync, "the synced files", fmt.Sprintf("differ from the applied commit in %d paths", s.DriftCount), "pullgate diff "+string(cfg.Name))
+	}
+	for i, place := range cfg.Rules.Sync {
+		if d.installed && (strings.HasPrefix(place.To, "/tmp/") || strings.HasPrefix(place.To, "/var/tmp/")) {
+			d.advise(cfg.Name, CheckSync, config.SyncKey(i, "to"), "is hidden from the run unit, which takes its files for deleted", "choose a lasting directory, such as one in /srv")
+		}
+	}
+}
