@@ -108,6 +108,7 @@ func (b *bench) aged() {
 	for _, sha := range slices.Backward(commits[1:]) {
 		l.point(sha)
 		must(store.Fetch(repo.Pins{}))
+		check(store.Compact(repo.Pins{}))
 	}
 	check(store.Close())
 	b.sh(old, "pg adopt "+last+"; pg run")

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"encoding/base64"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/crypto/ssh/knownhosts"
+)
+
+// relay stands in front of the server and counts the bytes of both directions.
+type relay struct {
+	net.Listener
+	bytes atomic.Int64
+}
+
+func (r *relay) Write(p []byte) (int, error) {
+	r.bytes.Add(int64(len(p)))
+	return len(p), nil
+}
+
+func (b *bench) newRelay() *relay {
+	r := &relay{Listener: must(net.Listen("tcp", "127.0.0.1:0"))}
+	pins := string(must(os.ReadFile(b.server.KnownHosts))) + knownhosts.Line([]string{r.Addr().String()}, b.server.HostKey) + "\n"
+	check(os.WriteFile(b.server.KnownHosts, []byte(pins), 0o600))
+	carry := func(to, from net.Conn) {
+		_, _ = io.Copy(to, io.TeeReader(from, r))
+		to.Close()
+	}
+	go func() {
+		for client, err := r.Accept(); err == nil; client, err = r.Accept() {
+			server := must(net.Dial("tcp", b.server.Addr))
+			go carry(server, client)
+			go carry(client, server)
+		}
+	}()
+	return r
+}
+
+func writeRandom(w io.Writer, path string, seed byte, size int64) {
+	fmt.Fprintf(w, "M 100644 inline %s\ndata %d\n", path, size)
+	must(io.CopyN(w, rand.NewChaCha8([32]byte{seed}), size))
+}
+
+func writeOwn(w io.Writer, number, version int) {
+	text := strings.Repeat(fmt.Sprintf("setting_%d = %d\n", number, version), 50)
+	fmt.Fprintf(w, "M 100644 inline hosts/web/file-%02d.conf\ndata %d\n%s", number, len(text), text)
+}
+
+// monorepo has 5,000 commits, 10,000 files and 100 MB of binaries. 20 files are in hosts/web.
+func (b *bench) monorepo() *source {
+	const files = 10_000
+	m := b.repo("mono", files, func(w io.Writer) {
+		commitHeader(w, "")
+		for i := range files {
+			writeFile(w, i, 0)
+		}
+		for i := range 20 {
+			writeOwn(w, i, 0)
+			writeRandom(w, fmt.Sprintf("images/%02d.bin", i), byte(i), 5*mb)
+		}
+		edits(w, files, 1, 4999)
+	})
+	b.sh(m.dir, "git config uploadpack.allowFilter true")
+	return m
+}
+
+func (b *bench) scoped() {
+	m, link := b.monorepo(), b.newRelay()
+	defer link.Close()
+	host := b.host(m, "")
+	url := strings.Replace(b.server.URL(m.dir), b.server.Addr, link.Addr().String(), 1)
+	b.sh(host, fmt.Sprintf(`sed -i 's|^url = .*|url = "%s"\npaths = ["hosts/web"]|' etc/web.toml`, url))
+	clone := "git clone -q --filter=blob:none --no-checkout " + url + " sparse; cd sparse; git sparse-checkout set hosts/web; git checkout -q main"
+	got := b.turns(b.rounds, asks(host, m.tip), side{host, clone, "test -s sparse/hosts/web/file-19.conf"})
+	b.compare("first `run` on M, with a scope", "a filtered, sparse clone", got[0], got[1], 1, 64*mb)
+
+	// Each step goes on from the one before, on the same host.
+	step := func(what, gitScript string) {
+		bytesOf := func(script string) int64 {
+			link.bytes.Store(0)
+			b.sh(host, script)
+			return link.bytes.Load()
+		}
+		ours, git := bytesOf("pg run"), bytesOf(gitScript)
+		tip := b.sh(m.dir, "git rev-parse main")
+		b.sh(host, fmt.Sprintf(`test $(git -C sparse rev-parse HEAD) = %s; pg status --json | grep -q '"tip": *"%[1]s"'`, tip))
+		b.figure("bytes of "+what, fmt.Sprintf("%d kB (%.2f× git's %d kB)", ours/1000, float64(ours)/float64(git), git/1000), "1.5×", 2*ours <= 3*git)
+	}
+	step("the first fetch of M", clone)
+	b.sh(host, "pg adopt "+m.tip)
+	tip := m.tip
+	for _, push := range []struct {
+		what  string
+		write func(io.Writer)
+	}{
+		{"a 20 MB push for another host", func(w io.Writer) { writeRandom(w, "hosts/db/dump.bin", 99, 20*mb) }},
+		{"a push in scope", func(w io.Writer) { writeOwn(w, 3, 1) }},
+	} {
+		tip = b.fastImport(m, func(w io.Writer) { commitHeader(w, tip); push.write(w) })[0]
+		m.point(tip)
+		step(push.what, "git -C sparse pull -q --ff-only")
+	}
+	b.sh(host, asks(host, tip).proof)
+}
+
+func (b *bench) growth() {
+	random := rand.NewChaCha8([32]byte{})
+	line := func() string {
+		data := make([]byte, 57)
+		must(random.Read(data))
+		return base64.StdEncoding.EncodeToString(data) + "\n"
+	}
+	lines := make([]string, mb/77)
+	for i := range lines {
+		lines[i] = line()
+	}
+	commit := func(w io.Writer, parent string) {
+		commitHeader(w, parent)
+		text := strings.Join(lines, "")
+		fmt.Fprintf(w, "M 100644 inline table.txt\ndata %d\n%s", len(text), text)
+	}
+	r := b.repo("table", 2, func(w io.Writer) { commit(w, "") })
+	host, tip, largest := b.host(r, "[limits]\nquestions_per_day = 1000\n"), r.tip, int64(0)
+	for i := range 100 {
+		lines[i*100] = line()
+		tip = b.fastImport(r, func(w io.Writer) { commit(w, tip) })[0]
+		r.point(tip)
+		var size int64
+		out := b.sh(host, "(pg run; pg approve "+tip+"; pg apply) >log 2>&1; rm -f spool/web/outbox/*; "+isApplied(tip)+"; du -sb state/web/repo.git")
+		must(fmt.Sscan(out, &size))
+		largest = max(largest, size)
+	}
+	b.figure("the store, over 100 commits to a 1 MB file", megabytes(largest), "15 MB", largest < 15*mb)
+}
