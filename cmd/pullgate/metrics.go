@@ -13,11 +13,8 @@ import (
 // itself sets "instance".
 func metrics(all []gate.Status) string {
 	var out strings.Builder
-	family := func(name, help string) {
-		fmt.Fprintf(&out, "# HELP pullgate_%s %s\n# TYPE pullgate_%[1]s gauge\n", name, help)
-	}
 	gauge := func(name, help string, value func(gate.Status) int64) {
-		family(name, help)
+		out.WriteString(family(name, help))
 		for _, s := range all {
 			fmt.Fprintf(&out, "pullgate_%s{name=%q} %d\n", name, s.Instance, value(s))
 		}
@@ -37,7 +34,7 @@ func metrics(all []gate.Status) string {
 	flag("config_ok", "the config is accepted.", func(s gate.Status) bool { return s.Refusal == nil })
 	gauge("last_run_timestamp_seconds", "When the last run ended, or 0.", func(s gate.Status) int64 { return unix(s.LastRun) })
 	gauge("last_fetch_timestamp_seconds", "When the last good fetch ended, or 0.", func(s gate.Status) int64 { return unix(s.LastFetch) })
-	family("applied_info", "The applied commit.")
+	out.WriteString(family("applied_info", "The applied commit."))
 	for _, s := range all {
 		if s.Applied != nil {
 			fmt.Fprintf(&out, "pullgate_applied_info{name=%q,sha=%q} 1\n", s.Instance, s.Applied)
@@ -57,5 +54,9 @@ func metrics(all []gate.Status) string {
 		}
 		return max(time.Now().Unix()-unix(s.OutboxSince), 0)
 	})
-	return out.String()
+	return out.String() + fleetMetrics(all)
+}
+
+func family(name, help string) string {
+	return fmt.Sprintf("# HELP pullgate_%s %s\n# TYPE pullgate_%[1]s gauge\n", name, help)
 }

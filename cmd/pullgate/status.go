@@ -172,6 +172,9 @@ func describe(s gate.Status, now time.Time) string {
 	if s.OutboxSince != nil {
 		row("outbox", "%d waiting, the oldest since %s", s.Outbox, at(*s.OutboxSince))
 	}
+	if s.Fleet != nil {
+		row("fleet", "%s", describeFleet(s.Fleet, now))
+	}
 	if s.Policy != nil {
 		row("policy", "sha256:%s", s.Policy)
 	}

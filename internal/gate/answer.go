@@ -17,6 +17,7 @@ const (
 	ViaTelegram Via = "telegram"
 	ViaTerminal Via = "terminal"
 	ViaAuto     Via = "auto"
+	ViaFleet    Via = "fleet" // the lead's order
 )
 
 // Answerer is who gave an answer, and through what.

@@ -20,7 +20,9 @@ const applyWait = day
 // Apply is "pullgate apply": take the taps, then do at most one apply, or go on
 // with one that has a step due.
 func Apply(w World) error {
-	err := (&process{World: w}).locked(applyWait, func(p *process) error {
+	p, before := &process{World: w}, uint64(0)
+	err := p.locked(applyWait, func(p *process) error {
+		before = p.st.Serial
 		unread := p.takeTaps()
 		if unsaved(unread) {
 			return unread
@@ -42,11 +44,16 @@ func Apply(w World) error {
 			err = p.refusal
 		case p.st.Approved != nil:
 			err = p.begin()
+		case p.soakDue():
+			err = p.soak()
 		}
 		return errors.Join(unread, err, p.Runner.Clear())
 	})
 	if errors.Is(err, ErrBusy) && w.Clock.Stopping() {
 		return nil
+	}
+	if p.st != nil && p.st.inFleet() && p.st.Serial != before { // only run talks to the board
+		err = errors.Join(err, w.Store.Nudge())
 	}
 	return err
 }
@@ -111,7 +118,7 @@ func (p *process) takeTap(a spool.Approval) bool {
 		st.turnAway(a, p.now())
 		return false
 	}
-	known := p.answerScheduled(a, who)
+	known := p.answerScheduled(a, who) || p.tapRollout(a, who)
 	if known {
 		return true
 	}
@@ -162,6 +169,8 @@ func (p *process) begin() error {
 	case p.outsideHours(&a.Question, now) && !a.Urgent:
 		st.dropApproval(message.OutsideHours, "", now)
 		return p.commit()
+	case st.Lead != nil:
+		return p.beginRollout(j.touched)
 	}
 
 	st.begin(p.rules, p.now())
@@ -196,6 +205,9 @@ func (p *process) prepareApproved(a *Approved) (*job, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if c.fleet != nil {
+		return &job{touched: c.fleet.Touched}, nil
 	}
 	j := &job{sha: c.SHA, old: p.st.Applied.SHA, rollback: a.Return && !a.Again, again: a.Again, changed: len(c.changes), places: c.Sync}
 	if err := p.exportAndPlan(j, c, c.old(p.st), p.rules.Recipe); err != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/message"
 	"pullgate/internal/problem"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
@@ -20,6 +21,7 @@ type candidate struct {
 	content digest.Sum
 	older   bool // it does not descend from the newest applied commit
 	signer  string
+	fleet   *message.Fleet // on a lead
 
 	// For the question only.
 	summary   []byte

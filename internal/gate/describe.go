@@ -29,7 +29,7 @@ func (p *process) question(c *candidate, how review.Settings) (q Question, shown
 	q.Ballot = r.Quorum.Ballot(facts.Watched.Count)
 	applied := !st.Applied.SHA.IsZero()
 	shown = message.Question{
-		About: q.about(), Facts: facts, Scope: c.Scope, Signer: c.signer,
+		About: q.about(), Facts: facts, Scope: c.Scope, Signer: c.signer, Fleet: c.fleet,
 		Unsure: st.Unsure, Older: c.older,
 		ScopeChanged: st.rescoped(c), Widened: !c.back && st.widened(c),
 		SyncChanged: applied && !c.Sync.Equal(st.Applied.Sync),

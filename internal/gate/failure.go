@@ -22,6 +22,7 @@ func (st *State) failed(f *failure, now time.Time) {
 	pr := st.InProgress
 	st.markDirty(pr.Release)
 	st.record(pr.event(EventFailed, now), now)
+	st.concludeOrder(pr.SHA, verdict.Failed, message.Plain(f.text))
 	why := verdict.Held
 	if pr.needsKeep() || pr.Recipe.OnFailure == FailureRollback && !st.Applied.SHA.IsZero() {
 		why = verdict.Failed

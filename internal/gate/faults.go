@@ -18,6 +18,7 @@ const (
 	FaultConfig FaultKind = "config"
 	FaultPolicy FaultKind = "policy"
 	FaultFetch  FaultKind = "fetch"
+	FaultBoard  FaultKind = "board"
 	FaultSync   FaultKind = "sync"
 	FaultOther  FaultKind = "other"
 	// Only status has these: a run does not fail at them, or cannot save that.
@@ -34,6 +35,8 @@ func (k FaultKind) trouble() message.Trouble {
 		return message.PolicyRefuses
 	case FaultFetch:
 		return message.FetchFails
+	case FaultBoard:
+		return message.BoardFails
 	case FaultSync:
 		return message.SyncBlocked
 	}
@@ -63,6 +66,9 @@ func kindOf(err error) FaultKind {
 	}
 	if _, ok := errors.AsType[fetchError](err); ok {
 		return FaultFetch
+	}
+	if _, ok := errors.AsType[boardError](err); ok {
+		return FaultBoard
 	}
 	if _, ok := errors.AsType[*syncplan.Obstacle](err); ok {
 		return FaultSync

@@ -50,6 +50,9 @@ func Freeze(w World, date, reason, by string) error {
 		if st.Approved != nil {
 			st.Approved.Urgent = false // it was let past the hours, not past this
 		}
+		if st.Rollout != nil {
+			st.Rollout.Urgent = false
+		}
 		if p.rules.Hours.NoWaiting {
 			st.voidIf(message.OutsideHours, now, func(q Question) bool { return !q.Return })
 		}

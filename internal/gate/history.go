@@ -44,6 +44,10 @@ const (
 	EventFrozen         EventKind = "frozen"
 	EventThawed         EventKind = "thawed"
 	EventRestored       EventKind = "restored"
+	EventStopped        EventKind = "stopped"
+	EventWentOn         EventKind = "went_on"
+	EventTriedAgain     EventKind = "tried_again"
+	EventSoaked         EventKind = "soaked"
 )
 
 // Event is one line of the history. Events are numbered in the state, in the

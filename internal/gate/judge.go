@@ -26,12 +26,15 @@ func (p *process) judge(r Release) (*candidate, error) {
 	}
 	c.content = c.tree.Digest()
 	if len(r.Scope) > 0 {
-		if len(c.changes) == 0 && r.Sync.Equal(st.Applied.Sync) && sameEntries(r.Scope, st.Applied.Scope) && !st.unclean() {
+		if len(c.changes) == 0 && r.Sync.Equal(st.Applied.Sync) && sameEntries(r.Scope, st.Applied.Scope) && !st.unclean() && st.Lead == nil {
 			return nil, &verdict.Verdict{Kind: verdict.Unchanged}
 		}
 		if slices.ContainsFunc(st.Marks, func(m Mark) bool { return m.Why.ByOwner() && m.Content == c.content }) {
 			return nil, &verdict.Verdict{Kind: verdict.Alike, Content: c.content}
 		}
+	}
+	if err := p.survey(c); err != nil {
+		return nil, err
 	}
 	c.signer, err = p.verify(r.SHA)
 	return c, err

@@ -69,6 +69,7 @@ func (st *State) mark(m Mark) {
 		st.Marks = slices.Delete(st.Marks, i, i+1)
 	}
 	st.Marks = append(st.Marks, m)
+	st.concludeOrder(m.SHA, m.Why, "")
 }
 
 func (st *State) unmark(drop func(Mark) bool) { st.Marks = slices.DeleteFunc(st.Marks, drop) }

@@ -77,6 +77,8 @@ func (p *process) ready() error {
 		return p.refusal
 	case p.st.window() != nil:
 		return p.deny("the last apply waits for Keep or Revert", "pullgate keep %s, or: pullgate revert %[1]s", p.Name)
+	case p.st.rollingOut():
+		return p.deny("a rollout is running", "let it end, or stop it: pullgate rollout %s stop", p.Name)
 	case p.st.InProgress != nil:
 		return p.deny("an apply has a step due", "let it end: pullgate apply %s", p.Name)
 	}
@@ -99,6 +101,10 @@ func Answer(w World, action spool.Action, sha repo.Prefix, by string) (answered 
 	err = asOwner(w, func(p *process) error {
 		if action == spool.ActionApplyNow && p.rules != nil && !p.rules.Hours.Override {
 			return p.deny("its config lets nobody pass the hours", "leave --now out; or set schedule.allow_override = true, and answer the fresh question")
+		}
+		if p.st.Member != nil && p.st.open() == nil && action == spool.ActionSkip {
+			answered, err = p.skipOrdered(sha, Answerer{By: by, Via: ViaTerminal})
+			return err
 		}
 		if s := p.st.Scheduled; s != nil && sha.Names(s.SHA) {
 			answered = s.SHA
@@ -147,6 +153,9 @@ func AnswerWindow(w World, action spool.Action, by string) error {
 // AskAgain clears what blocks the last fetched tip.
 func AskAgain(w World, who Answerer) error {
 	return asOwner(w, func(p *process) error {
+		if p.st.Member != nil {
+			return p.tryOrderAgain(who)
+		}
 		if p.st.Tip.IsZero() {
 			return p.deny("nothing has been fetched yet", "pullgate run %s", p.Name)
 		}

@@ -130,6 +130,7 @@ func (st *State) voidIf(why message.Reason, now time.Time, match func(Question) 
 
 func (st *State) voidAll(why message.Reason, now time.Time) {
 	st.voidIf(why, now, func(Question) bool { return true })
+	st.voidChoices(why, now)
 }
 
 // offer puts a commit that passed every test to the owner, or in auto mode

@@ -74,6 +74,7 @@ func (st *State) configure(r *Rules, now time.Time) {
 	}
 	st.Config, st.Retry, st.Link = r.Digest, Retry{}, Retry{}
 	st.voidAll(message.ConfigChanged, now)
+	st.configureFleet(r.Fleet, now)
 	st.unmark(func(m Mark) bool { return m.Why.ByConfig() })
 	if moved {
 		st.notice(st.say().Moved(r.URL, r.Branch), now)
@@ -93,6 +94,7 @@ func (st *State) restored(serial, lastEvent uint64, now time.Time) {
 	st.Events = slices.DeleteFunc(st.Events, func(e Event) bool { return e.N <= lastEvent })
 	st.LastEvent = max(st.LastEvent, lastEvent)
 	st.voidAll(message.StateRestored, now)
+	st.forgetFleet(0, now)
 	if pr := st.InProgress; pr != nil {
 		st.closeWindow(message.WindowRestored, Answerer{}, now)
 		st.markDirty(pr.Release)

@@ -15,17 +15,15 @@ func Rollback(w World, sha repo.Prefix) (asked repo.SHA, err error) {
 		if err := p.active(); err != nil {
 			return err
 		}
-		st, r := p.st, p.rules
 		target, err := p.wayBack(sha)
 		if err != nil {
 			return err
 		}
-		if target.SHA != st.Applied.SHA { // only undoing a failed apply restores hand edits
-			target.Edits = 0
+		if p.st.Lead != nil && target.Left { // hosts that never had it would get it with no canary
+			return p.deny(target.SHA.Short()+" was rolled back", "to roll it out again: pullgate ask-again %s", p.Name)
 		}
-		target.Sync, target.Left = r.Sync, false
 		asked = target.SHA
-		return p.askToReturn(target)
+		return p.askToReturn(p.goingBack(target))
 	})
 	return asked, err
 }
@@ -44,6 +42,15 @@ func (p *process) askToReturn(target Release) error {
 	q = st.issue(q, p.Clock.NewCode(), r.ApprovalTTL, p.now())
 	st.ask(q, shown, p.now())
 	return nil
+}
+
+// goingBack is a past release under today's config.
+func (p *process) goingBack(to Release) Release {
+	if to.SHA != p.st.Applied.SHA { // only undoing a failed apply restores hand edits
+		to.Edits = 0
+	}
+	to.Sync, to.Left = p.rules.Sync, false
+	return to
 }
 
 func (p *process) wayBack(sha repo.Prefix) (Release, error) {
@@ -76,5 +83,8 @@ func (p *process) compareBack(r Release) (*candidate, error) {
 	if len(p.st.Applied.Scope) > 0 {
 		c.content = c.old(p.st).Digest() // of what is left, for its mark
 	}
-	return c, c.inScope()
+	if err := c.inScope(); err != nil {
+		return nil, err
+	}
+	return c, p.survey(c)
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/fleet"
 	"pullgate/internal/pattern"
 	"pullgate/internal/quorum"
 	"pullgate/internal/repo"
@@ -77,6 +78,7 @@ type Rules struct {
 	CheckTimeout   time.Duration
 	Sync           syncplan.Places
 	Recipe         Recipe
+	Fleet          fleet.Rules
 
 	Hours schedule.Hours
 

@@ -84,8 +84,12 @@ func (p *process) poll() (fetched bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	reached, err := p.pollFleet()
+	if err != nil || p.st.Member != nil && p.rules != nil { // a member follows its order, not the tip
+		return reached, errors.Join(err, stall.apply)
+	}
 	if wait, err := p.mustWait(); wait {
-		return false, err
+		return reached, err
 	}
 	if next := p.st.Link.at(); p.now().Before(next) {
 		p.Log(slog.LevelWarn, p.st.say().BackingOff(next))
@@ -129,6 +133,9 @@ func (p *process) mustWait() (bool, error) {
 	case p.st.InProgress != nil:
 		p.Log(slog.LevelInfo, "an apply is under way")
 		return true, p.overdue()
+	case p.st.rollingOut():
+		p.Log(slog.LevelInfo, "a rollout is under way")
+		return true, nil
 	case len(p.st.Events) > 0: // the history cannot be written, and must have no gaps
 		return true, p.flushErr
 	}

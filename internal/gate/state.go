@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/fleet"
 	"pullgate/internal/instance"
 	"pullgate/internal/pattern"
 	"pullgate/internal/quorum"
@@ -68,6 +69,11 @@ type State struct {
 	Drift syncplan.Drift `json:"drift,omitzero"`
 	// DriftTold is what the last look found, and the owner knows.
 	DriftTold syncplan.Drift `json:"drift_told,omitzero"`
+
+	// In a fleet: a lead's memory and its rollout, or a member's.
+	Lead    *fleet.Lead   `json:"lead,omitempty"`
+	Rollout *Rollout      `json:"rollout,omitempty"`
+	Member  *fleet.Member `json:"member,omitempty"`
 
 	// The last day's questions and verdict notices, for their limits.
 	Asks      []time.Time `json:"asks,omitempty"`

@@ -52,6 +52,8 @@ type Status struct {
 
 	// Drifted is Drift with what happened to each file.
 	Drifted syncplan.Drift `json:"-"`
+	Fleet   *FleetStatus   `json:"fleet"`
+
 	// Refusal is ConfigError as an error.
 	Refusal error `json:"-"`
 }
@@ -160,6 +162,7 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 	wait := p.waitingFor(busy, outbox, now)
 	wait.Config = p.ConfigPath
 	p.showHours(&s, now)
+	s.Fleet = p.fleetStatus(now)
 	s.WaitingFor = st.say().Waiting(wait)
 	if withDrift && st.canDrift() {
 		p.showDrift(&s)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"pullgate/internal/command"
+	"pullgate/internal/fleet"
 	"pullgate/internal/message"
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
@@ -16,6 +17,9 @@ import (
 
 // job is one phase, ready to run.
 type job struct {
+	// touched is all that a lead needs: the members that are to change.
+	touched map[fleet.Host]bool
+
 	sha, old repo.SHA
 	rollback bool
 	again    bool // of "pullgate reapply"

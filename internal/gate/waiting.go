@@ -51,6 +51,8 @@ func (p *process) waitingFor(busy bool, outbox []Waiting, now time.Time) message
 		return message.Wait{For: message.NeedThaw, Until: p.opens(now)}
 	case st.Fault.Kind != "":
 		return message.Wait{For: message.NeedFaultGone, Cause: st.Fault.Cause}
+	case p.waitingForFleet(now) != "":
+		return message.Wait{For: message.NeedFleet, Cause: p.waitingForFleet(now)}
 	case st.Tip.IsZero():
 		return message.Wait{For: message.NeedFirstFetch}
 	}

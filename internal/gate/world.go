@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pullgate/internal/command"
+	"pullgate/internal/fleet"
 	"pullgate/internal/instance"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
@@ -32,6 +33,9 @@ type World struct {
 	Signatures repo.Signatures
 	Runner     Runner
 	Files      syncplan.Files
+	// Only the run of a lead or a member uses these two.
+	Board fleet.Board
+	Keys  fleet.Keys
 }
 
 // Repo is the store of fetched git objects.

@@ -3,6 +3,7 @@ package message
 import (
 	"time"
 
+	"pullgate/internal/fleet"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/internal/syncplan"
@@ -64,6 +65,8 @@ type Status struct {
 	Applied, Tip, Held *repo.SHA
 	LastFetch          *time.Time
 	WaitingFor         string
+	Members            []fleet.Row // of a lead
+	Now                time.Time
 	Drift              syncplan.Drift
 }
 
@@ -81,7 +84,8 @@ func (w Writer) Status(s Status) spool.Message {
 	if s.LastFetch != nil {
 		fetched = format("Last fetch: %s", clockTime(*s.LastFetch))
 	}
-	return w.answer("status", row("Applied: ", s.Applied), row("Newest: ", s.Tip), row("⚠ Failed: ", s.Held), driftLine(s.Drift), fetched, Quote(s.WaitingFor))
+	return w.answer("status", row("Applied: ", s.Applied), row("Newest: ", s.Tip), row("⚠ Failed: ", s.Held), driftLine(s.Drift), fetched,
+		fleetRows(s.Members, s.Now), Quote(s.WaitingFor))
 }
 
 // Happening is an event of the history.

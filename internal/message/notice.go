@@ -43,6 +43,7 @@ const (
 	ConfigRefused Trouble = "stopped, as its config is refused"
 	PolicyRefuses Trouble = "stopped, as the managed policy refuses it"
 	FetchFails    Trouble = "the fetch is failing"
+	BoardFails    Trouble = "the fleet's board is failing"
 	RunsFail      Trouble = "its runs are failing"
 )
 

@@ -25,6 +25,7 @@ type Question struct {
 	Expires time.Time
 	Buttons []spool.Button // outside the hours
 	Signer  string
+	Fleet   *Fleet // on a lead
 	Tally   Tally
 
 	Unsure       bool // of what is on the host
@@ -91,7 +92,7 @@ func (w Writer) head(q Question) spool.HTML {
 	} else if q.KeepWithin > 0 {
 		window = format("After the apply you have %s to tap Keep, or it is reverted.", span(q.KeepWithin))
 	}
-	return Lines(w.askHeading(what, q.SHA), signed, w.Warnings(q), window, since)
+	return Lines(w.askHeading(what, q.SHA), signed, w.Warnings(q), fleetPart(q.Fleet, q.About), window, since)
 }
 
 // layOut keeps the head whole; the lists share what is left; the patch stands

@@ -34,6 +34,7 @@ const (
 	NeedDailyLimit
 	NeedRun
 	NeedState
+	NeedFleet // Cause is the whole sentence
 	NeedAnswerForLater
 	NeedHours
 	NeedThaw
@@ -96,6 +97,8 @@ func (w Writer) Waiting(x Wait) string {
 		return say("Frozen until %s, and the policy lets no approval wait, so nothing is asked. To lift it, run: %s", dayTime(x.Until), w.Command("thaw"))
 	case NeedFaultGone:
 		return "Runs are failing, and are tried again: " + cause
+	case NeedFleet:
+		return x.Cause
 	case NeedFirstFetch:
 		return "Waiting for the first fetch."
 	case NeedCommit:

@@ -114,6 +114,7 @@ func Mark(kind verdict.Kind) string {
 		verdict.Failed:      "failed to apply",
 		verdict.Held:        "failed to apply, and is not tried again",
 		verdict.Reverted:    "was reverted",
+		verdict.Stopped:     "was rolled out, and the rollout stopped",
 		verdict.Left:        "was undone by a rollback",
 		verdict.Unchanged:   "changes no file of this host",
 		verdict.Alike:       "has the same files for this host as a commit that was skipped or undone",

@@ -18,6 +18,7 @@ const (
 	Held        Kind = "held"
 	Reverted    Kind = "reverted"
 	Left        Kind = "left"      // by "pullgate rollback"
+	Stopped     Kind = "stopped"   // its rollout
 	Unchanged   Kind = "unchanged" // in scope it equals the applied commit
 	Alike       Kind = "alike"     // in scope it equals one that the owner turned down
 )
@@ -28,5 +29,5 @@ func (k Kind) ByOwner() bool { return k == Skipped || k == Reverted || k == Left
 
 // ByConfig reports the kinds that another config might not have made.
 func (k Kind) ByConfig() bool {
-	return !k.ByOwner() && k != Expired && k != Failed && k != Held
+	return !k.ByOwner() && k != Expired && k != Failed && k != Held && k != Stopped
 }

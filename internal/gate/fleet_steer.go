@@ -1,0 +1,94 @@
+package gate
+
+import (
+	"pullgate/internal/digest"
+	"pullgate/internal/message"
+	"pullgate/internal/spool"
+	"pullgate/internal/verdict"
+)
+
+// The buttons of a rollout. None names a new commit, so one approver's word is
+// enough for each.
+
+// Steer is one of them at the terminal.
+func Steer(w World, action spool.Action, by string) error {
+	err := asOwner(w, func(p *process) error {
+		l, who := p.st.Lead, Answerer{By: by, Via: ViaTerminal}
+		switch {
+		case l == nil:
+			return p.deny("it is not the lead of a fleet", "run this for the lead's instance, on its host")
+		case p.steer(action, who):
+			return nil
+		case action == spool.ActionStop:
+			return p.deny("no rollout is running", "see the fleet: pullgate status %s", p.Name)
+		case l.Rollout.Running():
+			return p.deny("the rollout is still running", "stop it first: pullgate rollout %s stop", p.Name)
+		case action == spool.ActionRollBack:
+			return p.deny("no rollout is stopped", "to undo a finished one: pullgate rollback %s", p.Name)
+		case action == spool.ActionTryAgain && p.tryStandingAgain(who):
+			return nil
+		}
+		return p.deny("no rollout is stopped, and no member has failed", "see the fleet: pullgate status %s", p.Name)
+	})
+	if err != nil {
+		return err
+	}
+	return w.Store.Nudge()
+}
+
+// tapRollout spends a tap, and reports whether its code was a rollout's.
+func (p *process) tapRollout(a spool.Approval, who Answerer) bool {
+	st := p.st
+	if st.Rollout == nil || st.Rollout.Buttons == nil || !st.Rollout.Buttons.Code.Equal(a.Code) {
+		return false
+	}
+	if !st.rollingOut() && !st.Rollout.Buttons.live(p.now()) {
+		st.voidChoices(message.TapTooLate, p.now())
+		return true
+	}
+	return p.steer(a.Action, who)
+}
+
+// steer reports whether the action fits the rollout as it stands.
+func (p *process) steer(action spool.Action, who Answerer) bool {
+	st, l, now := p.st, p.st.Lead, p.now()
+	if action == spool.ActionStop && l.Rollout.Running() {
+		l.Stop()
+		p.stopped(who, now)
+		return true
+	}
+	if !l.Rollout.Stopped() {
+		return false
+	}
+	sha := st.Rollout.SHA
+	e := Event{SHA: sha, Question: st.Rollout.Question, Answerer: who, Detail: st.rolloutFacts().Culprits(), Policy: st.Policy}
+	switch {
+	case action == spool.ActionGoOn:
+		e.Event = EventWentOn
+		l.GoOn()
+	case action == spool.ActionTryAgain:
+		e.Event = EventTriedAgain
+		l.TryAgain(now)
+	case action == spool.ActionRollBack && !l.Rollout.Rollback:
+		e.Event, e.Detail = EventReverted, ""
+		st.Rollout.Release = st.Applied
+		st.rollBack(digest.Sum{}, []string{who.name()}, now)
+	default:
+		return false
+	}
+	st.unmark(func(m Mark) bool { return m.SHA == sha && m.Why == verdict.Stopped })
+	st.record(e, now)
+	st.closeButtons(st.say().Chosen(sha, action, who.name()), now)
+	st.voidAll(message.ApplyStarted, now)
+	p.showRollout(now)
+	return true
+}
+
+// tryStandingAgain is Try again for hosts that failed while they caught up.
+func (p *process) tryStandingAgain(who Answerer) bool {
+	hosts := p.st.Lead.TryStandingAgain(p.now())
+	if len(hosts) > 0 {
+		p.st.record(Event{Event: EventTriedAgain, SHA: p.st.Lead.Standing.Commit, Answerer: who, Detail: message.Hosts(hosts)}, p.now())
+	}
+	return len(hosts) > 0
+}

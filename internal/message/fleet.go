@@ -1,0 +1,260 @@
+package message
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"pullgate/internal/command"
+	"pullgate/internal/fleet"
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+)
+
+// What the owner reads of a fleet's members. A member's own text is a stranger's.
+
+// OrderWithdrawn is why a member drops an approval.
+const OrderWithdrawn Reason = "the lead's order no longer holds"
+
+// What a member tells the lead.
+const (
+	ApplyDidNotEnd    = "The apply was cut off, or could not be finished."
+	NotKept           = "It was reverted: the host could not reach the board in time, or root chose Revert."
+	NotOnBranch       = "The commit is not on the branch that this host follows."
+	NoRollbackAllowed = "Its config does not set fleet.allow_rollback."
+	NeverRan          = "It is not among the last commits that this host ran."
+)
+
+func OutsideLeadsScope(path string) string {
+	return fmt.Sprintf("It changes %s, which is outside the lead's repo.paths, so nobody saw that change.", plain.Clean(plain.Shorten(path, maxLine)))
+}
+
+func FailedAfterSoak(res command.Result) string {
+	return "It stays applied, and failed its health check after the soak. " + Plain(Result(command.Health, res))
+}
+
+// listRoom is how many characters of a line a list may take.
+const listRoom = 80
+
+// firstFew names the first of a list, and counts the others.
+func firstFew[S ~string](names []S) string {
+	var shown []string
+	for room := listRoom; len(shown) < len(names) && (len(shown) == 0 || len(names[len(shown)]) <= room); {
+		name := plain.Shorten(string(names[len(shown)]), listRoom)
+		shown, room = append(shown, name), room-len(name)-len(", ")
+	}
+	if more := len(names) - len(shown); more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), more)
+	}
+	return strings.Join(shown, ", ")
+}
+
+// Hosts is a short list for the history or a terminal.
+func Hosts(hosts []fleet.Host) string { return firstFew(hosts) }
+
+// groups gathers hosts under labels, in the order in which those first come.
+type groups struct {
+	labels []string
+	hosts  map[string][]fleet.Host
+}
+
+func (g *groups) add(label string, host fleet.Host) {
+	if g.hosts == nil {
+		g.hosts = map[string][]fleet.Host{}
+	}
+	if g.hosts[label] == nil {
+		g.labels = append(g.labels, label)
+	}
+	g.hosts[label] = append(g.hosts[label], host)
+}
+
+// table has a row for each label, as far as room goes.
+func (g *groups) table(room int) spool.HTML {
+	var rows []spool.HTML
+	for _, label := range g.labels {
+		rows = append(rows, Escape(fmt.Sprintf("%s: %s", label, firstFew(g.hosts[label]))))
+	}
+	return preWithin(rows, room)
+}
+
+func preWithin(rows []spool.HTML, room int) spool.HTML {
+	for i, row := range rows {
+		room -= size(row) + 1
+		if room < 0 {
+			return pre(append(rows[:i], format("… and %d more lines", len(rows)-i)))
+		}
+	}
+	return pre(rows)
+}
+
+// StateOf words a member's state, to follow its name.
+func StateOf(s fleet.State) string {
+	return map[fleet.State]string{
+		fleet.Idle:       "has no order",
+		fleet.Pending:    "could not start yet",
+		fleet.Paused:     "is paused",
+		fleet.Waiting:    "waits for its hours or its daily limit",
+		fleet.Applying:   "is applying it",
+		fleet.Soaking:    "has applied it, and is soaking",
+		fleet.Soaked:     "has applied it, and is healthy",
+		fleet.Unchanged:  "has nothing to change",
+		fleet.Ahead:      "runs a later commit, and stays there",
+		fleet.RolledBack: "is rolled back",
+		fleet.Failed:     "failed",
+		fleet.Refused:    "refused it",
+		fleet.Skipped:    "was told at its terminal to skip it",
+		fleet.Undone:     "had it undone",
+		fleet.Held:       "is held after a failed apply",
+		fleet.Ordered:    "has not answered yet",
+		fleet.Silent:     "is silent",
+	}[s]
+}
+
+// shortState is for a table.
+func shortState(s fleet.State) string { return strings.ReplaceAll(string(s), "_", " ") }
+
+// Fleet is the part of a lead's question that is about its members.
+type Fleet struct {
+	Name fleet.Name
+	fleet.Survey
+}
+
+// fleetPart stays under a third of a message, however large the fleet.
+func fleetPart(f *Fleet, q About) spool.HTML {
+	if f == nil {
+		return ""
+	}
+	var waves, warnings groups
+	rows := slices.SortedStableFunc(slices.Values(f.Rows), func(a, b fleet.Row) int { return a.Wave - b.Wave })
+	for _, row := range rows {
+		switch {
+		case q.Rollback && f.Touched[row.Host]:
+			waves.add("All at once", row.Host)
+		case q.Rollback:
+		case f.Touched[row.Host]:
+			waves.add(fmt.Sprint("Wave ", row.Wave), row.Host)
+		default:
+			waves.add(fmt.Sprintf("Wave %d, no change", row.Wave), row.Host)
+		}
+		warn := func(when bool, label string) {
+			if when {
+				warnings.add("⚠ "+label, row.Host)
+			}
+		}
+		warn(row.State == fleet.Silent, "Silent")
+		warn(row.Paused, "Paused")
+		warn(row.Unclean, "Held, or part way to a commit")
+		warn(row.Edited > 0, "Files edited by hand")
+		warn(row.State == fleet.Undone || row.State == fleet.Skipped, "Undid or skipped its last order")
+	}
+	head := format("Fleet <b>%s</b>: this changes %d of %d members.", Escape(string(f.Name)), len(f.Touched), len(f.Rows))
+	return Lines(head, waves.table(300), warnings.table(350), otherCommits(f.Others))
+}
+
+func otherCommits(others []fleet.Other) spool.HTML {
+	var rows []spool.HTML
+	for _, o := range others {
+		change := "the lead cannot compare it"
+		if o.Difference != nil && len(o.Paths) == 0 {
+			change = "no file differs"
+		} else if o.Difference != nil {
+			change = "this changes " + firstFew(o.Paths)
+		}
+		rows = append(rows, Escape(fmt.Sprintf("On %s: %s", o.Commit.Short(), firstFew(o.Hosts))), Escape("  From there, "+change))
+	}
+	if len(rows) == 0 {
+		return ""
+	}
+	return Lines("Members on other commits:", preWithin(rows, 400))
+}
+
+// fleetRows is the fleet in /status: who runs what, then who needs a look.
+func fleetRows(rows []fleet.Row, now time.Time) spool.HTML {
+	if len(rows) == 0 {
+		return ""
+	}
+	// Those in trouble come first, so that a cut spares them.
+	var trouble, well []spool.HTML
+	var grouped groups
+	for _, row := range rows {
+		commit, age := "no commit", "never reported"
+		if row.Applied != nil {
+			commit = row.Applied.Short()
+		}
+		if row.Reported != nil {
+			age = span(now.Sub(*row.Reported).Truncate(time.Minute)) + " ago"
+		}
+		line := Escape(fmt.Sprintf("%s %s %s, %s", row.Host, commit, shortState(row.State), age))
+		if row.State.Bad() || row.State == fleet.Silent || row.Detail != nil {
+			trouble = append(trouble, line)
+			if row.Detail != nil {
+				trouble = append(trouble, Escape("  "+plain.Shorten(plain.FirstLine(*row.Detail), listRoom)))
+			}
+			continue
+		}
+		well = append(well, line)
+		grouped.add(commit+" "+shortState(row.State), row.Host)
+	}
+	head := format("Members (%d):", len(rows))
+	if len(well) > maxSingleRows {
+		return Lines(head, preWithin(trouble, 1000), grouped.table(1000))
+	}
+	return Lines(head, preWithin(append(trouble, well...), 2200))
+}
+
+// maxSingleRows is how many healthy members get a line each on a phone.
+const maxSingleRows = 30
+
+// Alerts tells of members outside a rollout.
+func (w Writer) Alerts(alerts []fleet.Alert) spool.Message {
+	var rows []spool.HTML
+	var way spool.HTML
+	for _, a := range alerts {
+		news := "is reporting, and working again"
+		switch a.Trouble {
+		case fleet.TroubleSilent:
+			news = fmt.Sprintf("has not reported for %s", span(fleet.SilentAfter))
+		case fleet.TroubleFault:
+			news = "keeps failing its runs"
+		case fleet.TroubleOrder:
+			news = fmt.Sprintf("was ordered to %s and %s", a.Commit.Short(), StateOf(a.State))
+			way = format("To order it again, run %s.", w.command("rollout", "retry"))
+		}
+		rows = append(rows, Escape(fmt.Sprint(a.Host, " ", news)))
+		if a.Detail != "" {
+			rows = append(rows, Escape("  "+strings.ReplaceAll(a.Detail, "\n", " ")))
+		}
+	}
+	if !slices.ContainsFunc(alerts, func(a fleet.Alert) bool { return a.Trouble != fleet.TroubleOver }) {
+		return w.message("members are back", repo.SHA{}, preWithin(rows, 2500), format("To see every member, run %s.", w.command("status")))
+	}
+	return asWarning(w.message("members need a look", repo.SHA{}, preWithin(rows, 2500), way,
+		format("On each such host, run %s. To see every member, run %s here.", Mono("pullgate doctor"), w.command("status"))))
+}
+
+func (w Writer) LeadRestored() spool.Message {
+	return asFailure(w.message("the lead has forgotten orders that it signed, and is paused", repo.SHA{},
+		"It seems to be restored from a backup, or installed afresh. If it is neither, someone else has its signing key.",
+		"No host gets a further order, and you will be asked again about whatever is still to do.",
+		format("To go on, run %s.", w.command("resume"))))
+}
+
+// MemberWaits is the sentence of status on a member.
+func (w Writer) MemberWaits(n fleet.News) string {
+	commit := w.Subjects.Name(n.Commit)
+	switch {
+	case n.State == fleet.Idle:
+		return "Waiting for an order from the lead."
+	case n.State == fleet.Pending:
+		return fmt.Sprintf("Waiting for the next run to act on the order for %s.", commit)
+	case n.State == fleet.Waiting:
+		return fmt.Sprintf("Waiting until %s, when this host's hours and daily limit allow the order for %s.", clockTime(n.Until), commit)
+	case n.State == fleet.Soaking:
+		return fmt.Sprintf("Applied %s, which is soaking.", commit)
+	case n.State.Bad():
+		return fmt.Sprintf("Blocked: this host was ordered to %s and %s. Try again on the lead, or run: %s", commit, StateOf(n.State), w.Command("ask-again"))
+	}
+	return fmt.Sprintf("Waiting for a new order; this host was ordered to %s and %s.", commit, StateOf(n.State))
+}

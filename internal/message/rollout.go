@@ -1,0 +1,222 @@
+package message
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"pullgate/internal/fleet"
+	"pullgate/internal/plain"
+	"pullgate/internal/repo"
+	"pullgate/internal/spool"
+)
+
+// Rollout is what its messages need to know of one.
+type Rollout struct {
+	SHA      repo.SHA
+	Rollback bool
+	By       []string
+	Steps    []fleet.Step
+	// Notes are the warnings that no question showed.
+	Notes spool.HTML
+	// Paused and Opens say why no further host is ordered.
+	Paused   bool
+	Opens    time.Time
+	Terminal bool // there is no chat to answer in
+}
+
+func (r Rollout) noun() string {
+	if r.Rollback {
+		return "rollback"
+	}
+	return "rollout"
+}
+
+func (r Rollout) hosts(match func(fleet.Step) bool) (hosts []fleet.Host) {
+	for _, s := range r.Steps {
+		if match(s) {
+			hosts = append(hosts, s.Host)
+		}
+	}
+	return hosts
+}
+
+func blamed(s fleet.Step) bool { return s.Blamed }
+func done(s fleet.Step) bool   { return s.State.Good() && !s.LeftOut }
+
+// Culprits are the hosts for which it stopped.
+func (r Rollout) Culprits() string { return firstFew(r.hosts(blamed)) }
+
+func (r Rollout) progress(room int) spool.HTML {
+	var g groups
+	for _, s := range r.Steps {
+		state := shortState(s.State)
+		switch {
+		case s.LeftOut:
+			state = "left out"
+		case s.State == "":
+			state = "not ordered yet"
+		case s.State == fleet.Ordered:
+			state = "no answer yet"
+		case s.State == fleet.Waiting:
+			state = "waiting until " + clockTime(s.Until)
+		}
+		label := fmt.Sprintf("Wave %d, %s", s.Wave+1, state)
+		if r.Rollback {
+			label = strings.ToUpper(state[:1]) + state[1:]
+		}
+		g.add(label, s.Host)
+	}
+	return Lines(format("%d of %d members are done.", len(r.hosts(done)), len(r.Steps)), g.table(room))
+}
+
+// RolloutLive is the message that follows a running rollout.
+func (w Writer) RolloutLive(r Rollout) spool.Message {
+	what := spool.HTML("rolling out")
+	if r.Rollback {
+		what = "rolling the fleet back"
+	}
+	var held spool.HTML
+	if r.Paused {
+		held = "The lead is paused, so no further host is ordered."
+	} else if !r.Opens.IsZero() {
+		held = format("No further host is ordered before %s, because of the lead's hours.", clockTime(r.Opens))
+	}
+	prompt := spool.HTML("Tap Stop to take the order back from every host that has not started.")
+	if r.Terminal {
+		prompt = format("To stop it, run %s.", w.command("rollout", "stop"))
+	}
+	m := w.message(what, r.SHA, "Approved by "+brief(strings.Join(r.By, ", "))+".", r.progress(2200), held, prompt)
+	m.Buttons = []spool.Button{{Label: "Stop", Action: spool.ActionStop}}
+	return m
+}
+
+// RolloutOver is the last form of the live message.
+func (w Writer) RolloutOver(r Rollout, phase fleet.Phase) spool.Message {
+	return w.message(format("the %s has %s", r.noun(), phase), r.SHA, r.progress(2200), "A report follows.")
+}
+
+// RolledOut reports the good end.
+func (w Writer) RolledOut(r Rollout) spool.Message {
+	changed := r.hosts(func(s fleet.Step) bool { return s.State == fleet.Soaked || s.State == fleet.RolledBack })
+	missed := r.hosts(func(s fleet.Step) bool { return !done(s) && !s.LeftOut })
+	leftOut := r.hosts(func(s fleet.Step) bool { return s.LeftOut })
+	list := func(text string, hosts []fleet.Host) spool.HTML {
+		if len(hosts) == 0 {
+			return ""
+		}
+		return format(text, len(hosts), Mono(firstFew(hosts)))
+	}
+	lines := Lines(
+		list("Applied and healthy (%d): %s", changed),
+		list("Nothing to change (%d): %s", r.hosts(func(s fleet.Step) bool { return s.State == fleet.Unchanged })),
+		list("On a later commit (%d): %s", r.hosts(func(s fleet.Step) bool { return s.State == fleet.Ahead })),
+	)
+	what, end := spool.HTML("rolled out"), spool.HTML("Rolled out.")
+	if r.Rollback {
+		what, end, lines = "the fleet is rolled back", "Rolled back.", list("Back where they were (%d): %s", changed)
+	}
+	return ending(end, w.report(Apply{About: About{SHA: r.SHA}, Notes: r.Notes}, what, lines,
+		list("⚠ Missed, and will catch up when they are back (%d): %s", missed), list("⚠ Left out (%d): %s", leftOut),
+		"Approved by "+brief(strings.Join(r.By, ", "))+"."))
+}
+
+// maxCulprits is how many hosts get their cause in the message.
+const maxCulprits = 3
+
+// RolloutStopped says which host stopped it and why, or who did, and offers the ways on.
+func (w Writer) RolloutStopped(r Rollout, by string) spool.Message {
+	var causes spool.HTML
+	if by != "" {
+		causes = format("Stopped by %s.", person(by))
+	}
+	shown := 0
+	for _, s := range r.Steps {
+		if !s.Blamed || shown == maxCulprits {
+			continue
+		}
+		shown++
+		line := format("%s %s.", Mono(string(s.Host)), StateOf(s.State))
+		if !s.State.Bad() {
+			line = format("%s ran out of time: it %s.", Mono(string(s.Host)), StateOf(s.State))
+		}
+		causes = Lines(causes, line, preWithin(textRows(plain.CleanLines(s.Detail)), 600))
+	}
+	goOn, now := spool.HTML("continue"), spool.HTML("No further host gets this commit. Those that have it keep it.")
+	if shown > 0 {
+		goOn += " without " + Mono(r.Culprits())
+	}
+	ways := []struct {
+		spool.Button
+		word string
+		does spool.HTML
+	}{
+		{spool.Button{Label: "Go on", Action: spool.ActionGoOn}, "go-on", goOn},
+		{spool.Button{Label: "Try again", Action: spool.ActionTryAgain}, "retry", "order the failed or silent hosts again"},
+		{spool.Button{Label: "Roll back", Action: spool.ActionRollBack}, "roll-back", "send every host back to where it was"},
+	}
+	if r.Rollback {
+		now = "Hosts that are not back still run the commit that you undid."
+	}
+	var buttons []spool.Button
+	var prompt []string
+	for _, way := range ways {
+		if way.Action == spool.ActionTryAgain && shown == 0 || way.Action == spool.ActionRollBack && r.Rollback {
+			continue
+		}
+		how := spool.HTML("Tap " + way.Label)
+		if r.Terminal {
+			how = "Run " + w.command("rollout", way.word)
+		}
+		buttons, prompt = append(buttons, way.Button), append(prompt, string(format("%s to %s.", how, way.does)))
+	}
+	m := w.message(format("the %s has stopped", r.noun()), r.SHA, causes, r.progress(700), now,
+		spool.HTML(strings.Join(prompt, " "))+" Or push a fix.")
+	m.Buttons = buttons
+	return asFailure(m)
+}
+
+// Chosen closes the message of a stopped rollout.
+func (w Writer) Chosen(sha repo.SHA, action spool.Action, by string) spool.Message {
+	choice := map[spool.Action]string{spool.ActionGoOn: "Go on", spool.ActionTryAgain: "Try again", spool.ActionRollBack: "Roll back"}[action]
+	m := w.message(format("%s was chosen", choice), sha, "A new message follows the fleet from here.")
+	m.Answered = format("%s was chosen by %s.", choice, person(by))
+	return ending("A new message follows the fleet from here.", m)
+}
+
+// ChoicesClosed takes a rollout's buttons away.
+func (w Writer) ChoicesClosed(sha repo.SHA, why Reason) spool.Message {
+	way := format("To see what can be done now, run %s.", w.command("status"))
+	return ending(format("These buttons are withdrawn, as %s. %s", why, way), w.message(format("the buttons are withdrawn, as %s", why), sha, way))
+}
+
+// RolloutWaits is the sentence of status while a rollout runs.
+func (w Writer) RolloutWaits(r Rollout) string {
+	waits := "the next run"
+	if hosts := r.hosts(func(s fleet.Step) bool { return s.State != "" && !s.State.Good() && !s.LeftOut }); len(hosts) > 0 {
+		waits = firstFew(hosts)
+	} else if !r.Opens.IsZero() {
+		waits = "the lead's hours, at " + clockTime(r.Opens)
+	}
+	return fmt.Sprintf("The %s to %s is waiting for %s; %d of %d members are done. To stop it, run: %s",
+		r.noun(), w.goal(r), waits, len(r.hosts(done)), len(r.Steps), w.Command("rollout", "stop"))
+}
+
+// StoppedRolloutWaits is the sentence of status once it has stopped.
+func (w Writer) StoppedRolloutWaits(r Rollout) string {
+	where, ways := "", "go-on|retry|roll-back"
+	if culprits := r.Culprits(); culprits != "" {
+		where = " at " + culprits
+	}
+	if r.Rollback {
+		ways = "go-on|retry"
+	}
+	return fmt.Sprintf("The %s to %s has stopped%s. Push a fix, or run: %s", r.noun(), w.goal(r), where, w.Command("rollout", ways))
+}
+
+func (w Writer) goal(r Rollout) string {
+	if r.SHA.IsZero() {
+		return "what the members ran before"
+	}
+	return w.Subjects.Name(r.SHA)
+}
