@@ -60,7 +60,7 @@ func run(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reader that leaves must cut no work short
-	c := &console{ctx, os.Stdin, os.Stdout, os.Stderr, slog.New(slog.NewTextHandler(os.Stderr, nil))}
+	c := &console{ctx, os.Stdin, os.Stdout, os.Stderr, newLog(os.Stderr)}
 
 	err := dispatch(c, args)
 	if err == nil {
@@ -69,7 +69,11 @@ func run(args []string) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	fmt.Fprintln(c.stderr, "pullgate:", plain.CleanLines(err.Error()))
+	if cause := plain.CleanLines(err.Error()); isJournal(os.Stderr) {
+		c.log.Error(cause)
+	} else {
+		fmt.Fprintln(c.stderr, "pullgate:", cause)
+	}
 	_, usage := errors.AsType[usageError](err)
 	if _, refused := errors.AsType[*problem.Refusal](err); usage || refused {
 		return exitUsage

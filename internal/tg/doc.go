@@ -2,7 +2,7 @@
 // messages to the chat and the owner's taps back.
 //
 // It guarantees that an approval is written only for an approver's tap on an
-// open question that stands in the chat as it was sent; that no ask leaves the
+// open question that stands in the chat as the listener left it; that no ask leaves the
 // outbox undelivered; and that neither the token nor a code is in any error or
 // log line.
 //

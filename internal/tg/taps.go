@@ -24,10 +24,11 @@ func (l *Listener) judgeTap(tap *Tap) Answer {
 	if l.refused {
 		return Answer{Tap: tap.ID, Text: message.TapWhileRefused, Alert: true}
 	}
-	text := message.TapOnClosed
+	text, known := message.TapOnClosed, false
 	for _, name := range l.set.Instances {
 		in := l.st.instance(name)
 		for _, q := range in.Questions {
+			known = known || q.Message == tap.Message.ID
 			if !q.live(now) {
 				continue
 			}
@@ -37,6 +38,11 @@ func (l *Listener) judgeTap(tap *Tap) Answer {
 			if _, ok := q.Open.chosen(tap.Data); ok {
 				text = message.TapOnOtherCopy
 			}
+		}
+	}
+	if !known && text == message.TapOnClosed { // the state may be older than the chat
+		for _, in := range l.st.Instances {
+			in.Unknown = true
 		}
 	}
 	l.info("ignoring a tap on message %d, which is not an open question", tap.Message.ID)

@@ -228,3 +228,19 @@ func TestAListenerWithNoStateAsksOnceForTheOpenQuestions(t *testing.T) {
 	r.tap(again, "Apply")
 	r.wantApprovals(spool.ActionApply)
 }
+
+func TestATapOnAMessageThatTheStateLacksAsksForTheOpenQuestions(t *testing.T) {
+	r := newRig(t)
+	answered := r.post(r.ask(2))
+	r.tap(answered, "Skip")
+	backup := r.state
+	later := r.post(r.ask(1))
+	r.state, r.resends = backup, nil
+	r.restart()
+	r.tap(answered, "Skip")
+	r.send()
+	r.check(len(r.resends) == 0, "a second tap on a known question asked %q", r.resends)
+	r.tap(later, "Apply")
+	r.send()
+	r.check(slices.Contains(r.resends, "web"), "it asked %q", r.resends)
+}
