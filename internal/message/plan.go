@@ -47,6 +47,9 @@ func (p Plan) Question(q Question, mark verdict.Kind) spool.HTML {
 		}
 	}
 	last := p.closing()
+	if t := q.Tally; t.Need > 1 {
+		last = Lines(t.needs(), last)
+	}
 	if mark != "" {
 		last = format("This commit %s. %s\n%s", Mark(mark), p.toAskAgain(), last)
 	}

@@ -26,10 +26,14 @@ func (t Tally) missing() string {
 
 func nameList(names []string) string { return strings.Join(names, ", ") }
 
+func (t Tally) needs() spool.HTML {
+	return format("This needs %d approvals, from %s.", t.Need, Mono(nameList(t.Awaited)))
+}
+
 // Prompt is the last line of the question.
 func (t Tally) Prompt(expires time.Time) spool.HTML {
 	if len(t.Approved) == 0 {
-		return format("This needs %d approvals, from %s. Tap Apply or Skip by %s.", t.Need, Mono(nameList(t.Awaited)), clockTime(expires))
+		return format("%s Tap Apply or Skip by %s.", t.needs(), clockTime(expires))
 	}
 	return format("Approved by %s. This needs %s, from %s. Tap Apply or Skip by %s.",
 		Mono(nameList(t.Approved)), t.missing(), Mono(nameList(t.Awaited)), clockTime(expires))

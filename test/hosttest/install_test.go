@@ -294,6 +294,8 @@ func TestE2EBareBinaryUnattended(t *testing.T) {
 		question := s.Asked(t, web.Tip)
 		equal(t, "the chat and the topic", [2]int64{question.Chat.ID, question.Thread}, [2]int64{fakebot.Forum, fakebot.Topic})
 	})
+
+	part(t, "more approvers join", func(t *testing.T) { approversJoin(t, s, web) })
 }
 
 func TestE2EInitUnderAPolicyUsesCredentials(t *testing.T) {

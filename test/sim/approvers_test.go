@@ -195,3 +195,37 @@ func TestEveryCallOfAVoteCanGoWrong(t *testing.T) {
 		}
 	})
 }
+
+func TestApplyNowTakesEveryVote(t *testing.T) {
+	s := evening(t, needs(2), overridable)
+	vote := func(user quorum.UserID, sha repo.SHA, label string) {
+		m := s.question(sha)
+		button, _ := m.Button(label)
+		s.tapAs(user, m, button)
+		s.units()
+	}
+	b := s.offer(good)
+	vote(ops, b, "Apply now")
+	vote(dba, b, "Apply now")
+	s.wantRan(apply(b))
+
+	c := s.offer(good)
+	s.by(ops, c, yes)
+	vote(dba, c, "Apply now")
+	s.wantButtons("Cancel")
+	s.forgeAs(dba, s.model.byCode(s.code(c)).cancelCode, spool.ActionApplyNow)
+	s.units()
+	s.wantRan()
+	s.wait(tillMorning)
+	s.tick()
+	s.wantRan(apply(c))
+	s.wantTold(1, c.Short(), "changed, approved by ops, dba")
+}
+
+func TestAPlanNamesTheQuorum(t *testing.T) {
+	s := newScene(t, needs(2))
+	s.push(good)
+	preview, err := s.plan()
+	s.must(err)
+	s.want(strings.Contains(string(preview.Text), "needs 2 approvals"), "the plan is %q, want the quorum in it", preview.Text)
+}
