@@ -83,7 +83,7 @@ func (c *console) withInstance(dirs config.Dirs, arg string, work func(opened) e
 			name, dirs.ConfigOf(name)))
 	}
 	log := c.log.With("instance", name)
-	h := host.Open(c.ctx, dirs, name, func(line string) { log.Warn(line) })
+	h := host.Open(c.ctx, dirs, name)
 	h.Log = func(level slog.Level, line string) { log.Log(c.ctx, level, line) }
 	h.Output = c.stderr
 	return errors.Join(work(opened{h.World(), h, dirs}), h.Close())

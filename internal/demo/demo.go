@@ -65,7 +65,7 @@ func (d *demo) open(url, branch, commands string) error {
 	dirs := config.Dirs{Config: d.dir, State: d.path("state"), Spool: d.path("spool")}
 	text := fmt.Sprintf("on_failure = \"rollback\"\n[repo]\nurl = %q\nbranch = %q\n[sync]\nto = %q\n[listener]\nenabled = false\n%s",
 		url, branch, d.path("live"), commands)
-	h := host.OpenQuietly(d.ctx, dirs, "demo")
+	h := host.Open(d.ctx, dirs, "demo")
 	h.AnyOwner = true
 	d.world = h.World()
 	d.world.Spool = terminalChat{d.world.Spool, d.Terminal}

@@ -8,7 +8,7 @@ import (
 
 // patterns only advises: a pattern may wait for files that are yet to come.
 func (d *doctor) patterns(cfg *config.Instance) {
-	h := host.OpenQuietly(d.ctx, d.dirs, cfg.Name)
+	h := host.Open(d.ctx, d.dirs, cfg.Name)
 	defer h.Close()
 	notes, err := gate.Unmatched(h.World())
 	if err != nil {

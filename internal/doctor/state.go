@@ -18,7 +18,7 @@ const stuckAfter = 2 * time.Minute
 
 // state names a fault of the runs only if no other check has explained it.
 func (d *doctor) state(name instance.Name) gate.Status {
-	h := host.OpenQuietly(d.ctx, d.dirs, name)
+	h := host.Open(d.ctx, d.dirs, name)
 	defer h.Close()
 	w, now := h.World(), time.Now()
 	explained := slices.ContainsFunc(d.Problems, func(f Finding) bool {

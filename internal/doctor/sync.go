@@ -17,7 +17,7 @@ func (d *doctor) places(cfg *config.Instance) {
 	if len(cfg.Rules.Sync) == 0 {
 		return
 	}
-	h := host.OpenQuietly(d.ctx, d.dirs, cfg.Name)
+	h := host.Open(d.ctx, d.dirs, cfg.Name)
 	defer h.Close()
 	d.note(cfg.Name, CheckSync, gate.SyncObstacle(h.World()))
 	if s, _ := gate.ReadStatus(h.World(), true); s.DriftCount > 0 { // the check of the state names an error

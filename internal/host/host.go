@@ -18,7 +18,7 @@ import (
 
 // Host is one process's view of one instance.
 type Host struct {
-	// Log takes the gate's records.
+	// Log takes one record. Unless it is set, nothing is logged.
 	Log func(slog.Level, string)
 	// Output takes what apply and health print.
 	Output io.Writer
@@ -29,7 +29,6 @@ type Host struct {
 	ctx  context.Context
 	dirs config.Dirs
 	name instance.Name
-	log  func(string)
 
 	locked, fetchLocked bool
 	// good is nil until a config was accepted. A rollback works without one.
@@ -38,11 +37,14 @@ type Host struct {
 }
 
 // Open touches nothing yet. The end of ctx tells the gate to stop.
-func Open(ctx context.Context, dirs config.Dirs, name instance.Name, log func(string)) *Host {
-	h := &Host{Output: io.Discard, ctx: ctx, dirs: dirs, name: name, log: log}
-	h.repo.h, h.Log = h, func(_ slog.Level, line string) { log(line) }
+func Open(ctx context.Context, dirs config.Dirs, name instance.Name) *Host {
+	h := &Host{Log: func(slog.Level, string) {}, Output: io.Discard, ctx: ctx, dirs: dirs, name: name}
+	h.repo.h = h
 	return h
 }
+
+// log is for the troubles that stop nothing.
+func (h *Host) log(line string) { h.Log(slog.LevelWarn, line) }
 
 // Close releases the object store.
 func (h *Host) Close() error { return h.repo.close() }
@@ -70,7 +72,7 @@ func (h *Host) configure() (gate.Rules, error) {
 
 // Prepare makes the state and spool directories of an accepted config.
 func Prepare(dirs config.Dirs, cfg *config.Instance) error {
-	h := Open(context.Background(), dirs, cfg.Name, func(string) {})
+	h := Open(context.Background(), dirs, cfg.Name)
 	c, err := h.check(cfg)
 	if err == nil {
 		err = store{h}.create()

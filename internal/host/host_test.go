@@ -39,7 +39,7 @@ type rig struct {
 // newRig makes the instance "web". Its config takes more lines at its top.
 func newRig(t *testing.T, more string) rig {
 	root := tools.Dir(t)
-	h := Open(t.Context(), config.Dirs{Config: root, State: root + "/state", Spool: root + "/spool"}, "web", func(s string) { t.Log(s) })
+	h := Open(t.Context(), config.Dirs{Config: root, State: root + "/state", Spool: root + "/spool"}, "web")
 	t.Cleanup(func() { h.Close() })
 	me, err := user.Current()
 	must(t, err)

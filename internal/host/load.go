@@ -1,7 +1,6 @@
 package host
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -34,11 +33,6 @@ func Load(dirs config.Dirs, name instance.Name) (*config.Instance, error) {
 		return nil, err
 	}
 	return c.Instance, err
-}
-
-// OpenQuietly is Open for an instance whose steps are not logged.
-func OpenQuietly(ctx context.Context, dirs config.Dirs, name instance.Name) *Host {
-	return Open(ctx, dirs, name, func(string) {})
 }
 
 func (h *Host) load() (*checked, error) {

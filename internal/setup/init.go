@@ -164,14 +164,14 @@ func (s *setUp) start() error {
 }
 
 func readStatus(ctx context.Context, dirs config.Dirs, name instance.Name) (gate.Status, error) {
-	h := host.OpenQuietly(ctx, dirs, name)
+	h := host.Open(ctx, dirs, name)
 	defer h.Close()
 	return gate.ReadStatus(h.World(), false)
 }
 
 // delivered gives the listener some time to empty an instance's outbox.
 func delivered(ctx context.Context, dirs config.Dirs, name instance.Name, wait time.Duration) bool {
-	h := host.OpenQuietly(ctx, dirs, name)
+	h := host.Open(ctx, dirs, name)
 	defer h.Close()
 	for end := time.Now().Add(wait); ; sleep(ctx, 100*time.Millisecond) {
 		outbox, err := h.World().Spool.Outbox()

@@ -99,7 +99,7 @@ func stop(ctx context.Context, dirs config.Dirs, name instance.Name) error {
 		_ = service.Control(ctx, "reset-failed", services...) // fails for those that have not failed
 	}
 
-	h := host.OpenQuietly(ctx, dirs, name)
+	h := host.Open(ctx, dirs, name)
 	defer h.Close()
 	// A state that cannot be read takes no tap either, and must not stop the removal.
 	if w := h.World(); safefs.Exists(w.Store.Path()) && gate.Retire(w) == nil {

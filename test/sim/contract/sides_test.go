@@ -145,7 +145,7 @@ func newReal(t *testing.T) *realMachine {
 }
 
 func (m *realMachine) open() *host.Host {
-	h := host.Open(m.t.Context(), m.dirs, name, func(line string) { m.t.Log(line) })
+	h := host.Open(m.t.Context(), m.dirs, name)
 	m.t.Cleanup(func() { must(m.t, h.Close()) })
 	return h
 }
