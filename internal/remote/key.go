@@ -70,6 +70,19 @@ func (k deployKey) signer() (ssh.Signer, error) {
 		"copy the whole key again, or make one: ssh-keygen -t ed25519 -N '' -f "+k.Path)
 }
 
+// PrivateKey reads a key that stays in this process. Its problems are at place.
+func (s Secret) PrivateKey(place string) (ssh.Signer, error) {
+	data, err := s.read()
+	if err != nil {
+		return nil, AsProblem(place, err)
+	}
+	signer, err := deployKey{Path: s.Path, PEM: tidyPEM(data)}.signer()
+	if p, ok := errors.AsType[*problem.Problem](err); ok {
+		p.Place = place
+	}
+	return signer, err
+}
+
 // offers lists what to log in with, and says what became of the certificate.
 func (k deployKey) offers(key ssh.Signer) (_ []ssh.Signer, note string) {
 	alone, file := []ssh.Signer{key}, k.Path+certificateSuffix

@@ -62,7 +62,7 @@ func (k Keys) verify(payload []byte, armored string, now time.Time) (signer stri
 	case strings.Count(armored, "-----BEGIN") > 1:
 		return "", errTwice
 	case strings.HasPrefix(armored, sshBegin):
-		return k.SSH.verify(payload, armored, now)
+		return k.SSH.verify(gitNamespace, payload, armored, now)
 	case strings.HasPrefix(armored, pgpBegin):
 		return k.PGP.verify(payload, armored, now)
 	}

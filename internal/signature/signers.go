@@ -12,6 +12,8 @@ import (
 	"unicode"
 
 	"golang.org/x/crypto/ssh"
+
+	"pullgate/internal/problem"
 )
 
 // Signers is an allowed_signers file, as ssh-keygen(1) describes it.
@@ -19,12 +21,20 @@ type Signers []allowed
 
 // allowed is one line.
 type allowed struct {
+	index         int
 	principals    patterns
 	key           ssh.PublicKey
 	authority     bool
 	namespaces    patterns
 	after, before time.Time // inclusive; zero for no limit
 }
+
+func (a allowed) Place() string      { return onLine(a.index) }
+func (a allowed) Names() string      { return string(a.principals) }
+func (a allowed) Key() ssh.PublicKey { return a.key }
+
+// ErrNoKey is within the problem of a file that holds only comments.
+var ErrNoKey = errors.New("lists no key")
 
 const lineForm = `write it as: ops@example.com ssh-ed25519 AAAA...`
 
@@ -44,10 +54,11 @@ func ParseSigners(data []byte) (Signers, error) {
 		if err != nil {
 			return nil, badFile(onLine(i), err.Error(), lineForm)
 		}
+		a.index = i
 		signers = append(signers, a)
 	}
 	if signers == nil {
-		return nil, badFile("the file", "lists no key", "add a line for each signer; "+lineForm)
+		return nil, &problem.Problem{Place: "the file", Cause: ErrNoKey.Error(), Fix: "add a line for each signer; " + lineForm, Err: ErrNoKey}
 	}
 	return signers, nil
 }

@@ -15,11 +15,15 @@ import (
 )
 
 const (
-	sshBegin  = "-----BEGIN SSH SIGNATURE-----\n"
-	sshEnd    = "-----END SSH SIGNATURE-----"
-	sshMagic  = "SSHSIG"
-	namespace = "git"
+	sshBegin = "-----BEGIN SSH SIGNATURE-----\n"
+	sshEnd   = "-----END SSH SIGNATURE-----"
+	sshMagic = "SSHSIG"
 )
+
+// Namespace says what a signature is for, so that it passes for nothing else.
+type Namespace string
+
+const gitNamespace Namespace = "git"
 
 // sshSignature is the blob of OpenSSH's PROTOCOL.sshsig, after its magic.
 type sshSignature struct {
@@ -30,7 +34,7 @@ type sshSignature struct {
 	Signature           []byte
 }
 
-func (s Signers) verify(payload []byte, armored string, now time.Time) (signer string, err error) {
+func (s Signers) verify(ns Namespace, payload []byte, armored string, now time.Time) (signer string, err error) {
 	var blob sshSignature
 	var sig ssh.Signature
 	encoded, closed := strings.CutSuffix(strings.TrimSpace(armored[len(sshBegin):]), sshEnd)
@@ -45,13 +49,13 @@ func (s Signers) verify(payload []byte, armored string, now time.Time) (signer s
 		return "", errMalformed
 	}
 	// Trust comes first, so that no stranger's key costs any arithmetic.
-	if signer, err = s.who(key, now); err != nil {
+	if signer, err = s.who(ns, key, now); err != nil {
 		return "", err
 	}
-	return signer, blob.check(key, &sig, payload)
+	return signer, blob.check(ns, key, &sig, payload)
 }
 
-func (blob sshSignature) check(key ssh.PublicKey, sig *ssh.Signature, payload []byte) error {
+func (blob sshSignature) check(ns Namespace, key ssh.PublicKey, sig *ssh.Signature, payload []byte) error {
 	var digest []byte
 	switch blob.Hash {
 	case "sha256":
@@ -61,21 +65,25 @@ func (blob sshSignature) check(key ssh.PublicKey, sig *ssh.Signature, payload []
 	default:
 		return errMalformed
 	}
-	signed := ssh.Marshal(struct{ Namespace, Reserved, Hash, Digest string }{namespace, "", blob.Hash, string(digest)})
 	const touched = 1 // in the flags of a security key's signature
 	switch onToken := strings.HasPrefix(sig.Format, "sk-"); {
-	case blob.Namespace != namespace:
-		return fmt.Errorf("has a signature that was made for %.30q, not for git", blob.Namespace)
+	case blob.Namespace != string(ns):
+		return fmt.Errorf("has a signature that was made for %.30q, not for %s", blob.Namespace, ns)
 	case usesSHA1(sig):
 		return errWeak
 	case onToken != (len(sig.Rest) > 0):
 		return errMalformed
 	case onToken && sig.Rest[0]&touched == 0:
 		return errors.New("was signed by a security key that nobody touched")
-	case key.Verify(append([]byte(sshMagic), signed...), sig) != nil:
+	case key.Verify(blob.signed(digest), sig) != nil:
 		return errMismatch
 	}
 	return nil
+}
+
+// signed is what the key signs.
+func (blob sshSignature) signed(digest []byte) []byte {
+	return append([]byte(sshMagic), ssh.Marshal(struct{ Namespace, Reserved, Hash, Digest string }{blob.Namespace, "", blob.Hash, string(digest)})...)
 }
 
 var errWeak = errors.New("has a signature that rests on SHA-1 or a weaker hash")
@@ -85,7 +93,7 @@ func usesSHA1(sig *ssh.Signature) bool {
 }
 
 // who names the holder of key, if any line lets it sign now.
-func (s Signers) who(key ssh.PublicKey, now time.Time) (string, error) {
+func (s Signers) who(ns Namespace, key ssh.PublicKey, now time.Time) (string, error) {
 	listed, own := key, key
 	cert, certified := key.(*ssh.Certificate)
 	if certified {
@@ -97,7 +105,7 @@ func (s Signers) who(key ssh.PublicKey, now time.Time) (string, error) {
 			continue
 		}
 		var name string
-		if name, refusal = a.admits(cert, now); refusal == nil {
+		if name, refusal = a.admits(ns, cert, now); refusal == nil {
 			return fmt.Sprintf("%s (SSH key %s)", name, ssh.FingerprintSHA256(own)), nil
 		}
 	}
@@ -105,10 +113,10 @@ func (s Signers) who(key ssh.PublicKey, now time.Time) (string, error) {
 }
 
 // admits holds a key of this line, or a certificate by it, to the line's limits.
-func (a allowed) admits(cert *ssh.Certificate, now time.Time) (name string, err error) {
+func (a allowed) admits(ns Namespace, cert *ssh.Certificate, now time.Time) (name string, err error) {
 	switch {
-	case a.namespaces != "" && !a.namespaces.match(namespace):
-		return "", errors.New("which is not listed for the namespace git")
+	case a.namespaces != "" && !a.namespaces.match(string(ns)):
+		return "", errors.New("which is not listed for the namespace " + string(ns))
 	case now.Unix() < a.after.Unix():
 		return "", errors.New("which is not valid until " + a.after.Format(time.RFC3339))
 	case !a.before.IsZero() && now.Unix() > a.before.Unix():
