@@ -184,7 +184,7 @@ func TestE2EAnApplyKilledInItsCommandPausesAndSaysSo(t *testing.T) {
 	s.wantStatus(standing{paused: true})
 	s.wantAsked(1)
 	s.do("status", "--resume")
-	s.wantText(s.approve(mended), "The last apply ("+st.tip+") failed")
+	s.wantText(s.approve(mended), "The last apply, of "+st.tip[:12])
 	s.do("apply")
 	s.wantApplies(st.tip, mended)
 }
