@@ -26,7 +26,7 @@ type Lead struct {
 	Standing Target `json:"standing,omitzero"`
 	// Back is the last rollback. Each host that owes it has a commit of its own.
 	Back Target `json:"back,omitzero"`
-	// Rollout is the latest, also once it has ended.
+	// Rollout is the latest, while it runs or is stopped.
 	Rollout *Rollout `json:"rollout,omitempty"`
 	// Commits were rolled out, to the end or not; oldest first.
 	Commits []repo.SHA     `json:"commits,omitempty"`
@@ -137,7 +137,7 @@ func (l *Lead) Hear(r Rules, look Look, keys Keys, now time.Time) (h Heard) {
 		before := seat.News
 		seat.take(report, now)
 		h.Moved = h.Moved || before.Base() != seat.Base() || before.Unclean != seat.Unclean || !slices.Equal(before.Scope, seat.Scope)
-		if seat.Owes && seat.State == RolledBack && seat.Move == l.moveBack(seat) {
+		if seat.Owes && seat.State == RolledBack && seat.Move == seat.moveBack(l.Back) {
 			seat.Owes = false
 		}
 	}
@@ -186,7 +186,7 @@ const (
 func (l *Lead) moves() (moves map[Host]Move, sources map[Host]source) {
 	moves, sources = make(map[Host]Move, len(l.Seats)), make(map[Host]source, len(l.Seats))
 	for host, seat := range l.Seats {
-		if back := l.moveBack(seat); !back.Commit.IsZero() {
+		if back := seat.moveBack(l.Back); !back.Commit.IsZero() {
 			moves[host], sources[host] = back, fromBack
 		} else if !l.Standing.IsZero() {
 			moves[host], sources[host] = Move{Commit: l.Standing.Commit, Attempt: max(l.Standing.Attempt, seat.Again)}, fromStanding

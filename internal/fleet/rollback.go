@@ -34,13 +34,13 @@ func (l *Lead) RollBack(goal repo.SHA, terms Terms, now time.Time) {
 
 // moveBack names the newest commit that the host ran itself and that is not
 // undone. It follows the reports, as the host may have been offline.
-func (l *Lead) moveBack(s *Seat) Move {
-	if !s.Owes || !l.Back.Rollback {
+func (s *Seat) moveBack(back Target) Move {
+	if !s.Owes || !back.Rollback {
 		return Move{}
 	}
 	for _, commit := range append([]repo.SHA{s.Applied}, s.Past...) {
-		if !commit.IsZero() && !slices.Contains(l.Back.Undo, commit) {
-			return Move{commit, l.Back.Attempt, true}
+		if !commit.IsZero() && !slices.Contains(back.Undo, commit) {
+			return Move{commit, back.Attempt, true}
 		}
 	}
 	return Move{}

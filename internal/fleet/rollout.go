@@ -135,6 +135,8 @@ func (l *Lead) finish() {
 		seat.Again, seat.Reached, seat.Owes = 0, false, false
 	}
 	for _, p := range ro.Places {
-		l.Seats[p.Host].Again = p.Attempt
+		if p.Attempt > ro.Attempt {
+			l.Seats[p.Host].Again = p.Attempt
+		}
 	}
 }

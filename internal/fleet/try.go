@@ -12,8 +12,8 @@ import (
 type Try struct {
 	Commit  repo.SHA `json:"commit"`
 	Attempt uint64   `json:"attempt"`
-	// Again says that the owner has asked for this try, whatever stood in the way.
-	Again bool `json:"again,omitempty"`
+	// Again is a move that the owner has asked for, whatever stood in the way.
+	Again Move `json:"again,omitzero"`
 	// State is empty until the gate has judged the commit. A bad one lasts until
 	// a higher attempt; any other, while On stays the applied commit.
 	State  State     `json:"state,omitempty"`
@@ -54,10 +54,12 @@ func (m *Member) begin(move Move) {
 		return
 	}
 	next := Try{Commit: move.Commit, Attempt: move.Attempt}
-	if old := m.try(move.Commit); old != nil && move.Attempt <= old.Attempt {
+	switch old := m.try(move.Commit); {
+	case old == nil:
+	case move.Attempt > old.Attempt:
+		next.Again = move
+	default:
 		next = *old
-	} else {
-		next.Again = old != nil
 	}
 	m.Tries = slices.DeleteFunc(m.Tries, func(t Try) bool { return t.Commit == move.Commit })
 	m.Tries = append(m.Tries[max(0, len(m.Tries)+1-maxTries):], next)
@@ -71,12 +73,12 @@ func (m *Member) Conclude(commit repo.SHA, bad State, detail string) {
 }
 
 // Again reports whether the owner has asked for another try of the target.
-func (m *Member) Again() bool { return m.try(m.Target.Commit).Again }
+func (m *Member) Again() bool { return m.try(m.Target.Commit).Again == m.Target.Move }
 
 // TryAgain is the owner's word at the member's own terminal.
 func (m *Member) TryAgain() {
 	if t := m.try(m.Target.Commit); t != nil {
-		*t = Try{Commit: t.Commit, Attempt: t.Attempt, Again: true}
+		*t = Try{Commit: t.Commit, Attempt: t.Attempt, Again: m.Target.Move}
 	}
 }
 
@@ -134,7 +136,7 @@ func (m *Member) Superseded() bool { return m.Target.Attempt < m.Started }
 func (m *Member) Start() {
 	m.Started = max(m.Started, m.Target.Attempt)
 	t := m.try(m.Target.Commit)
-	t.State, t.Again = "", false
+	t.State, t.Again = "", Move{}
 }
 
 // Answer is how far the member got. Pending means that its gate is to judge the target.
@@ -148,7 +150,7 @@ func (m *Member) Answer(f Facts) News {
 		news.State, news.Detail = t.State, t.Detail
 	case !f.Busy.IsZero():
 		news.State = Applying
-	case held && !t.Again:
+	case held && !m.Again():
 		news.State = Held
 	case t.State.Good():
 		news.State = t.State

@@ -75,7 +75,7 @@ func (l *Lead) answer(p Place) (State, string) {
 	ro, seat := l.Rollout, l.Seats[p.Host]
 	move := Move{Commit: ro.Commit, Attempt: p.Attempt}
 	if ro.Rollback {
-		move = l.moveBack(seat)
+		move = seat.moveBack(ro.Target)
 	}
 	switch {
 	case ro.Rollback && !seat.Owes:

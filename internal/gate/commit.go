@@ -43,9 +43,11 @@ func (p *process) commit() error {
 
 // flush makes the world follow the saved state. Each part can be repeated.
 func (p *process) flush() {
+	owes := len(p.st.Pending)+len(p.st.Withdrawn)+len(p.st.Events) > 0
 	p.flushErr = errors.Join(p.saveWitness(), p.Store.Wake(p.wantsApply()), p.send(), p.record(), p.Repo.Pin(p.st.pins()))
-	// That a debt is paid need not be saved now, as paying twice is harmless.
-	p.flushErr = errors.Join(p.flushErr, p.save())
+	if owes { // That a debt is paid need not be saved now, as paying twice is harmless.
+		p.flushErr = errors.Join(p.flushErr, p.save())
+	}
 }
 
 func (p *process) saveWitness() error {

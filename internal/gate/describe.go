@@ -23,7 +23,7 @@ func (p *process) question(c *candidate, how review.Settings) (q Question, shown
 		q.Drift = st.Drift // apply saw more than run can
 	}
 	var nowhere []string
-	if r.Recipe.Apply == nil {
+	if r.Recipe.Apply == nil && st.Lead == nil {
 		nowhere = c.Sync.Nowhere(review.Paths(c.changes))
 	}
 	q.Ballot = r.Quorum.Ballot(facts.Watched.Count)

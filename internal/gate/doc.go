@@ -21,6 +21,10 @@
 //  5. proceed (steps.go) performs it. A failure, a Revert or a missed Keep turns
 //     the same Progress back to the applied commit (failure.go, window.go).
 //
+// A fleet changes two of these steps. On a member, considerOrder
+// (fleet_order.go) stands for 1 to 3: it judges the commit of the lead's signed
+// order, and calls approve. On a lead, 4 ends in a [Rollout], and 5 never comes.
+//
 // In short:
 //
 //	tip ─▶ question ─▶ approved ─▶ apply ─▶ health ─▶ (window) ─▶ applied

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"time"
@@ -103,6 +104,9 @@ func (p *process) load() (err error) {
 	if data == nil {
 		p.st, p.saved = &State{Version: StateVersion, Instance: p.Name}, nil
 		return p.checkNew()
+	}
+	if p.saved != nil && bytes.Equal(data, p.saved) { // nobody has acted while the lock was away
+		return nil
 	}
 	st, err := ParseState(data)
 	if err != nil {

@@ -101,7 +101,7 @@ func (st *State) finishRollout(now time.Time) {
 	st.record(e, now)
 	st.closeButtons(st.say().RolloutOver(facts, fleet.Finished), now)
 	st.reply(ro.Question, st.say().RolledOut(facts), now)
-	st.Rollout = nil
+	st.Rollout, st.Lead.Rollout = nil, nil
 }
 
 // stopped follows the end of a rollout at a host's word, or at who's.

@@ -18,6 +18,9 @@ func Reapply(w World) (asked repo.SHA, err error) {
 		case st.unclean():
 			return p.deny("the last apply did not end well", "put the host back to the applied commit with: pullgate rollback %s", p.Name)
 		}
+		if st.Lead != nil {
+			return p.deny("a lead applies nothing itself", "run this on the member")
+		}
 		target := st.Applied
 		target.Sync, target.Edits = p.rules.Sync, 0
 		asked = target.SHA
