@@ -29,8 +29,8 @@ type Lead struct {
 	// Rollout is the latest, while it runs or is stopped.
 	Rollout *Rollout `json:"rollout,omitempty"`
 	// Commits were rolled out, to the end or not; oldest first.
-	Commits []repo.SHA     `json:"commits,omitempty"`
-	Seats   map[Host]*Seat `json:"seats,omitempty"`
+	Commits []repo.SHA `json:"commits,omitempty"`
+	Seats   Seats      `json:"seats,omitempty"`
 }
 
 // Sent is enough of the last order to make it again, or to know it.
@@ -41,37 +41,9 @@ type Sent struct {
 	As      repo.SHA   `json:"as,omitzero"` // its commit on the board
 }
 
-// Seat is what the lead knows of one member.
-type Seat struct {
-	// Read is its branch as last read, and Flaw why that does not count.
-	Read repo.SHA `json:"read,omitzero"`
-	Flaw string   `json:"flaw,omitempty"`
-	// Of its newest good report. Heard is by the lead's clock; until there is a
-	// report, it is when the member was listed.
-	News
-	Serial  uint64    `json:"serial,omitempty"`
-	Counter uint64    `json:"counter,omitempty"`
-	Heard   time.Time `json:"heard"`
-
-	// Again, if higher, stands in for the standing order's attempt.
-	Again uint64 `json:"again,omitempty"`
-	// Reached says that it was ordered to a commit past the standing one.
-	Reached bool `json:"reached,omitempty"`
-	// Owes says that it has yet to answer the rollback.
-	Owes bool `json:"owes,omitempty"`
-	// What the owner has been told of.
-	ToldOf   Trouble `json:"told_of,omitempty"`
-	ToldMove Move    `json:"told_move,omitzero"`
-}
-
-// Reported reports whether the member was ever heard.
-func (s *Seat) Reported() bool { return s.Counter > 0 }
-
-func (s *Seat) silent(now time.Time) bool { return !s.Reported() || now.Sub(s.Heard) >= SilentAfter }
-
 // Reconfigure follows a new config, whose members and keys may differ.
 func (l *Lead) Reconfigure(r Rules, now time.Time) {
-	seats := make(map[Host]*Seat, len(r.Members))
+	seats := make(Seats, len(r.Members))
 	for _, host := range r.Members {
 		seats[host] = l.Seats[host]
 		if seats[host] == nil {
@@ -142,16 +114,6 @@ func (l *Lead) Hear(r Rules, look Look, keys Keys, now time.Time) (h Heard) {
 		}
 	}
 	return h
-}
-
-func (s *Seat) take(report Report, now time.Time) {
-	known := Report{Counter: s.Counter, Seen: Receipt{Serial: s.Serial}}
-	switch {
-	case report.after(known):
-		s.News, s.Serial, s.Counter, s.Heard = report.News, report.Seen.Serial, report.Counter, now
-	case known.after(report):
-		s.Flaw = "is replayed: the lead has seen a newer one"
-	}
 }
 
 func (l *Lead) remembers(r Receipt) bool {

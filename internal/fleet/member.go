@@ -3,8 +3,6 @@ package fleet
 import (
 	"errors"
 	"fmt"
-	"reflect"
-	"slices"
 	"time"
 
 	"pullgate/internal/repo"
@@ -133,11 +131,7 @@ func (n News) same(other News) bool {
 	if n.Fault != "" && other.Fault != "" {
 		other.Fault = n.Fault
 	}
-	if !slices.Equal(n.Past, other.Past) || !slices.Equal(n.Scope, other.Scope) || !n.Until.Equal(other.Until) {
-		return false
-	}
-	other.Past, other.Scope, other.Until = n.Past, n.Scope, n.Until
-	return reflect.DeepEqual(n, other)
+	return n.key() == other.key()
 }
 
 func millis(t time.Time) uint64 { return uint64(max(t.UnixMilli(), 0)) }

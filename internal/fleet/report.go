@@ -107,6 +107,28 @@ func (n News) tamed() News {
 	return n
 }
 
+// newsKey is all of News, in a form that can be compared.
+type newsKey struct {
+	Move
+	state                    State
+	detail, fault, scope     string
+	until                    int64
+	applied                  repo.SHA
+	past                     [maxPast]repo.SHA
+	edited                   int
+	unclean, paused, lasting bool
+}
+
+func (n News) key() newsKey {
+	k := newsKey{Move: n.Move, state: n.State, detail: n.Detail, fault: n.Fault, until: n.Until.Unix(), applied: n.Applied,
+		edited: n.Edited, unclean: n.Unclean, paused: n.Paused, lasting: n.Lasting}
+	copy(k.past[:], n.Past)
+	for _, p := range n.Scope {
+		k.scope += string(p) + "\x00"
+	}
+	return k
+}
+
 // Base is a commit whose files, in the member's scope, are those that it runs.
 func (n News) Base() repo.SHA {
 	if n.State == Unchanged {

@@ -1,0 +1,91 @@
+package fleet
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"pullgate/internal/repo"
+)
+
+// Seat is what the lead knows of one member.
+type Seat struct {
+	// Read is its branch as last read, and Flaw why that does not count.
+	Read repo.SHA `json:"read,omitzero"`
+	Flaw string   `json:"flaw,omitempty"`
+	// Of its newest good report. Heard is by the lead's clock; until there is a
+	// report, it is when the member was listed.
+	News    `json:"-"` // Seats stores it
+	Serial  uint64     `json:"serial,omitempty"`
+	Counter uint64     `json:"counter,omitempty"`
+	Heard   time.Time  `json:"heard"`
+
+	// Again, if higher, stands in for the standing order's attempt.
+	Again uint64 `json:"again,omitempty"`
+	// Reached says that it was ordered to a commit past the standing one.
+	Reached bool `json:"reached,omitempty"`
+	// Owes says that it has yet to answer the rollback.
+	Owes bool `json:"owes,omitempty"`
+	// What the owner has been told of.
+	ToldOf   Trouble `json:"told_of,omitempty"`
+	ToldMove Move    `json:"told_move,omitzero"`
+}
+
+// Reported reports whether the member was ever heard.
+func (s *Seat) Reported() bool { return s.Counter > 0 }
+
+func (s *Seat) silent(now time.Time) bool { return !s.Reported() || now.Sub(s.Heard) >= SilentAfter }
+
+func (s *Seat) take(report Report, now time.Time) {
+	known := Report{Counter: s.Counter, Seen: Receipt{Serial: s.Serial}}
+	switch {
+	case report.after(known):
+		s.News, s.Serial, s.Counter, s.Heard = report.News, report.Seen.Serial, report.Counter, now
+	case known.after(report):
+		s.Flaw = "is replayed: the lead has seen a newer one"
+	}
+}
+
+// Seats are stored in groups that have the same news, as most members do: every
+// run reads the lead's state, and compares it several times.
+type Seats map[Host]*Seat
+
+type group struct {
+	News  News        `json:"news"`
+	Seats []namedSeat `json:"seats"`
+}
+
+type namedSeat struct {
+	Host Host `json:"host"`
+	*Seat
+}
+
+func (s Seats) MarshalJSON() ([]byte, error) {
+	var groups []group
+	places := map[newsKey]int{}
+	for _, host := range slices.Sorted(maps.Keys(s)) {
+		key := s[host].key()
+		i, known := places[key]
+		if !known {
+			i = len(groups)
+			places[key], groups = i, append(groups, group{News: s[host].News})
+		}
+		groups[i].Seats = append(groups[i].Seats, namedSeat{host, s[host]})
+	}
+	return json.Marshal(groups)
+}
+
+func (s *Seats) UnmarshalJSON(data []byte) error {
+	var groups []group
+	err := json.Unmarshal(data, &groups)
+	*s = Seats{}
+	for _, g := range groups {
+		for _, named := range g.Seats {
+			named.Seat = cmp.Or(named.Seat, &Seat{})
+			named.News, (*s)[named.Host] = g.News, named.Seat
+		}
+	}
+	return err
+}
