@@ -5,9 +5,11 @@ package hosttest
 import (
 	"fmt"
 	"regexp"
+	"strings"
 	"testing"
 
 	"pullgate/test/fakebot"
+	"pullgate/test/testhost"
 	"pullgate/test/testhost/site"
 )
 
@@ -53,6 +55,12 @@ func TestE2ETheManualsAdviceWorks(t *testing.T) {
 		bad := web.Push(t, site.Files{"page": "two", "then": "test -e /srv/mended"})
 		s.Bot.Tap(web.Ask(t, bad), "Apply")
 		report := s.Said(t, bad, "was not rolled back").Text
+		testhost.Eventually(t, "the failure in the journal, as an error", func() bool {
+			return strings.Contains(s.Run(t, "journalctl -t pullgate -p err -o cat"), "failed "+bad[:12])
+		})
+		if trouble := s.Run(t, "journalctl -t pullgate -p warning -o cat"); strings.Contains(trouble, "level=INFO") {
+			t.Errorf("the journal has steps among the warnings:\n%s", trouble)
+		}
 		s.Run(t, advice(t, report, "pullgate rollback web"))
 		s.Bot.Tap(s.Asked(t, "Rollback", good), "Apply")
 		report = s.Said(t, "rolled back", good).Text
