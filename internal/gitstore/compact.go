@@ -52,6 +52,8 @@ func (s *Store) Compact(keep repo.Pins) error {
 	if err != nil {
 		return err
 	}
+	// A merge that runs out of time must leave some for the question.
+	defer func() { s.objects.allowed = allow(s.ctx, s.remote.TimeLimit()) }()
 	// A first fetch has nothing to drop yet, and one that failed needs all that it got.
 	mayDrop := f.meter.full || f.done && !f.old.IsZero()
 	merge := toMerge(packs)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"pullgate/internal/repo"
 )
@@ -21,7 +22,8 @@ type Set struct {
 	mu     sync.Mutex
 	packs  []*Pack // the largest first
 	listed bool
-	strays int // packs that lack one of their two files
+	loose  atomic.Bool // there are directories of loose objects
+	strays int         // packs that lack one of their two files
 
 	cursors sync.Pool
 	bases   baseCache
@@ -54,6 +56,8 @@ func (s *Set) Packs() (_ []*Pack, err error) {
 
 // list opens the packs that are new, or have a new index.
 func (s *Set) list() error {
+	dirs, dirsErr := os.ReadDir(s.Dir)
+	s.loose.Store(dirsErr != nil || slices.ContainsFunc(dirs, func(d fs.DirEntry) bool { return len(d.Name()) == 2 }))
 	paths, err := Paths(filepath.Join(s.Dir, "pack"))
 	s.packs, s.strays = slices.Clone(s.packs), 0 // readers may be going through the old slice
 	for _, path := range paths {
@@ -99,7 +103,7 @@ func (s *Set) find(id repo.SHA) (Place, error) {
 		}
 		err = cmp.Or(err, findErr)
 	}
-	if s.Dir == "" || id.IsZero() {
+	if !s.loose.Load() || id.IsZero() {
 		return Place{}, err
 	}
 	name := id.String()
