@@ -118,12 +118,13 @@ func (*local) Offers() remote.Offer { return remote.Offer{Filter: true, ByID: tr
 // pack leaves out what is missing. That shows when the pack is checked.
 func (l *local) pack(r remote.Request, has func(repo.SHA) bool) (io.ReadCloser, error) {
 	ids := slices.DeleteFunc(slices.Clone(r.Wants), func(id repo.SHA) bool { return !l.objects.Has(id) })
-	if kind, _, err := l.objects.stat(r.Wants[0]); kind == plumbing.CommitObject || kind == plumbing.TagObject {
+	if kind, _, _ := l.objects.stat(r.Wants[0]); kind == plumbing.CommitObject || kind == plumbing.TagObject {
 		skip := func(l link) bool { return r.NoBlobs && isFile(l) || len(r.Haves) > 0 && has(l.id) }
-		ids, _, err = l.objects.reach(l.ctx, r.Wants, skip)
+		reached, _, err := l.objects.reach(l.ctx, r.Wants, skip)
 		if err != nil {
 			return nil, err
 		}
+		ids = reached
 	}
 	return l.objects.Stream(ids), nil
 }

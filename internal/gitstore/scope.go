@@ -12,7 +12,7 @@ import (
 )
 
 // maxMatching bounds the work of matching one commit's paths against a scope,
-// in bytes of a sort. A few directories that name each other can have any number
+// roughly in bytes held. A few directories that name each other can have any number
 // of paths. Past the bound all that is left counts as in scope: the gate, not
 // the store, refuses such a tree.
 const maxMatching = 64 << 20
@@ -45,7 +45,8 @@ func (w fileWalk) files(ctx context.Context, of repo.Scoped, visit func(repo.Dir
 			d = dirInScope{id: d.id}
 		}
 		if !w.seen[d] {
-			w.seen[d], stack, budget = true, append(stack, d), budget-128
+			w.seen[d], stack = true, append(stack, d)
+			budget -= 128 + len(d.path)
 		}
 	}
 	for push(dirInScope{id: repo.SHA(c.TreeHash), scope: scope}); len(stack) > 0; {
