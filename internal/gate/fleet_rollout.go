@@ -19,6 +19,9 @@ type Rollout struct {
 	Question spool.QuestionID `json:"question"`
 	// Urgent is an Apply now, which passes the hours for every wave.
 	Urgent bool `json:"urgent,omitempty"`
+	// Need is the approval's quorum, and Chosen what the votes on Buttons are for.
+	Need   int          `json:"need,omitempty"`
+	Chosen spool.Action `json:"chosen,omitempty"`
 	// Notes are the warnings that no question showed.
 	Notes spool.HTML `json:"notes,omitempty"`
 	// Buttons is the message that can be tapped, and Shown its text.
@@ -34,7 +37,7 @@ func (p *process) beginRollout(touched map[fleet.Host]bool) error {
 	st.Approved = nil
 	st.voidAll(message.ApplyStarted, now)
 	st.unmark(func(m Mark) bool { return m.Why == verdict.Unchanged })
-	st.Rollout = &Rollout{Release: a.Release, Question: a.ID, Urgent: a.Urgent, Notes: a.Warnings}
+	st.Rollout = &Rollout{Release: a.Release, Question: a.ID, Urgent: a.Urgent, Need: a.Ballot.Need, Notes: a.Warnings}
 	st.record(Event{Event: EventStarted, SHA: a.SHA, Question: a.ID}, now)
 	if a.Return {
 		st.rollBack(a.Content, a.Names(), now)
@@ -52,6 +55,7 @@ func (r Release) terms(by []string) fleet.Terms { return fleet.Terms{By: by, Sco
 // applied commit at once, so that no later question takes the undone one as seen.
 func (st *State) rollBack(left digest.Sum, by []string, now time.Time) {
 	goal, undone := st.Rollout.Release, append(slices.Clone(st.Dirty), st.Applied)
+	st.Rollout.Need = 0
 	st.Lead.RollBack(goal.SHA, goal.terms(by), now)
 	st.settleRollout(&Progress{Release: goal, Return: true, Content: left})
 	st.Newest = goal.SHA
@@ -87,7 +91,8 @@ func (p *process) showRollout(now time.Time) {
 
 func (st *State) rolloutFacts() message.Rollout {
 	ro := st.Lead.Rollout
-	return message.Rollout{SHA: ro.Commit, Rollback: ro.Rollback, By: ro.By, Steps: st.Lead.Steps(), Notes: st.Rollout.Notes, Terminal: !st.Chat}
+	return message.Rollout{SHA: ro.Commit, Rollback: ro.Rollback, By: ro.By, Steps: st.Lead.Steps(),
+		Need: st.Rollout.Need, Notes: st.Rollout.Notes, Terminal: !st.Chat}
 }
 
 func (st *State) finishRollout(now time.Time) {

@@ -1,14 +1,18 @@
 package gate
 
 import (
+	"fmt"
+	"time"
+
 	"pullgate/internal/digest"
 	"pullgate/internal/message"
+	"pullgate/internal/quorum"
 	"pullgate/internal/spool"
 	"pullgate/internal/verdict"
 )
 
-// The buttons of a rollout. None names a new commit, so one approver's word is
-// enough for each.
+// The buttons of a rollout. Any one approver may stop it, or take back what it has
+// done. To go on, in spite of a failure or of another's Stop, takes its quorum again.
 
 // Steer is one of them at the terminal.
 func Steer(w World, action spool.Action, by string) error {
@@ -46,7 +50,37 @@ func (p *process) tapRollout(a spool.Approval, who Answerer) bool {
 		st.voidChoices(message.TapTooLate, p.now())
 		return true
 	}
+	if st.Lead.Rollout.Stopped() && st.voteToGoOn(a, who, p.now()) {
+		return true
+	}
 	return p.steer(a.Action, who)
+}
+
+// voteToGoOn counts a Go on or a Try again, and reports whether more are needed.
+// All must choose the same.
+func (st *State) voteToGoOn(a spool.Approval, who Answerer, now time.Time) (more bool) {
+	ro, ballot := st.Rollout, &st.Rollout.Buttons.Ballot
+	if ro.Need < 2 || a.Action != spool.ActionGoOn && a.Action != spool.ActionTryAgain {
+		return false
+	}
+	if ballot.Need == 0 || ro.Chosen != a.Action {
+		*ballot, ro.Chosen = quorum.Ballot{Need: ro.Need}, a.Action
+	}
+	person, _ := st.Approvers.Who(a.User)
+	if ballot.Has(person) {
+		return true
+	}
+	*ballot = ballot.With(person)
+	if ballot.Missing() == 0 {
+		return false
+	}
+	detail := fmt.Sprintf("%s, %d of %d", a.Action, len(ballot.Votes), ballot.Need)
+	st.record(Event{Event: EventVoted, SHA: ro.SHA, Question: ro.Question, Answerer: who, Policy: st.Policy, Detail: detail}, now)
+	if m, ok := st.shown(ro.Buttons.ID); ok {
+		m.Text = message.WithPrompt(m.Text, st.tally(ro.Buttons).ToGoOn(a.Action))
+		st.update(m, now)
+	}
+	return true
 }
 
 // steer reports whether the action fits the rollout as it stands.

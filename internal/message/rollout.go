@@ -17,6 +17,8 @@ type Rollout struct {
 	Rollback bool
 	By       []string
 	Steps    []fleet.Step
+	// Need is how many people it takes to go on.
+	Need int
 	// Notes are the warnings that no question showed.
 	Notes spool.HTML
 	// Paused and Opens say why no further host is ordered.
@@ -158,6 +160,9 @@ func (w Writer) RolloutStopped(r Rollout, by string) spool.Message {
 	if r.Rollback {
 		now = "Hosts that are not back still run the commit that you undid."
 	}
+	if r.Need > 1 {
+		now += format(" To continue or to try again, %d people must tap the same button.", r.Need)
+	}
 	var buttons []spool.Button
 	var prompt []string
 	for _, way := range ways {
@@ -168,6 +173,7 @@ func (w Writer) RolloutStopped(r Rollout, by string) spool.Message {
 		if r.Terminal {
 			how = "Run " + w.command("rollout", way.word)
 		}
+		way.Stays = r.Need > 1 && way.Action != spool.ActionRollBack
 		buttons, prompt = append(buttons, way.Button), append(prompt, string(format("%s to %s.", how, way.does)))
 	}
 	m := w.message(format("the %s has stopped", r.noun()), r.SHA, causes, r.progress(700), now,
@@ -176,9 +182,17 @@ func (w Writer) RolloutStopped(r Rollout, by string) spool.Message {
 	return asFailure(m)
 }
 
+var choices = map[spool.Action]string{spool.ActionGoOn: "Go on", spool.ActionTryAgain: "Try again", spool.ActionRollBack: "Roll back"}
+
+// ToGoOn is the last line of a stopped rollout's message, after the first vote.
+func (t Tally) ToGoOn(action spool.Action) spool.HTML {
+	return format("%s was tapped by %s. It needs %s, from %s. Any one of you can tap Roll back.",
+		choices[action], Mono(nameList(t.Approved)), t.missing(), Mono(nameList(t.Awaited)))
+}
+
 // Chosen closes the message of a stopped rollout.
 func (w Writer) Chosen(sha repo.SHA, action spool.Action, by string) spool.Message {
-	choice := map[spool.Action]string{spool.ActionGoOn: "Go on", spool.ActionTryAgain: "Try again", spool.ActionRollBack: "Roll back"}[action]
+	choice := choices[action]
 	m := w.message(format("%s was chosen", choice), sha, "A new message follows the fleet from here.")
 	m.Answered = format("%s was chosen by %s.", choice, person(by))
 	return ending("A new message follows the fleet from here.", m)

@@ -359,6 +359,7 @@ func (m *model) applying(n *node, ran fake.Ran) {
 		m.reach("a member was ordered back", true)
 		return
 	}
+	w.require(n.Rules.Hours.Allow == nil || n.Now.Hour() != 10, "%s applied %s outside its hours", n.name, sha.Short())
 	applied := n.Store.State().Applied.SHA
 	w.require(applied.IsZero() || slices.Contains(w.server.History(sha), applied), "%s went from %s to %s, which is not forward", n.name, applied.Short(), sha.Short())
 	h.tried = append(h.tried, sha)

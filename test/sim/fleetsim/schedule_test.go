@@ -15,6 +15,7 @@ import (
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
+	"pullgate/internal/schedule"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
 )
@@ -41,7 +42,7 @@ func TestSeededSchedulesKeepTheFleetsPromises(t *testing.T) {
 	t.Logf("%d schedules, reaching: %v", *schedules, reached)
 	// A simulator that never gets to a state proves nothing about it.
 	for _, state := range []string{"report: idle", "report: paused", "report: applying", "report: soaking", "report: soaked", "report: unchanged",
-		"report: ahead", "report: rolled_back", "report: failed", "report: refused", "report: undone", "report: held", "report: pending",
+		"report: ahead", "report: rolled_back", "report: failed", "report: refused", "report: undone", "report: held", "report: pending", "report: waiting",
 		"a later host went first", "a wave opened past a host that was left out", "a member was ordered back", "a member went back by itself",
 		"a commit was tried again", "restored: lead", "restored: web", "at the terminal: stop", "at the terminal: go_on"} {
 		if *schedules >= 150 && reached[state] < 2 {
@@ -72,10 +73,20 @@ func seeded(seed uint64) *story {
 		n.Edit(func(r *gate.Rules) {
 			r.Recipe.OnFailure, r.Fleet.AllowRollback = pick(s, gate.FailurePause, gate.FailureRollback), !s.oneIn(5)
 			r.Recipe.KeepWithin, r.MaxFailedTries = pick(s, 0, 0, 0, 5*time.Minute), pick(s, 1, 3)
+			r.Hours = pick(s, schedule.Hours{}, schedule.Hours{}, schedule.Hours{}, notAtTen())
 			r.Check = pick(s, nil, []string{"/bin/check"})
 		})
 	}
 	return s
+}
+
+// notAtTen is open all day, but from 10:00 to 11:00. A world starts at 09:00.
+func notAtTen() schedule.Hours {
+	week, err := schedule.ParseWeek("11:00-10:00")
+	if err != nil {
+		panic(err)
+	}
+	return schedule.Hours{Allow: week}
 }
 
 func (s *story) perform() (w *world) {
@@ -315,7 +326,7 @@ func (s *story) settle() {
 	s.traits[tip] = good
 	s.buttons = nil
 	s.note("push %s on all", tip.Short())
-	if !s.rollOut(20) {
+	if !s.rollOut(40) {
 		s.require(false, "the last commit did not reach %v; the lead says: %s", s.behind(tip), s.status(s.lead).WaitingFor)
 	}
 	s.require(s.model.commit(tip).approvals == 1, "the last commit took %d taps", s.model.commit(tip).approvals)
