@@ -11,7 +11,7 @@ func adoptCommand() subcommand {
 roll back to. It is also the way on after the state was lost. It fetches, and
 runs nothing.`,
 		bind: noFlags(fetching(func(c *console, in opened, args []string) error {
-			prefix, err := parseSHA(args[0])
+			prefix, err := parseSHA(args[0], repo.SafeDigits)
 			if err != nil {
 				return err
 			}

@@ -44,14 +44,14 @@ that waits for the hours.`,
 		bind: noFlags(func(c *console, in opened, args []string) error {
 			sha, err := answer(in, spool.ActionSkip, args[0])
 			if err == nil {
-				c.printf("Skipped %s. To be asked again: pullgate status %s --ask-again\n", sha, in.Name)
+				c.printf("Skipped %s. To be asked again: pullgate ask-again %s\n", sha, in.Name)
 			}
 			return err
 		})}
 }
 
 func answer(in opened, button spool.Action, arg string) (repo.SHA, error) {
-	prefix, err := parseSHA(arg)
+	prefix, err := parseSHA(arg, repo.SafeDigits)
 	if err != nil {
 		return repo.SHA{}, err
 	}

@@ -112,8 +112,8 @@ func fetching(work instanceAction) instanceAction {
 	}
 }
 
-func parseSHA(arg string) (repo.Prefix, error) {
-	prefix, err := repo.ParsePrefix(arg)
+func parseSHA(arg string, least int) (repo.Prefix, error) {
+	prefix, err := repo.ParsePrefix(arg, least)
 	if err != nil {
 		return "", fmt.Errorf("%w\n  fix: copy it from the question, or from: pullgate status", err)
 	}

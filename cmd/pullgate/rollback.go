@@ -7,13 +7,13 @@ import (
 
 func rollbackCommand() subcommand {
 	return subcommand{name: "rollback", args: "NAME [SHA]", what: "ask to go back to a commit that was applied before",
-		help: `SHA is one of the last 10 commits applied on this host; the default is the
-previous one. This only asks, in auto mode too. Afterwards a new tip must still
+		help: `SHA is 7 or more digits of one of the last 10 commits applied here; the default
+is the previous one. This only asks, in auto mode too. Afterwards a new tip must still
 descend from the newest commit that was applied.`,
 		bind: noFlags(func(c *console, in opened, args []string) (err error) {
 			var prefix repo.Prefix
 			if len(args) > 0 {
-				if prefix, err = parseSHA(args[0]); err != nil {
+				if prefix, err = parseSHA(args[0], repo.GitDigits); err != nil {
 					return err
 				}
 			}

@@ -14,15 +14,15 @@ import (
 )
 
 func statusCommand() subcommand {
-	return subcommand{name: "status", args: "[NAME]", what: "say what an instance waits for; pause, resume, ask again",
-		help: `Without NAME it lists every instance. Reading and --pause never wait for the lock.`,
+	return subcommand{name: "status", args: "[NAME]", what: "say what an instance waits for",
+		help: `Without NAME it lists every instance. It never waits for the lock.`,
 		bind: func(flags *flag.FlagSet) action {
 			s := statusFlags{dirs: dirFlags(flags)}
 			flags.BoolVar(&s.json, "json", false, "print one JSON object; without NAME, an array")
 			flags.BoolVar(&s.metrics, "metrics", false, "print the Prometheus text format")
-			flags.BoolVar(&s.pause, "pause", false, "stop fetching and applying")
-			flags.BoolVar(&s.resume, "resume", false, "lift a pause")
-			flags.BoolVar(&s.askAgain, "ask-again", false, "clear what blocks the tip, so that the next run asks about it")
+			flags.BoolVar(&s.pause, "pause", false, "first do as the command pause does")
+			flags.BoolVar(&s.resume, "resume", false, "first do as the command resume does")
+			flags.BoolVar(&s.askAgain, "ask-again", false, "first do as the command ask-again does")
 			return s.run
 		}}
 }
@@ -97,12 +97,12 @@ func (f *statusFlags) run(c *console, names []string) error {
 
 func (f *statusFlags) change(in opened) (err error) {
 	if f.pause {
-		err = in.Store.Pause(gate.PausedByHand)
+		err = gate.PauseNow(in.World, atTerminal())
 	} else if f.resume {
-		err = gate.Resume(in.World)
+		err = gate.Resume(in.World, caller())
 	}
 	if err == nil && f.askAgain {
-		err = gate.AskAgain(in.World, gate.Answerer{By: caller(), Via: gate.ViaTerminal})
+		err = gate.AskAgain(in.World, atTerminal())
 	}
 	return err
 }

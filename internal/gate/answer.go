@@ -43,6 +43,8 @@ type Approved struct {
 	At time.Time `json:"at"`
 	// Urgent is an Apply now, which passes the hours.
 	Urgent bool `json:"urgent,omitempty"`
+	// Repair is set once apply has met a damaged store.
+	Repair Repair `json:"repair,omitempty"`
 	// Warnings, and what changes, go into the report when no question showed them.
 	Warnings spool.HTML `json:"warnings,omitempty"`
 }

@@ -10,6 +10,7 @@ import (
 
 	"pullgate/internal/message"
 	"pullgate/internal/plain"
+	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/internal/verdict"
 )
@@ -42,6 +43,7 @@ func Apply(w World) error {
 			err = p.resume()
 		case p.refusal != nil:
 			err = p.refusal
+		case p.st.Approved.awaitsRepair():
 		case p.st.Approved != nil:
 			err = p.begin()
 		case p.soakDue():
@@ -156,6 +158,8 @@ func (p *process) begin() error {
 		st.Drift = j.sync.Drift
 		st.dropApproval(message.UnseenDrift, message.Quote(strings.Join(j.sync.Drift.Labels(), "\n")), now)
 		return p.commit()
+	case errors.Is(err, repo.ErrDamaged) && a.Repair != RepairDone:
+		return p.awaitRepair(err)
 	case err != nil:
 		st.Approved = nil
 		st.couldNotStart(&a.Question, err, now)

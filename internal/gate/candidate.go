@@ -24,6 +24,7 @@ type candidate struct {
 	fleet   *message.Fleet // on a lead
 
 	// For the question only.
+	undone    message.Undone
 	summary   []byte
 	noSummary string
 }

@@ -67,7 +67,7 @@ func (p *process) wantsApply() bool {
 	pr := p.st.InProgress
 	switch {
 	case pr == nil:
-		return p.st.Approved != nil && p.rules != nil || p.due(p.now()) || p.soakDue()
+		return p.st.Approved != nil && !p.st.Approved.awaitsRepair() && p.rules != nil || p.due(p.now()) || p.soakDue()
 	case pr.Running || pr.needsKeep():
 		return true
 	}

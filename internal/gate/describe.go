@@ -30,7 +30,7 @@ func (p *process) question(c *candidate, how review.Settings) (q Question, shown
 	applied := !st.Applied.SHA.IsZero()
 	shown = message.Question{
 		About: q.about(), Facts: facts, Scope: c.Scope, Signer: c.signer, Fleet: c.fleet,
-		Unsure: st.Unsure, Older: c.older,
+		Undone: c.undone, Unsure: st.Unsure, Older: c.older,
 		ScopeChanged: st.rescoped(c), Widened: !c.back && st.widened(c),
 		SyncChanged: applied && !c.Sync.Equal(st.Applied.Sync),
 		Drift:       q.Drift, Unchecked: len(sync.Plan.Unchecked), Restores: sync.Restored, Nowhere: nowhere,
@@ -57,7 +57,7 @@ func (st *State) subject(c *candidate) review.Subject {
 func (p *process) forChat(c *candidate) review.Settings {
 	r := p.rules
 	how := review.Settings{Watch: r.Watch, Hide: r.Hide, Listed: review.MaxListed, CountLines: r.Show != ShowNames, Lost: p.lost}
-	if r.Show == ShowPatch && r.Chat && (r.Mode == ModeAsk || c.back || p.st.widened(c) || r.Quorum.NeedWatched > 1) {
+	if r.Show == ShowPatch && r.Chat && (r.Mode == ModeAsk || c.back || p.st.mustAsk(c) || r.Quorum.NeedWatched > 1) {
 		how.PatchRoom = review.MaxChatPatch
 	}
 	if r.Signed != "" && !p.allSigned() {

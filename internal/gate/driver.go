@@ -28,6 +28,8 @@ type process struct {
 	flushErr error
 	// repaired says that the store had its chance to mend itself.
 	repaired bool
+	// by is who has just changed the pause file, if this process knows.
+	by Answerer
 	// adopting lets it start from a state that has vanished.
 	adopting bool
 	// booting is the least wait for health, in a step that a reboot put off.

@@ -41,7 +41,7 @@ func (p *process) expire() (s stall, err error) {
 		s.outbox = problem.New("the outbox", "the listener is not sending, so no new question is asked", "systemctl status pullgate-listen")
 	}
 	// An approval that a refused config held up has had no chance yet.
-	if a := p.st.Approved; a != nil && old(a.At) && !p.st.Fault.refusal() || slices.ContainsFunc(inbox, func(r Received) bool { return old(r.Since) }) {
+	if a := p.st.Approved; a != nil && a.Repair == "" && old(a.At) && !p.st.Fault.refusal() || slices.ContainsFunc(inbox, func(r Received) bool { return old(r.Since) }) {
 		s.apply = p.notTaken("an approval")
 	}
 	return s, p.commit()

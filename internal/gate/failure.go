@@ -48,11 +48,11 @@ func (st *State) makeRollbackDue(cause spool.HTML, now time.Time) {
 
 // endInUnknownState ends an apply that left the host in an unknown state. The pause
 // file is written before it.
-func (st *State) endInUnknownState(kind EventKind, now time.Time) {
+func (st *State) endInUnknownState(kind EventKind, why verdict.Kind, now time.Time) {
 	pr := st.InProgress
 	st.markDirty(pr.Release)
 	st.InProgress, st.Held = nil, pr.SHA
-	st.mark(Mark{SHA: pr.SHA, Why: verdict.Held})
+	st.mark(Mark{SHA: pr.SHA, Why: why})
 	st.record(pr.event(kind, now), now)
 }
 
@@ -61,13 +61,19 @@ func (st *State) endInUnknownState(kind EventKind, now time.Time) {
 // reset is what a locked-out owner tries first; but only once, in case going
 // back is what kills the host.
 func (st *State) cutOff(now time.Time) {
-	pr := st.InProgress
+	pr, why := st.InProgress, verdict.CutOff
+	if pr.Phase == PhaseRollback { // the commit had failed before
+		why = verdict.Held
+	}
 	if !pr.needsKeep() || pr.CutOff {
-		st.endInUnknownState(EventCutOff, now)
+		st.endInUnknownState(EventCutOff, why, now)
 		st.reply(pr.Question, st.say().CutOff(pr.facts()), now)
 		return
 	}
-	st.mark(Mark{SHA: pr.SHA, Why: verdict.Held})
+	st.mark(Mark{SHA: pr.SHA, Why: why})
+	if pr.Phase == PhaseApply {
+		st.noteUndone(pr.Release, st.Applied)
+	}
 	e := pr.event(EventCutOff, now)
 	e.Detail = "going back"
 	st.record(e, now)
@@ -79,6 +85,6 @@ func (st *State) cutOff(now time.Time) {
 // giveUp ends, on the owner's word, an apply whose due step cannot be prepared.
 func (st *State) giveUp(now time.Time) {
 	pr := st.InProgress
-	st.endInUnknownState(EventCutOff, now)
+	st.endInUnknownState(EventCutOff, verdict.Held, now)
 	st.reply(pr.Question, st.say().GivenUp(pr.facts()), now)
 }

@@ -36,6 +36,8 @@ const (
 	EventKept           EventKind = "kept"
 	EventReverted       EventKind = "reverted"
 	EventAdopted        EventKind = "adopted"
+	EventPaused         EventKind = "paused"
+	EventResumed        EventKind = "resumed"
 	EventAskAgain       EventKind = "ask_again"
 	EventScheduled      EventKind = "scheduled"
 	EventCancelled      EventKind = "cancelled"

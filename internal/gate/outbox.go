@@ -10,7 +10,11 @@ import (
 
 // say words this instance's messages.
 func (st *State) say() message.Writer {
-	return message.Writer{Host: st.Host, Instance: st.Instance, Applied: st.Applied.SHA, Held: st.Held, Subjects: st.Subjects}
+	w := message.Writer{Host: st.Host, Instance: st.Instance, Applied: st.Applied.SHA, Held: st.Held, Subjects: st.Subjects}
+	if st.Chat {
+		w.Words, w.ChatPause = st.Words, st.Paused == PausedByChat
+	}
+	return w
 }
 
 // Owed is a message with the name that it will have in the outbox.

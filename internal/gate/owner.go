@@ -89,7 +89,7 @@ func (p *process) ready() error {
 func (p *process) active() error {
 	switch {
 	case p.paused != "":
-		return p.deny("the instance is paused", "pullgate status %s --resume", p.Name)
+		return p.deny("the instance is paused", "pullgate resume %s", p.Name)
 	case p.idle() != "":
 		return p.deny("the instance is off", `set mode = "ask" in its config`)
 	}
@@ -121,7 +121,7 @@ func Answer(w World, action spool.Action, sha repo.Prefix, by string) (answered 
 		case !sha.Names(q.SHA):
 			return p.deny(fmt.Sprintf("the open question is about %s, not %s", q.SHA, sha), "read it first: pullgate plan %s", p.Name)
 		case !q.live(now):
-			return p.deny("the question has expired", "pullgate status %s --ask-again", p.Name)
+			return p.deny("the question has expired", "pullgate ask-again %s", p.Name)
 		case st.Approved != nil:
 			return p.deny("another approval waits", "pullgate apply %s", p.Name)
 		}
@@ -150,7 +150,8 @@ func AnswerWindow(w World, action spool.Action, by string) error {
 	})
 }
 
-// AskAgain clears what blocks the last fetched tip.
+// AskAgain clears what blocks the last fetched tip. Only root may pass the daily
+// limit: it is the brake on a listener that was taken over.
 func AskAgain(w World, who Answerer) error {
 	return asOwner(w, func(p *process) error {
 		if p.st.Member != nil {
@@ -169,23 +170,9 @@ func AskAgain(w World, who Answerer) error {
 			}
 		}
 		p.st.askAgain(content, who, p.now())
-		return nil
-	})
-}
-
-// Resume lifts any pause. A cut-off apply has been recorded by then, so its
-// warning stays. With no pause to lift, it gives up a step that cannot go on:
-// nothing is fetched while one is due, so it may never become possible.
-func Resume(w World) error {
-	return asOwner(w, func(p *process) error {
-		if pr := p.st.InProgress; pr != nil && pr.Stuck && p.paused == "" {
-			p.st.giveUp(p.now())
+		if who.Via == ViaTerminal && p.rules != nil && !p.st.nextAsk(p.rules, p.now()).IsZero() {
+			p.st.PassLimit = true
 		}
-		if err := p.Store.Unpause(""); err != nil {
-			return err
-		}
-		p.paused, p.st.Retry, p.st.Link, p.st.Reminded = "", Retry{}, Retry{}, time.Time{}
-		p.flushErr = errors.Join(p.flushErr, p.Store.Wake(p.wantsApply()))
 		return nil
 	})
 }

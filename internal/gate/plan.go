@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -72,7 +73,7 @@ func (p *process) previewOf(tip repo.SHA) (_ Preview, err error) {
 	} else if st.Applied.same(r.release(tip)) && !st.unclean() {
 		return Preview{Text: say.UpToDate(tip)}, nil
 	} else if c, err = p.judge(r.release(tip)); err == nil {
-		err = p.check(c)
+		err = cmp.Or(p.findUndone(c), p.check(c))
 	}
 	if v, ok := errors.AsType[*verdict.Verdict](err); ok {
 		return Preview{Text: say.Refused(tip, v)}, nil

@@ -52,6 +52,8 @@ type Progress struct {
 	Window   *Question        `json:"window,omitempty"`
 	// Stuck says that the owner knows that the due step could not be prepared.
 	Stuck bool `json:"stuck,omitempty"`
+	// Damaged says that the cause is in the store, which run can repair.
+	Damaged bool `json:"damaged,omitempty"`
 	// CutOff says that it was cut off once already.
 	CutOff bool `json:"cut_off,omitempty"`
 	// LastTry says that a failure keeps the commit from being asked about again.
@@ -140,9 +142,13 @@ func (st *State) passed(code spool.Code, now time.Time) {
 func (st *State) makeApplied() {
 	pr, old := st.InProgress, st.Applied
 	old.Edits = 0
+	st.forgetUndone(pr.SHA)
 	// Going back lifts no verdict, or the commit that failed would return at once.
 	st.unmark(func(m Mark) bool { return m.SHA == pr.SHA || !pr.Return && !m.Why.ByOwner() })
 	for _, r := range st.Dirty {
+		if pr.Return {
+			st.noteUndone(r, pr.Release)
+		}
 		if pr.Return && r.SHA != pr.SHA && st.tries(r.SHA, verdict.Held) == 0 {
 			st.mark(Mark{SHA: r.SHA, Why: verdict.Left})
 		}
@@ -150,6 +156,7 @@ func (st *State) makeApplied() {
 	switch {
 	case pr.SHA == old.SHA:
 	case pr.Return:
+		st.noteUndone(old, pr.Release)
 		old.Left = true
 		st.mark(Mark{SHA: old.SHA, Why: verdict.Left, Content: pr.Content})
 		for i := len(st.Past) - 1; i >= 0 && st.Past[i].SHA != pr.SHA; i-- {

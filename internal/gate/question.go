@@ -137,14 +137,16 @@ func (st *State) voidAll(why message.Reason, now time.Time) {
 // straight to apply. Either counts toward the daily limit, which in auto mode
 // is the only brake.
 func (st *State) offer(q Question, shown message.Question, mode Mode, now time.Time) {
-	st.Asks = append(within(day, st.Asks, now), now)
-	if mode != ModeAuto || shown.Widened || q.Ballot.Shared() {
+	st.Asks, st.PassLimit = append(within(day, st.Asks, now), now), false
+	if a := st.Approved; a != nil { // auto mode's own, or there would be no offer
+		st.record(Event{Event: EventSuperseded, SHA: a.SHA, Question: a.ID}, now)
+		st.Approved = nil
+	}
+	if mode != ModeAuto || shown.Widened || len(shown.Undone.Paths) > 0 || q.Ballot.Shared() {
 		st.ask(q, shown, now)
 		return
 	}
-	if a := st.Approved; a != nil {
-		st.record(Event{Event: EventSuperseded, SHA: a.SHA, Question: a.ID}, now)
-	}
+	st.supersede(now)
 	st.approve(q, Answerer{By: "auto", Via: ViaAuto}, now)
 	st.Approved.Warnings = st.say().Unasked(shown)
 }
@@ -152,15 +154,18 @@ func (st *State) offer(q Question, shown message.Question, mode Mode, now time.T
 // nextAsk is when the daily limit allows a question, or zero if it does now.
 func (st *State) nextAsk(r *Rules, now time.Time) time.Time {
 	asks := within(day, st.Asks, now)
-	if len(asks) < r.QuestionsPerDay {
+	if len(asks) < r.QuestionsPerDay || st.PassLimit {
 		return time.Time{}
 	}
 	return asks[len(asks)-r.QuestionsPerDay].Add(day)
 }
 
 // noteLimit tells the owner, once a day, that the daily limit holds up the tip.
+// The open question is outdated, and its commit may be what the tip mends.
 func (st *State) noteLimit(r *Rules, next, now time.Time) {
-	if now.Sub(st.LimitTold) >= day {
+	outdated := st.open() != nil
+	st.supersede(now)
+	if outdated || now.Sub(st.LimitTold) >= day {
 		st.LimitTold = now
 		st.notice(st.say().LimitReached(message.Limit{Tip: st.Tip, PerDay: r.QuestionsPerDay, Next: next, Auto: r.Mode == ModeAuto}), now)
 	}

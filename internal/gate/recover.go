@@ -45,6 +45,7 @@ func (p *process) recover() (err error) {
 	if p.saved == nil && p.refusal != nil {
 		return p.refusal
 	}
+	p.notePause()
 	if err := p.saveTransition(); err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func (st *State) configure(r *Rules, now time.Time) {
 	moved := !st.Source.IsZero() && st.Source != source
 	st.Host, st.Chat, st.AlertAfter, st.Source, st.Policy = r.Host, r.Chat, r.AlertAfter, source, r.Policy
 	st.noteScope(r)
-	st.Approvers = r.Quorum.Panel
+	st.Approvers, st.Words = r.Quorum.Panel, r.Words
 	if st.Config == r.Digest {
 		return
 	}

@@ -56,6 +56,9 @@ func (st *State) releases() []Release {
 	if st.Scheduled != nil {
 		all = append(all, st.Scheduled.Release)
 	}
+	for _, u := range st.Undone {
+		all = append(all, u.From, u.To)
+	}
 	if st.InProgress != nil {
 		all = append(all, st.InProgress.Release)
 	}

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -28,7 +27,7 @@ func Requests(w World) error {
 		return err
 	}
 	rules, refusal := w.Config()
-	say := message.Writer{Instance: w.Name, Host: rules.Host}
+	say := message.Writer{Instance: w.Name, Host: rules.Host, Words: rules.Words}
 	if p := (&process{World: w}); refusal != nil && p.load() == nil {
 		say.Host = p.st.Host
 	}
@@ -110,6 +109,10 @@ func serve(w World, say message.Writer, word spool.Word, who Answerer) (answer s
 	if err != nil {
 		return answer, err
 	}
+	say.ChatPause = paused == PausedByChat
+	if paused != "" && (word == spool.WordFetch || word == spool.WordRollback) {
+		return say.NotWhilePaused(word), nil
+	}
 	switch word {
 	case spool.WordStatus:
 		s, err := ReadStatus(w, true)
@@ -120,22 +123,33 @@ func serve(w World, say message.Writer, word spool.Word, who Answerer) (answer s
 		events, err := w.Store.History()
 		return say.History(happenings(events)), err
 	case spool.WordFetch:
-		if paused != "" {
-			return say.NotFetching(), nil
-		}
 		return say.Fetching(), fetchNow(w)
 	case spool.WordPause:
-		return say.Paused(), w.Store.Pause(PausedByChat)
+		return say.Paused(), PauseNow(w, who)
 	case spool.WordResume:
 		if paused != "" && paused != PausedByChat {
 			return say.NotResumed(), nil
 		}
-		return say.Resumed(), errors.Join(w.Store.Unpause(PausedByChat), w.Store.Nudge())
+		recordPause(w, Answerer{}) // the pause itself, if that came during an apply
+		if err := w.Store.Unpause(PausedByChat); err != nil {
+			return answer, err
+		}
+		recordPause(w, who)
+		return say.Resumed(), w.Store.Nudge()
 	case spool.WordAskAgain:
 		if err := AskAgain(w, who); err != nil {
 			return answer, err
 		}
+		if p := (&process{World: w}); p.load() == nil {
+			p.configure()
+			if p.rules != nil && !p.st.nextAsk(p.rules, p.now()).IsZero() {
+				return say.StillAtLimit(p.st.nextAsk(p.rules, p.now())), nil
+			}
+		}
 		return say.Unblocked(), w.Store.Nudge()
+	}
+	if p := (&process{World: w}); p.load() == nil && p.st.window() != nil {
+		return say.KeepOrRevertFirst(), nil
 	}
 	_, err = Rollback(w, "") // its question is the answer
 	return answer, err

@@ -59,6 +59,10 @@ func (p *process) wayBack(sha repo.Prefix) (Release, error) {
 	if st.unclean() && !st.Applied.SHA.IsZero() { // after a failure, the last good commit is the previous one
 		past = append(slices.Clip(past), st.Applied)
 	}
+	named := slices.DeleteFunc(slices.Clone(past), func(r Release) bool { return !sha.Names(r.SHA) })
+	if len(named) > 1 {
+		return Release{}, p.deny(fmt.Sprintf("%s starts both %s and %s", sha, named[0].SHA, named[1].SHA), "give more digits")
+	}
 	for _, r := range slices.Backward(past) {
 		if sha == "" && !r.Left || sha.Names(r.SHA) {
 			return r, nil

@@ -79,6 +79,9 @@ func (p *process) round() error {
 func (p *process) poll() (fetched bool, err error) {
 	stall, err := p.expire()
 	if err == nil {
+		err = p.repairForApply()
+	}
+	if err == nil {
 		err = p.watchDrift()
 	}
 	if err != nil {
@@ -152,7 +155,7 @@ func (p *process) overdue() error {
 	}
 	switch {
 	case pr.Stuck:
-		return problem.New(place, "it cannot go on: "+plain.FirstLine(p.st.Retry.Cause), "fix that; or give it up: "+p.st.say().Command("status", "--resume"))
+		return problem.New(place, "it cannot go on: "+plain.FirstLine(p.st.Retry.Cause), "fix that; or give it up: "+p.st.say().Command("resume"))
 	case p.now().Sub(since) >= stallAfter:
 		return p.notTaken(place)
 	}

@@ -33,6 +33,7 @@ type State struct {
 	Instance   instance.Name `json:"instance"`
 	Host       string        `json:"host"`
 	Chat       bool          `json:"chat"`
+	Words      []spool.Word  `json:"chat_commands,omitempty"`
 	AlertAfter time.Duration `json:"alert_after"`
 	Approvers  quorum.Panel  `json:"approvers,omitzero"`
 	Config     digest.Sum    `json:"config"`
@@ -53,6 +54,9 @@ type State struct {
 	Dirty  []Release `json:"dirty,omitempty"`
 	Unsure bool      `json:"unsure,omitempty"`
 	Held   repo.SHA  `json:"held,omitzero"`
+	Undone []Undone  `json:"undone,omitempty"` // oldest first
+	// Paused is what the history last recorded of the pause file.
+	Paused Pause `json:"paused,omitempty"`
 
 	Tip          repo.SHA         `json:"tip,omitzero"`
 	Marks        []Mark           `json:"marks,omitempty"` // oldest first
@@ -78,6 +82,7 @@ type State struct {
 	// The last day's questions and verdict notices, for their limits.
 	Asks      []time.Time `json:"asks,omitempty"`
 	Verdicts  []time.Time `json:"verdicts,omitempty"`
+	PassLimit bool        `json:"pass_limit,omitempty"` // once, on root's word
 	LimitTold time.Time   `json:"limit_told,omitzero"`
 	Reminded  time.Time   `json:"reminded,omitzero"`
 	Fault     Fault       `json:"fault,omitzero"`

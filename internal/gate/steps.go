@@ -13,6 +13,7 @@ import (
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
 	"pullgate/internal/syncplan"
+	"pullgate/internal/verdict"
 )
 
 // job is one phase, ready to run.
@@ -107,7 +108,7 @@ func (p *process) proceed(j *job) error {
 				return errors.Join(failed, err)
 			}
 			p.paused = PausedByFailure
-			st.endInUnknownState(EventRollbackFailed, now)
+			st.endInUnknownState(EventRollbackFailed, verdict.Held, now)
 			st.reply(pr.Question, st.say().RollbackFailed(pr.facts(), f.text), now)
 		case f.untouched:
 			st.abandon(f.fault, now)
@@ -133,7 +134,7 @@ func (p *process) startDue(pr *Progress) (*job, error) {
 		if p.Clock.Stopping() {
 			return nil, nil
 		}
-		pr.Running, pr.Stuck = true, false
+		pr.Running, pr.Stuck, pr.Damaged = true, false, false
 		p.beginSync(pr, j)
 		if err = p.commitRunning(); err == nil {
 			return j, nil
@@ -141,7 +142,11 @@ func (p *process) startDue(pr *Progress) (*job, error) {
 	}
 	*pr = due
 	p.st.backOff(err, p.now())
+	pr.Damaged = errors.Is(err, repo.ErrDamaged)
 	if !pr.Stuck {
+		if pr.Damaged {
+			defer p.startRepair()
+		}
 		pr.Stuck = true
 		p.st.reply(pr.Question, p.st.say().Stuck(pr.facts(), err), p.now())
 	}

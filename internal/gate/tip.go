@@ -32,7 +32,10 @@ func (p *process) consider(tip repo.SHA, stalled error) error {
 		st.noteLimit(r, next, p.now())
 		return p.commit()
 	}
-	if stalled != nil && r.Mode == ModeAsk {
+	if err := p.findUndone(c); err != nil {
+		return err
+	}
+	if stalled != nil && (r.Mode == ModeAsk || st.mustAsk(c)) {
 		return stalled
 	}
 	if err := p.check(c); err != nil {

@@ -73,6 +73,7 @@ func (st *State) revert(cause spool.HTML, who Answerer, now time.Time) {
 	st.record(Event{Event: EventReverted, SHA: pr.SHA, Question: pr.Window.ID, Answerer: who}, now)
 	st.closeWindow(message.WindowReverted, who, now)
 	st.mark(Mark{SHA: pr.SHA, Why: verdict.Reverted, Content: pr.Content})
+	st.noteUndone(pr.Release, st.Applied)
 	st.makeRollbackDue(cause, now)
 	pr.Reverted, pr.Notes = true, ""
 }

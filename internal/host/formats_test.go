@@ -145,7 +145,7 @@ func (r rig) sequel(t *testing.T) {
 	if s := r.status(t); *s.Applied != applied[1] || r.live(t) != "by hand" {
 		t.Fatalf("the revert left %q and %+v", r.live(t), s)
 	}
-	must(t, gate.Resume(r.w))
+	must(t, gate.Resume(r.w, "root"))
 	_, err = gate.Rollback(r.w, "")
 	must(t, err)
 	r.tap(t, spool.ActionApply)

@@ -36,10 +36,6 @@ func (w Writer) CommandFailed(word spool.Word, err error) spool.Message {
 	return w.answer(format("the %s command failed", word), Quote(err.Error()), "Fix that, and send it again.")
 }
 
-func (w Writer) NotFetching() spool.Message {
-	return w.answer("paused, so nothing is fetched", "Send /resume to go on.")
-}
-
 func (w Writer) Fetching() spool.Message {
 	return w.answer("fetching now", "If there is something new, a question follows.")
 }

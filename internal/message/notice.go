@@ -33,7 +33,7 @@ func (w Writer) LimitReached(l Limit) spool.Message {
 		then = "applied"
 	}
 	return asWarning(w.message(format("the limit of %d questions per day is reached", l.PerDay), l.Tip, w.heldLine(),
-		format("This commit will be %s after %s. To go on sooner, raise <code>limits.questions_per_day</code>.", then, clockTime(l.Next))))
+		format("This commit will be %s after %s. To pass the limit once, run %s on the host.", then, clockTime(l.Next), w.command("ask-again"))))
 }
 
 // Trouble is what a lasting fault means for the instance.

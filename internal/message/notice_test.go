@@ -53,7 +53,7 @@ func TestGoldenAnswersToCommands(t *testing.T) {
 	}))
 	golden(t, "command-history-empty", web.History(nil))
 	golden(t, "command-fetch", web.Fetching())
-	golden(t, "command-fetch-while-paused", web.NotFetching())
+	golden(t, "command-fetch-while-paused", web.NotWhilePaused("fetch"))
 	golden(t, "command-pause", web.Paused())
 	golden(t, "command-resume", web.Resumed())
 	golden(t, "command-resume-refused", web.NotResumed())

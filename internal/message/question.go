@@ -28,6 +28,7 @@ type Question struct {
 	Fleet   *Fleet // on a lead
 	Tally   Tally
 
+	Undone       Undone
 	Unsure       bool // of what is on the host
 	Older        bool // it does not descend from the applied commit
 	ScopeChanged bool

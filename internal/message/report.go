@@ -98,7 +98,7 @@ func (w Writer) Done(a Apply, newest repo.SHA) spool.Message {
 		return ending("Applied again.", w.report(a, "applied again", a.Summary, ""))
 	} else if a.Rollback {
 		return ending("Rolled back.", w.report(a, "rolled back: this commit is applied again", a.Summary,
-			format("Push a fix on top of %s. To be asked about the newest commit as it is, run %s.", w.commit(newest), w.command("status", "--ask-again"))))
+			format("Push a fix on top of %s. To be asked about the newest commit as it is, %s.", w.commit(newest), w.askAgain())))
 	}
 	return ending("Applied.", w.report(a, "applied", a.Summary, ""))
 }
@@ -136,13 +136,17 @@ func (w Writer) RollbackFailed(a Apply, cause spool.HTML) spool.Message {
 	if a.Reverted {
 		what = "the revert failed; the instance is paused"
 	}
-	m := w.report(a, what, a.Cause, format("Going back to %s failed:", w.commit(w.Applied)), cause, w.toResume())
+	m := w.report(a, what, a.Cause, format("Going back to %s failed:", w.commit(w.Applied)), cause, w.toResume(), "After that: "+w.toFixForward())
 	return asFailure(ending("⚠ Going back to the commit before failed.", m))
 }
 
 func (w Writer) CutOff(a Apply) spool.Message {
+	then := spool.HTML("A fresh question follows.")
+	if a.Phase != "apply" {
+		then = "After that: " + w.toFixForward()
+	}
 	m := w.report(a, format("the %s was cut off; the instance is paused", a.Phase),
-		"pullgate was killed or the host went down, so it cannot know how far it got.", w.toResume())
+		"pullgate was killed or the host went down, so it cannot know how far it got.", w.toResume()+" "+then)
 	return asFailure(ending(format("⚠ The %s was cut off.", a.Phase), m))
 }
 
@@ -153,7 +157,7 @@ func (w Writer) CutOffGoingBack(a Apply) spool.Message {
 
 func (w Writer) Stuck(a Apply, cause error) spool.Message {
 	return asFailure(w.message(format("the %s cannot go on", a.Phase), a.SHA, a.Cause, Quote(cause.Error()),
-		format("Fix that on the host; pullgate keeps trying. To give it up instead, run %s.", w.command("status", "--resume"))))
+		format("Fix that on the host; pullgate keeps trying. To give it up instead, run %s.", w.command("resume"))))
 }
 
 func (w Writer) GivenUp(a Apply) spool.Message {

@@ -57,7 +57,7 @@ type Wait struct {
 func (w Writer) Waiting(x Wait) string {
 	say := fmt.Sprintf
 	commit, cause, until := w.Subjects.Name(x.SHA), plain.FirstLine(x.Cause), clockTime(x.Until)
-	checkAndResume := "Check the host, then run: " + w.Command("status", "--resume")
+	checkAndResume := "Check the host, then run: " + w.Command("resume")
 	switch x.For {
 	case NeedRestoreChecked:
 		return "Paused: the state was restored from a backup. " + checkAndResume
@@ -70,7 +70,7 @@ func (w Writer) Waiting(x Wait) string {
 	case NeedFailureChecked:
 		return "Paused after a failure. " + checkAndResume
 	case NeedResume:
-		return "Paused. To go on, run: " + w.Command("status", "--resume")
+		return "Paused. To go on, run: " + w.Command("resume")
 	case NeedStepPossible:
 		return say("The %s of %s cannot go on until this is fixed: %s", x.Phase, commit, cause)
 	case NeedStepTaken:
@@ -110,7 +110,7 @@ func (w Writer) Waiting(x Wait) string {
 		return w.waitingToAsk(x)
 	}
 	if w.Held == x.SHA && x.Mark == verdict.Held {
-		return say("The last apply, of %s, failed. Push a fix, or try again with: %s", commit, w.Command("status", "--ask-again"))
+		return say("The last apply, of %s, failed. Push a fix, or try again with: %s", commit, w.Command("ask-again"))
 	}
 	return say("The last apply, of %s, failed. %s", w.Subjects.Name(w.Held), w.waitingToAsk(x))
 }
@@ -131,5 +131,5 @@ func (w Writer) waitingToAsk(x Wait) string {
 	case x.Mark == verdict.Empty:
 		return say("Blocked: %s matches no file in %s. Fix it in %s.", x.Key, commit, x.Config)
 	}
-	return say("Blocked: %s %s. Push a new commit, or run: %s", commit, Mark(x.Mark), w.Command("status", "--ask-again"))
+	return say("Blocked: %s %s. Push a new commit, or run: %s", commit, Mark(x.Mark), w.Command("ask-again"))
 }

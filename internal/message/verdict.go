@@ -62,7 +62,7 @@ func (w Writer) explain(v *verdict.Verdict) (what, detail, way spool.HTML) {
 		if v.Kind == verdict.Unfinished {
 			what = "the check did not finish"
 		}
-		return what, Result(command.Check, v.Check), format("Push a fix. If the host was at fault, run %s.", w.command("status", "--ask-again"))
+		return what, Result(command.Check, v.Check), format("Push a fix. If the host was at fault, %s.", w.askAgain())
 	}
 	return explainTree(v)
 }
@@ -113,6 +113,7 @@ func Mark(kind verdict.Kind) string {
 		verdict.Unfinished:  "has a check that did not finish",
 		verdict.Failed:      "failed to apply",
 		verdict.Held:        "failed to apply, and is not tried again",
+		verdict.CutOff:      "was cut off while it was applied",
 		verdict.Reverted:    "was reverted",
 		verdict.Stopped:     "was rolled out, and the rollout stopped",
 		verdict.Left:        "was undone by a rollback",

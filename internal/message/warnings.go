@@ -102,6 +102,7 @@ func (w Writer) Warnings(q Question) spool.HTML {
 	}
 	kinds := []warning{
 		listed("Watched path changed", q.Watched, Mono),
+		w.undoneWarning(q.Undone),
 		listed("Invisible or bidirectional characters in added lines", q.Invisible, Mono),
 		listed("Invisible or bidirectional characters in a file's name", q.OddNames, Mono),
 		listed("Symlink out of the tree", q.OutOfTree, link),

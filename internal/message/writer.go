@@ -23,6 +23,9 @@ type Writer struct {
 	Applied  repo.SHA
 	Held     repo.SHA
 	Subjects repo.Subjects
+	// Words are the chat commands that it takes. ChatPause says that one of them paused it.
+	Words     []spool.Word
+	ChatPause bool
 }
 
 // commit names a commit by 12 digits and its subject.
@@ -85,21 +88,6 @@ func (w Writer) Command(verb string, args ...string) string {
 
 func (w Writer) command(verb string, args ...string) spool.HTML {
 	return Mono(w.Command(verb, args...))
-}
-
-func (w Writer) toAskAgain() spool.HTML {
-	return format("To be asked about it again, run %s.", w.command("status", "--ask-again"))
-}
-
-func (w Writer) toResume() spool.HTML {
-	return format("Check the host, then run %s.", w.command("status", "--resume"))
-}
-
-func (w Writer) toFixForward() spool.HTML {
-	if w.Applied.IsZero() {
-		return format("Push a fix, or try again with %s.", w.command("status", "--ask-again"))
-	}
-	return format("Push a fix, go back with %s, or try again with %s.", w.command("rollback"), w.command("status", "--ask-again"))
 }
 
 func (w Writer) heldLine() spool.HTML {

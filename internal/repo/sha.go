@@ -27,11 +27,8 @@ func (s SHA) String() string {
 	return hex.EncodeToString(s[:])
 }
 
-// minPrefix is the fewest digits that name a commit at the terminal.
-const minPrefix = 12
-
 // Short is as much of the SHA as the terminal commands need.
-func (s SHA) Short() string { return hex.EncodeToString(s[:minPrefix/2]) }
+func (s SHA) Short() string { return hex.EncodeToString(s[:SafeDigits/2]) }
 
 func (s SHA) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, s[:]), nil }
 
@@ -47,14 +44,21 @@ func (s *SHA) UnmarshalText(text []byte) error {
 // Prefix is the start of a SHA, as a person typed it.
 type Prefix string
 
-var prefixForm = regexp.MustCompile(`^[0-9a-f]{12,40}$`)
+// The fewest digits that name a commit. A pusher can make two commits start
+// alike in few, so those do only to pick among the ones applied before.
+const (
+	SafeDigits = 12
+	GitDigits  = 7
+)
 
-// ParsePrefix accepts 12 to 40 hex digits.
-func ParsePrefix(s string) (Prefix, error) {
-	if p := strings.ToLower(s); prefixForm.MatchString(p) {
+var prefixForm = regexp.MustCompile(`^[0-9a-f]{1,40}$`)
+
+// ParsePrefix accepts from least to 40 hex digits.
+func ParsePrefix(s string, least int) (Prefix, error) {
+	if p := strings.ToLower(s); prefixForm.MatchString(p) && len(p) >= least {
 		return Prefix(p), nil
 	}
-	return "", fmt.Errorf("%.50q is not a SHA: give %d to 40 hex digits of the commit", s, minPrefix)
+	return "", fmt.Errorf("%.50q is not a SHA: give %d to 40 hex digits of the commit", s, least)
 }
 
 // Names reports whether sha starts with p.

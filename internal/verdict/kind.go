@@ -16,6 +16,7 @@ const (
 	Unfinished  Kind = "unfinished" // the check timed out or was killed
 	Failed      Kind = "failed"     // and was rolled back
 	Held        Kind = "held"
+	CutOff      Kind = "cut_off" // its apply; until the instance is resumed
 	Reverted    Kind = "reverted"
 	Left        Kind = "left"      // by "pullgate rollback"
 	Stopped     Kind = "stopped"   // its rollout
@@ -29,5 +30,5 @@ func (k Kind) ByOwner() bool { return k == Skipped || k == Reverted || k == Left
 
 // ByConfig reports the kinds that another config might not have made.
 func (k Kind) ByConfig() bool {
-	return !k.ByOwner() && k != Expired && k != Failed && k != Held && k != Stopped
+	return !k.ByOwner() && k != Expired && k != Failed && k != Held && k != CutOff && k != Stopped
 }

@@ -70,7 +70,7 @@ func TestE2EStopsAndReboots(t *testing.T) {
 			equal(t, "the commands", s.Run(t, "grep "+sha+" /srv/log"), "apply "+sha)
 			fails(t, s, 1, "pgrep -x slow-apply")
 			fails(t, s, 1, "pullgate doctor", "paused after a failure")
-			s.Until(t, "pullgate status web --resume")
+			s.Until(t, "pullgate resume web")
 		})
 	}
 }

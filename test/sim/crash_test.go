@@ -182,7 +182,7 @@ func TestACutOffPausesAndIsToldEvenIfTheRecoveryIsCutOff(t *testing.T) {
 				s.failAt(call, 1, way)
 				_ = s.run()
 				s.tick()
-				s.wantTold(1, "the apply was cut off", b.Short(), "--resume")
+				s.wantTold(1, "the apply was cut off", b.Short(), "pullgate resume")
 				s.wantRan()
 				wantEqual(s, "paused", s.wantStatus("Check the host").Paused, true)
 			})
@@ -195,8 +195,8 @@ func TestAnEarlyResumeKeepsTheCutOffOnRecord(t *testing.T) {
 	b := s.cutOff()
 	s.must(s.resume())
 	s.tick()
-	s.wantNoQuestion()
-	s.wantTold(1, "cut off")
+	s.question(b, "The last apply, of "+b.Short())
+	s.wantTold(1, "was cut off; the instance is paused")
 	c := s.offer(good)
 	s.question(c, "The last apply, of "+b.Short())
 	s.yes(c)
@@ -347,7 +347,7 @@ func TestARestoredBackupBringsBackNoCode(t *testing.T) {
 	s.wantStatus("restored from a backup")
 	s.forge(s.code(b), spool.ActionApply)
 	s.units()
-	s.wantTold(1, "restored from a backup", "--resume")
+	s.wantTold(1, "restored from a backup", "pullgate resume")
 	s.must(s.resume())
 	s.forge(s.code(b), spool.ActionApply)
 	s.tick()
@@ -494,7 +494,7 @@ func TestStatusTellsACutOffFromAnApplyThatJustEnded(t *testing.T) {
 	ended := s.Store.Data
 	s.Store.Data, s.Spool.Witness = running, 0
 	s.during("Store.Locked", func() { s.Store.Data = ended })
-	s.wantStatus("Push a fix")
+	s.wantStatus("Waiting for the next run")
 }
 
 func TestApplyLooksAtThePauseFileJustBeforeItStarts(t *testing.T) {

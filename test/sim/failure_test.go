@@ -70,7 +70,7 @@ func TestAFailedRollbackPausesAndHolds(t *testing.T) {
 	b := s.offer(good)
 	s.results(command.Apply, command.TimedOut, command.Failed)
 	s.yes(b)
-	s.wantTold(1, "the rollback failed too", "--resume")
+	s.wantTold(1, "the rollback failed too", "pullgate resume")
 	c := s.offer(good)
 	s.wantNoQuestion()
 	s.must(s.resume())
@@ -111,7 +111,7 @@ func TestARollbackThatCannotGoOnIsRetriedToldAndCanBeGivenUp(t *testing.T) {
 	t.Run("given up", func(t *testing.T) {
 		s, b := stuck(t)
 		s.tickFor(26 * time.Hour)
-		s.wantTold(2, "its runs are failing", "cannot go on", "--resume")
+		s.wantTold(2, "its runs are failing", "cannot go on", "pullgate resume")
 		s.must(s.resume())
 		s.wantTold(1, "the rollback was given up")
 		s.question(s.offer(good), "The last apply, of "+b.Short())
@@ -252,7 +252,7 @@ func TestAFirstApplyAndARollbackHaveNoWindow(t *testing.T) {
 	s.yes(b)
 	s.goBack(repo.SHA{}, s.base)
 	s.wantNoQuestion()
-	s.wantTold(1, "rolled back", "A rollback has no keep-or-revert window")
+	s.wantTold(1, "rolled back", "has no keep-or-revert window")
 }
 
 // goBack asks for a rollback, and taps Apply.
@@ -296,6 +296,7 @@ func TestAfterARollbackTheHostStillMovesForwardOnly(t *testing.T) {
 	s.tick()
 	s.must(s.askAgain())
 	s.tick()
+	s.yes(b)
 	s.wantApplied(b)
 }
 
@@ -308,7 +309,7 @@ func TestARollbackDoesNotBringTheFailedCommitBack(t *testing.T) {
 			s.goBack(repo.SHA{}, s.base)
 			s.tick()
 			s.wantRan(apply(b), apply(s.base))
-			wantNil(s, "the held commit", s.wantStatus("--ask-again").Held)
+			wantNil(s, "the held commit", s.wantStatus("pullgate ask-again").Held)
 		})
 	}
 	t.Run("rolled back already", func(t *testing.T) {

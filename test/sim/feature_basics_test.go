@@ -42,7 +42,7 @@ func basicsFeature() feature {
 			verdict.Failed:      hasGrounds,
 			verdict.Held: func(p *process, mark gate.Mark) bool {
 				p.m.block(mark.SHA)
-				return p.m.grounds[finding{mark.SHA, mark.Why}] > 0 || p.command == "status --resume"
+				return p.m.grounds[finding{mark.SHA, mark.Why}] > 0 || p.command == "resume"
 			},
 		},
 	}

@@ -16,6 +16,7 @@ func features() []feature {
 		branchFeature(),
 		ownerFeature(),
 		rollbackFeature(),
+		recoveryFeature(),
 		chatFeature(),
 		scopeFeature(),
 		signaturesFeature(),

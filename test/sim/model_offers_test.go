@@ -99,7 +99,7 @@ func (m *model) offeredQuestion(p *process, o *offer) {
 	}
 	o.sha, o.yes = p.tip, p.rules.Mode == gate.ModeAuto
 	_, blocked := m.blocked[o.sha]
-	w.require(!blocked, "%s was offered again without --ask-again", o.sha.Short())
+	w.require(!blocked, "%s was offered again without ask-again", o.sha.Short())
 	w.require(p.rules.Check == nil || p.checked == o.sha, "%s was offered though its check had not passed", o.sha.Short())
 	m.requireAllowed(o.sha, p.rules)
 }

@@ -72,7 +72,7 @@ func (m *model) reach(state string, now bool) {
 }
 
 func (m *model) start(command string) *process {
-	return &process{Process: m.w.Start(), m: m, command: command, began: m.now(), asksAgain: command == "status --ask-again"}
+	return &process{Process: m.w.Start(), m: m, command: command, began: m.now(), asksAgain: command == "ask-again"}
 }
 
 func (m *model) end(p *process, err error) {

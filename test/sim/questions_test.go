@@ -270,7 +270,7 @@ func TestAFailedCheckIsAVerdict(t *testing.T) {
 	b := s.offer(failsCheck)
 	s.must(s.run())
 	s.wantRan(check(b))
-	s.wantTold(1, "the check failed", b.Short(), "line 3: <bad> & worse", "--ask-again")
+	s.wantTold(1, "the check failed", b.Short(), "line 3: <bad> & worse", "pullgate ask-again")
 	s.configure("a command", renamed)
 	s.tick()
 	s.wantRan(check(b))
@@ -310,7 +310,7 @@ func TestACheckThatDoesNotFinishGetsThreeTries(t *testing.T) {
 		s.tick()
 	}
 	s.wantRan(check(b), check(b), check(b))
-	s.wantTold(1, "the check did not finish", "--ask-again")
+	s.wantTold(1, "the check did not finish", "pullgate ask-again")
 }
 
 func TestTightenedLimitsDoNotBlockTheirOwnRepair(t *testing.T) {

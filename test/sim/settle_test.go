@@ -115,7 +115,7 @@ func (w *world) atRest() bool {
 	case st.InProgress != nil && st.InProgress.Stuck:
 		return w.toldOrRefused("cannot go on")
 	case w.Store.Pause == gate.PausedByFailure:
-		return w.toldOrRefused("the instance is paused", "--resume") || w.model.everReplaced
+		return w.toldOrRefused("the instance is paused", "pullgate resume") || w.model.everReplaced
 	case w.Store.Pause != "" || w.Rules.Mode == gate.ModeOff || w.done():
 		return true
 	}
@@ -147,10 +147,10 @@ func (w *world) explained(mark gate.Mark) bool {
 	case verdict.Unchanged:
 		return false // then the host must have the tip's files
 	case verdict.Alike, verdict.Left, verdict.Expired:
-		return w.toldOrRefused("--ask-again") || w.model.everReplaced // in a message that may be about another commit
+		return w.toldOrRefused("pullgate ask-again") || w.model.everReplaced // in a message that may be about another commit
 	}
 	sha := mark.SHA.Short()
-	return w.toldOrRefused(sha, "--ask-again") || w.told(sha, "Push a") || w.told(sha, "--resume") || w.told(sha, "signed") || w.model.everReplaced
+	return w.toldOrRefused(sha, "pullgate ask-again") || w.told(sha, "Push a") || w.told(sha, "pullgate resume") || w.told(sha, "signed") || w.model.everReplaced
 }
 
 // tickWithOwner is a tick with the owner at hand.

@@ -218,7 +218,7 @@ func TestTheChatCanPauseFetchAndSeeTheStatus(t *testing.T) {
 	b := s.push(good)
 	s.command(spool.WordPause)
 	s.command(spool.WordFetch)
-	s.wantTold(1, "paused, so nothing is fetched")
+	s.wantTold(1, "paused, so the fetch command did nothing")
 	s.command(spool.WordStatus)
 	s.wantTold(1, "Applied: "+s.base.Short(), "Paused. To go on")
 	s.command(spool.WordResume)
@@ -268,7 +268,7 @@ func TestChatCommandsAreServedDuringAnApply(t *testing.T) {
 	s := newScene(t, allWords)
 	b := s.offer(good)
 	s.during("Runner.Run", func() {
-		for _, word := range []spool.Word{spool.WordStatus, spool.WordPause, spool.WordRollback} {
+		for _, word := range []spool.Word{spool.WordStatus, spool.WordRollback, spool.WordPause} {
 			s.say(word)
 		}
 		s.listen()

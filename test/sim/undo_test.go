@@ -58,7 +58,7 @@ func TestWhatNeedsKeepGoesBackAfterOneCutOff(t *testing.T) {
 		b := s.cutOff()
 		s.units()
 		s.wantRan(apply(s.base))
-		s.wantTold(1, "rolled back; the instance is paused", b.Short(), "The apply was cut off", "--resume")
+		s.wantTold(1, "rolled back; the instance is paused", b.Short(), "The apply was cut off", "pullgate resume")
 	})
 	t.Run("of the revert", func(t *testing.T) {
 		s, b := inWindow(t)

@@ -102,7 +102,7 @@ func (s watchedStore) Recorded() (uint64, error) {
 }
 
 func (s watchedStore) Unpause(only gate.Pause) error {
-	if s.p.command == "status --resume" {
+	if s.p.command == "resume" {
 		s.p.m.needsResume = false
 	} else {
 		s.p.m.w.require(only == gate.PausedByChat, "the chat may lift a pause that it did not make")

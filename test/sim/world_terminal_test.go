@@ -38,13 +38,17 @@ func (a answering) Lock(wait time.Duration) (func(), error) {
 }
 
 func (w *world) pause() {
-	_ = w.exec("status --pause", func(world gate.World) error { return world.Store.Pause(gate.PausedByHand) })
+	_ = w.exec("pause", func(world gate.World) error {
+		return gate.PauseNow(world, gate.Answerer{By: admin, Via: gate.ViaTerminal})
+	})
 }
 
-func (w *world) resume() error { return w.exec("status --resume", gate.Resume) }
+func (w *world) resume() error {
+	return w.exec("resume", func(world gate.World) error { return gate.Resume(world, admin) })
+}
 
 func (w *world) askAgain() error {
-	return w.exec("status --ask-again", func(world gate.World) error {
+	return w.exec("ask-again", func(world gate.World) error {
 		return gate.AskAgain(world, gate.Answerer{By: admin, Via: gate.ViaTerminal})
 	})
 }

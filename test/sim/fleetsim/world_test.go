@@ -347,7 +347,7 @@ func (w *world) pause(n *node) {
 }
 
 func (w *world) resume(n *node) error {
-	return w.exec(n, "resume", func(world gate.World) error { return gate.Resume(world) })
+	return w.exec(n, "resume", func(world gate.World) error { return gate.Resume(world, "root") })
 }
 
 func (w *world) askAgain(n *node) error {

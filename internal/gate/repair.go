@@ -1,0 +1,70 @@
+package gate
+
+import (
+	"errors"
+	"log/slog"
+
+	"pullgate/internal/plain"
+)
+
+// Only run can repair the store, as only it can reach the server. So an apply
+// that meets damage waits for a run, and the approval stands meanwhile.
+
+// Repair is how far the store's repair for an approval has come.
+type Repair string
+
+const (
+	RepairDue Repair = "due"
+	// RepairTried is one without the server, which may have been enough.
+	RepairTried Repair = "tried"
+	// RepairDone is a whole one. Damage that outlasts it ends the approval.
+	RepairDone Repair = "done"
+)
+
+func (a *Approved) awaitsRepair() bool { return a != nil && a.Repair == RepairDue }
+
+// awaitRepair keeps the approval of an apply that met damage before it began.
+func (p *process) awaitRepair(cause error) error {
+	st, a := p.st, p.st.Approved
+	first := a.Repair == ""
+	a.Repair = RepairDue
+	if first {
+		st.reply(a.ID, st.say().Repairing(a.about(), cause), p.now())
+		defer p.startRepair()
+	}
+	return errors.Join(cause, p.finish())
+}
+
+func (p *process) startRepair() {
+	if err := p.Store.Nudge(); err != nil {
+		p.Log(slog.LevelWarn, "the repair waits for the next run: "+plain.Clean(err.Error()))
+	}
+}
+
+// repairForApply fetches for an apply that waits for that, and wakes it.
+func (p *process) repairForApply() error {
+	pr, approved := p.st.InProgress, p.st.Approved
+	if (pr == nil || !pr.Damaged) && !approved.awaitsRepair() || p.paused != "" {
+		return nil
+	}
+	if p.rules == nil { // an apply under keep_within starts without them
+		p.configure()
+	}
+	if p.refusal != nil || p.idle() != "" {
+		return nil
+	}
+	_, err := p.fetch()
+	if unsaved(err) {
+		return err
+	}
+	if a := p.st.Approved; a.awaitsRepair() && approved != nil {
+		a.Repair = RepairDone
+		if err != nil {
+			a.Repair = RepairTried
+		}
+	}
+	if errors.Is(err, errOvertaken) {
+		err = nil
+	}
+	return errors.Join(err, p.commit())
+}
