@@ -82,7 +82,7 @@ func (p *process) record() error {
 		return err
 	}
 	for _, e := range p.st.Events {
-		p.Log(e.level(), e.String())
+		p.Log(e.level(), e.logLine())
 	}
 	p.st.Events = nil
 	return nil

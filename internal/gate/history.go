@@ -102,10 +102,18 @@ func happenings(events []Event) (latest []message.Happening) {
 }
 
 // String is the event without its time, as one line.
-func (e Event) String() string {
+func (e Event) String() string { return e.line(e.SHA.Short()) }
+
+// logLine has the full SHA, by which people search the journal.
+func (e Event) logLine() string { return e.line(e.SHA.String()) }
+
+func (e Event) line(sha string) string {
 	s := string(e.Event)
 	if !e.SHA.IsZero() {
-		s += " " + repo.Subjects{e.SHA: e.Subject}.Name(e.SHA)
+		s += " " + sha
+	}
+	if e.Subject != "" {
+		s += ` "` + e.Subject + `"`
 	}
 	if e.By != "" && e.By != string(e.Via) {
 		s += " by " + e.By

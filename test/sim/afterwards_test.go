@@ -93,7 +93,7 @@ func TestWithNoChatAMessageIsOneRecordOfItsLevel(t *testing.T) {
 	s.must(gate.Run(world))
 	_ = gate.Apply(world) // it fails
 	for want, parts := range map[slog.Level][]string{
-		slog.LevelInfo:  {"started " + b.Short()},
+		slog.LevelInfo:  {"started " + b.String()},
 		slog.LevelError: {"the apply failed", b.Short(), "Push a fix"},
 	} {
 		var got []slog.Level
