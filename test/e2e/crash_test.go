@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -103,12 +104,15 @@ func (st story) wantEnding(s *site, applies []string, applied, report, conf stri
 	if now.InProgress != nil || len(s.waiting("inbox")) > 0 {
 		s.Fatalf("in progress: %v, in the inbox: %q; want neither", now.InProgress != nil, s.waiting("inbox"))
 	}
+	if left, _ := filepath.Glob(s.dir + "/stack/.pullgate-tmp*"); left != nil {
+		s.Errorf("the sync left %q behind", left)
+	}
 	if !now.Paused {
 		s.wantApplies(applies...)
 		s.wantTold(report + "\n" + st.tip)
-		if got := read(s.dir + "/stack/conf"); now.Applied != applied || got != conf || s.told("cut off") > 0 {
+		if got := read(s.dir + "/stack/conf"); now.Applied != applied || got != conf || s.told("was cut off;") > 0 {
 			s.Fatalf("it ended at %s, with %q in conf and %d reports of a cut-off; want %s, %q and none",
-				now.Applied, got, s.told("cut off"), applied, conf)
+				now.Applied, got, s.told("was cut off;"), applied, conf)
 		}
 		return
 	}
@@ -128,7 +132,7 @@ func (st story) wantEditKept(s *site) {
 	s.Helper()
 	sets, _ := os.ReadDir(s.dir + "/var/lib/web/edited")
 	if read(s.dir+"/stack/conf") != "by hand\n" && !slices.ContainsFunc(sets, func(set os.DirEntry) bool {
-		return read(s.dir+"/var/lib/web/edited/"+set.Name()+"/conf") == "by hand\n"
+		return read(s.dir+"/var/lib/web/edited/"+set.Name()+s.dir+"/stack/conf") == "by hand\n"
 	}) {
 		s.Error("the file that was edited on the host is lost")
 	}

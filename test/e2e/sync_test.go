@@ -82,7 +82,10 @@ func TestE2EEditsOnTheHostAreShownKeptAndRestored(t *testing.T) {
 	s.do("rollback")
 	s.tap(s.question(first))
 	s.do("apply")
-	wantEditBack()
+	s.wantStack(map[string]string{"conf/app": "1\n", "gone": "1\n", ".env": "secret"})
+	if st := s.stat("conf/app"); st.Uid != 4242 || st.Mode&0o777 != 0o600 {
+		t.Errorf("two applies left the file with owner %d and mode %o, want 4242 and 600", st.Uid, st.Mode)
+	}
 	if got := s.stat("conf").Ino; got != conf.Ino {
 		t.Errorf("the directory conf has the inode %d, want %d as before", got, conf.Ino)
 	}
@@ -103,8 +106,8 @@ func TestE2EAContainersDirectoryMattersOnlyIfTheCommitWritesInIt(t *testing.T) {
 	s.do("apply")
 	s.wantStack(map[string]string{"conf/app": "2\n", "../outside/app": "root's own"})
 
-	s.approve(r.push(t, "cd hosts/web1; echo 3 >conf/app; mkdir data/sub; echo 3 >data/sub/app"))
-	s.exits(1, "apply")
+	r.push(t, "cd hosts/web1; echo 3 >conf/app; mkdir data/sub; echo 3 >data/sub/app")
+	s.exits(1, "run")
 	s.wantTold("/stack/data is owned by another user")
 	s.wantStack(map[string]string{"conf/app": "2\n", "../outside/app": "root's own"})
 	s.wantStatus(standing{applied: harmless})
