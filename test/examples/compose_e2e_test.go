@@ -56,5 +56,12 @@ func testCompose(t *testing.T, e example) {
 		e.prints(t, mounted, "new.conf:new\nsite.conf:two")
 		e.prints(t, calls, recreate+up+"\n"+recreate+up)
 	})
+	t.Run("a service is recreated also when the stack is a part of the repo", func(t *testing.T) {
+		e.edit(t, "# from = .*", `from = "hosts/a"`)
+		e.Apply(t, e.Push(t, site.Files{"hosts/a/compose.yaml": stackFiles()["compose.yaml"], "hosts/a/web/site.conf": "two", "hosts/a/web/new.conf": "new"}))
+		e.s.Run(t, calls)
+		e.Apply(t, e.Push(t, site.Files{"hosts/a/web/site.conf": "three", "db/of-another-host": "text"}))
+		e.prints(t, calls, recreate+up)
+	})
 	t.Run("data and .env stay", func(t *testing.T) { e.prints(t, own, "PASSWORD=x\nrows\ndaemon") })
 }

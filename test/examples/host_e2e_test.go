@@ -14,17 +14,19 @@ import (
 	"pullgate/test/testhost/site"
 )
 
-// TestExamplesE2E runs all four on one host, as instances of one listener.
+// TestExamplesE2E runs them all on one host, as instances of one listener.
 func TestExamplesE2E(t *testing.T) {
-	s := site.New(t, "nginx", "ansible-core", "nftables", "curl")
+	s := site.New(t, "nginx", "ansible-core", "nftables", "curl", "age")
 	s.Script(t, "docker", fakeDocker)
 	web := install(t, s, "nginx", site.Files{"nginx.conf": nginxConf, "conf.d/site.conf": serving("one")})
 	stack := install(t, s, "compose", stackFiles())
 	play := install(t, s, "ansible", site.Files{"site.yml": playbook, "files/motd": "one"})
+	secrets := install(t, s, "sops", sopsFiles(t, s))
 	firewall := install(t, s, "nftables", site.Files{"nftables.conf": openRules})
 
 	t.Run("services", func(t *testing.T) {
 		t.Run("nginx", func(t *testing.T) { t.Parallel(); testNginx(t, web) })
+		t.Run("sops", func(t *testing.T) { t.Parallel(); testSops(t, secrets) })
 		t.Run("others", func(t *testing.T) {
 			t.Parallel()
 			t.Run("compose", func(t *testing.T) { testCompose(t, stack) })
