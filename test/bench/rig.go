@@ -109,21 +109,25 @@ func (b *bench) turns(rounds int, sides ...side) []sample {
 	}
 	summary := make([]sample, len(sides))
 	for i, samples := range all {
-		of := func(field func(sample) time.Duration) time.Duration {
-			values := make([]time.Duration, len(samples))
-			for j, s := range samples {
-				values[j] = field(s)
-			}
-			return median(values)
-		}
-		summary[i] = sample{
-			wall:    of(func(s sample) time.Duration { return s.wall }),
-			cpu:     of(func(s sample) time.Duration { return s.cpu }),
-			toStamp: of(func(s sample) time.Duration { return s.toStamp }),
-			peak:    slices.MaxFunc(samples, func(a, b sample) int { return cmp.Compare(a.peak, b.peak) }).peak,
-		}
+		summary[i] = summarise(samples)
 	}
 	return summary
+}
+
+func summarise(samples []sample) sample {
+	of := func(field func(sample) time.Duration) time.Duration {
+		values := make([]time.Duration, len(samples))
+		for j, s := range samples {
+			values[j] = field(s)
+		}
+		return median(values)
+	}
+	return sample{
+		wall:    of(func(s sample) time.Duration { return s.wall }),
+		cpu:     of(func(s sample) time.Duration { return s.cpu }),
+		toStamp: of(func(s sample) time.Duration { return s.toStamp }),
+		peak:    slices.MaxFunc(samples, func(a, b sample) int { return cmp.Compare(a.peak, b.peak) }).peak,
+	}
 }
 
 func median(values []time.Duration) time.Duration {
@@ -139,7 +143,7 @@ func (b *bench) time(s side) (result sample) {
 
 	b.sh(work, b.dir+"/bin/measure", b.dir+"/figures", s.script)
 	var start, stamp int64
-	must(fmt.Sscan(b.sh(b.dir, "cat figures stamp"), &start, &result.wall, &result.cpu, &result.peak, &stamp))
+	must(fmt.Sscan(b.sh(b.dir, "cat figures stamp"), &start, &result.wall, &result.cpu, &result.peak, new(int64), &stamp))
 	result.toStamp = time.Duration(stamp - start)
 	b.sh(work, s.proof)
 	return result

@@ -1,5 +1,6 @@
 // Command measure runs a command, and writes to a file when it started, how
-// long it took, its CPU time (all in nanoseconds) and its peak memory in bytes:
+// long it took, its CPU time (all in nanoseconds), its peak memory and the bytes
+// that it wrote to a disk:
 //
 //	measure FILE PROGRAM [ARG...]
 //
@@ -28,8 +29,9 @@ func main() {
 	if state == nil {
 		log.Fatal(err)
 	}
-	peak := int64(state.SysUsage().(*syscall.Rusage).Maxrss) << 10 //nolint:unconvert // 32 bits on arm
-	figures := fmt.Appendf(nil, "%d %d %d %d\n", start.UnixNano(), wall, state.UserTime()+state.SystemTime(), peak)
+	usage := state.SysUsage().(*syscall.Rusage)
+	peak, written := int64(usage.Maxrss)<<10, int64(usage.Oublock)*512 //nolint:unconvert // 32 bits on arm
+	figures := fmt.Appendf(nil, "%d %d %d %d %d\n", start.UnixNano(), wall, state.UserTime()+state.SystemTime(), peak, written)
 	if err := os.WriteFile(os.Args[1], figures, 0o644); err != nil {
 		log.Fatal(err)
 	}
