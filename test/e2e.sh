@@ -20,17 +20,20 @@ if [ ${#missing[@]} -gt 0 ]; then
 	DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 fi
 
-# Debian 12 has no cosign.
-cosign=${XDG_CACHE_HOME:-$HOME/.cache}/pullgate/cosign
-PATH=$PATH:$cosign/bin
-if ! command -v cosign >/dev/null; then
+# from_conda PROGRAM PACKAGE is for what Debian 12 lacks.
+from_conda() {
+	local dir=${XDG_CACHE_HOME:-$HOME/.cache}/pullgate/$1
+	PATH=$PATH:$dir/bin
+	command -v "$1" >/dev/null && return
 	if ! command -v micromamba >/dev/null; then
-		echo "test/e2e.sh: cosign is missing" >&2
+		echo "test/e2e.sh: $1 is missing" >&2
 		echo "  fix: put it on PATH, or install micromamba, which then fetches it" >&2
 		exit 1
 	fi
-	micromamba create -y -q -p "$cosign" -c conda-forge cosign
-fi
+	micromamba create -y -q -p "$dir" -c conda-forge "$2"
+}
+from_conda cosign cosign
+from_conda sops go-sops
 
 [ "${1:-}" = --install ] && exit
 # The cache does not see what a test builds or starts, so it could pass a stale result.

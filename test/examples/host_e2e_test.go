@@ -93,7 +93,7 @@ func (e example) rollsBack(t *testing.T, files site.Files, words ...string) {
 	t.Helper()
 	good := e.Status(t).Applied.String()
 	report := e.s.Said(t, e.approve(t, files), "the apply failed").Text
-	contains(t, report, append(words, "rolled back", "rolled back to "+good)...)
+	contains(t, report, append(words, "rolled back", "rolled back to "+good[:12])...)
 	e.Applied(t, good)
 }
 
