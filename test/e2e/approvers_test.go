@@ -10,10 +10,10 @@ import (
 	"pullgate/test/fakebot"
 )
 
-// tapAs returns what that person is shown.
-func (s *site) tapAs(user int64, question fakebot.Message, label string) string {
+// applyAs taps Apply, and returns what that person is shown.
+func (s *site) applyAs(user int64, question fakebot.Message) string {
 	s.Helper()
-	button, _ := question.Button(label)
+	button, _ := question.Button("Apply")
 	return s.bot.WaitAnswer(s.T, s.bot.TapAs(question.Chat.ID, fakebot.Tap{From: user, Message: question.ID, Data: button.Data})).Text
 }
 
@@ -32,9 +32,9 @@ func TestE2ETwoPeopleApproveAndTheHistoryKeepsTheirNames(t *testing.T) {
 	approvers("ops = %d\ndba = %d\n", fakebot.Ops, fakebot.DBA)
 	s.listen()
 	s.do("run")
-	s.wantText(s.tapAs(fakebot.Stranger, s.question(sha), "Apply"), "you may not approve")
-	s.tapAs(fakebot.DBA, s.question(sha), "Apply")
-	s.tapAs(fakebot.DBA, s.question(sha), "Apply")
+	s.wantText(s.applyAs(fakebot.Stranger, s.question(sha)), "you may not approve")
+	s.applyAs(fakebot.DBA, s.question(sha))
+	s.applyAs(fakebot.DBA, s.question(sha))
 	s.do("apply")
 	s.bot.WaitQuestion(t, "Approved by dba", "1 more approval")
 	s.wantText(s.do("status"), "1 more approval", "approved by dba")
@@ -43,10 +43,10 @@ func TestE2ETwoPeopleApproveAndTheHistoryKeepsTheirNames(t *testing.T) {
 	// The vote of somebody who was taken off the list is gone.
 	approvers("ops = %d\n", fakebot.Ops)
 	s.do("run")
-	s.tapAs(fakebot.Ops, s.question(sha), "Apply")
+	s.applyAs(fakebot.Ops, s.question(sha))
 	s.do("apply")
 	s.wantApplies()
-	s.tapAs(fakebot.Owner, s.bot.WaitQuestion(t, "Approved by ops"), "Apply")
+	s.applyAs(fakebot.Owner, s.bot.WaitQuestion(t, "Approved by ops"))
 	s.do("apply")
 	s.wantApplies(sha)
 	s.wantTold("approved by ops, owner")
