@@ -193,19 +193,17 @@ func (r *rig) Request(name instance.Name, _ spool.Seq, req spool.Request) error 
 
 func code(id spool.QuestionID) spool.Code { return spool.Code{0xc0, 0xde, byte(id >> 8), byte(id)} }
 
-func title(name instance.Name) spool.HTML {
-	return spool.HTML(fmt.Sprintf("pullgate on <b>host1</b>, instance <b>%s</b>\n<code>%s</code>", name, sha))
-}
+const title spool.HTML = "pullgate on <b>host1</b>, instance <b>web</b>\n<code>" + sha + "</code>"
 
 func askAt(id spool.QuestionID, now time.Time) spool.Message {
-	return spool.Message{Kind: spool.Ask, Question: id, Code: code(id), Expires: now.Add(time.Hour), Title: title("web"),
-		Text: title("web") + spool.HTML(fmt.Sprintf("\nQuestion %d: apply?\t&lt;ü😀&gt; ", id))}
+	return spool.Message{Kind: spool.Ask, Question: id, Code: code(id), Expires: now.Add(time.Hour), Title: title,
+		Text: title + spool.HTML(fmt.Sprintf("\nQuestion %d: apply?\t&lt;ü😀&gt; ", id))}
 }
 
 func (r *rig) ask(id spool.QuestionID) spool.Message { return askAt(id, r.now()) }
 
 func about(kind spool.Kind, id spool.QuestionID, text spool.HTML) spool.Message {
-	return spool.Message{Kind: kind, Question: id, Title: title("web"), Text: text}
+	return spool.Message{Kind: kind, Question: id, Title: title, Text: text}
 }
 
 func notice(text spool.HTML) spool.Message { return about(spool.Notice, 0, text) }

@@ -24,7 +24,7 @@ var (
 // offering is question 1 with a body, a prompt and buttons of root's choice.
 func (r *rig) offering(kind spool.Kind, prompt string, buttons ...spool.Button) spool.Message {
 	m := r.ask(1)
-	m.Kind, m.Text, m.Buttons = kind, title("web")+"\n<pre>site.conf</pre>\n"+spool.HTML(prompt), buttons
+	m.Kind, m.Text, m.Buttons = kind, title+"\n<pre>site.conf</pre>\n"+spool.HTML(prompt), buttons
 	return m
 }
 
