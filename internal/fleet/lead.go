@@ -128,10 +128,10 @@ func (l *Lead) Forget(serial uint64, now time.Time) {
 	l.Lost, l.Sent, l.Standing, l.Back, l.Rollout = true, Sent{}, Target{}, Target{}, nil
 }
 
-// nextAttempt counts on. The clock keeps the numbers fresh when the counter was
-// lost; if it is behind too, members take an attempt for an old one, and stay.
-func (l *Lead) nextAttempt(now time.Time) uint64 {
-	l.Attempt = max(l.Attempt+1, millis(now))
+// nextAttempt is above the attempts of every order so far, also of those that a
+// restore has lost: no order has a serial below its attempts.
+func (l *Lead) nextAttempt() uint64 {
+	l.Attempt = max(l.Attempt, l.Serial) + 1
 	return l.Attempt
 }
 
@@ -196,9 +196,9 @@ func (l *Lead) Order(r Rules, look Look, board Board, keys Keys, now time.Time) 
 	order.Serial = l.Serial
 	if left := sent.Expires.Sub(now); sent.Content != digest.Of(content) || left < r.OrderTTL*2/3 || left > r.OrderTTL {
 		sent.Content, sent.Expires = digest.Of(content), now.Add(r.OrderTTL).UTC().Truncate(time.Millisecond)
-		order.Serial++
+		order.Serial = max(l.Serial+1, l.Attempt)
 		if l.Serial == 0 { // a new lead starts above any that it replaces
-			order.Serial = max(millis(now), 1)
+			order.Serial += millis(now)
 		}
 	} else if look.Branches[ref] == sent.As {
 		return nil, nil

@@ -75,7 +75,7 @@ func (m *Member) recall(r Rules, post Post, keys Keys) {
 	if own.Seen.Serial > m.Seen.Serial {
 		m.Seen, m.Read, m.Target = own.Seen, repo.SHA{}, Target{}
 	}
-	if own.State.Bad() && own.State != Held {
+	if own.State.Bad() && own.State != Held && own.State != Refused {
 		m.begin(own.Move)
 		m.Conclude(own.Commit, own.State, own.Detail)
 	}

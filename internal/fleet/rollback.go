@@ -8,15 +8,15 @@ import (
 )
 
 // RollBack undoes every commit that was rolled out after goal, on all hosts at
-// once. goal stands again, under an attempt that repeats no failure; if it is
-// zero, nothing does.
+// once. goal takes the place of the standing order, if there is one, under an
+// attempt that repeats no failure.
 func (l *Lead) RollBack(goal repo.SHA, terms Terms, now time.Time) {
-	finishedSince := l.Standing.Commit != goal
+	finishedSince := !l.Standing.IsZero() && l.Standing.Commit != goal
 	if finishedSince {
 		l.Standing = Target{Move{Commit: goal}, terms}
 	}
 	terms.Undo = slices.Clone(l.Commits[slices.Index(l.Commits, goal)+1:])
-	l.Back = Target{Move{goal, l.nextAttempt(now), true}, terms}
+	l.Back = Target{Move{goal, l.nextAttempt(), true}, terms}
 	ro := &Rollout{Target: l.Back, Phase: Running}
 	for _, host := range l.hosts() {
 		seat := l.Seats[host]

@@ -57,9 +57,9 @@ func (ro *Rollout) Stopped() bool { return ro != nil && ro.Phase == Stopped }
 const maxCommits = 64
 
 // Start begins a rollout. It orders nobody yet: Advance does.
-func (l *Lead) Start(r Rules, commit repo.SHA, terms Terms, touched map[Host]bool, now time.Time) {
+func (l *Lead) Start(r Rules, commit repo.SHA, terms Terms, touched map[Host]bool) {
 	terms.Soak = Seconds(r.Soak.Seconds())
-	ro := &Rollout{Target: Target{Move{Commit: commit, Attempt: l.nextAttempt(now)}, terms}, Phase: Running}
+	ro := &Rollout{Target: Target{Move{Commit: commit, Attempt: l.nextAttempt()}, terms}, Phase: Running}
 	for _, host := range l.hosts() {
 		ro.Places = append(ro.Places, Place{Host: host, Wave: r.WaveOf(host), Touched: touched[host], Attempt: ro.Attempt})
 	}
@@ -83,8 +83,8 @@ func (l *Lead) GoOn() {
 }
 
 // TryAgain resumes a stopped rollout, with a new attempt for the hosts that stopped it.
-func (l *Lead) TryAgain(now time.Time) {
-	attempt := l.nextAttempt(now)
+func (l *Lead) TryAgain() {
+	attempt := l.nextAttempt()
 	l.resume(func(p *Place) { p.Attempt, p.Result, p.Since = attempt, "", time.Time{} })
 	if l.Rollout.Rollback {
 		l.Rollout.Attempt, l.Back.Attempt = attempt, attempt
@@ -113,11 +113,11 @@ func (l *Lead) resume(blamed func(*Place)) {
 
 // TryStandingAgain gives a new attempt to the hosts on which the standing order
 // came to a bad end, and lists them.
-func (l *Lead) TryStandingAgain(now time.Time) (hosts []Host) {
+func (l *Lead) TryStandingAgain() (hosts []Host) {
 	moves, sources := l.moves()
 	for _, host := range l.hosts() {
 		if seat := l.Seats[host]; sources[host] == fromStanding && seat.Move == moves[host] && seat.State.Bad() {
-			seat.Again, hosts = l.nextAttempt(now), append(hosts, host)
+			seat.Again, hosts = l.nextAttempt(), append(hosts, host)
 		}
 	}
 	return hosts

@@ -183,7 +183,7 @@ func TestNoChangedByteOfAnOrderPasses(t *testing.T) {
 func TestARenewalChangesOnlyTheSerialAndTheExpiry(t *testing.T) {
 	l := &fleet.Lead{}
 	l.Reconfigure(leadRules, noon)
-	l.Start(leadRules, repo.SHA{1}, fleet.Terms{By: []string{"ops"}}, nil, noon)
+	l.Start(leadRules, repo.SHA{1}, fleet.Terms{By: []string{"ops"}}, nil)
 	l.Advance(leadRules, time.Time{}, noon)
 	first, err := l.Order(leadRules, fleet.Look{}, board, leadKeys, noon)
 	if err != nil {
@@ -210,7 +210,7 @@ func TestTheLargestFleetAndTheLongestNewsFitTheirLimits(t *testing.T) {
 		rules.Members = append(rules.Members, fleet.Host(fmt.Sprintf("%064d", i)))
 	}
 	l.Reconfigure(rules, noon)
-	l.Start(rules, repo.SHA{1}, fleet.Terms{}, nil, noon)
+	l.Start(rules, repo.SHA{1}, fleet.Terms{}, nil)
 	l.Advance(rules, time.Time{}, noon)
 	if _, err := l.Order(rules, fleet.Look{}, board, leadKeys, noon); err != nil {
 		t.Error(err)

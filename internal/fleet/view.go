@@ -101,6 +101,7 @@ type Trouble string
 const (
 	TroubleSilent Trouble = "silent"
 	TroubleFault  Trouble = "fault"
+	TroubleEdited Trouble = "edited"
 	TroubleOrder  Trouble = "order" // it came to a bad end
 	TroubleOver   Trouble = "over"
 )
@@ -119,10 +120,13 @@ func (l *Lead) Alerts(r Rules, now time.Time) (alerts []Alert) {
 	for _, host := range l.hosts() {
 		seat := l.Seats[host]
 		var trouble Trouble
-		if now.Sub(seat.Heard) >= SilentAfter && !r.MayMiss.Match(host) {
+		switch {
+		case now.Sub(seat.Heard) >= SilentAfter && !r.MayMiss.Match(host):
 			trouble = TroubleSilent
-		} else if seat.Lasting {
+		case seat.Lasting:
 			trouble = TroubleFault
+		case seat.Edited > 0:
+			trouble = TroubleEdited
 		}
 		if trouble != seat.ToldOf {
 			seat.ToldOf = trouble

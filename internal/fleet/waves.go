@@ -163,7 +163,7 @@ func (l *Lead) awaitAbsent(r Rules, absent []*Place, now time.Time) (waits bool)
 func (ro *Rollout) soakedWaves() map[int]bool {
 	waves := map[int]bool{}
 	for _, p := range ro.Places {
-		if p.Result == Soaked {
+		if p.Touched && p.Result == Soaked {
 			waves[p.Wave] = true
 		}
 	}

@@ -122,10 +122,13 @@ func (p *process) news(fault error) fleet.News {
 			news.Past = append(news.Past, r.SHA)
 		}
 	}
-	if fault != nil {
+	switch {
+	case fault != nil:
 		news.Fault = causeOf(fault)
 		news.Lasting = st.Fault.Kind != "" && p.now().Sub(st.Fault.Since) >= st.AlertAfter
-	} else if st.Retry.Count > 0 && (news.State == fleet.Pending || news.State == fleet.Soaking) {
+	case p.paused == PausedByFailure:
+		news.Fault, news.Lasting = st.say().PausedMember(), true
+	case st.Retry.Count > 0 && (news.State == fleet.Pending || news.State == fleet.Soaking):
 		news.Fault, news.Lasting = st.Retry.Cause, st.Retry.Count > lastingTries
 	}
 	return news
@@ -141,7 +144,7 @@ func (st *State) concludeOrder(sha repo.SHA, why verdict.Kind, detail string) {
 		return
 	}
 	switch why {
-	case verdict.Failed, verdict.Held:
+	case verdict.Failed, verdict.Held, verdict.CutOff:
 		st.Member.Conclude(sha, fleet.Failed, cmp.Or(detail, message.ApplyDidNotEnd))
 	case verdict.Skipped:
 		st.Member.Conclude(sha, fleet.Skipped, detail)

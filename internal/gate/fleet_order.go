@@ -50,6 +50,9 @@ func (p *process) considerOrder(look fleet.Look) error {
 		err = seenByLead(c, m.Target)
 	}
 	if err == nil && !c.back {
+		err = p.notUndone(c)
+	}
+	if err == nil && !c.back {
 		err = p.check(c)
 	}
 	if err != nil {
@@ -164,6 +167,17 @@ func seenByLead(c *candidate, target fleet.Target) error {
 		}
 	}
 	return nil
+}
+
+// notUndone refuses to bring back what was undone here, if no person approved that.
+func (p *process) notUndone(c *candidate) error {
+	if m := p.st.Member; m.Again() || !slices.Equal(m.Target.By, []string{string(ViaAuto)}) {
+		return nil
+	}
+	if err := p.findUndone(c); err != nil || len(c.undone.Paths) == 0 {
+		return err
+	}
+	return refusedOrder(message.BringsBackUndone)
 }
 
 // declineOrder records why the target is not applied; a fault passes through.

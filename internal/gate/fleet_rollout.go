@@ -43,7 +43,7 @@ func (p *process) beginRollout(touched map[fleet.Host]bool) error {
 		st.rollBack(a.Content, a.Names(), now)
 	} else {
 		st.markDirty(a.Release)
-		st.Lead.Start(p.rules.Fleet, a.SHA, a.terms(a.Names()), touched, now)
+		st.Lead.Start(p.rules.Fleet, a.SHA, a.terms(a.Names()), touched)
 	}
 	p.showRollout(now)
 	return p.commit()

@@ -4,7 +4,9 @@ import (
 	"time"
 
 	"pullgate/internal/fleet"
+	"pullgate/internal/message"
 	"pullgate/internal/repo"
+	"pullgate/internal/verdict"
 )
 
 // FleetStatus is the fleet as one of its instances sees it.
@@ -72,6 +74,10 @@ func (p *process) waitingForFleet(now time.Time) string {
 		return st.say().RolloutWaits(facts)
 	case st.Lead != nil && st.Lead.Rollout.Stopped():
 		return st.say().StoppedRolloutWaits(st.rolloutFacts())
+	case st.Lead != nil && !st.Tip.IsZero():
+		if wait := st.waitingForTip(p.rules, now); wait.For == message.NeedCommit || wait.Mark == verdict.Unchanged {
+			return message.LeadWaits(st.Lead.Rows(p.rules.Fleet, now))
+		}
 	}
 	return ""
 }

@@ -87,6 +87,9 @@ func (st *State) voteToGoOn(a spool.Approval, who Answerer, now time.Time) (more
 func (p *process) steer(action spool.Action, who Answerer) bool {
 	st, l, now := p.st, p.st.Lead, p.now()
 	if action == spool.ActionStop && l.Rollout.Running() {
+		if p.rules != nil && p.rules.Mode == ModeAuto && !st.Applied.SHA.IsZero() { // or the next push would bring it back unasked
+			st.noteUndone(st.Rollout.Release, st.Applied)
+		}
 		l.Stop()
 		p.stopped(who, now)
 		return true
@@ -102,7 +105,7 @@ func (p *process) steer(action spool.Action, who Answerer) bool {
 		l.GoOn()
 	case action == spool.ActionTryAgain:
 		e.Event = EventTriedAgain
-		l.TryAgain(now)
+		l.TryAgain()
 	case action == spool.ActionRollBack && !l.Rollout.Rollback:
 		e.Event, e.Detail = EventReverted, ""
 		st.Rollout.Release = st.Applied
@@ -120,7 +123,7 @@ func (p *process) steer(action spool.Action, who Answerer) bool {
 
 // tryStandingAgain is Try again for hosts that failed while they caught up.
 func (p *process) tryStandingAgain(who Answerer) bool {
-	hosts := p.st.Lead.TryStandingAgain(p.now())
+	hosts := p.st.Lead.TryStandingAgain()
 	if len(hosts) > 0 {
 		p.st.record(Event{Event: EventTriedAgain, SHA: p.st.Lead.Standing.Commit, Answerer: who, Detail: message.Hosts(hosts)}, p.now())
 	}

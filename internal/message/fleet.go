@@ -24,11 +24,16 @@ const (
 	NotKept           = "It was reverted: the host could not reach the board in time, or root chose Revert."
 	NotOnBranch       = "The commit is not on the branch that this host follows."
 	NoRollbackAllowed = "Its config does not set fleet.allow_rollback."
+	BringsBackUndone  = "It brings back a change that was undone on this host, and auto mode asked nobody."
 	NeverRan          = "It is not among the last commits that this host ran."
 )
 
 func OutsideLeadsScope(path string) string {
 	return fmt.Sprintf("It changes %s, which is outside the lead's repo.paths, so nobody saw that change.", plain.Clean(plain.Shorten(path, maxLine)))
+}
+
+func (w Writer) PausedMember() string {
+	return "A failure or a restore has paused it. Check the host, then run there: " + w.Command("resume")
 }
 
 func FailedAfterSoak(res command.Result) string {
@@ -212,12 +217,14 @@ func (w Writer) Alerts(alerts []fleet.Alert) spool.Message {
 	var rows []spool.HTML
 	var way spool.HTML
 	for _, a := range alerts {
-		news := "is reporting, and working again"
+		news := "is in order again"
 		switch a.Trouble {
 		case fleet.TroubleSilent:
 			news = fmt.Sprintf("has not reported for %s", span(fleet.SilentAfter))
 		case fleet.TroubleFault:
-			news = "keeps failing its runs"
+			news = "cannot go on"
+		case fleet.TroubleEdited:
+			news = "has synced files that were edited by hand"
 		case fleet.TroubleOrder:
 			news = fmt.Sprintf("was ordered to %s and %s", a.Commit.Short(), StateOf(a.State))
 			way = format("To order it again, run %s.", w.command("rollout", "retry"))
@@ -228,10 +235,10 @@ func (w Writer) Alerts(alerts []fleet.Alert) spool.Message {
 		}
 	}
 	if !slices.ContainsFunc(alerts, func(a fleet.Alert) bool { return a.Trouble != fleet.TroubleOver }) {
-		return w.message("members are back", repo.SHA{}, preWithin(rows, 2500), format("To see every member, run %s.", w.command("status")))
+		return w.message("members have recovered", repo.SHA{}, preWithin(rows, 2500), format("To see every member, run %s.", w.command("status")))
 	}
 	return asWarning(w.message("members need a look", repo.SHA{}, preWithin(rows, 2500), way,
-		format("On each such host, run %s. To see every member, run %s here.", Mono("pullgate doctor"), w.command("status"))))
+		format("On each such host, run %s. To see every member, run %s here.", Mono("pullgate status"), w.command("status"))))
 }
 
 func (w Writer) LeadRestored() spool.Message {
@@ -256,5 +263,22 @@ func (w Writer) MemberWaits(n fleet.News) string {
 	case n.State.Bad():
 		return fmt.Sprintf("Blocked: this host was ordered to %s and %s. Try again on the lead, or run: %s", commit, StateOf(n.State), w.Command("ask-again"))
 	}
-	return fmt.Sprintf("Waiting for a new order; this host was ordered to %s and %s.", commit, StateOf(n.State))
+	return fmt.Sprintf("Waiting for a new order. The last was for %s, and this host %s.", commit, StateOf(n.State))
+}
+
+// LeadWaits is the sentence of status on a lead that has nothing to ask.
+func LeadWaits(rows []fleet.Row) string {
+	var hosts []fleet.Host
+	for _, row := range rows {
+		if row.State.Bad() || row.Detail != nil || row.State == fleet.Silent && !row.MayMiss {
+			hosts = append(hosts, row.Host)
+		}
+	}
+	switch {
+	case len(rows) == 0:
+		return "Waiting for members: fleet.members lists none."
+	case len(hosts) > 0:
+		return fmt.Sprintf("Waiting for a commit that changes a member. Have a look at %s.", firstFew(hosts))
+	}
+	return "Waiting for a commit that changes a member."
 }

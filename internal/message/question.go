@@ -77,6 +77,8 @@ func (w Writer) head(q Question) spool.HTML {
 	switch {
 	case q.Again:
 		what, since = "Apply this commit again?", "The host runs it already. Its synced files are put back as the commit has them, and its commands run again."
+	case q.Rollback && q.Fleet != nil:
+		what, since = "Rollback: send the fleet back to this commit?", "Each member that allows it goes back to the last commit that it ran up to this one."
 	case q.Rollback && q.SHA == w.Applied:
 		what, since = "Rollback: put the host back to this commit?", "The last apply stopped part way. This undoes what it may have changed."
 	case q.Rollback:

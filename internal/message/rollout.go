@@ -144,7 +144,7 @@ func (w Writer) RolloutStopped(r Rollout, by string) spool.Message {
 		}
 		causes = Lines(causes, line, preWithin(textRows(plain.CleanLines(s.Detail)), 600))
 	}
-	goOn, now := spool.HTML("continue"), spool.HTML("No further host gets this commit. Those that have it keep it.")
+	goOn, now := spool.HTML("continue"), spool.HTML("The order is taken back from every host that has not started. Those that have the commit keep it.")
 	if shown > 0 {
 		goOn += " without " + Mono(r.Culprits())
 	}

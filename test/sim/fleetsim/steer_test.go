@@ -9,6 +9,7 @@ import (
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
 	"pullgate/internal/spool"
+	"pullgate/test/sim/fake"
 )
 
 func TestStopTakesTheOrderBackAndGoOnGivesItAgain(t *testing.T) {
@@ -239,6 +240,51 @@ func TestARestoredOrReinstalledMemberRecoversByItself(t *testing.T) {
 			s.chat = nil
 			s.minutes(13)
 			s.wantSaid("rolled out")
+		})
+	}
+}
+
+func TestACutOffApplyIsNotRepeatedWhenTheMemberIsResumed(t *testing.T) {
+	s := newScene(t, "web1")
+	sha := s.approve(good, "web")
+	s.way = func(_ *node, c fake.Call) fake.Way {
+		if c.Name == "Runner.Run" {
+			return fake.CrashAfter
+		}
+		return fake.Works
+	}
+	s.minutes(3)
+	s.wantSaid("has stopped", "web1 failed", "cut off")
+	s.wantSaid("web1 cannot go on", "pullgate resume")
+	s.way = nil
+	s.must(s.resume(s.member("web1")))
+	s.press(spool.ActionGoOn)
+	s.rounds(4, ttl/2)
+	s.wantApplies("web1", sha, 1)
+}
+
+func TestAutoModeBringsBackNothingThatWasStoppedOrUndone(t *testing.T) {
+	for name, takeBack := range map[string]func(*scene){
+		"stopped":            func(s *scene) { s.press(spool.ActionStop) },
+		"rolled back":        func(s *scene) { s.press(spool.ActionStop); s.press(spool.ActionRollBack) },
+		"undone on a member": func(s *scene) { s.minutes(12); s.undo(s.member("web1")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, "web1")
+			s.lead.Edit(func(r *gate.Rules) { r.Mode = gate.ModeAuto })
+			s.model.commit(s.push(good, "web")).approvals++
+			s.minutes(2)
+			takeBack(s)
+			s.minutes(3)
+			next := s.push(good, "common")
+			s.model.commit(next).approvals++
+			s.minutes(3)
+			s.wantOn(next)
+			if !s.tap(spool.ActionApply) {
+				s.press(spool.ActionTryAgain)
+			}
+			s.minutes(2)
+			s.wantOn(next, "web1")
 		})
 	}
 }

@@ -245,6 +245,7 @@ func TestAPausedLeadOpensNoWaveAndBlamesNobody(t *testing.T) {
 	s.pause(s.lead)
 	s.rounds(8, 15*time.Minute)
 	s.wantOn(sha, "web1")
+	s.wantSaid("paused")
 	s.wantQuiet()
 	s.must(s.resume(s.lead))
 	s.minutes(1)
@@ -260,8 +261,8 @@ func TestTheOwnerHearsOnceOfADeadHostAndOfAFault(t *testing.T) {
 	s.member("web2").offline = false
 	s.member("web1").keys.Lead = nil
 	s.rounds(8, ttl/2)
-	s.wantSaid("web2 is reporting")
-	s.wantSaid("web1 keeps failing", "not signed by a key")
+	s.wantSaid("web2 is in order")
+	s.wantSaid("web1 cannot go on", "not signed by a key")
 	s.wantQuiet()
 	s.wantWaiting(s.member("web1"), "not signed by a key")
 }
