@@ -149,7 +149,7 @@ func describe(s gate.Status, now time.Time) string {
 		row("question", "%s, open until %s", s.Subjects.Name(s.Question.SHA), at(s.Question.Expires))
 	}
 	if w := s.Scheduled; w != nil {
-		row("approved", "%s, for %s", w.SHA, at(w.From))
+		row("approved", "%s, for %s", s.Subjects.Name(w.SHA), at(w.From))
 	}
 	if f := s.Freeze; f != nil {
 		row("frozen", "by %s until %s", f.By, strings.TrimSpace(at(f.Until)+"\n"+f.Reason))

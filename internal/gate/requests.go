@@ -117,7 +117,7 @@ func serve(w World, say message.Writer, word spool.Word, who Answerer) (answer s
 	case spool.WordStatus:
 		s, err := ReadStatus(w, true)
 		say.Subjects = s.Subjects
-		return say.Status(message.Status{Applied: s.Applied, Tip: s.Tip, Held: s.Held, LastFetch: s.LastFetch, WaitingFor: s.WaitingFor,
+		return say.Status(message.Status{Opens: s.Opens, Applied: s.Applied, Tip: s.Tip, Held: s.Held, LastFetch: s.LastFetch, WaitingFor: s.WaitingFor,
 			Members: s.Fleet.members(), Now: w.Clock.Now(), Drift: s.Drifted}), err
 	case spool.WordHistory:
 		events, err := w.Store.History()

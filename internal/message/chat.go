@@ -59,7 +59,7 @@ func (w Writer) Unblocked() spool.Message {
 // Status is what /status shows. What is absent is nil.
 type Status struct {
 	Applied, Tip, Held *repo.SHA
-	LastFetch          *time.Time
+	LastFetch, Opens   *time.Time
 	WaitingFor         string
 	Members            []fleet.Row // of a lead
 	Now                time.Time
@@ -80,7 +80,7 @@ func (w Writer) Status(s Status) spool.Message {
 	if s.LastFetch != nil {
 		fetched = format("Last fetch: %s", clockTime(*s.LastFetch))
 	}
-	return w.answer("status", row("Applied: ", s.Applied), row("Newest: ", s.Tip), row("⚠ Failed: ", s.Held), driftLine(s.Drift), fetched,
+	return w.answer("status", row("Applied: ", s.Applied), row("Newest: ", s.Tip), row("⚠ Failed: ", s.Held), driftLine(s.Drift), closedLine(s.Opens), fetched,
 		fleetRows(s.Members, s.Now), Quote(s.WaitingFor))
 }
 

@@ -16,6 +16,13 @@ const (
 // dayTime is for a time that may be days away.
 func dayTime(t time.Time) string { return t.Format("Mon Jan 2 2006 15:04 MST") }
 
+func closedLine(opens *time.Time) spool.HTML {
+	if opens == nil {
+		return ""
+	}
+	return format("Outside the hours, or frozen, until %s.", dayTime(*opens))
+}
+
 // Later is a question that is asked outside the hours.
 type Later struct {
 	Opens, Now time.Time

@@ -84,7 +84,16 @@ func hoursMoves(a *author) []move {
 		func() { tapLast(); a.listen(); open() },
 		func() { _ = a.answer(pick(a.dice, spool.ActionApplyNow, spool.ActionSkip), a.Repo.Tip) },
 		func() { _ = a.freeze(pick(a.dice, 90*time.Minute, 30*time.Hour)) },
-		func() { _ = a.freeze(time.Hour); _ = a.rollback(repo.SHA{}); a.deploy() },
+		func() {
+			open()
+			for range 2 {
+				a.newCommit(good)
+				a.deploy()
+			}
+			_ = a.freeze(time.Hour)
+			_ = a.rollback(repo.SHA{})
+			a.deploy()
+		},
 		func() { _ = a.thaw(); a.units() },
 		func() {
 			if sent := a.model.sent; len(sent) > 0 {
