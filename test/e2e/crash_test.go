@@ -116,7 +116,7 @@ func (st story) wantEnding(s *site, applies []string, applied, report, conf stri
 		}
 		return
 	}
-	s.wantTold("was cut off; the instance is paused\n"+st.tip, "--resume")
+	s.wantTold("was cut off; the instance is paused\n"+st.tip, "pullgate resume web")
 	s.wantApplies(applies[:min(len(ran), len(applies))]...)
 	if got := read(s.dir + "/stack/conf"); now.Applied != st.old || got != "by hand\n" && got != "new\n" {
 		s.Fatalf("cut off, it is at %s, with %q in conf; want %s, with the edit or the new text", now.Applied, got, st.old)

@@ -66,7 +66,7 @@ func TestE2ETheManualsAdviceWorks(t *testing.T) {
 		report = s.Said(t, "rolled back", good).Text
 		equal(t, "the applied file", s.Run(t, "cat /srv/page"), "one")
 
-		s.Run(t, "touch /srv/mended; "+advice(t, report, "pullgate status web --ask-again"))
+		s.Run(t, "touch /srv/mended; "+advice(t, report, "pullgate ask-again web"))
 		web.Apply(t, bad)
 	})
 

@@ -122,7 +122,7 @@ func TestE2EChatCommands(t *testing.T) {
 	part(t, "while paused", func(t *testing.T) {
 		say(t, "/pause", "Nothing is fetched or applied")
 		equal(t, "paused", web.Status(t).Paused, true)
-		say(t, "/status", "resume the paused instance")
+		say(t, "/status", "Paused. To go on")
 		say(t, "/resume", "resumed")
 		equal(t, "paused", web.Status(t).Paused, false)
 	})

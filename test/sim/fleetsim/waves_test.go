@@ -245,6 +245,7 @@ func TestAPausedLeadOpensNoWaveAndBlamesNobody(t *testing.T) {
 	s.pause(s.lead)
 	s.rounds(8, 15*time.Minute)
 	s.wantOn(sha, "web1")
+	s.wantSaid("paused on the host")
 	s.wantSaid("paused")
 	s.wantQuiet()
 	s.must(s.resume(s.lead))
