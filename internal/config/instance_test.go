@@ -120,9 +120,9 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 		Rules: gate.Rules{
 			Host: "web1", Mode: gate.ModeAuto, Chat: true, Words: []spool.Word{"status", "rollback"}, URL: url, Branch: "prod",
 			Paths: pattern.List{"hosts/web1/**", "common/**"}, Scope: pattern.List{"hosts/web1/**", "common/**"},
-			Watch:  pattern.List{"policy/**"},
+			Watch:  pattern.Globs{"policy/**"},
 			Quorum: quorum.Rule{Panel: quorum.Panel{Only: []string{"ops", "dba"}}, Need: 1, NeedWatched: 2},
-			Show:   gate.ShowPatch, Hide: pattern.List{"secrets/**"}, DiffURL: "https://git.example.com/ops/web/compare/{old}...{new}", Signed: gate.RequireAll,
+			Show:   gate.ShowPatch, Hide: pattern.Globs{"secrets/**"}, DiffURL: "https://git.example.com/ops/web/compare/{old}...{new}", Signed: gate.RequireAll,
 			Check: []string{"/bin/true", "check"}, Summary: []string{"/bin/true", "summary"}, CheckTimeout: time.Minute,
 			Sync: syncplan.Places{{To: "/srv/stack", From: "hosts/web1"}},
 			Recipe: gate.Recipe{Apply: []string{"/bin/sh", "-c", "a\nb", "", " "}, Health: []string{"/bin/true", "x", "x"}, Env: []string{"HOME=/root", "A=b"},

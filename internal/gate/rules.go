@@ -67,10 +67,10 @@ type Rules struct {
 	// Quorum says whose taps count, and how many it takes.
 	Quorum quorum.Rule
 	Paths  pattern.List // repo.paths as it is written
-	Watch  []pattern.Glob
+	Watch  pattern.Globs
 
 	Show    Show
-	Hide    []pattern.Glob
+	Hide    pattern.Globs
 	DiffURL string // with {old} and {new}
 	Signed  Require
 

@@ -22,15 +22,13 @@ func widens(t *repo.Tree, scope pattern.List) bool {
 		return false
 	}
 	was, is := scope.Matcher(), today.Matcher()
-	return slices.ContainsFunc(t.Entries, func(e repo.Entry) bool { return is.Match(e.Path) && !was.Match(e.Path) })
+	return slices.ContainsFunc(t.Under(""), func(e repo.Entry) bool { return is.Match(e.Path) && !was.Match(e.Path) })
 }
 
-// widened reports a candidate that the owner must see, even in auto mode.
+// widened reports a candidate that the owner must see, even in auto mode: the
+// first with such files, whenever it comes.
 func (st *State) widened(c *candidate) bool {
-	if st.Applied.SHA.IsZero() {
-		return widens(c.tree, st.FirstScope)
-	}
-	return widens(c.tree, st.Applied.Scope)
+	return widens(c.tree, st.Applied.Scope) || widens(c.tree, st.FirstScope) && !widens(c.old(st), st.FirstScope)
 }
 
 // rescoped reports a candidate with which files come or go by the scope alone.
@@ -41,7 +39,9 @@ func (st *State) rescoped(c *candidate) bool {
 // noteScope finds the upgrade, by a new scope under the old config. What was
 // marked for having no files in scope, or no changes, may have some now.
 func (st *State) noteScope(r *Rules) {
-	if st.Config == r.Digest && !st.Scope.Equal(r.Scope) && !r.Paths.Equal(r.Scope) {
+	if st.Config != r.Digest {
+		st.FirstScope = nil
+	} else if !st.Scope.Equal(r.Scope) && !r.Paths.Equal(r.Scope) {
 		st.FirstScope = r.Paths
 		st.unmark(func(m Mark) bool { return m.Why == verdict.Unchanged || m.Why == verdict.Empty })
 	}

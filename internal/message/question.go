@@ -80,9 +80,9 @@ func (w Writer) head(q Question) spool.HTML {
 	case q.Rollback && q.Fleet != nil:
 		what, since = "Rollback: send the fleet back to this commit?", "Each member that allows it goes back to the last commit that it ran up to this one."
 	case q.Rollback && q.SHA == w.Applied:
-		what, since = "Rollback: put the host back to this commit?", "The last apply stopped part way. This undoes what it may have changed."
+		what, since = "Rollback: put the host back to this commit?", "It is the last one that was applied in full. The files below may differ from it."
 	case q.Rollback:
-		what, since = "Rollback: go back to this commit?", format("The host now runs %s.", w.commit(w.Applied))
+		what, since = "Rollback: go back to this commit?", format("The applied commit is %s.", w.commit(w.Applied))
 	case w.Applied.IsZero():
 		since = "First apply: there is no applied commit yet. Every file is new."
 	}

@@ -92,7 +92,7 @@ func (w Writer) Warnings(q Question) spool.HTML {
 	}
 	warn(q.Unsure, "What is on the host is not known, so every file counts as changed.")
 	warn(q.Older, "This commit is not a descendant of the applied commit.")
-	warn(q.Widened, "After the upgrade, <code>repo.paths</code> now takes in all of each directory that it names. Those files are listed as added.")
+	warn(q.Widened, "Since pullgate was upgraded, <code>repo.paths</code> takes in all of each directory that it names. Those files are listed as added.")
 	warn(q.ScopeChanged && !q.Widened, "The scope changed: files that it adds or removes are listed.")
 	warn(q.SyncChanged, "The sync settings changed.")
 
@@ -110,7 +110,7 @@ func (w Writer) Warnings(q Question) spool.HTML {
 		q.submodules(), q.pointers(),
 		listed("Contains a commit that you skipped", q.Skipped, short),
 		listed("Same files as a commit that you skipped or undid", q.Alike, short),
-		listed("Hidden as a copy of a file in diff.hide", q.Copies, Mono),
+		listed("Hidden as a copy of a file in <code>diff.hide</code>", q.Copies, Mono),
 		listed(unsigned, q.Unsigned, short),
 	}
 	all = append(all, counted(slices.Insert(kinds, 1, q.syncWarnings()...)...)...)
@@ -120,7 +120,7 @@ func (w Writer) Warnings(q Question) spool.HTML {
 	warn(q.OldIncomplete > 0, unchanged(q.OldIncomplete, "submodule or LFS pointer", "submodules or LFS pointers"))
 	warn(q.Unchecked > 0, format("Unchecked for edits on the host: %d paths that cannot be read before the tap.", q.Unchecked))
 	warn(q.NoSummary != "", "The summary is missing: "+brief(q.NoSummary))
-	warn(q.Omitted[review.Withheld] > 0, "The added files may hold what a file in diff.hide did, which this host cannot read, so their contents are withheld.")
+	warn(q.Omitted[review.Withheld] > 0, "The added files are not shown: one may be a file from <code>diff.hide</code> that this host cannot read.")
 
 	var omitted []string
 	for _, why := range []review.Omission{review.Binary, review.Hidden, review.Withheld, review.TooLarge} {

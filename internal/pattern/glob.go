@@ -7,7 +7,7 @@ import (
 
 // Glob matches what it would in a .gitignore at the top of the repo, and also
 // what it would as a Pattern, which is all that it once did.
-type Glob = Pattern
+type Glob string
 
 // Globs match what any one of them does.
 type Globs []Glob

@@ -75,7 +75,3 @@ func (l List) Matcher() *Matcher {
 	}
 	return m
 }
-
-// Match and Below compile the list at each call: for many paths, use a Matcher.
-func (l List) Match(path string) bool { return len(l) > 0 && l.Matcher().Match(path) }
-func (l List) Below(dir string) bool  { return len(l) > 0 && l.Matcher().Below(dir) }

@@ -136,7 +136,7 @@ func TestAHiddenFileThatCannotBeReadStaysHidden(t *testing.T) {
 		r.shows(ask(old.With("web/b", fake.Text("open\n"))), "+open")
 
 		q := ask(fake.Tree{"web/a": fake.Text("2\n"), "web/db": fake.Text(secret.Data + "more\n")})
-		r.says(q, "1 withheld", "may hold what a file in diff.hide did")
+		r.says(q, "1 withheld", "The added files are not shown")
 		r.shows(q, "+2")
 		r.omits(q, "horse")
 	}

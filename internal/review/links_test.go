@@ -36,13 +36,13 @@ func TestALinkOutOfASyncedDirectoryLeavesTheTree(t *testing.T) {
 }
 
 func TestLinksResolveAsOnDisk(t *testing.T) {
+	top := filepath.Join(t.TempDir(), "x/x/x/x/x/x/x/x/x/x/x/x/top")
+	if err := os.MkdirAll(top+"/a/b", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	top, _ = filepath.EvalSymlinks(top)
 	for seed := range uint64(300) {
-		rnd, top := rand.New(rand.NewPCG(seed, 1)), filepath.Join(t.TempDir(), "x/x/x/x/x/x/x/x/x/x/x/x/top")
-		files := fake.Tree{"a/f": fake.Text(""), "a/b/f": fake.Text("")}
-		if err := os.MkdirAll(top+"/a/b", 0o700); err != nil {
-			t.Fatal(err)
-		}
-		top, _ = filepath.EvalSymlinks(top)
+		rnd, files := rand.New(rand.NewPCG(seed, 1)), fake.Tree{"a/f": fake.Text(""), "a/b/f": fake.Text("")}
 		links := []string{"l", "m", "a/l", "a/b/m"}
 		for _, link := range links {
 			parts := make([]string, 1+rnd.IntN(3))
@@ -50,6 +50,7 @@ func TestLinksResolveAsOnDisk(t *testing.T) {
 				parts[i] = pick(rnd, "a", "a", "b", "l", "m", ".", "..", "..")
 			}
 			files[link] = fake.Symlink(strings.Join(parts, "/"))
+			_ = os.Remove(filepath.Join(top, link)) // of the last seed
 			if err := os.Symlink(files[link].Data, filepath.Join(top, link)); err != nil {
 				t.Fatal(err)
 			}

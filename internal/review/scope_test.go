@@ -56,7 +56,7 @@ func (r *rig) hostHas(want string) {
 
 var twoDirs = fake.Tree{"web/a": fake.Text("1\n"), "common/b": fake.Text("1\n")}
 
-const widened = "repo.paths now takes in all of each directory that it names"
+const widened = "repo.paths takes in all of each directory that it names"
 
 func TestAWiderMeaningBringsFilesOnlyThroughAQuestion(t *testing.T) {
 	for _, mode := range []gate.Mode{gate.ModeAsk, gate.ModeAuto} {
@@ -91,6 +91,19 @@ func TestAScopeThatMatchedNothingIsAskedAboutAfterTheUpgrade(t *testing.T) {
 	r.says(r.run(), widened, "• common/b (added")
 	r.settle()
 	r.hostHas("")
+}
+
+func TestFilesThatComeLongAfterTheUpgradeNeedAQuestionToo(t *testing.T) {
+	r := released(t, gate.ModeAuto, "web/**", "common")
+	for i := range 2 {
+		r.Repo.Push(fake.Tree{"web/a": fake.Text(fmt.Sprint(i))})
+		r.run()
+		r.settle()
+		if i == 0 {
+			r.upgrade()
+		}
+	}
+	r.says(r.ask(twoDirs), widened, "• common/b (added")
 }
 
 func TestAQuestionThatIsOpenDuringTheUpgradeAppliesWhatItShowed(t *testing.T) {

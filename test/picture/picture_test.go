@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"pullgate/internal/gate"
@@ -39,24 +40,26 @@ func TestThePictureShowsTodaysQuestion(t *testing.T) {
 // question is the second one of a host, as the chat has it.
 func question(t *testing.T) fakebot.Message {
 	h := fake.New()
-	h.Edit(func(r *gate.Rules) { r.Watch = pattern.List{"nginx.conf"} })
-	push := func(subject string, files fake.Tree) {
-		c := fake.Commit{Author: "ops", Subject: subject, Files: files}
+	h.Edit(func(r *gate.Rules) { r.Watch = pattern.Globs{"nginx.conf"} })
+	push := func(text string, files fake.Tree) {
+		subject, body, _ := strings.Cut(text, "\n\n")
+		c := fake.Commit{Author: "ops", Subject: subject, Body: body, Files: files}
 		if !h.Repo.Tip.IsZero() {
 			c.Parents = []repo.SHA{h.Repo.Tip}
 		}
 		h.Repo.Tip = h.Repo.Add(c)
 	}
-	files := fake.Tree{"nginx.conf": fake.Text("client_max_body_size 1m;\n")}
+	const site = "server {\n\tserver_name shop.example.com;\n\troot /srv/shop;\n"
+	files := fake.Tree{"nginx.conf": fake.Text("client_max_body_size 1m;\n"), "shop.conf": fake.Text(site + "}\n")}
 	push("Start", files)
 	must(t, gate.Run(h.World()))
 	h.Tap(h.Spool.Take()[0].Code, spool.ActionApply)
 	must(t, gate.Apply(h.World()))
 	h.Spool.Take()
 
-	files = files.With("conf.d/shop.conf", fake.Text("server {\n\tserver_name shop.example.com;\n\troot /srv/shop;\n}\n"))
-	push("Serve the shop", files)
-	push("Allow larger uploads", files.With("nginx.conf", fake.Text("client_max_body_size 20m;\n")))
+	files = files.With("shop.conf", fake.File{}).With("conf.d/shop.conf", fake.Text(site+"\tgzip on;\n}\n"))
+	push("Compress the shop's pages", files)
+	push("Allow larger uploads\n\nNeeded before the sale on Monday.", files.With("nginx.conf", fake.Text("client_max_body_size 20m;\n")))
 	must(t, gate.Run(h.World()))
 
 	dir := tools.Dir(t)

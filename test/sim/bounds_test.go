@@ -114,7 +114,7 @@ func TestATreeWithMillionsOfEntriesOutsideTheScopeIsRefused(t *testing.T) {
 }
 
 func TestWhenWatchedLinksAreTooMuchWorkEveryPathIsWatched(t *testing.T) {
-	s := emptyScene(t, func(r *gate.Rules) { r.Watch = pattern.List{"links/**"} })
+	s := emptyScene(t, func(r *gate.Rules) { r.Watch = pattern.Globs{"links/**"} })
 	files := s.Repo.Files(s.base)
 	for i := range 110 {
 		files = files.With(fmt.Sprint("links/", i), fake.Symlink(strings.Repeat("./", 2000)+"x"))

@@ -55,7 +55,7 @@ func (m *model) fetched(tip repo.SHA) {
 func (m *model) requireAllowed(sha repo.SHA, r *gate.Rules) {
 	w := m.w
 	w.require(r.AllowOlder || sha == m.applied || m.forward(sha), "%s got through, but does not descend from %s", sha.Short(), m.newest.Short())
-	w.require(w.traits[sha] != badPath || len(r.Scope) > 0 && !r.Scope.Match("app/.git"), "%s got through with a bad path", sha.Short())
+	w.require(w.traits[sha] != badPath || !r.Scope.Matcher().Match("app/.git"), "%s got through with a bad path", sha.Short())
 	w.require(m.unsigned(sha, r).IsZero(), "%s got through without a signature", m.unsigned(sha, r).Short())
 }
 

@@ -38,7 +38,7 @@ func scopeFeature() feature {
 			if w.Runner.Exported == nil {
 				return
 			}
-			got, want := len(w.Runner.Exported.Tree.Entries), len(p.m.inScope(o.sha, p.rules.Scope))
+			got, want := len(w.Runner.Exported.Tree.Entries), len(p.m.inScope(o.sha, o.rules.Scope))
 			w.require(o.isRollback || got == want || w.Repo.Files(o.sha) == nil, "the tree has %d files, and the commit's scope %d", got, want)
 		},
 		marks: map[verdict.Kind]func(*process, gate.Mark) bool{
@@ -61,7 +61,10 @@ func scopeFeature() feature {
 func (m *model) inScope(sha repo.SHA, scope pattern.List) fake.Tree {
 	files := fake.Tree{}
 	for path, f := range m.w.Repo.Files(sha) {
-		if len(scope) == 0 || slices.ContainsFunc(scope, func(p pattern.Pattern) bool { return strings.HasPrefix(path, strings.TrimSuffix(string(p), "**")) }) {
+		if len(scope) == 0 || slices.ContainsFunc(scope, func(p pattern.Pattern) bool {
+			dir, deep := strings.CutSuffix(string(p), "**")
+			return deep && strings.HasPrefix(path, dir)
+		}) {
 			files[path] = f
 		}
 	}

@@ -21,6 +21,7 @@ func features() []feature {
 		scopeFeature(),
 		signaturesFeature(),
 		syncFeature(),
+		upgradeFeature(),
 		windowFeature(),
 		clockFeature(),
 		hoursFeature(),

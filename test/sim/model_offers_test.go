@@ -122,7 +122,7 @@ func (m *model) sending(p *process, seq spool.Seq, msg spool.Message) {
 func (m *model) asking(o *offer, text string) {
 	o.text = text
 	m.w.require(strings.Contains(text, o.sha.String()), "the question does not show %s in full", o.sha)
-	if o.isWindow || !slices.Equal(o.rules.Watch, pattern.List{"policy/**"}) {
+	if o.isWindow || !slices.Equal(o.rules.Watch, pattern.Globs{"policy/**"}) {
 		return
 	}
 	changed, shown := m.watchedChanges(o), 0

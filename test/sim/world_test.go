@@ -50,7 +50,7 @@ func newWorld() *world {
 	w.bot = fakebot.New(func() time.Time { return w.Now.Add(-w.skew) })
 	w.model = newModel(w)
 	w.Intercept, w.Runner.Script = w.intercept, w.play
-	w.Edit(func(r *gate.Rules) { r.Watch = pattern.List{"policy/**"} })
+	w.Edit(func(r *gate.Rules) { r.Watch = pattern.Globs{"policy/**"} })
 	return w
 }
 
