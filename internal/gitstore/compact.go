@@ -12,10 +12,12 @@ import (
 
 // The small packs are merged when there are more than maxPacks. All are, to drop
 // what is no longer needed, when those beside the largest have grown to a third
-// of it and to minGrowth. So a byte is copied only a few times in a store's life.
+// of it, so that a byte is copied only a few times in a store's life. As such a
+// merge reads the whole history, the growth must also be worth that.
 const (
-	maxPacks  = 16
-	minGrowth = 2 << 20
+	maxPacks        = 16
+	minGrowth       = 2 << 20
+	growthPerObject = 512
 )
 
 // toMerge picks, from packs that are sorted largest first, the tail to merge.
@@ -26,7 +28,7 @@ func toMerge(packs []*pack.Pack) (merge []*pack.Pack) {
 		switch {
 		case count > pack.MaxObjects:
 			return merge
-		case i == 0 && smaller > max(p.Size/3, minGrowth):
+		case i == 0 && smaller > max(p.Size/3, minGrowth, count*growthPerObject):
 			return packs
 		case len(packs) > maxPacks && p.Size < 2*smaller:
 			merge = packs[i:]

@@ -381,6 +381,9 @@ func TestWhenPacksAreMerged(t *testing.T) {
 			t.Errorf("of packs of %v bytes, %d are merged; want %d", c.sizes, got, c.want)
 		}
 	}
+	if longHistory := []*pack.Pack{{Size: 12 << 20, Objects: 100_000}, {Size: 8 << 20}}; toMerge(longHistory) != nil {
+		t.Error("100,000 objects are read to drop at most 8 MiB")
+	}
 	crowded := &pack.Pack{Size: 1000}
 	crowded.Objects = pack.MaxObjects / 10
 	if got := len(toMerge(slices.Repeat([]*pack.Pack{crowded}, 2*maxPacks))); got != 10 {
