@@ -18,7 +18,7 @@ import (
 )
 
 // StateVersion is the format of state.json that this pullgate writes.
-const StateVersion = 1
+const StateVersion = 2
 
 // MaxStateBytes is far above what the bounds on the state's lists allow.
 const MaxStateBytes = 64 << 20
@@ -120,6 +120,7 @@ func ParseState(data []byte) (*State, error) {
 	if pr := st.InProgress; st.Instance == "" || pr != nil && (pr.Step == StepWindow) != (pr.Window != nil) {
 		return nil, errors.New("it is damaged: parts of it are missing")
 	}
+	st.migrate()
 	return st, nil
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -200,4 +201,21 @@ func TestARefusalNamesAChatCommandOnlyWhereThatHelps(t *testing.T) {
 	s = newScene(t)
 	s.no(s.offer(good))
 	s.wantTold(0, "/ask_again")
+}
+
+func TestWhatTheFirstReleaseUndidIsStillKnown(t *testing.T) {
+	for name, undo := range map[string]func(*scene){
+		"a rollback": func(s *scene) { s.yes(s.Repo.Tip); s.undo(s.base) },
+		"a revert":   func(s *scene) { s.no(s.Repo.Tip) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, windowed)
+			s.ship(good)
+			undo(s)
+			first := s.Store.State()
+			first.Version, first.Undone = 1, nil
+			s.Store.Data, _ = json.Marshal(first)
+			s.question(s.offer(good, "docs/readme"), undoneWarning)
+		})
+	}
 }
