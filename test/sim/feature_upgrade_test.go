@@ -18,21 +18,23 @@ func upgradeFeature() feature {
 	return feature{
 		choose: func(a *author, r *gate.Rules) {
 			if slices.Equal(r.Scope, narrow) && len(r.Sync) == 0 {
-				r.Scope, r.Paths = asReleased, asReleased
+				r.Scope, r.Paths, r.Mode = asReleased, asReleased, pick(a.dice, gate.ModeAuto, r.Mode)
 			}
 		},
 		moves: func(a *author) []move {
 			if a.Rules.Paths == nil {
 				return nil
 			}
-			return []move{func() {
+			return slices.Repeat([]move{func() {
 				if slices.Equal(a.Rules.Scope, asReleased) {
 					a.note("upgrade")
 					a.Rules.Scope = pattern.Scope(asReleased...)
 				}
+				a.newCommit(good)
 				a.deploy()
-			}}
+			}}, 5)
 		},
+		states: []string{"asked in auto mode after the upgrade"},
 		offered: func(p *process, o *offer) {
 			m := p.m
 			if o.isWindow || o.isRollback || len(o.rules.Scope) > 0 && !slices.Contains(o.rules.Scope, "docs/**") {
