@@ -45,8 +45,8 @@ func TestSeededSchedulesKeepTheFleetsPromises(t *testing.T) {
 		"report: ahead", "report: rolled_back", "report: failed", "report: refused", "report: undone", "report: held", "report: pending", "report: waiting",
 		"a later host went first", "a wave opened past a host that was left out", "a member was ordered back", "a member went back by itself",
 		"a commit was tried again", "restored: lead", "restored: web", "at the terminal: stop", "at the terminal: go_on"} {
-		if *schedules >= 150 && reached[state] < 2 {
-			t.Errorf("the schedules reached %q only %d times", state, reached[state])
+		if *schedules >= 40 && reached[state] == 0 {
+			t.Errorf("the schedules never reached %q", state)
 		}
 	}
 }
@@ -71,7 +71,7 @@ func seeded(seed uint64) *story {
 	}
 	for _, n := range s.members {
 		n.Edit(func(r *gate.Rules) {
-			r.Recipe.OnFailure, r.Fleet.AllowRollback = pick(s, gate.FailurePause, gate.FailureRollback), !s.oneIn(5)
+			r.Recipe.OnFailure, r.Fleet.AllowRollback = pick(s, gate.FailurePause, gate.FailureRollback), !s.oneIn(3)
 			r.Recipe.KeepWithin, r.MaxFailedTries = pick(s, 0, 0, 0, 5*time.Minute), pick(s, 1, 3)
 			r.Hours = pick(s, schedule.Hours{}, schedule.Hours{}, schedule.Hours{}, notAtTen())
 			r.Check = pick(s, nil, []string{"/bin/check"})
@@ -145,12 +145,9 @@ func (s *story) someRounds() {
 
 func (s *story) move() {
 	member := pick(s, s.members...)
-	switch s.dice.IntN(20) {
+	switch s.dice.IntN(27) {
 	case 0, 1, 2, 3, 4:
-		s.change()
-		s.tick(s.lead)
-		s.tap(spool.ActionApply)
-		s.units(s.lead)
+		s.approveAChange()
 	case 5, 6, 7:
 		s.tap(pick(s, spool.ActionApply, spool.ActionStop, spool.ActionGoOn, spool.ActionTryAgain, spool.ActionRollBack))
 		s.units(s.lead)
@@ -169,8 +166,60 @@ func (s *story) move() {
 		s.restore(pick(s, s.lead, member))
 	case 19:
 		s.now = s.now.Add(pick(s, 35*time.Minute, 2*time.Hour, 8*time.Hour))
+	case 20, 21, 22:
+		s.lieAboutARollout()
+	case 23:
+		s.approveAChange()
+		s.someRounds()
+		_ = s.steer(spool.ActionStop)
+		_ = s.steer(spool.ActionRollBack)
+	case 24, 25:
+		s.note("%s is sick for a while", member.name)
+		member.sick = true
+		s.approveAChange()
+		s.rounds(3, time.Minute)
+		member.sick = false
+		s.tap(pick(s, spool.ActionGoOn, spool.ActionTryAgain))
+	case 26:
+		s.push(good, "common")
+		s.rollOut(4)
+		s.undo(s.members[0])
 	}
 	s.someRounds()
+}
+
+func (s *story) approveAChange() {
+	s.change()
+	s.tick(s.lead)
+	s.tap(spool.ActionApply)
+	s.units(s.lead)
+}
+
+// lieAboutARollout picks the moments at which a lie would gain the most.
+func (s *story) lieAboutARollout() {
+	s.approveAChange()
+	ordered := maps.Clone(s.board.Branches)
+	if s.oneIn(3) {
+		s.forge()
+		return
+	}
+	_ = s.steer(spool.ActionStop)
+	s.units(s.lead)
+	if s.oneIn(2) {
+		s.note("the board hides the Stop for longer than the order holds")
+		s.now = s.now.Add(ttl + fleet.MaxSkew)
+	} else {
+		s.note("the board shows the Stop, and then the order from before")
+		s.tickMembers()
+	}
+	s.board.Branches = ordered
+	s.tickMembers()
+}
+
+func (s *story) tickMembers() {
+	for _, n := range s.members {
+		s.tick(n)
+	}
 }
 
 func (s *story) change() {
@@ -210,9 +259,7 @@ func (s *story) lie() {
 		s.note("the board goes down, or comes back")
 		s.board.Down = pick(s, nil, errors.New("connection refused"))
 	}
-	for _, n := range s.members { // before the lead can mend it
-		s.tick(n)
-	}
+	s.tickMembers() // before the lead can mend it
 }
 
 func (s *story) forge() {
@@ -317,6 +364,9 @@ func (s *story) settle() {
 	}
 	s.tap(spool.ActionStop)
 	s.rounds(2, time.Minute)
+	if q := s.status(s.lead).Question; q != nil { // one about a rollback would hold the next up
+		_ = s.answer(s.lead, spool.ActionSkip, q.SHA)
+	}
 	merge := fake.Commit{Files: s.server.Files(s.server.Tip).With("common/conf", fake.Text("the last\n")),
 		Parents: slices.SortedFunc(maps.Keys(s.traits), func(a, b repo.SHA) int { return strings.Compare(a.String(), b.String()) })}
 	tip := s.server.PushCommit(merge)

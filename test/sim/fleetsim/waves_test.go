@@ -246,7 +246,6 @@ func TestAPausedLeadOpensNoWaveAndBlamesNobody(t *testing.T) {
 	s.rounds(8, 15*time.Minute)
 	s.wantOn(sha, "web1")
 	s.wantSaid("paused on the host")
-	s.wantSaid("paused")
 	s.wantQuiet()
 	s.must(s.resume(s.lead))
 	s.minutes(1)

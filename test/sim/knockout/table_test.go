@@ -12,6 +12,12 @@ func table() []knockout {
 		{"Role.Confined", doesNothing, "TestNothingRunsAsRootBeforeTheTap"},
 		{"offer.doubt", doesNothing, "TestOnlyTheOwnersTapOnTheMessageAsSentCounts"},
 
+		// What makes a member apply one.
+		{"Order.Live", doesNothing, "TestABadOrderMovesNothingAndNamesItsCause"},
+		{"Member.Conclude", doesNothing, "TestAFailureWhileCatchingUpIsToldOnceAndRepeatedOnlyOnRequest"},
+		{"seenByLead", doesNothing, "TestAMemberRefusesAChangeThatTheLeadsScopeHid"},
+		{"Lead.remembers", saysYes, "TestARestoredLeadOrdersNothingUntilItIsResumed"},
+
 		// Whom root trusts.
 		{"safefs:Trusted", saysYes, "TestWhatAnotherUserOwnsIsRefusedAtAnyLevel"},
 		{"safefs:CheckTree", doesNothing, "TestOpenRefusesAStoreThatOthersCanChange"},
