@@ -10,6 +10,7 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
+	"pullgate/internal/message"
 	"pullgate/internal/plain"
 )
 
@@ -138,6 +139,11 @@ func describe(s gate.Status, now time.Time) string {
 	}
 	if s.Tip != nil {
 		row("tip", "%s", s.Subjects.Name(*s.Tip))
+	}
+	if s.Tags != nil {
+		for _, passed := range s.Tags.Passed {
+			row("passed over", "%s %s", passed.Tag, message.Mark(passed.Why))
+		}
 	}
 	if s.Held != nil {
 		row("held", "%s: the last apply failed", s.Subjects.Name(*s.Held))

@@ -135,6 +135,8 @@ func instanceModels(c *Instance, dir string) map[string]model {
 		"repo.paths":       sets(&r.Scope, func(got, bound []string) bool { return bound == nil || got != nil && subset(got, bound) }, "a/**", "b/**"),
 		"repo.deploy_key":  file(&c.Repo.DeployKey),
 		"repo.known_hosts": file(&c.Repo.KnownHosts),
+		"repo.tags":        oneOf(&r.Tags.Pattern, "", "v*"),
+		"repo.prereleases": tightOff(&r.Tags.Prereleases),
 		"repo.jump":        globbed(&c.Repo.Jump, "ops@*", "", "ops@a", "dba@a"),
 		"repo.allow_https": tightOff(&c.Repo.AllowHTTPS),
 		"repo.token_file":  file(&c.Repo.TokenFile),

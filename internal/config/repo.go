@@ -17,6 +17,9 @@ func (c *Instance) repoSection() section {
 	return section{check: c.checkRepo, keys: []key{
 		{"repo.url", patterns, text(&c.Repo.URL, "", repoURL).must(), "The repo: `ssh://…`, `user@host:path`, `https://…`, `file://…` or an absolute path."},
 		{"repo.branch", patterns, text(&c.Repo.Branch, "main", nil), "The branch to follow."},
+		// A higher version need not descend from the applied commit, so a bound on allow_older shuts tags too.
+		{"repo.tags", allowed, text(&r.Tags.Pattern, "", tagPattern).offUnder("repo.branch", "limits.allow_older"), "In place of `branch`: follow the highest version among the [tags](tags.md) that match, such as `v*`."},
+		{"repo.prereleases", ceiling, flag(&r.Tags.Prereleases, false), "With `tags`: count versions such as `v2.0.0-rc.1` too."},
 		{"repo.paths", entries, scope(r), "The scope: only these paths reach the host. Unset: the whole repo."},
 		{"repo.deploy_key", patterns, text(&c.Repo.DeployKey, "", absolutePath).secret(), "The SSH private key. Unset: the systemd credential `deploy-key`."},
 		{"repo.known_hosts", patterns, text(&c.Repo.KnownHosts, "", absolutePath), "The file that pins the SSH server's host key. SSH needs it."},
@@ -62,6 +65,7 @@ func (c *Instance) Credential() string {
 
 func (c *Instance) checkRepo() {
 	c.Rules.URL, c.Rules.Branch = c.Repo.URL, c.Repo.Branch
+	c.checkTags()
 	switch c.Repo.scheme() {
 	case remote.HTTPS:
 		if e := c.get("repo.allow_https"); e.bound != nil && !e.allows(*e.bound, flagValue(true)) {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gitstore"
 	"pullgate/internal/host"
 	"pullgate/internal/instance"
 	"pullgate/internal/managed"
@@ -42,7 +41,7 @@ func (d *doctor) probeFetch(ctx context.Context, name instance.Name) error {
 	}
 	server := host.Remote(cfg)
 	server.Timeout = min(cfg.FetchTimeout, host.ProbeTimeout)
-	_, err = gitstore.Probe(ctx, server)
+	err = host.ProbeRepo(ctx, cfg, server)
 	if err == nil {
 		err = d.filters(ctx, cfg, server)
 	}

@@ -48,7 +48,7 @@ func (p *process) mayAdopt() error {
 
 func (p *process) adopt(sha repo.SHA, by string) error {
 	st := p.st
-	release := p.rules.release(sha)
+	release := st.release(sha, p.rules)
 	if _, err := review.NewWalker(p.Repo).Read(sha, release.Scope, p.rules.treeLimits()); err != nil {
 		return p.inWords(err)
 	}

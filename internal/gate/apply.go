@@ -213,7 +213,7 @@ func (p *process) prepareApproved(a *Approved) (*job, error) {
 	if c.fleet != nil {
 		return &job{touched: c.fleet.Touched}, nil
 	}
-	j := &job{sha: c.SHA, old: p.st.Applied.SHA, rollback: a.Return && !a.Again, again: a.Again, changed: len(c.changes), places: c.Sync}
+	j := &job{sha: c.SHA, tag: c.Tag.Name, old: p.st.Applied.SHA, rollback: a.Return && !a.Again, again: a.Again, changed: len(c.changes), places: c.Sync}
 	if err := p.exportAndPlan(j, c, c.old(p.st), p.rules.Recipe); err != nil {
 		return nil, err
 	}

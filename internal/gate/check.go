@@ -23,7 +23,7 @@ func (p *process) check(c *candidate) error {
 	if err != nil {
 		return err
 	}
-	env := p.environment(&job{sha: c.SHA, old: p.st.Applied.SHA, ws: ws})
+	env := p.environment(&job{sha: c.SHA, tag: c.Tag.Name, old: p.st.Applied.SHA, ws: ws})
 	run := func(role command.Role, argv []string) (command.Result, error) {
 		if argv == nil {
 			return command.Result{Outcome: command.Passed}, nil

@@ -18,6 +18,10 @@ func (p *process) question(c *candidate, how review.Settings) (q Question, shown
 	if err != nil {
 		return q, shown, err
 	}
+	tag, err := p.describeTag(c)
+	if err != nil {
+		return q, shown, err
+	}
 	q = Question{Release: c.Release, Return: c.back, Again: st.again(c), Content: c.content, Drift: sync.Drift}
 	if len(sync.Plan.Unchecked) > 0 && st.Drift.Count > 0 {
 		q.Drift = st.Drift // apply saw more than run can
@@ -29,7 +33,7 @@ func (p *process) question(c *candidate, how review.Settings) (q Question, shown
 	q.Ballot = r.Quorum.Ballot(facts.Watched.Count)
 	applied := !st.Applied.SHA.IsZero()
 	shown = message.Question{
-		About: q.about(), Facts: facts, Scope: c.Scope, Signer: c.signer, Fleet: c.fleet,
+		About: q.about(), Tag: tag, Facts: facts, Scope: c.Scope, Signer: c.signer, Fleet: c.fleet,
 		Undone: c.undone, Unsure: st.Unsure, Older: c.older,
 		ScopeChanged: st.rescoped(c), Widened: !c.back && st.widened(c),
 		SyncChanged: applied && !c.Sync.Equal(st.Applied.Sync),

@@ -15,6 +15,7 @@ func (p *process) environment(j *job) []string {
 		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		"PULLGATE_INSTANCE=" + string(p.Name),
 		"PULLGATE_SHA=" + j.sha.String(),
+		"PULLGATE_TAG=" + j.tag,
 		"PULLGATE_OLD_SHA=" + j.old.String(),
 		"PULLGATE_TREE=" + j.ws.Tree,
 		"PULLGATE_OLD_TREE=" + j.ws.OldTree,

@@ -53,9 +53,18 @@ func (p *process) needs(more []repo.SHA) repo.Pins {
 // fetch returns the tip under the present config. It also gets the files of
 // more commits of the branch.
 func (p *process) fetch(more ...repo.SHA) (tip repo.SHA, err error) {
-	config, keep := p.rules.Digest, p.needs(more)
+	return p.fetchBy((*State).chooseTag, more...)
+}
+
+// fetchBy is fetch with another way to pick the tip, where tags are followed.
+func (p *process) fetchBy(pick tagPicker, more ...repo.SHA) (tip repo.SHA, err error) {
+	config, keep, tagged := p.rules.Digest, p.needs(more), &tagFetch{pick: pick}
 	err = p.unlocked(func() (err error) {
-		tip, err = p.Repo.Fetch(keep)
+		if p.rules.Tags.On() {
+			tip, err = p.fetchTag(tagged, keep)
+		} else {
+			tip, err = p.Repo.Fetch(keep)
+		}
 		return err
 	})
 	switch {
@@ -69,9 +78,9 @@ func (p *process) fetch(more ...repo.SHA) (tip repo.SHA, err error) {
 	}
 	p.st.noteFetch(err, p.now())
 	if err != nil {
-		return tip, fetchError{err}
+		err = fetchError{err}
 	}
-	return tip, nil
+	return tip, p.noteTags(tagged, tip, err)
 }
 
 // noteFetch paces the fetches over a link that breaks, since each may download

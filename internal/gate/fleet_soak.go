@@ -55,7 +55,7 @@ func (p *process) soak() error {
 // prepareSoak gives health the trees and the changed files that it had the first time.
 func (p *process) prepareSoak() (*job, error) {
 	st, trees := p.st, review.NewWalker(p.Repo)
-	j := &job{sha: st.Applied.SHA}
+	j := &job{sha: st.Applied.SHA, tag: st.Applied.Tag.Name}
 	tree, err := trees.Read(j.sha, st.Applied.Scope, review.NoLimits())
 	var old *repo.Tree
 	if last := len(st.Past) - 1; err == nil && last >= 0 {

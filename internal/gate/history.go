@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"log/slog"
 	"slices"
 	"strings"
@@ -59,6 +60,7 @@ type Event struct {
 	Time     time.Time        `json:"time"`
 	Event    EventKind        `json:"event"`
 	SHA      repo.SHA         `json:"sha"`
+	Tag      string           `json:"tag,omitempty"`
 	Subject  string           `json:"subject,omitempty"`
 	Question spool.QuestionID `json:"question,omitempty"`
 	Answerer
@@ -70,7 +72,8 @@ type Event struct {
 func (st *State) record(e Event, now time.Time) {
 	st.LastEvent++
 	e.N, e.Time = st.LastEvent, now.UTC().Truncate(time.Second)
-	e.Subject = st.Subjects[e.SHA]
+	e.Tag = cmp.Or(e.Tag, st.tagOf(e.SHA).Name)
+	e.Subject = cmp.Or(e.Tag, st.Subjects[e.SHA])
 	st.Events = append(st.Events, e)
 }
 

@@ -12,7 +12,7 @@ import (
 // only, the tree and its scope, signatures. Both run and apply do.
 func (p *process) judge(r Release) (*candidate, error) {
 	st := p.st
-	older, err := p.forward(r.SHA)
+	older, err := p.forward(r)
 	if err != nil {
 		return nil, err
 	}
@@ -29,21 +29,26 @@ func (p *process) judge(r Release) (*candidate, error) {
 		if len(c.changes) == 0 && r.Sync.Equal(st.Applied.Sync) && sameEntries(r.Scope, st.Applied.Scope) && !st.unclean() && st.Lead == nil {
 			return nil, &verdict.Verdict{Kind: verdict.Unchanged}
 		}
-		if slices.ContainsFunc(st.Marks, func(m Mark) bool { return m.Why.ByOwner() && m.Content == c.content }) {
+		if slices.ContainsFunc(st.Marks, func(m Mark) bool {
+			return m.Why.ByOwner() && m.Content == c.content && !p.rules.Tags.Higher(m.Tag, r.Tag.Name)
+		}) {
 			return nil, &verdict.Verdict{Kind: verdict.Alike, Content: c.content}
 		}
 	}
 	if err := p.survey(c); err != nil {
 		return nil, err
 	}
-	c.signer, err = p.verify(r.SHA)
+	c.signer, err = p.verify(r)
 	return c, err
 }
 
 // forward refuses a commit that does not descend from the newest applied one,
 // or with allow_older reports it.
-func (p *process) forward(sha repo.SHA) (older bool, err error) {
-	st := p.st
+func (p *process) forward(r Release) (older bool, err error) {
+	st, sha := p.st, r.SHA
+	if p.rules.Tags.On() {
+		return p.forwardByTag(r)
+	}
 	if st.Newest.IsZero() || sha == st.Applied.SHA {
 		return false, nil
 	}
@@ -77,12 +82,19 @@ func (c *candidate) inScope() error {
 // allSigned reports whether every commit since the applied one must be signed.
 func (p *process) allSigned() bool { return p.rules.Signed == RequireAll && !p.st.Applied.SHA.IsZero() }
 
-// verify returns the signer of sha, or the verdict on the first commit whose
+// verify returns the signer of a release, or the verdict on the first commit whose
 // signature is required and wanting.
-func (p *process) verify(sha repo.SHA) (signer string, err error) {
+func (p *process) verify(r Release) (signer string, err error) {
 	if p.rules.Signed == "" {
 		return "", nil
 	}
+	if r.Tag.Name != "" {
+		signer, err = p.verifyTag(r)
+		if err != nil || p.rules.Signed == RequireTip {
+			return signer, err
+		}
+	}
+	sha := r.SHA
 	commits := []repo.SHA{sha}
 	if p.allSigned() {
 		since, err := p.Repo.Range(p.st.Applied.SHA, sha, 0)

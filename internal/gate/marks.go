@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 // Mark keeps a commit from being asked about.
 type Mark struct {
 	SHA   repo.SHA     `json:"sha"`
+	Tag   string       `json:"tag,omitempty"` // under which alone it counts
 	Why   verdict.Kind `json:"why"`
 	Tries int          `json:"tries"`
 	// Content extends the owner's no to commits that are the same in scope.
@@ -41,7 +43,7 @@ func (m Mark) blocks(r *Rules) bool {
 // blocked returns the newest mark that keeps sha from being asked about.
 func (st *State) blocked(sha repo.SHA, r *Rules) (Mark, bool) {
 	for _, m := range slices.Backward(st.Marks) {
-		if m.SHA == sha && m.blocks(r) {
+		if st.counts(m, sha) && m.blocks(r) {
 			return m, true
 		}
 	}
@@ -50,13 +52,13 @@ func (st *State) blocked(sha repo.SHA, r *Rules) (Mark, bool) {
 
 // turnedDown reports the owner's own no to sha.
 func (st *State) turnedDown(sha repo.SHA) bool {
-	return slices.ContainsFunc(st.Marks, func(m Mark) bool { return m.SHA == sha && m.Why.ByOwner() })
+	return slices.ContainsFunc(st.Marks, func(m Mark) bool { return st.counts(m, sha) && m.Why.ByOwner() })
 }
 
 // mark records a verdict, and counts how often it was reached.
 func (st *State) mark(m Mark) {
-	m.Tries = 1
-	if i := slices.IndexFunc(st.Marks, func(o Mark) bool { return o.SHA == m.SHA && o.Why == m.Why }); i >= 0 {
+	m.Tries, m.Tag = 1, cmp.Or(m.Tag, st.tagOf(m.SHA).Name)
+	if i := slices.IndexFunc(st.Marks, func(o Mark) bool { return o.SHA == m.SHA && o.Tag == m.Tag && o.Why == m.Why }); i >= 0 {
 		m.Tries += st.Marks[i].Tries
 		st.Marks = slices.Delete(st.Marks, i, i+1)
 	}
@@ -101,7 +103,8 @@ func (st *State) askAgain(content digest.Sum, who Answerer, now time.Time) {
 			st.Marks[i].Content = digest.Sum{}
 		}
 	}
-	st.unmark(func(m Mark) bool { return m.SHA == st.Tip })
+	st.unmark(func(m Mark) bool { return st.counts(m, st.Tip) })
+	st.askAgainAboutTags()
 	if q := st.open(); q != nil && !q.Return {
 		st.void(q, message.AskedAgain, now)
 	}

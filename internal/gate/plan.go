@@ -70,9 +70,9 @@ func (p *process) previewOf(tip repo.SHA) (_ Preview, err error) {
 	var c *candidate
 	if q := st.open(); q != nil && q.Return {
 		c, err = p.compareBack(q.Release)
-	} else if st.Applied.same(r.release(tip)) && !st.unclean() {
+	} else if st.Applied.same(st.release(tip, r)) && !st.unclean() {
 		return Preview{Text: say.UpToDate(tip)}, nil
-	} else if c, err = p.judge(r.release(tip)); err == nil {
+	} else if c, err = p.judge(st.release(tip, r)); err == nil {
 		err = cmp.Or(p.findUndone(c), p.check(c))
 	}
 	if v, ok := errors.AsType[*verdict.Verdict](err); ok {

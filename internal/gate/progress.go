@@ -144,23 +144,30 @@ func (st *State) makeApplied() {
 	old.Edits = 0
 	st.forgetUndone(pr.SHA)
 	// Going back lifts no verdict, or the commit that failed would return at once.
-	st.unmark(func(m Mark) bool { return m.SHA == pr.SHA || !pr.Return && !m.Why.ByOwner() })
+	// Nor does a lower release lift what became of a higher one.
+	st.unmark(func(m Mark) bool {
+		lasts := m.Why.ByOwner() || m.Tag != "" && !m.Why.ByConfig()
+		return m.SHA == pr.SHA && sameTag(m.Tag, pr.Tag.Name) || !pr.Return && !lasts
+	})
 	for _, r := range st.Dirty {
 		if pr.Return {
 			st.noteUndone(r, pr.Release)
 		}
-		if pr.Return && r.SHA != pr.SHA && st.tries(r.SHA, verdict.Held) == 0 {
-			st.mark(Mark{SHA: r.SHA, Why: verdict.Left})
+		if pr.Return && !r.is(pr.Release) && st.tries(r.SHA, verdict.Held) == 0 {
+			st.mark(Mark{SHA: r.SHA, Tag: r.Tag.Name, Why: verdict.Left})
 		}
 	}
 	switch {
-	case pr.SHA == old.SHA:
+	case pr.is(old):
 	case pr.Return:
 		st.noteUndone(old, pr.Release)
 		old.Left = true
-		st.mark(Mark{SHA: old.SHA, Why: verdict.Left, Content: pr.Content})
-		for i := len(st.Past) - 1; i >= 0 && st.Past[i].SHA != pr.SHA; i-- {
+		st.mark(Mark{SHA: old.SHA, Tag: old.Tag.Name, Why: verdict.Left, Content: pr.Content})
+		for i := len(st.Past) - 1; i >= 0 && !st.Past[i].is(pr.Release); i-- {
 			st.Past[i].Left = true
+			if past := st.Past[i]; past.Tag.Name != "" { // it would be the highest release now
+				st.mark(Mark{SHA: past.SHA, Tag: past.Tag.Name, Why: verdict.Left})
+			}
 		}
 	default:
 		st.Newest = pr.SHA
@@ -168,9 +175,12 @@ func (st *State) makeApplied() {
 	if !old.SHA.IsZero() {
 		st.Past = append(st.Past, old)
 	}
-	st.Past = slices.DeleteFunc(st.Past, func(r Release) bool { return r.SHA == pr.SHA })
+	st.Past = slices.DeleteFunc(st.Past, pr.is)
 	st.Past = st.Past[max(0, len(st.Past)-maxPast):]
-	st.Applied = Release{SHA: pr.SHA, Scope: pr.Scope, Sync: pr.Sync}
+	st.Applied = Release{SHA: pr.SHA, Tag: pr.Tag, Scope: pr.Scope, Sync: pr.Sync}
+	if _, named := st.Subjects[pr.SHA]; named && pr.Tag.Name != "" {
+		st.Subjects[pr.SHA] = pr.Tag.Name
+	}
 	st.InProgress, st.Retry = nil, Retry{}
 	st.Dirty, st.Unsure, st.Held = nil, false, repo.SHA{}
 }

@@ -65,7 +65,13 @@ func (p *process) configure() {
 // configure takes note of the config. If it changed, nothing that was shown or
 // judged under the old one stands.
 func (st *State) configure(r *Rules, now time.Time) {
-	source := digest.Of([]byte(r.URL + "\x00" + r.Branch))
+	follows := r.Branch
+	if r.Tags.On() {
+		follows = "tags " + r.Tags.Pattern
+	} else {
+		st.Tags = nil
+	}
+	source := digest.Of([]byte(r.URL + "\x00" + follows))
 	moved := !st.Source.IsZero() && st.Source != source
 	st.Host, st.Chat, st.AlertAfter, st.Source, st.Policy = r.Host, r.Chat, r.AlertAfter, source, r.Policy
 	st.noteScope(r)
@@ -78,7 +84,7 @@ func (st *State) configure(r *Rules, now time.Time) {
 	st.configureFleet(r.Fleet, now)
 	st.unmark(func(m Mark) bool { return m.Why.ByConfig() })
 	if moved {
-		st.notice(st.say().Moved(r.URL, r.Branch), now)
+		st.notice(st.say().Moved(r.URL, follows), now)
 	}
 }
 

@@ -6,11 +6,13 @@ import (
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/syncplan"
+	"pullgate/internal/tags"
 )
 
 // Release is a commit as it is put on the host.
 type Release struct {
 	SHA   repo.SHA        `json:"sha,omitzero"`
+	Tag   tags.Tag        `json:"tag,omitzero"`
 	Scope pattern.List    `json:"scope,omitempty"`
 	Sync  syncplan.Places `json:"sync,omitzero"`
 	// Edits are the files changed on the host that a later apply overwrote, and
@@ -21,7 +23,12 @@ type Release struct {
 }
 
 // same reports whether both put the same files on the host.
-func (r Release) same(other Release) bool { return r.SHA == other.SHA && r.sameShape(other) }
+func (r Release) same(other Release) bool { return r.is(other) && r.sameShape(other) }
+
+// is reports the same commit under the same name.
+func (r Release) is(other Release) bool {
+	return r.SHA == other.SHA && sameTag(r.Tag.Name, other.Tag.Name)
+}
 
 func (r Release) sameShape(other Release) bool {
 	return r.Sync.Equal(other.Sync) && r.Scope.Equal(other.Scope)
@@ -74,6 +81,9 @@ func (st *State) pins() repo.Pins {
 	}
 	for _, r := range st.releases() {
 		pins.Scoped = append(pins.Scoped, repo.Scoped{SHA: r.SHA, Scope: r.Scope})
+		if r.Tag.Name != "" && r.Tag.ID != r.SHA {
+			pins.Tags = append(pins.Tags, r.Tag.ID)
+		}
 	}
 	return pins
 }

@@ -60,6 +60,7 @@ func (p *process) wayBack(sha repo.Prefix) (Release, error) {
 		past = append(slices.Clip(past), st.Applied)
 	}
 	named := slices.DeleteFunc(slices.Clone(past), func(r Release) bool { return !sha.Names(r.SHA) })
+	named = slices.CompactFunc(named, func(a, b Release) bool { return a.SHA == b.SHA }) // under several tags
 	if len(named) > 1 {
 		return Release{}, p.deny(fmt.Sprintf("%s starts both %s and %s", sha, named[0].SHA, named[1].SHA), "give more digits")
 	}

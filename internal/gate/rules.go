@@ -12,6 +12,7 @@ import (
 	"pullgate/internal/schedule"
 	"pullgate/internal/spool"
 	"pullgate/internal/syncplan"
+	"pullgate/internal/tags"
 )
 
 // Mode says who approves a commit.
@@ -63,6 +64,7 @@ type Rules struct {
 	Words  []spool.Word // the chat commands that root honours
 	URL    string
 	Branch string
+	Tags   tags.Rule    // in place of the branch
 	Scope  pattern.List // empty means the whole repo
 	// Quorum says whose taps count, and how many it takes.
 	Quorum quorum.Rule

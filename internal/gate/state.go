@@ -59,6 +59,7 @@ type State struct {
 	Paused Pause `json:"paused,omitempty"`
 
 	Tip          repo.SHA         `json:"tip,omitzero"`
+	Tags         []Followed       `json:"tags,omitempty"`  // oldest first
 	Marks        []Mark           `json:"marks,omitempty"` // oldest first
 	Questions    []Question       `json:"questions,omitempty"`
 	LastQuestion spool.QuestionID `json:"last_question,omitempty"`

@@ -53,6 +53,7 @@ type Status struct {
 	// Drifted is Drift with what happened to each file.
 	Drifted syncplan.Drift `json:"-"`
 	Fleet   *FleetStatus   `json:"fleet"`
+	Tags    *TagsStatus    `json:"tags"`
 
 	// Refusal is ConfigError as an error.
 	Refusal error `json:"-"`
@@ -163,6 +164,7 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 	wait.Config = p.ConfigPath
 	p.showHours(&s, now)
 	s.Fleet = p.fleetStatus(now)
+	s.Tags, wait.Tags = st.tagsStatus(p.rules), len(st.Tags) > 0
 	s.WaitingFor = st.say().Waiting(wait)
 	if withDrift && st.canDrift() {
 		p.showDrift(&s)

@@ -22,6 +22,7 @@ type job struct {
 	touched map[fleet.Host]bool
 
 	sha, old repo.SHA
+	tag      string // of sha
 	rollback bool
 	again    bool // of "pullgate reapply"
 	changed  int  // paths
@@ -62,6 +63,7 @@ func (p *process) prepareDue(pr *Progress) (*job, error) {
 		target = st.Applied
 		j.sha, j.old, j.rollback = j.old, j.sha, true
 	}
+	j.tag = target.Tag.Name
 	c, err := p.compare(target, true)
 	if err != nil {
 		return nil, err

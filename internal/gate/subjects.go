@@ -18,7 +18,9 @@ func (p *process) noteSubjects() {
 	}
 	subjects := repo.Subjects{}
 	for _, sha := range named {
-		if subject, known := st.Subjects[sha]; known {
+		if tag := st.tagOf(sha).Name; tag != "" { // a release goes by its name
+			subjects[sha] = tag
+		} else if subject, known := st.Subjects[sha]; known {
 			subjects[sha] = subject
 		} else if _, read := subjects[sha]; !read && !sha.IsZero() {
 			// A commit that cannot be read goes by its digits, and stops nothing.

@@ -19,7 +19,7 @@ func (p *process) consider(tip repo.SHA, stalled error) error {
 		p.Log(slog.LevelInfo, why)
 		return nil
 	}
-	c, err := p.judge(r.release(tip))
+	c, err := p.judge(st.release(tip, r))
 	if err != nil {
 		return p.refuse(err)
 	}
@@ -63,6 +63,9 @@ func (p *process) followTip(tip repo.SHA) error {
 	}
 	var gone []repo.SHA
 	for _, sha := range st.offered() {
+		if p.rules.Tags.On() { // a release need not descend from the one before
+			break
+		}
 		on, err := p.Repo.IsAncestor(sha, tip)
 		if err != nil && !p.lost(err) {
 			return err
@@ -117,7 +120,7 @@ func (st *State) nothingToAsk(r *Rules, now time.Time) string {
 		return "an approval waits for the hours"
 	case r.Hours.NoWaiting && now.Before(st.Freeze.Until):
 		return "the instance is frozen"
-	case st.Applied.same(r.release(st.Tip)) && !st.unclean():
+	case st.Applied.same(st.release(st.Tip, r)) && !st.unclean():
 		return "up to date"
 	case blocked:
 		return st.Subjects.Name(st.Tip) + " " + message.Mark(mark.Why)
@@ -142,7 +145,7 @@ func (p *process) refuse(err error) error {
 	}
 	if v.Kind == verdict.Unchanged {
 		st.backAtApplied(now)
-		if st.Tip == st.Applied.SHA { // the same files, by the scope's new meaning
+		if st.Tip == st.Applied.SHA && sameTag(st.lastFollowed(st.Tip).Name, st.Applied.Tag.Name) { // the same files, by the scope's new meaning
 			st.Applied.Scope = p.rules.Scope
 			return p.commit()
 		}
@@ -153,7 +156,7 @@ func (p *process) refuse(err error) error {
 }
 
 func (st *State) tries(sha repo.SHA, why verdict.Kind) int {
-	if i := slices.IndexFunc(st.Marks, func(m Mark) bool { return m.SHA == sha && m.Why == why }); i >= 0 {
+	if i := slices.IndexFunc(st.Marks, func(m Mark) bool { return st.counts(m, sha) && m.Why == why }); i >= 0 {
 		return st.Marks[i].Tries
 	}
 	return 0

@@ -73,7 +73,7 @@ func (r *Rules) scopeKeys() string {
 func (st *State) waitingForTip(r *Rules, now time.Time) message.Wait {
 	mark, blocked := st.blocked(st.Tip, r)
 	switch next := st.nextAsk(r, now); {
-	case st.Applied.same(r.release(st.Tip)) && !st.unclean():
+	case st.Applied.same(st.release(st.Tip, r)) && !st.unclean():
 		return message.Wait{For: message.NeedCommit}
 	case blocked:
 		return message.Wait{For: message.NeedUnblocking, SHA: st.Tip, Mark: mark.Why, Key: r.scopeKeys()}

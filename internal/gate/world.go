@@ -31,6 +31,7 @@ type World struct {
 	Spool      Spool
 	Repo       Repo
 	Signatures repo.Signatures
+	Tags       Tags
 	Runner     Runner
 	Files      syncplan.Files
 	// Only the run of a lead or a member uses these two.

@@ -54,7 +54,7 @@ func (h *Host) World() gate.World {
 	return gate.World{
 		Name: h.name, Config: h.configure, ConfigPath: h.dirs.ConfigOf(h.name), Log: h.Log,
 		Clock: clock{h.ctx}, Store: store{h}, Spool: spoolDir{h},
-		Repo: &h.repo, Signatures: &h.repo, Runner: runner{h}, Files: h.files(),
+		Repo: &h.repo, Signatures: &h.repo, Tags: &h.repo, Runner: runner{h}, Files: h.files(),
 	}
 }
 

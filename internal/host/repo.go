@@ -54,13 +54,17 @@ func read[K, T any](r *objects, method func(*gitstore.Store, K) (T, error), key 
 }
 
 func (r *objects) Fetch(keep repo.Pins) (repo.SHA, error) {
+	return r.fetch(func(s *gitstore.Store) (repo.SHA, error) { return s.Fetch(keep) })
+}
+
+func (r *objects) fetch(how func(*gitstore.Store) (repo.SHA, error)) (repo.SHA, error) {
 	return with(r, func(s *gitstore.Store) (repo.SHA, error) {
 		if r.h.good == nil {
 			return repo.SHA{}, errNoConfig
 		}
 		s.SetRemote(r.h.remote(r.h.good.Instance))
 		s.MaxBytes = r.h.good.MaxStoreBytes
-		tip, err := s.Fetch(keep)
+		tip, err := how(s)
 		// The store knows neither the config's file nor the instance's name.
 		if p, ok := errors.AsType[*problem.Problem](err); ok {
 			p.Place, p.Fix = r.h.good.Path+": "+p.Place, strings.ReplaceAll(p.Fix, "init NAME", "init "+string(r.h.name))

@@ -20,6 +20,7 @@ type section struct {
 }
 
 func (q Question) sections() (all []section) {
+	all = q.Tag.sections()
 	if q.CommitCount+q.OtherCommits > 0 {
 		all = append(all, q.commitList())
 	}

@@ -21,6 +21,7 @@ const maxMessage = 3800
 type Question struct {
 	About
 	*review.Facts
+	Tag     Tag
 	Scope   pattern.List
 	Expires time.Time
 	Buttons []spool.Button // outside the hours
@@ -95,7 +96,7 @@ func (w Writer) head(q Question) spool.HTML {
 	} else if q.KeepWithin > 0 {
 		window = format("After the apply you have %s to tap Keep, or it is reverted.", span(q.KeepWithin))
 	}
-	return Lines(w.askHeading(what, q.SHA), signed, w.Warnings(q), fleetPart(q.Fleet, q.About), window, since)
+	return Lines(w.askHeading(what, q.SHA), q.Tag.head(), signed, w.Warnings(q), fleetPart(q.Fleet, q.About), window, since)
 }
 
 // layOut keeps the head whole; the lists share what is left; the patch stands

@@ -48,9 +48,17 @@ type Wait struct {
 	Until time.Time
 	Cause string
 	Mark  verdict.Kind
+	Tags  bool // are followed
 	Tally Tally
 	// Key is the setting to look at, and Config the file that has it.
 	Key, Config string
+}
+
+func (x Wait) news() string {
+	if x.Tags {
+		return "release"
+	}
+	return "commit"
 }
 
 // Waiting is what status says first: how things stand, and what to do.
@@ -102,7 +110,7 @@ func (w Writer) Waiting(x Wait) string {
 	case NeedFirstFetch:
 		return "Waiting for the first fetch."
 	case NeedCommit:
-		return "Waiting for a new commit; the host is up to date."
+		return "Waiting for a new " + x.news() + "; the host is up to date."
 	case NeedState:
 		return "Stopped: its state cannot be read. Run: " + w.Command("doctor")
 	}
@@ -127,9 +135,9 @@ func (w Writer) waitingToAsk(x Wait) string {
 	case x.For == NeedRun:
 		return "Waiting for the next run to look at the newest commit."
 	case x.Mark == verdict.Unchanged:
-		return say("Waiting for a new commit; %s %s.", commit, Mark(x.Mark))
+		return say("Waiting for a new %s; %s %s.", x.news(), commit, Mark(x.Mark))
 	case x.Mark == verdict.Empty:
 		return say("Blocked: %s matches no file in %s. Fix it in %s.", x.Key, commit, x.Config)
 	}
-	return say("Blocked: %s %s. Push a new commit, or run: %s", commit, Mark(x.Mark), w.Command("ask-again"))
+	return say("Blocked: %s %s. Push a new %s, or run: %s", commit, Mark(x.Mark), x.news(), w.Command("ask-again"))
 }

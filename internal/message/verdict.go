@@ -34,6 +34,9 @@ func (w Writer) VerdictText(v *verdict.Verdict) string {
 }
 
 func (w Writer) explain(v *verdict.Verdict) (what, detail, way spool.HTML) {
+	if what, detail, way := explainTag(v); what != "" {
+		return what, detail, way
+	}
 	switch v.Kind {
 	case verdict.Unchanged:
 		return "nothing to apply", "It changes no file of this host.", ""
@@ -117,6 +120,8 @@ func Mark(kind verdict.Kind) string {
 		verdict.Reverted:    "was reverted",
 		verdict.Stopped:     "was rolled out, and the rollout stopped",
 		verdict.Left:        "was undone by a rollback",
+		verdict.TagMoved:    "was moved on the server",
+		verdict.NoCommit:    "leads to no commit",
 		verdict.Unchanged:   "changes no file of this host",
 		verdict.Alike:       "has the same files for this host as a commit that was skipped or undone",
 	}[kind]

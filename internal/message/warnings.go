@@ -91,6 +91,7 @@ func (w Writer) Warnings(q Question) spool.HTML {
 		}
 	}
 	warn(q.Unsure, "What is on the host is not known, so every file counts as changed.")
+	warn(q.Tag.LackCount > 0, format("This release lacks commits that the applied one has (%d).", q.Tag.LackCount))
 	warn(q.Older, "This commit is not a descendant of the applied commit.")
 	warn(q.Widened, "Since pullgate was upgraded, <code>repo.paths</code> takes in all of each directory that it names. Those files are listed as added.")
 	warn(q.ScopeChanged && !q.Widened, "The scope changed: files that it adds or removes are listed.")

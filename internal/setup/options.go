@@ -7,6 +7,7 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/instance"
+	"pullgate/internal/tags"
 )
 
 // Options are the answers that the command line gives ahead of the questions,
@@ -27,6 +28,7 @@ type Options struct {
 	repo                  config.Repo
 	chat                  config.Listener
 	keyType               keyType
+	tags                  tags.Rule
 	chatEnabled           *bool
 
 	refuseIncomplete bool

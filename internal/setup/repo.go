@@ -13,6 +13,7 @@ import (
 	"pullgate/internal/prompt"
 	"pullgate/internal/remote"
 	"pullgate/internal/safefs"
+	"pullgate/internal/tags"
 )
 
 // unknownBranch holds the place of the branch until the server can be asked.
@@ -23,6 +24,8 @@ func (o *Options) repoEntries() draft {
 	return draft{
 		{key: "repo.url", to: &r.URL, flag: "repo", usage: "follow the repo at `URL`"},
 		{key: "repo.branch", to: &r.Branch, flag: "branch", usage: "follow `BRANCH`, not the repo's default branch"},
+		{key: "repo.tags", to: &o.tags.Pattern, flag: "tags", usage: "follow the highest version among the tags that match `PATTERN`, such as 'v*'"},
+		{key: "repo.prereleases", to: &o.tags.Prereleases, flag: "prereleases", usage: "with --tags, follow pre-releases too"},
 		{key: "repo.jump", to: &r.Jump, flag: "jump", usage: "reach the repo through the SSH server at `USER@HOST:PORT`"},
 		{key: "repo.allow_https", to: &r.AllowHTTPS},
 		{key: "repo.deploy_key", to: &r.DeployKey},
@@ -67,7 +70,7 @@ func (s *setUp) nameFiles(given *config.Instance) (err error) {
 			s.repo.TokenFile = token
 		}
 	}
-	s.findBranch = s.repo.Branch == "" && builtIn(given, "repo.branch")
+	s.findBranch = s.repo.Branch == "" && !s.tags.On() && !given.Rules.Tags.On() && builtIn(given, "repo.branch")
 	return err
 }
 
@@ -125,7 +128,7 @@ func (s *setUp) waitFor(server remote.Remote, try func() error) error {
 		err := try()
 		shut := errors.Is(err, remote.ErrRefused) || errors.Is(err, remote.ErrNoRepo)
 		wantsKey := shut && s.url.Scheme == remote.SSH
-		if !wantsKey && !errors.Is(err, remote.ErrEmpty) && !errors.Is(err, remote.ErrNoBranch) &&
+		if !wantsKey && !errors.Is(err, remote.ErrEmpty) && !errors.Is(err, remote.ErrNoBranch) && !errors.Is(err, tags.ErrNoRelease) &&
 			(said == "" || !errors.Is(err, remote.ErrUnreachable)) {
 			return err
 		}
@@ -149,7 +152,7 @@ func (s *setUp) waitFor(server remote.Remote, try func() error) error {
 }
 
 func (s *setUp) branchUnknown() bool {
-	return bytes.Contains(s.text, []byte(unknownBranch)) && builtIn(s.cfg, "repo.branch")
+	return bytes.Contains(s.text, []byte(unknownBranch)) && builtIn(s.cfg, "repo.branch") && !s.cfg.Rules.Tags.On()
 }
 
 // probe also settles the branch, if the config leaves that to the server.
@@ -163,7 +166,7 @@ func (s *setUp) probe(server remote.Remote) (err error) {
 	if err != nil {
 		return err
 	}
-	if _, err := gitstore.Probe(s.ctx, server); err != nil || !s.branchUnknown() {
+	if err := host.ProbeRepo(s.ctx, s.cfg, server); err != nil || !s.branchUnknown() {
 		return err
 	}
 	// Read afresh, as the owner may have edited it during the wait.

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/mod/semver"
 
+	"pullgate/internal/problem"
 	"pullgate/internal/repo"
 )
 
@@ -40,9 +41,21 @@ type Rule struct {
 // On reports whether tags are followed at all.
 func (r Rule) On() bool { return r.Pattern != "" }
 
+// ErrNoRelease is a repo in which the rule takes no tag.
+var ErrNoRelease = errors.New("the repo has no release")
+
+// NoRelease is ErrNoRelease with what to do about it.
+func (r Rule) NoRelease() error {
+	fix := "push a tag such as " + r.Prefix() + "1.0.0, or correct tags under [repo]"
+	if !r.Prereleases {
+		fix += "; one such as " + r.Prefix() + "1.0.0-rc.1 needs prereleases = true"
+	}
+	return &problem.Problem{Place: "repo.tags", Cause: "the repo has no usable tag that matches " + r.Pattern + " and ends in a version", Fix: fix, Err: ErrNoRelease}
+}
+
 const maxName = 255
 
-// A name that passes is harmless in a message, a command and the environment.
+// A pattern and a version hold nothing that could do harm in a message or a command.
 var (
 	nameForm     = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+@/-]*$`)
 	versionStart = regexp.MustCompile(`[0-9]*\*|[0-9]+(\.|$)`)

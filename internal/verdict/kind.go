@@ -22,6 +22,10 @@ const (
 	Stopped     Kind = "stopped"   // its rollout
 	Unchanged   Kind = "unchanged" // in scope it equals the applied commit
 	Alike       Kind = "alike"     // in scope it equals one that the owner turned down
+
+	// Of a tag that is passed over. No mark has these.
+	TagMoved Kind = "tag_moved"
+	NoCommit Kind = "no_commit"
 )
 
 // ByOwner reports the kinds that record the owner's own no. They outlive

@@ -50,4 +50,10 @@ const (
 
 	// Of Unsigned, where every commit since the applied one must be signed.
 	UnsignedHistory
+	// Of Unsigned, for the tag that Path names.
+	UnsignedTag
+
+	// Of NotForward, for a tag.
+	LowerVersion
+	TagOnAncestor
 )

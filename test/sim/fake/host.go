@@ -232,6 +232,7 @@ func (p *Process) World() gate.World {
 		Spool:      spoolView{p, &h.Spool},
 		Repo:       repoView{p, h.Repo},
 		Signatures: signatures{p},
+		Tags:       tagsView{p, p.host.Repo},
 		Runner:     runner{p, &h.Runner},
 		Files:      files{p, &h.Files},
 	}

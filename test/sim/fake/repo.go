@@ -54,6 +54,8 @@ type Commit struct {
 type Repo struct {
 	// Tip is the server's branch. Setting it is a force push.
 	Tip repo.SHA
+	// Tags are the server's, by name. Deleting one deletes the tag.
+	Tags map[string]repo.SHA
 	// Down, if set, is the error of every fetch.
 	Down    error
 	Fetches int
@@ -66,6 +68,9 @@ type Repo struct {
 	dirs    map[repo.SHA][]repo.DirEntry
 	blobs   map[repo.SHA]string
 
+	tagObjects map[repo.SHA]Tag
+	keptTags   []repo.SHA
+
 	fetched map[repo.SHA]bool // commits
 	damaged map[repo.SHA]bool
 	held    map[repo.SHA]bool // files, with Filters
@@ -76,7 +81,8 @@ type Repo struct {
 // NewRepo makes an empty repo.
 func NewRepo() *Repo {
 	return &Repo{commits: map[repo.SHA]Commit{}, dirs: map[repo.SHA][]repo.DirEntry{}, blobs: map[repo.SHA]string{},
-		fetched: map[repo.SHA]bool{}, damaged: map[repo.SHA]bool{}, held: map[repo.SHA]bool{}}
+		fetched: map[repo.SHA]bool{}, damaged: map[repo.SHA]bool{}, held: map[repo.SHA]bool{},
+		Tags: map[string]repo.SHA{}, tagObjects: map[repo.SHA]Tag{}}
 }
 
 func objectID(kind, data string) repo.SHA {

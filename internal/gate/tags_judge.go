@@ -1,0 +1,72 @@
+package gate
+
+import (
+	"pullgate/internal/message"
+	"pullgate/internal/repo"
+	"pullgate/internal/verdict"
+)
+
+// forwardByTag refuses a version that is not above the applied one. A higher one
+// need not descend from it, but on one of its ancestors it needs allow_older.
+func (p *process) forwardByTag(r Release) (older bool, err error) {
+	applied := p.st.Applied
+	switch {
+	case r.SHA == applied.SHA && r.Tag == applied.Tag:
+		return false, nil
+	case !p.rules.Tags.Higher(r.Tag.Name, applied.Tag.Name):
+		return false, &verdict.Verdict{Kind: verdict.NotForward, Flaw: verdict.LowerVersion, Detail: applied.Tag.Name}
+	case r.SHA == applied.SHA || applied.SHA.IsZero():
+		return false, nil
+	}
+	older, err = p.Repo.IsAncestor(r.SHA, applied.SHA)
+	if err != nil {
+		return false, p.explainLost(applied.SHA, err)
+	}
+	if older && !p.rules.AllowOlder {
+		return false, &verdict.Verdict{Kind: verdict.NotForward, Flaw: verdict.TagOnAncestor, SHA: applied.SHA}
+	}
+	return older, nil
+}
+
+// verifyTag returns who signed a release's tag.
+func (p *process) verifyTag(r Release) (signer string, err error) {
+	s := repo.Signature{Flaw: "is a lightweight one, which cannot be signed"}
+	if r.Tag.ID != r.SHA {
+		s, err = p.Tags.VerifyTag(r.Tag)
+	}
+	if err == nil && s.Signer == "" {
+		err = &verdict.Verdict{Kind: verdict.Unsigned, Flaw: verdict.UnsignedTag, Path: r.Tag.Name, Detail: s.Flaw}
+	}
+	return s.Signer, err
+}
+
+// describeTag is what a question says of a release's tag.
+func (p *process) describeTag(c *candidate) (t message.Tag, err error) {
+	applied := p.st.Applied
+	if c.Tag.Name == "" {
+		return t, nil
+	}
+	t.From, t.To = applied.Tag.Name, c.Tag.Name
+	if c.back {
+		return t, nil
+	}
+	if c.Tag.ID != c.SHA && c.Tag != applied.Tag {
+		t.Annotation, err = p.Tags.Annotation(c.Tag)
+	}
+	if err != nil || applied.SHA.IsZero() {
+		return t, err
+	}
+	lacks, err := p.Repo.Range(c.SHA, applied.SHA, 0)
+	if err != nil {
+		return t, err
+	}
+	t.LackCount = len(lacks)
+	for _, sha := range lacks[:min(len(lacks), message.MaxLacking)] {
+		commit, err := p.Repo.Commit(sha)
+		if err != nil {
+			return t, err
+		}
+		t.Lacks = append(t.Lacks, message.Lacking{SHA: sha, Subject: commit.Subject})
+	}
+	return t, nil
+}
