@@ -9,13 +9,22 @@ import (
 
 // The notices that belong to no question.
 
+// aboutHost labels the applied commit, lest it be taken for the cause.
+func (w Writer) aboutHost(what spool.HTML, body ...spool.HTML) spool.Message {
+	var applied spool.HTML
+	if !w.Applied.IsZero() {
+		applied = "Applied: " + w.commit(w.Applied)
+	}
+	return w.message(what, repo.SHA{}, applied, Lines(body...))
+}
+
 func (w Writer) Restored() spool.Message {
-	return asWarning(w.message("its state seems to be restored from a backup; the instance is paused", w.Applied,
+	return asWarning(w.aboutHost("its state seems to be restored from a backup; the instance is paused",
 		"Open questions are withdrawn. The host may run a later commit than the one above.", w.toResume()))
 }
 
 func (w Writer) Moved(url, branch string) spool.Message {
-	return asWarning(w.message("now following another repo or branch", w.Applied, Mono(url)+" "+Mono(branch),
+	return asWarning(w.aboutHost("now following another repo or branch", Mono(url)+" "+Mono(branch),
 		"New commits must still build on the applied one. If you did not change the config, look at the host."))
 }
 
@@ -48,16 +57,16 @@ const (
 )
 
 func (w Writer) Fault(what Trouble, since time.Time, cause string) spool.Message {
-	return asFailure(w.message(spool.HTML(what), w.Applied, format("Since %s:", clockTime(since)), Quote(cause), w.heldLine(),
+	return asFailure(w.aboutHost(spool.HTML(what), format("Since %s:", clockTime(since)), Quote(cause), w.heldLine(),
 		format("New commits wait until this is fixed. Run %s.", w.command("doctor"))))
 }
 
 func (w Writer) Recovered() spool.Message {
-	return w.message("recovered, and working again", w.Applied, w.heldLine(), "New commits are picked up as usual.")
+	return w.aboutHost("recovered, and working again", w.heldLine(), "New commits are picked up as usual.")
 }
 
 func (w Writer) StillPaused() spool.Message {
-	return asWarning(w.message("still paused", w.Applied, w.heldLine(), "Nothing is fetched or applied.", w.toResume()))
+	return asWarning(w.aboutHost("still paused", w.heldLine(), "Nothing is fetched or applied.", w.toResume()))
 }
 
 func (w Writer) StillHeld() spool.Message {
@@ -65,6 +74,6 @@ func (w Writer) StillHeld() spool.Message {
 }
 
 func (w Writer) Alarm(cause error) spool.Message {
-	return asFailure(w.message("stopped, as its state cannot be read or written", w.Applied, Quote(cause.Error()),
+	return asFailure(w.aboutHost("stopped, as its state cannot be read or written", Quote(cause.Error()),
 		format("Nothing is asked or applied until this is fixed. Run %s.", w.command("doctor"))))
 }

@@ -69,7 +69,7 @@ func (r Rollout) progress(room int) spool.HTML {
 		}
 		g.add(label, s.Host)
 	}
-	return Lines(format("%d of %d members are done.", len(r.hosts(done)), len(r.Steps)), g.table(room))
+	return Lines(format("Members done: %d of %d.", len(r.hosts(done)), len(r.Steps)), g.table(room))
 }
 
 // RolloutLive is the message that follows a running rollout.
@@ -179,6 +179,9 @@ func (w Writer) RolloutStopped(r Rollout, by string) spool.Message {
 	m := w.message(format("the %s has stopped", r.noun()), r.SHA, causes, r.progress(700), now,
 		spool.HTML(strings.Join(prompt, " "))+" Or push a fix.")
 	m.Buttons = buttons
+	if shown == 0 { // stopped by hand
+		return asWarning(m)
+	}
 	return asFailure(m)
 }
 
@@ -212,20 +215,21 @@ func (w Writer) RolloutWaits(r Rollout) string {
 	} else if !r.Opens.IsZero() {
 		waits = "the lead's hours, at " + clockTime(r.Opens)
 	}
-	return fmt.Sprintf("The %s to %s is waiting for %s; %d of %d members are done. To stop it, run: %s",
+	return fmt.Sprintf("The %s to %s is waiting for %s, with %d of %d members done. To stop it, run: %s",
 		r.noun(), w.goal(r), waits, len(r.hosts(done)), len(r.Steps), w.Command("rollout", "stop"))
 }
 
 // StoppedRolloutWaits is the sentence of status once it has stopped.
 func (w Writer) StoppedRolloutWaits(r Rollout) string {
-	where, ways := "", "go-on|retry|roll-back"
+	where, others := "", "retry or roll-back"
 	if culprits := r.Culprits(); culprits != "" {
 		where = " at " + culprits
 	}
 	if r.Rollback {
-		ways = "go-on|retry"
+		others = "retry"
 	}
-	return fmt.Sprintf("The %s to %s has stopped%s. Push a fix, or run: %s", r.noun(), w.goal(r), where, w.Command("rollout", ways))
+	return fmt.Sprintf("The %s to %s has stopped%s. Push a fix, or run this, or the same with %s: %s",
+		r.noun(), w.goal(r), where, others, w.Command("rollout", "go-on"))
 }
 
 func (w Writer) goal(r Rollout) string {
