@@ -50,7 +50,7 @@ type inspector struct {
 
 func (in *inspector) inspectAll(queries []syncplan.Query, found []syncplan.Found) error {
 	uid, gid := os.Geteuid(), os.Getegid()
-	in.buf = make([]byte, 64<<10)
+	in.buf, in.verified = make([]byte, 64<<10), make([]fingerprint, 0, len(queries))
 	return walk(func(cs cursors) error {
 		for i, q := range queries {
 			c, err := cs.of(q.Place)

@@ -1,6 +1,7 @@
 package syncplan
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -49,35 +50,64 @@ type spot struct {
 
 func (s *spot) wanted() bool { return s.want != nil || s.copy != nil }
 
-// spots is the paths of a job, in the order in which they came up.
+// spots is the paths of a job. Nearly all are the wanted commit's files, which
+// every release lists in the same order: so those need no map and no sort.
 type spots struct {
 	places Places
-	byPath map[string]*spot
-	all    []*spot
+	files  []spot // by path
+	next   int    // of files: the one after the last that was asked for
+	others map[string]*spot
+}
+
+func byPath(a, b *spot) int { return strings.Compare(a.Path, b.Path) }
+
+func newSpots(places Places, want Release) *spots {
+	ss := &spots{places: places, files: make([]spot, 0, len(want.Tree.Entries)), others: map[string]*spot{}}
+	want.each(func(target string, f file) {
+		if place := places.At(target); place != nil {
+			ss.files = append(ss.files, spot{Spot: Spot{target, place}, want: f.Entry, claimed: true})
+		}
+	})
+	if len(want.Places) > 1 {
+		slices.SortFunc(ss.files, func(a, b spot) int { return byPath(&a, &b) })
+	}
+	return ss
 }
 
 // at gives nil for a path outside the places.
 func (ss *spots) at(target string) *spot {
-	s := ss.byPath[target]
-	if s != nil {
+	if s := ss.others[target]; s != nil {
 		return s
 	}
-	if place := ss.places.At(target); place != nil {
-		s = &spot{Spot: Spot{target, place}}
-		ss.byPath[target], ss.all = s, append(ss.all, s)
+	i, found := ss.next, ss.next < len(ss.files) && ss.files[ss.next].Path == target
+	if !found {
+		i, found = slices.BinarySearchFunc(ss.files, target, func(s spot, target string) int { return strings.Compare(s.Path, target) })
 	}
-	return s
+	if found {
+		ss.next = i + 1
+		return &ss.files[i]
+	}
+	if place := ss.places.At(target); place != nil {
+		ss.others[target] = &spot{Spot: Spot{target, place}}
+	}
+	return ss.others[target]
+}
+
+// all lists the spots so far, by path.
+func (ss *spots) all() []*spot {
+	all, others := make([]*spot, 0, len(ss.files)+len(ss.others)), slices.SortedFunc(maps.Values(ss.others), byPath)
+	for i := range ss.files {
+		for ; len(others) > 0 && others[0].Path < ss.files[i].Path; others = others[1:] {
+			all = append(all, others[0])
+		}
+		all = append(all, &ss.files[i])
+	}
+	return append(all, others...)
 }
 
 // claim lists, by path, every spot that the job has a say in.
 func (j *Job) claim() []*spot {
-	ss := &spots{places: j.Places, byPath: make(map[string]*spot, len(j.Want.Tree.Entries))}
-	j.Want.each(func(target string, f file) {
-		if s := ss.at(target); s != nil {
-			s.want, s.claimed = f.Entry, true
-		}
-	})
-	scope := j.Scope.Matcher()
+	ss, scope := newSpots(j.Places, j.Want), j.Scope.Matcher()
 	base := func(r Release, note func(*spot, file)) {
 		r.each(func(target string, f file) {
 			if s := ss.at(target); s != nil {
@@ -94,14 +124,12 @@ func (j *Job) claim() []*spot {
 	if j.Restore {
 		ss.overlay(j.Saved)
 	}
-	for _, s := range ss.all {
+	for _, s := range ss.all() {
 		if s.wanted() {
 			ss.claimParents(s.Path)
 		}
 	}
-	claimed := slices.DeleteFunc(ss.all, func(s *spot) bool { return !s.claimed })
-	slices.SortFunc(claimed, func(a, b *spot) int { return strings.Compare(a.Path, b.Path) })
-	return claimed
+	return slices.DeleteFunc(ss.all(), func(s *spot) bool { return !s.claimed })
 }
 
 func (ss *spots) claimParents(target string) {
@@ -125,7 +153,7 @@ func (ss *spots) overlay(saved []Copy) {
 			files.add(c.Path)
 		}
 	}
-	for _, s := range ss.all {
+	for _, s := range ss.all() {
 		if files.collides(s.Path) {
 			s.want = nil
 		}
