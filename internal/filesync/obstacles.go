@@ -42,7 +42,7 @@ func (d *dir) pinned(name string) error {
 	_ = d.do("stat", name, func() error { return unix.Statx(d.fd, name, unix.AT_SYMLINK_NOFOLLOW, 0, &st) }) // what cannot be asked is not pinned
 	switch {
 	case st.Attributes&(unix.STATX_ATTR_IMMUTABLE|unix.STATX_ATTR_APPEND) != 0:
-		return obstacle(d.join(name), "is immutable or append-only", "run: chattr -ia "+plain.Clean(safefs.Quote(d.join(name))))
+		return obstacle(d.join(name), "is immutable or append-only", "chattr -ia "+plain.Clean(safefs.Quote(d.join(name))))
 	case st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0:
 		return obstacle(d.join(name), "is a mount point, and so cannot be replaced", "unmount it, or take its path out of the commit")
 	}

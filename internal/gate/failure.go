@@ -43,6 +43,7 @@ func (st *State) failed(f *failure, now time.Time) {
 func (st *State) makeRollbackDue(cause spool.HTML, now time.Time) {
 	pr := st.InProgress
 	st.markDirty(pr.Release)
+	pr.Syncing = false
 	pr.Phase, pr.Step, pr.Running, pr.Cause, pr.Started = PhaseRollback, StepApply, false, cause, now
 }
 

@@ -64,17 +64,17 @@ func (p *process) forward(r Release) (older bool, err error) {
 
 // inScope refuses a tree that is empty only because of the host's settings.
 func (c *candidate) inScope() error {
-	empty := 0
+	var empty []string
 	for _, place := range c.Sync {
 		if place.Empty(c.tree) {
-			empty++
+			empty = append(empty, place.From)
 		}
 	}
 	switch {
 	case len(c.Scope) > 0 && len(c.tree.Entries) == 0:
 		return &verdict.Verdict{Kind: verdict.Empty, Flaw: verdict.EmptyScope}
-	case empty > 0 && (!c.back || empty == len(c.Sync)): // a place that was added since must not bar the way back
-		return &verdict.Verdict{Kind: verdict.Empty, Flaw: verdict.EmptySync}
+	case empty != nil && (!c.back || len(empty) == len(c.Sync)): // a place that was added since must not bar the way back
+		return &verdict.Verdict{Kind: verdict.Empty, Flaw: verdict.EmptySync, Path: empty[0]}
 	}
 	return nil
 }

@@ -21,6 +21,7 @@ func (p *process) planSync(c *candidate, places syncplan.Places) (_ syncplan.Sur
 	job.Places, job.Want = places, syncplan.Release{Tree: c.tree, Places: c.Sync}
 	job.SaveAs = syncplan.SaveID(st.LastSeq.Next(p.now()))
 	job.Undo = st.InProgress != nil && st.InProgress.Phase == PhaseRollback
+	job.Resumed = st.InProgress != nil && st.InProgress.Syncing
 	job.Restore = c.back && c.Edits != 0
 	if !c.back {
 		job.Scope = c.Scope
@@ -125,6 +126,6 @@ func (st *State) syncAgain(now time.Time) {
 	if pr.SyncCuts == 0 {
 		pr.Notes = message.Lines(pr.Notes, message.SyncCutOff)
 	}
-	pr.Running, pr.Started = false, now
+	pr.Running, pr.Syncing, pr.Started = false, true, now
 	pr.SyncCuts++
 }

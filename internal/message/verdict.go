@@ -49,7 +49,7 @@ func (w Writer) explain(v *verdict.Verdict) (what, detail, way spool.HTML) {
 	case verdict.Empty:
 		key := "repo.paths"
 		if v.Flaw == verdict.EmptySync {
-			key = "sync.from"
+			key = "sync.from = \"" + v.Path + "\""
 		}
 		return "refused a commit that has no file for this host",
 			format("No file matches %s, and an empty tree is not applied.", Mono(key)),

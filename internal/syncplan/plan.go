@@ -2,6 +2,7 @@ package syncplan
 
 import (
 	"slices"
+	"strings"
 
 	"pullgate/internal/pattern"
 	"pullgate/internal/plain"
@@ -25,8 +26,11 @@ type Job struct {
 	Restore bool
 	// Undo is the going back that ends an apply. It leaves alone what it may not
 	// touch, as the rest must still go back, and is never undone itself.
-	Undo   bool
-	SaveAs SaveID
+	Undo bool
+	// Resumed is a sync that was cut off. What it had copied and named then, it
+	// does not again.
+	Resumed bool
+	SaveAs  SaveID
 }
 
 // Survey is a plan, and what making it found.
@@ -67,6 +71,9 @@ func Make(job Job, inspect func([]Query) ([]Found, error)) (Survey, error) {
 		p.decide(s, found[i])
 	}
 	p.Drift = newDrift(p.Differences)
+	if job.Resumed {
+		p.Restored = nil
+	}
 	p.carry()
 	p.sweep(spots)
 	return p.Survey, nil
@@ -102,6 +109,9 @@ func (p *planner) decide(s *spot, found Found) {
 	}
 
 	how := p.drifted(s, found)
+	if p.Resumed && p.hasCopy(s, found) {
+		how = ""
+	}
 	if steps != nil {
 		*steps = append(*steps, step)
 		p.noteChange(s, found, how)
@@ -112,6 +122,11 @@ func (p *planner) decide(s *spot, found Found) {
 	if s.dir {
 		p.decideDir(s, found)
 	}
+}
+
+func (p *planner) hasCopy(s *spot, found Found) bool {
+	i, ok := slices.BinarySearchFunc(p.Saved, s.Path, func(c Copy, path string) int { return strings.Compare(c.Path, path) })
+	return ok && p.Saved[i].Same(found)
 }
 
 func (p *planner) wroteFile(s *spot) bool { return s.applied.Entry != nil || len(s.failed) > 0 }

@@ -189,7 +189,11 @@ func (f watchedFiles) Sync(plan syncplan.Plan) (late []string, err error) {
 	if f.account.before == nil {
 		f.account.before, f.account.byHand = before, f.p.planned
 	}
-	defer func() { m.noEditLost(before, plan, byHand == w.byHand, f.p.planned == w.byHand) }() // also in a crash
+	defer func() { // also in a crash
+		if byHand == w.byHand { // else the edit may be gone by another hand
+			m.noEditLost(f.p, before)
+		}
+	}()
 	late, err = f.Files.Sync(plan)
 	m.reach("an edit during the sync", len(late) > 0)
 	for _, at := range late {
@@ -213,16 +217,17 @@ func (f watchedFiles) Sync(plan syncplan.Plan) (late []string, err error) {
 }
 
 // noEditLost wants a copy of each edit that is gone, and the owner warned of it.
-func (m *model) noEditLost(before map[string]fake.Copy, plan syncplan.Plan, quietSync, quietSincePlan bool) {
+func (m *model) noEditLost(p *process, before map[string]fake.Copy) {
 	w, a := m.w, m.attempt
 	for at, was := range before {
-		if !edited(was.File) || w.Files.At[at] == was.File || !quietSync {
+		if !edited(was.File) || w.Files.At[at] == was.File {
 			continue
 		}
-		w.require(w.Files.Saves[plan.SaveAs][at].File == was.File, "the edit of %s is overwritten with no copy", at)
+		copied := slices.ContainsFunc(slices.Collect(maps.Values(w.Files.Saves)), func(set map[string]fake.Copy) bool { return set[at].File == was.File })
+		w.require(copied, "the edit of %s is overwritten with no copy", at)
 		m.reached["an edit overwritten"] = true
 		_, warning, _ := strings.Cut(a.text, "edited on the host")
-		w.require(a.rollingBack || a.text == "" || a.syncCuts > 0 || !quietSincePlan || strings.Contains(warning, ">"+a.rules.Sync.Name(at)+"<"),
+		w.require(a.rollingBack || a.text == "" || a.syncCuts > 0 || p.planned != w.byHand || strings.Contains(warning, ">"+a.rules.Sync.Name(at)+"<"),
 			"the question did not show the edit of %s", at)
 	}
 }

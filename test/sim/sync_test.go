@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 	"time"
 
@@ -78,6 +79,8 @@ func TestACutOffSyncIsFinishedWithoutAPause(t *testing.T) {
 		s.wantRan(apply(b))
 		wantEqual(s, "the pause", s.Store.Pause, "")
 		s.wantTold(1, "began it again", "edited on the host (1)")
+		wantEqual(s, "the notes on the edit", strings.Count(s.bot.Transcript(), "were first copied"), 1)
+		wantEqual(s, "the sets of copies", len(s.Files.Saves), 1)
 	}
 }
 
@@ -158,7 +161,7 @@ func TestAPlaceThatWasAddedSinceDoesNotBarTheWayBack(t *testing.T) {
 	s := newScene(t, synced)
 	s.configure("a second place", func(r *gate.Rules) { r.Sync = append(r.Sync, syncplan.Place{To: "/etc/key", From: "keys/key"}) })
 	s.tick()
-	s.wantTold(1, "sync.from")
+	s.wantTold(1, `sync.from = "keys/key"`)
 	s.ship(good, "keys/key")
 	wantEqual(s, "whether the state lists the places", bytes.Contains(s.Store.Data, []byte(`"sync":[{"to":"/srv/app"`)), true)
 	s.goBack(repo.SHA{}, s.base)
