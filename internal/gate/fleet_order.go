@@ -17,7 +17,13 @@ import (
 // through the whole gate, and apply judges it once more.
 
 // ordered is the release that a target stands for on this host.
-func (r *Rules) ordered(t fleet.Target) Release { return r.release(t.Commit) }
+func (r *Rules) ordered(t fleet.Target) Release {
+	release := r.release(t.Commit)
+	if r.Tags.On() {
+		release.Tag.Name = t.Tag
+	}
+	return release
+}
 
 // errAhead is an order that would take the host back, and is no rollback.
 var errAhead = errors.New("the host is past the ordered commit")
@@ -35,13 +41,16 @@ func (p *process) considerOrder(look fleet.Look) error {
 		c, err = p.judgeWayBack(target)
 	} else {
 		tip, fetchErr := p.fetchOrdered(target)
-		if fetchErr != nil {
+		if unsaved(fetchErr) || p.rules == nil || p.st.Member == nil {
 			return fetchErr
 		}
 		// The lock was away, and time has passed.
 		p.followOrder()
 		if m := p.st.Member; m.Target.Move != target.Move || m.Answer(p.facts()).State != fleet.Pending {
 			return nil
+		}
+		if fetchErr != nil {
+			return p.declineOrder(fetchErr)
 		}
 		c, err = p.judgeOrder(target, tip)
 	}
@@ -83,13 +92,18 @@ func (p *process) fetchOrdered(target fleet.Target) (tip repo.SHA, err error) {
 	if p.now().Before(p.st.Link.at()) {
 		return tip, fetchError{errors.New(p.st.Link.Cause)}
 	}
+	if p.rules.Tags.On() {
+		return target.Commit, p.fetchOrderedTag(target)
+	}
 	return p.fetch(target.Commit)
 }
 
 // judgeOrder is judge for a commit that need not be the tip.
 func (p *process) judgeOrder(target fleet.Target, tip repo.SHA) (*candidate, error) {
-	st, m, release := p.st, p.st.Member, p.rules.ordered(target)
-	if err := p.placeOrder(release.SHA, tip); err != nil {
+	st, m, release := p.st, p.st.Member, p.rules.release(target.Commit)
+	if p.rules.Tags.On() {
+		release = st.release(target.Commit, p.rules)
+	} else if err := p.placeOrder(release.SHA, tip); err != nil {
 		return nil, err
 	}
 	st.Tip = release.SHA

@@ -49,7 +49,9 @@ func (p *process) beginRollout(touched map[fleet.Host]bool) error {
 	return p.commit()
 }
 
-func (r Release) terms(by []string) fleet.Terms { return fleet.Terms{By: by, Scope: r.Scope} }
+func (r Release) terms(by []string) fleet.Terms {
+	return fleet.Terms{By: by, Scope: r.Scope, Tag: r.Tag.Name}
+}
 
 // rollBack orders the fleet back to the rollout's release. That is the lead's
 // applied commit at once, so that no later question takes the undone one as seen.

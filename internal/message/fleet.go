@@ -25,6 +25,8 @@ const (
 	NotOnBranch       = "The commit is not on the branch that this host follows."
 	NoRollbackAllowed = "Its config does not set fleet.allow_rollback."
 	BringsBackUndone  = "It brings back a change that was undone on this host, and auto mode asked nobody."
+	NoSuchTag         = "The order names no tag that this host's repo.tags takes and its server has."
+	TagElsewhere      = "On this host's server the tag names another commit, or has moved."
 	NeverRan          = "It is not among the last commits that this host ran."
 )
 
