@@ -34,6 +34,7 @@ from_conda() {
 }
 from_conda cosign cosign
 from_conda sops go-sops
+from_conda gitea gitea
 
 [ "${1:-}" = --install ] && exit
 # The cache does not see what a test builds or starts, so it could pass a stale result.

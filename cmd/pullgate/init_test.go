@@ -30,7 +30,7 @@ func TestTheInstallPageAndTheManPageAreComplete(t *testing.T) {
 		verbs = append(verbs, c.name)
 	}
 	slices.Sort(verbs)
-	if got := listed("packaging/pullgate.8", `\.TP\n\.B[IR]? ([a-z]+)`); !slices.Equal(got, verbs) {
+	if got := listed("packaging/pullgate.8", `\.TP\n\.B[IR]? ([a-z-]+)`); !slices.Equal(got, verbs) {
 		t.Errorf("the man page lists the commands %q, and pullgate has %q", got, verbs)
 	}
 }

@@ -28,7 +28,7 @@ func (c *Instance) commandsSection() section {
 func (c *Instance) checkCommands() {
 	r := &c.Rules
 	r.Recipe.Env = c.parseEnv(c.Env)
-	if r.Recipe.Apply == nil && c.places[0].To == "" && !c.refused["sync.to"] {
+	if r.Recipe.Apply == nil && c.places[0].To == "" && !c.refused["sync.to"] && c.Fleet.Members.Path == "" {
 		c.missing("commands.apply", "is missing", `set it under [commands], such as apply = ["/usr/local/sbin/install-config"], or set sync.to`)
 	}
 	if r.Recipe.Health != nil || c.refused["commands.health"] {

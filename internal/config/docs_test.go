@@ -13,7 +13,7 @@ func row(k key) string {
 	switch {
 	case k.required && k.def.isZero():
 		def = "required"
-	case k.def.isZero() && (k.typ == typeText || k.typ == typeList || k.typ == typeCommand || k.typ == typePeople):
+	case k.def.isZero() && (k.typ == typeText || k.typ == typeList || k.typ == typeCommand || k.typ == typePeople || k.typ == typeWaves):
 		def = "unset"
 	}
 	switch {

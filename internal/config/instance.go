@@ -23,6 +23,7 @@ type Instance struct {
 	Profile string
 	Rules   gate.Rules
 	Repo    Repo
+	Fleet   Fleet
 
 	MaxFetchBytes int64
 	MaxStoreBytes int64
@@ -77,6 +78,7 @@ func (c *Instance) sections() []section {
 		c.scheduleSection(),
 		c.limitsSection(),
 		c.listenerSection(),
+		c.fleetSection(),
 	}
 }
 
@@ -183,6 +185,6 @@ func (c *Instance) digest() digest.Sum {
 	h := sha256.New()
 	fmt.Fprintf(h, "%x\npolicy %s\nenv %x\nssh %s\npgp %s\n", lines, c.Rules.Policy, slices.Sorted(slices.Values(c.Rules.Recipe.Env)),
 		digest.Of(c.AllowedSigners.Data), digest.Of(c.PGPKeys.Data))
-	fmt.Fprint(h, c.teamLine())
+	fmt.Fprint(h, c.teamLine(), c.fleetLine())
 	return digest.Sum(h.Sum(nil))
 }

@@ -87,6 +87,7 @@ max_failed_tries = 2
 max_files = 1_000
 max_tree_bytes = 2000
 max_fetch_bytes = 3000
+max_store_bytes = 4000
 fetch_timeout = "90s"
 allow_older = true
 refuse_symlinks = true
@@ -107,7 +108,7 @@ func fullIn(t testing.TB) (text, dir string) {
 
 func exported(c *Instance) Instance {
 	out := *c
-	out.Env, out.settled, out.Rules.Digest = File{}, settled{}, digest.Sum{}
+	out.Env, out.settled, out.Rules.Digest, out.places = File{}, settled{}, digest.Sum{}, nil
 	return out
 }
 
@@ -132,7 +133,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 		},
 		Repo: Repo{URL: url, Branch: "prod", DeployKey: "/etc/pullgate/web.key", KnownHosts: "/etc/pullgate/web.known_hosts",
 			TokenFile: "/etc/pullgate/web.token", Username: "deploy", CAFile: "/etc/pullgate/ca.pem", AllowHTTPS: true},
-		MaxFetchBytes: 3000, FetchTimeout: 90 * time.Second, CheckUser: "nobody", CheckNetwork: true, ListenerUser: "daemon",
+		MaxFetchBytes: 3000, MaxStoreBytes: 4000, FetchTimeout: 90 * time.Second, CheckUser: "nobody", CheckNetwork: true, ListenerUser: "daemon",
 		AllowedSigners: File{dir + "/signers", []byte("ssh keys")}, PGPKeys: File{dir + "/pgp", []byte("pgp keys")},
 		Secrets: Sources{true, true},
 	}
@@ -141,7 +142,8 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 	}
 	for _, of := range []any{c.Rules, c.Rules.Recipe} {
 		for field, v := range reflect.ValueOf(of).Fields() {
-			if v.IsZero() && field.Name != "Policy" {
+			// A fleet and tags rule out other keys, and have tests of their own.
+			if v.IsZero() && !slices.Contains([]string{"Policy", "Fleet", "Tags"}, field.Name) {
 				t.Errorf("no key fills %s", field.Name)
 			}
 		}

@@ -61,6 +61,7 @@ const (
 	typeDuration typ = "duration"
 	typeList     typ = "list"
 	typeCommand  typ = "command"
+	typeWaves    typ = "list of lists"
 	typePeople   typ = "section"
 )
 
@@ -191,6 +192,9 @@ func (f field) parse(raw any) (v value, bad *mistake) {
 			return parsePeople(raw)
 		}
 	case []any:
+		if f.typ == typeWaves {
+			return parseWaves(raw)
+		}
 		if f.typ == typeList || f.typ == typeCommand {
 			return f.parseList(raw)
 		}
@@ -284,6 +288,7 @@ var examples = map[typ]string{
 	typeSize:     `a whole number of bytes, or a number and a unit in quotes, such as "512MiB" or "1GB"`,
 	typeDuration: `a number and a unit (d, h, m, s or ms) in quotes, such as "90s", "1h30m" or "7d"`,
 	typeList:     `a list of strings, such as ["a", "b"]`,
+	typeWaves:    wavesExample,
 	typePeople:   peopleExample,
 	typeCommand:  `the program and each argument as a string of a list, such as ["/usr/bin/make", "install"]; no shell reads it`,
 }
@@ -300,6 +305,8 @@ func (f field) format(v value) string {
 		return quote(formatDuration(time.Duration(v.num)))
 	case typeText:
 		return quote(v.text)
+	case typeWaves:
+		return "[" + strings.Join(v.list, ", ") + "]"
 	case typePeople: // in JSON alone
 		return "{" + strings.Join(v.list, ", ") + "}"
 	}

@@ -306,7 +306,7 @@ func TestNoAcceptedListenerIsLooserThanItsPolicy(t *testing.T) {
 
 func TestEveryKeyHasABound(t *testing.T) {
 	suits := map[kind][]typ{
-		allowed: {typeText, typeNumber, typeFlag, typeCommand}, patterns: {typeText},
+		allowed: {typeText, typeNumber, typeFlag, typeCommand, typeWaves}, patterns: {typeText},
 		ceiling: {typeNumber, typeSize, typeDuration, typeFlag}, floor: {typeNumber, typeDuration, typeFlag},
 		entries: {typeList, typePeople}, added: {typeList}, hours: {typeList},
 	}
@@ -320,6 +320,8 @@ func TestEveryKeyHasABound(t *testing.T) {
 			}
 		}
 	}
-	check(new(Instance).keys(), instanceModels(new(Instance), ""))
+	models := instanceModels(new(Instance), "")
+	maps.Copy(models, fleetModels(new(Instance), ""))
+	check(new(Instance).keys(), models)
 	check(new(Listener).keys(), listenerModels(new(Listener)))
 }

@@ -13,6 +13,7 @@ import (
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
 	"pullgate/internal/host"
+	"pullgate/internal/instance"
 	"pullgate/internal/message"
 	"pullgate/internal/problem"
 	"pullgate/internal/prompt"
@@ -23,6 +24,7 @@ import (
 // Options are the demo's flags.
 type Options struct {
 	Yes          bool   // every question is answered with Apply
+	Fleet        bool   // five hosts in place of one
 	Repo, Branch string // the user's own; without them, a sample
 	Caller       string // who answers
 }
@@ -35,9 +37,12 @@ func Run(ctx context.Context, term *prompt.Terminal, o Options) error {
 		return problem.New("the scratch folder", err.Error(), "set TMPDIR to a directory that you can write")
 	}
 	d := &demo{Options: o, Terminal: term, ctx: ctx, dir: dir}
-	if o.Repo == "" {
+	switch {
+	case o.Fleet:
+		err = d.fleetTour()
+	case o.Repo == "":
 		err = d.tour()
-	} else {
+	default:
 		err = byFlags(d.ownRepo(o.Repo, o.Branch))
 	}
 	err = errors.Join(err, os.RemoveAll(dir))
@@ -60,22 +65,41 @@ func (d *demo) path(name string) string { return filepath.Join(d.dir, name) }
 
 func (d *demo) step(title string) { d.Say("\n== %s", title) }
 
-// open makes the instance. It copies each commit to the folder "live".
-func (d *demo) open(url, branch, commands string) error {
+// open makes the one instance. It copies each commit to the folder "live".
+func (d *demo) open(url, branch, sections string) error {
+	world, err := d.instance("demo", fmt.Sprintf("on_failure = \"rollback\"\nsync.to = %q\n", d.path("live")), url, branch, sections)
+	d.chatOn(world)
+	return err
+}
+
+// instance writes a config: the keys of top, the repo, and further sections.
+func (d *demo) instance(name instance.Name, top, url, branch, sections string) (gate.World, error) {
 	dirs := config.Dirs{Config: d.dir, State: d.path("state"), Spool: d.path("spool")}
-	text := fmt.Sprintf("on_failure = \"rollback\"\n[repo]\nurl = %q\nbranch = %q\n[sync]\nto = %q\n[listener]\nenabled = false\n%s",
-		url, branch, d.path("live"), commands)
-	h := host.Open(d.ctx, dirs, "demo")
+	text := fmt.Sprintf("%s[repo]\nurl = %q\nbranch = %q\n[listener]\nenabled = false\n%s", top, url, branch, sections)
+	h := host.Open(d.ctx, dirs, name)
 	h.AnyOwner = true
-	d.world = h.World()
-	d.world.Spool = terminalChat{d.world.Spool, d.Terminal}
-	load := d.world.Config
+	return h.World(), os.WriteFile(dirs.ConfigOf(name), []byte(text), 0o600)
+}
+
+// chatOn makes w the instance that asks, with the terminal for its chat.
+func (d *demo) chatOn(w gate.World) {
+	d.world = w
+	d.world.Spool = terminalChat{w.Spool, d.Terminal}
 	d.world.Config = func() (gate.Rules, error) {
-		rules, err := load()
+		rules, err := w.Config()
 		rules.Chat = true
 		return rules, err
 	}
-	return os.WriteFile(dirs.ConfigOf("demo"), []byte(text), 0o600)
+}
+
+// applyOrRollBack takes a clean rollback for success: the failure is the point.
+func applyOrRollBack(w gate.World) error {
+	failure := gate.Apply(w)
+	s, err := gate.ReadStatus(w, false)
+	if err == nil && (s.InProgress != nil || s.Held != nil || s.Fault != nil) {
+		return failure
+	}
+	return err
 }
 
 // terminalChat prints what the listener would post.

@@ -23,23 +23,25 @@ report_output = true
 paths = ["*.conf"]
 `
 
+// push moves the sample repo's branch to a new commit.
+func (d *demo) push(parent repo.SHA, subject, port string) (repo.SHA, error) {
+	return gitstore.WriteCommit(d.path("sample.git"), "main", gitstore.Sample{
+		Parent: parent, Author: "pullgate demo", Message: subject, Time: time.Now(),
+		Files: map[string]gitstore.SampleFile{
+			"site.conf":      {Data: []byte("port " + port + "\n")},
+			"www/index.html": {Data: []byte("<h1>Hello</h1>\n")},
+		}})
+}
+
 // tour takes three pushes to a sample repo through the gate.
 func (d *demo) tour() error {
-	push := func(parent repo.SHA, subject, port string) (repo.SHA, error) {
-		return gitstore.WriteCommit(d.path("sample.git"), "main", gitstore.Sample{
-			Parent: parent, Author: "pullgate demo", Message: subject, Time: time.Now(),
-			Files: map[string]gitstore.SampleFile{
-				"site.conf":      {Data: []byte("port " + port + "\n")},
-				"www/index.html": {Data: []byte("<h1>Hello</h1>\n")},
-			}})
-	}
 	if err := d.open(d.path("sample.git"), "main", demoCommands); err != nil {
 		return err
 	}
 	d.Say("This is the real gate, in the scratch folder %s.\nLines that start with | would reach you on Telegram.", d.dir)
 
 	d.step("1. Someone pushes a commit. The host fetches it, and asks you.")
-	good, err := push(repo.SHA{}, "Serve the site on port 8080", "8080")
+	good, err := d.push(repo.SHA{}, "Serve the site on port 8080", "8080")
 	if err != nil {
 		return err
 	}
@@ -58,19 +60,15 @@ func (d *demo) tour() error {
 	}
 
 	d.step("2. The next commit is bad: it will fail the host's health check.")
-	if _, err := push(good, "Move the site to port 80800", "80800"); err != nil {
+	if _, err := d.push(good, "Move the site to port 80800", "80800"); err != nil {
 		return err
 	}
 	approved, err = d.ask()
 	if err != nil {
 		return err
 	} else if approved {
-		// The failure is the point; anything short of a clean rollback is not.
-		failure := gate.Apply(d.world)
-		if s, err := gate.ReadStatus(d.world, false); err != nil {
+		if err := applyOrRollBack(d.world); err != nil {
 			return err
-		} else if s.InProgress != nil || s.Held != nil {
-			return failure
 		}
 	}
 	if err := d.showSite(); err != nil {
@@ -78,7 +76,7 @@ func (d *demo) tour() error {
 	}
 
 	d.step("3. Someone force-pushes another history. The host does not even ask.")
-	if _, err := push(repo.SHA{}, "Rewrite history", "31337"); err != nil {
+	if _, err := d.push(repo.SHA{}, "Rewrite history", "31337"); err != nil {
 		return err
 	}
 	if err := gate.Run(d.world); err != nil {

@@ -55,6 +55,7 @@ func (h *Host) World() gate.World {
 		Name: h.name, Config: h.configure, ConfigPath: h.dirs.ConfigOf(h.name), Log: h.Log,
 		Clock: clock{h.ctx}, Store: store{h}, Spool: spoolDir{h},
 		Repo: &h.repo, Signatures: &h.repo, Tags: &h.repo, Runner: runner{h}, Files: h.files(),
+		Board: fleetSide{h}, Keys: fleetSide{h},
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"pullgate/internal/board"
 	"pullgate/internal/config"
 	"pullgate/internal/instance"
 	"pullgate/internal/managed"
@@ -19,8 +20,9 @@ import (
 // checked is an accepted config, with what its names stand for on this host.
 type checked struct {
 	*config.Instance
-	keys     signature.Keys
-	listener safefs.Owner
+	keys      signature.Keys
+	fleetKeys board.Keys
+	listener  safefs.Owner
 	// readers is the group that may read the trees; -1 for none but our own.
 	readers int
 }
@@ -57,6 +59,7 @@ func (h *Host) check(cfg *config.Instance) (_ *checked, err error) {
 	note(err)
 
 	problems = append(problems, resolveOwners(cfg.Rules.Sync)...)
+	problems = append(problems, c.checkFleet()...)
 	if cfg.Rules.Chat {
 		c.listener, err = lookupListener(cfg.ListenerUser, cfg.Name)
 		note(err)

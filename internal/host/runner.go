@@ -34,7 +34,8 @@ func (r runner) Run(c command.Spec) command.Result {
 	box := sandbox.Runner{Trees: r.inState(treesDir), StateRoot: r.dirs.State, Log: r.log, Output: r.Output}
 	if cfg := r.good; cfg != nil {
 		box.User, box.Network, box.Required = cfg.CheckUser, cfg.CheckNetwork, cfg.ConfinedChecks
-		box.Hide = []string{r.dirs.Spool, cfg.Repo.DeployKey, cfg.Repo.TokenFile, cfg.Env.Path}
+		box.Hide = []string{r.dirs.Spool, cfg.Repo.DeployKey, cfg.Repo.TokenFile, cfg.Env.Path,
+			cfg.Fleet.BoardKey, cfg.Fleet.BoardTokenFile, cfg.Fleet.SigningKey}
 	} else if c.Role.Confined() {
 		return command.Result{Outcome: command.NotStarted, Detail: errNoConfig.Error()}
 	}
