@@ -179,7 +179,7 @@ func (p *process) begin() error {
 
 	st.begin(p.rules, p.now())
 	p.beginSync(st.InProgress, j)
-	st.InProgress.Summary = message.Summary(j.changed, a.name())
+	st.InProgress.Summary = message.Summary(j.changed-a.Renames, a.name())
 	if err := p.commitRunning(); err != nil {
 		st.abandon(err, p.now())
 		return errors.Join(err, p.finish())

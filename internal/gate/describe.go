@@ -42,7 +42,7 @@ func (p *process) question(c *candidate, how review.Settings) (q Question, shown
 		KeepWithin: r.Recipe.KeepWithin, NoWindow: r.Recipe.KeepWithin > 0 && !st.canRevert(&q),
 		NamesOnly: r.Show == ShowNames, Terminal: !r.Chat, Tally: st.tally(&q), DiffURL: r.DiffURL,
 	}
-	q.Incomplete = shown.Incomplete()
+	q.Renames, q.Incomplete = len(c.changes)-len(facts.Changes), shown.Incomplete()
 	return q, shown, nil
 }
 

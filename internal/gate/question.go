@@ -35,6 +35,8 @@ type Question struct {
 	// later tip with the same files.
 	Content digest.Sum `json:"content,omitzero"`
 	Covers  repo.SHA   `json:"covers,omitzero"`
+	// Renames is how many pairs of changed paths were shown as one file.
+	Renames int `json:"renames,omitempty"`
 	// Incomplete is the warnings that the report repeats.
 	Incomplete spool.HTML `json:"incomplete,omitempty"`
 	// Ballot has the votes, if it takes several. KeepsHours says that one of them

@@ -109,7 +109,7 @@ func Mark(kind verdict.Kind) string {
 		verdict.Skipped:     "was skipped",
 		verdict.Expired:     "was not answered before its question expired",
 		verdict.NotForward:  "was refused, as it is not a descendant of the applied commit",
-		verdict.BadTree:     "was refused for its size or for a bad path",
+		verdict.BadTree:     "was refused for its size or for one of its files",
 		verdict.Empty:       "has no file for this host",
 		verdict.Unsigned:    "has no good signature",
 		verdict.CheckFailed: "failed its check",

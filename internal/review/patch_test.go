@@ -202,7 +202,7 @@ func TestAFoldedDiffShowsCarriageReturns(t *testing.T) {
 }
 
 func TestWhatTelegramWouldDropOrChangeIsSpelledOut(t *testing.T) {
-	for _, odd := range []rune("\u030a\u0333\u033f\u2028\u202e\u200e\x01\f\r\u00a0") {
+	for _, odd := range "\u030a\u0333\u033f\u2028\u202e\u200e\x01\f\r\u00a0" {
 		r := newRig(t, withPatch)
 		r.Repo.PushCommit(fake.Commit{Subject: "Deny admin\u0333", Files: fake.Tree{"a\u030a" + string(odd): fake.Text("\tdeny admin" + string(odd) + ";\n")}})
 		q := r.run()

@@ -28,7 +28,7 @@ func TestAMovedFileShowsOnlyWhatChangedInIt(t *testing.T) {
 		"• gone (deleted +0 -1)", "• other (added +1 -0)")
 	r.shows(q, "rename from old/site\nrename to new/site\n", "+allow all")
 	r.omits(q, "site_1 ")
-	r.tap(q)
+	r.says(r.tap(q), "5 files changed")
 	if got := r.Runner.Ran[1].Changed; len(got) != 8 || !slices.Contains(got, "old/site") {
 		t.Fatalf("apply was told of %q; want both sides of each rename", got)
 	}
