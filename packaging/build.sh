@@ -25,7 +25,8 @@ done
 if [ -z "${VERSION:-}" ]; then
 	described=$(git -C "$src" describe --tags --match 'v[0-9]*' --always --dirty)
 	case $described in
-	v*) VERSION=$(echo "${described#v}" | tr - +) ;;
+	# dpkg sorts 1.0.0~rc1 before 1.0.0, and 1.0.0+3+gabc after it.
+	v*) VERSION=$(echo "${described#v}" | sed -E 's/-dirty$/+dirty/; s/-([0-9]+)-(g[0-9a-f]+)(\+dirty)?$/+\1+\2\3/; s/^([0-9.]+)-/\1~/; s/-/./g') ;;
 	*) VERSION=0.0.0+$(git -C "$src" rev-list --count HEAD)+g$(echo "$described" | tr - +) ;;
 	esac
 fi
@@ -51,8 +52,9 @@ for arch; do
 	stage=$work/$name
 	mkdir -p "$stage/systemd"
 
+	# Not inlining our own code, and packing functions closer, saves 0.5 MB.
 	CGO_ENABLED=0 GOOS=linux GOARCH=$goarch GOARM=7 GOAMD64=v1 GOARM64=v8.0 GOFLAGS='' \
-		go -C "$src" build -trimpath -buildvcs=false -ldflags "-s -w -X main.version=$VERSION" -o "$stage/pullgate" ./cmd/pullgate
+		go -C "$src" build -trimpath -buildvcs=false -gcflags 'pullgate/...=-l' -ldflags "-s -w -funcalign=8 -X main.version=$VERSION" -o "$stage/pullgate" ./cmd/pullgate
 	install -m 644 "$src"/systemd/pullgate-* "$src/systemd/sysusers.conf" "$stage/systemd"
 	install -m 644 "$src/packaging/pullgate.8" "$stage"
 	tar -C "$work" -cf "$work/archive" --format=ustar --sort=name --mtime="@$SOURCE_DATE_EPOCH" \

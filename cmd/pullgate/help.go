@@ -73,7 +73,7 @@ func (cmd subcommand) manual() string {
 	flags, _ := cmd.flags()
 	flags.VisitAll(func(f *flag.Flag) {
 		value, usage := flag.UnquoteUsage(f)
-		if value != "" && f.DefValue != "" && f.DefValue != "0" {
+		if value != "" && f.DefValue != "" && f.DefValue != "0" && f.DefValue != "0s" {
 			usage += " (default " + f.DefValue + ")"
 		}
 		fmt.Fprintf(table, "%s  --%s\t%s\n", gap, strings.TrimSpace(f.Name+" "+value), usage)

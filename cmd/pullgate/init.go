@@ -24,6 +24,7 @@ A second instance joins the listener of the first.`,
 			flags.StringVar(&o.Apply, "apply", "", "run `COMMAND` after a tap: plain words, or a list as in the config")
 			flags.StringVar(&o.BotTokenFile, "bot-token-file", "", "copy the bot token from `FILE`")
 			flags.BoolVar(&o.NoTelegram, "no-telegram", false, "use no bot: questions go to the log, answers come from the terminal")
+			flags.DurationVar(&o.Every, "every", 0, "fetch every `DURATION`, such as 30m, not every minute")
 			flags.DurationVar(&o.Wait, "wait", 15*time.Minute, "wait up to `DURATION` for the repo to take the deploy key")
 			flags.BoolVar(&o.DryRun, "dry-run", false, "list the steps, and change nothing")
 			return func(c *console, args []string) (err error) {

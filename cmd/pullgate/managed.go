@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"strings"
@@ -208,6 +209,12 @@ func checkPolicy(c *console, dirs config.Dirs, file string) (err error) {
 	}
 	if err == nil && len(configs) == 0 {
 		c.printf("There are no configs in %s to try.\n", plain.Clean(dirs.Config))
+	}
+	closed := p.CheckReadable(dirs)
+	if file == "" {
+		return errors.Join(err, closed)
+	} else if closed != nil {
+		c.printf("\nInstall the files with mode 0644, in a directory with 0755: with the modes that they have here, the listener could not read them.\n")
 	}
 	return err
 }

@@ -18,7 +18,7 @@ func planCommand() subcommand {
 nothing. What diff.hide names stays hidden here too. Piped, the diff is exact,
 and "git apply" takes it.`,
 		bind: func(flags *flag.FlagSet) action {
-			return onInstance(flags, fetching(func(c *console, in opened, _ []string) error {
+			return onInstance(flags, checking(fetching(func(c *console, in opened, _ []string) error {
 				preview, err := gate.Plan(in.World)
 				if err != nil {
 					return err
@@ -32,7 +32,7 @@ and "git apply" takes it.`,
 					c.printf("\nLeft out of the diff:\n  %s\n", strings.Join(preview.Omitted, "\n  "))
 				}
 				return nil
-			}))
+			})))
 		}}
 }
 

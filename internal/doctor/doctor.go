@@ -56,6 +56,8 @@ type doctor struct {
 	dirs config.Dirs
 	// installed is false for a trial in other directories, which has no units.
 	installed bool
+	// listenerAs is the listener's user, as whom alone the token can be tried.
+	listenerAs string
 }
 
 func newDoctor(ctx context.Context, dirs config.Dirs) *doctor {
@@ -82,8 +84,9 @@ func Examine(ctx context.Context, dirs config.Dirs, only instance.Name) (Report,
 	if d.installed {
 		d.program()
 	}
-	_, err = managed.Load(dirs)
+	policy, err := managed.Load(dirs)
 	d.note("", CheckConfig, err)
+	d.note("", CheckOwnership, policy.CheckReadable(dirs))
 
 	var chatting []*config.Instance
 	for _, name := range d.Instances {

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -15,11 +16,12 @@ import (
 
 // listener checks it for the instances that use it, of all that the host has.
 func (d *doctor) listener(chatting []*config.Instance, all []instance.Name) {
-	user := ""
+	user := chatting[0].ListenerUser
 	if d.installed {
 		d.units("", []string{systemd.Listener})
-		u, _ := service.Show(d.ctx, systemd.Listener) // units has named a failure
-		user = u.User
+		if u, _ := service.Show(d.ctx, systemd.Listener); u.Load == "loaded" { // else units has named the problem
+			user = cmp.Or(u.User, "root")
+		}
 	}
 	cfg, err := managed.LoadListener(d.dirs.Listener())
 	if err != nil {
@@ -30,7 +32,11 @@ func (d *doctor) listener(chatting []*config.Instance, all []instance.Name) {
 		if !slices.Contains(cfg.Instances, in.Name) {
 			d.problem(in.Name, CheckConfig, cfg.Path+": instances", fmt.Sprintf("lacks %s, so its messages go nowhere", in.Name), "pullgate init "+string(in.Name))
 		}
-		if user != "" && in.ListenerUser != user {
+		if in.ListenerUser == "root" {
+			d.advise(in.Name, CheckUsers, in.Path+": listener.user", "is root, so whoever breaks into the listener has the whole host",
+				"take the key out, and run the listener as the user pullgate")
+		}
+		if in.ListenerUser != user {
 			d.problem(in.Name, CheckUsers, in.Path+": listener.user", fmt.Sprintf("is %s, but the listener runs as %s", in.ListenerUser, user),
 				"set it to that, or change User= with: systemctl edit "+systemd.Listener)
 		}
@@ -43,9 +49,10 @@ func (d *doctor) listener(chatting []*config.Instance, all []instance.Name) {
 	if cfg.SpoolDir != d.dirs.Spool {
 		d.problem("", CheckConfig, cfg.Path+": spool_dir", "is not "+d.dirs.Spool+", which the instances use", "set it to that")
 	}
-	if user != "" && !d.listenerUser(user, cfg.TokenFile) {
+	if !d.listenerUser(user, cfg.TokenFile) {
 		return
 	}
+	d.listenerAs = user
 	credential := ""
 	if cfg.TokenFile == "" {
 		credential = config.BotToken

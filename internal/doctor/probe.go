@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
+	"os/exec"
 	"strings"
 
 	"pullgate/internal/config"
@@ -86,10 +88,16 @@ func (d *doctor) probe(name instance.Name, check Check, unit, credential string)
 }
 
 func (d *doctor) probeAs(name instance.Name, check Check, unit, credential string) (report Report, err error) {
-	if !d.installed {
+	args := strings.Fields(fmt.Sprint("doctor --json --probe ", check, " ", name))
+	var cmd *exec.Cmd
+	switch {
+	case d.installed:
+		cmd, err = service.As(d.ctx, unit, credential, args...)
+	case check == CheckTelegram && os.Geteuid() == 0 && d.listenerAs != "root":
+		cmd, err = service.AsUser(d.ctx, d.listenerAs, os.Environ(), append(args, "--config-dir", d.dirs.Config)...)
+	default:
 		return Probe(d.ctx, d.dirs, name, check)
 	}
-	cmd, err := service.As(d.ctx, unit, credential, strings.Fields(fmt.Sprint("doctor --json --probe ", check, " ", name))...)
 	if err != nil {
 		return report, err
 	}

@@ -112,6 +112,9 @@ func (f *files) open(known verdicts) (*Policy, error) {
 			"ship "+f.bundle.Path+" and "+f.signerFile.Path+" with it")
 	}
 	p := &Policy{Policy: *content, Signature: signature}
+	for _, file := range append([]config.File{f.policy, f.bundle, f.signerFile, f.stamp}, f.anchors...) {
+		p.paths = append(p.paths, file.Path)
+	}
 	if signature == Keyless {
 		p.seal = f.seal()
 	}

@@ -30,6 +30,7 @@ const (
 type Policy struct {
 	config.Policy
 	Signature Signature
+	paths     []string   // of every file that it rests on
 	seal      digest.Sum // of the files that cosign accepted
 }
 

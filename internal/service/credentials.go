@@ -1,6 +1,7 @@
 package service
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"slices"
 	"strings"
 
 	"pullgate/internal/config"
@@ -24,13 +26,44 @@ import (
 // credential, has them already, or can get none.
 func WithCredentials(ctx context.Context, cfg *config.Instance, args []string) (*exec.Cmd, error) {
 	needed := cfg.Credential()
-	inUnit := os.Getppid() == 1 && os.Getenv("INVOCATION_ID") != ""
-	// A trial config of the same name must not send the real secret to its own server.
-	installed := cfg.Path == config.DefaultDirs().ConfigOf(cfg.Name)
-	if needed == "" || os.Getenv("CREDENTIALS_DIRECTORY") != "" || inUnit || !installed || os.Geteuid() != 0 || !HasSystemd() {
+	if needed == "" || !atTerminal(cfg) {
 		return nil, nil
 	}
 	return Transient(ctx, systemd.Run(string(cfg.Name)), needed, args)
+}
+
+// atTerminal reports root's command on an installed instance, outside any unit.
+func atTerminal(cfg *config.Instance) bool {
+	inUnit := os.Getppid() == 1 && os.Getenv("INVOCATION_ID") != "" || os.Getenv("CREDENTIALS_DIRECTORY") != ""
+	// A trial config of the same name must not send the real secret to its own server.
+	installed := cfg.Path == config.DefaultDirs().ConfigOf(cfg.Name)
+	return installed && !inUnit && os.Geteuid() == 0 && HasSystemd()
+}
+
+// Sandboxed is WithCredentials for a command that runs check and summary. The
+// transient unit also has the run unit's sandbox, with its drop-ins.
+func Sandboxed(ctx context.Context, cfg *config.Instance, args []string) (*exec.Cmd, error) {
+	if !atTerminal(cfg) {
+		return nil, nil
+	}
+	unit := systemd.Run(string(cfg.Name))
+	svc, err := askSystemd(ctx, unit)
+	if err != nil {
+		return nil, err
+	}
+	shipped, _ := systemd.Units.ReadFile(systemd.Run("")) // it is embedded
+	var keys []string
+	for line := range strings.Lines(string(shipped[bytes.Index(shipped, []byte("NoNewPrivileges=")):])) {
+		if key, _, ok := strings.Cut(line, "="); ok && line[0] != '#' {
+			keys = append(keys, key)
+		}
+	}
+	sandbox, err := Output(exec.CommandContext(ctx, "systemctl", "show", "--property="+strings.Join(keys, ","), unit))
+	if err != nil {
+		return nil, err
+	}
+	properties, _ := svc.credentials("")
+	return svc.start(ctx, slices.Concat(properties, strings.Split(strings.TrimSpace(string(sandbox)), "\n"), []string{"WorkingDirectory=/"}), args)
 }
 
 // Transient is pullgate with args as a transient unit that has the user, the
@@ -48,6 +81,10 @@ func Transient(ctx context.Context, unit, needed string, args []string) (*exec.C
 	if !supplied {
 		return nil, nil
 	}
+	return svc.start(ctx, properties, args)
+}
+
+func (svc settings) start(ctx context.Context, properties, args []string) (*exec.Cmd, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -56,7 +93,7 @@ func Transient(ctx context.Context, unit, needed string, args []string) (*exec.C
 	line := []string{"--quiet", "--collect", "--wait", "--pty", "--pipe", "--service-type=exec"}
 	if svc.User.Data != "" {
 		line = append(line, "--uid="+svc.User.Data)
-	} else {
+	} else if !slices.Contains(properties, "WorkingDirectory=/") { // a sandbox may hide ours
 		line = append(line, "--same-dir")
 	}
 	for _, p := range properties {
@@ -110,29 +147,29 @@ func askSystemd(ctx context.Context, unit string) (settings, error) {
 
 // credentials restates them as properties for systemd-run, and reports whether the
 // needed one can be among them.
-func (s settings) credentials(needed string) (all []string, supplied bool) {
+func (svc settings) credentials(needed string) (all []string, supplied bool) {
 	add := func(setting, name, value string) {
 		matched, _ := path.Match(name, needed) // only ImportCredential has patterns
 		all, supplied = append(all, setting+"="+name+value), supplied || matched
 	}
-	for _, c := range s.LoadCredential.Data {
+	for _, c := range svc.LoadCredential.Data {
 		add("LoadCredential", c.name, ":"+c.value)
 	}
-	for _, c := range s.LoadCredentialEncrypted.Data {
+	for _, c := range svc.LoadCredentialEncrypted.Data {
 		add("LoadCredentialEncrypted", c.name, ":"+c.value)
 	}
 	// A command line is public, but so is this value: anyone may ask the bus for it.
-	for _, c := range s.SetCredential.Data {
+	for _, c := range svc.SetCredential.Data {
 		var escaped strings.Builder
 		for _, b := range c.value {
 			fmt.Fprintf(&escaped, `\x%02x`, b)
 		}
 		add("SetCredential", c.name, ":"+escaped.String())
 	}
-	for _, c := range s.SetCredentialEncrypted.Data {
+	for _, c := range svc.SetCredentialEncrypted.Data {
 		add("SetCredentialEncrypted", c.name, ":"+base64.StdEncoding.EncodeToString(c.value))
 	}
-	for _, pattern := range s.ImportCredential.Data {
+	for _, pattern := range svc.ImportCredential.Data {
 		add("ImportCredential", pattern, "")
 	}
 	return all, supplied

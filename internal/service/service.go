@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -88,12 +90,32 @@ func As(ctx context.Context, unit, credential string, args ...string) (*exec.Cmd
 		}
 	}
 	u, err := Show(ctx, unit)
-	cmd := exec.CommandContext(ctx, "/proc/self/exe", args...)
-	cmd.Dir, cmd.Env = "/", append([]string{}, strings.Fields(u.Environment)...)
-	if err != nil || u.User == "" {
-		return cmd, err
+	if err != nil {
+		return nil, err
 	}
-	owner, err := safefs.LookupUser(u.User)
+	return AsUser(ctx, u.User, variables(u.Environment), args...)
+}
+
+// AsUser is pullgate as that user, if one is named, and with just that environment.
+func AsUser(ctx context.Context, user string, env []string, args ...string) (*exec.Cmd, error) {
+	cmd := exec.CommandContext(ctx, "/proc/self/exe", args...)
+	cmd.Args[0], cmd.Dir, cmd.Env = "pullgate", "/", append([]string{}, env...)
+	if user == "" {
+		return cmd, nil
+	}
+	owner, err := safefs.LookupUser(user)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: owner.Credential()}
 	return cmd, err
+}
+
+// variables splits a list as systemctl prints it: a word that needs it stands
+// in double quotes, with the escapes of C and two of the shell's.
+func variables(list string) []string {
+	words := regexp.MustCompile(`"(?:\\.|[^"\\])*"|\S+`).FindAllString(list, -1)
+	for i, word := range words {
+		if text, err := strconv.Unquote(strings.NewReplacer(`\\`, `\\`, `\$`, `$`, "\\`", "`").Replace(word)); err == nil {
+			words[i] = text
+		}
+	}
+	return words
 }

@@ -94,6 +94,7 @@ func (s *setUp) plan() error {
 		s.planConfig,
 		s.planRepo,
 		s.planDirectories,
+		s.planEvery,
 		s.planTelegram,
 		s.planApprovers,
 		s.unanswered,
@@ -158,7 +159,7 @@ func (s *setUp) start() error {
 			cause = status.Fault.Cause
 		}
 		failed = &problem.Problem{Place: "the first run", Cause: cause,
-			Fix: fmt.Sprintf("it is tried again every minute; see: pullgate doctor %s, and: journalctl -u pullgate-run@%[1]s", s.Name)}
+			Fix: fmt.Sprintf("the timer tries it again; see: pullgate doctor %s, and: journalctl -u pullgate-run@%[1]s", s.Name)}
 	}
 	return errors.Join(failed, service.Control(context.WithoutCancel(s.ctx), "start", triggers...))
 }

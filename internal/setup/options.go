@@ -21,6 +21,7 @@ type Options struct {
 	NoTelegram                                         bool
 
 	Wait   time.Duration // for the repo to let this host in
+	Every  time.Duration // between fetches; zero leaves the timer as it is
 	DryRun bool
 
 	profile, syncTo, diff string

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,11 +50,12 @@ func Remove(ctx context.Context, term *prompt.Terminal, name instance.Name, purg
 			return err
 		}
 	}
-	for _, path := range append(gone, files...) {
+	for _, path := range slices.Concat(gone, []string{everyFile(name)}, files) {
 		if err := os.RemoveAll(path); err != nil {
 			return err
 		}
 	}
+	_ = os.Remove(filepath.Dir(everyFile(name))) // unless it holds a drop-in of the owner's
 	if purge {
 		term.Say("Removed %s, with its state and history.", name)
 	} else {
@@ -134,13 +136,22 @@ func leaveListener(ctx context.Context, term *prompt.Terminal, dirs config.Dirs,
 		term.Say("The listener is stopped. Its config and the bot token stay, for the next pullgate init.")
 		return rewrite(dirs.Listener(), list.with(others))
 	}
-	credential := botSecret("", "")
+	credential, token := botSecret("", ""), ""
+	if cfg, _ := managed.LoadListener(dirs.Listener()); cfg != nil { // even a refused config tells which file it names
+		token = cfg.TokenFile
+	}
+	ours := token == botTokenFile(dirs) || token == "" && credential.files() != nil
 	for _, path := range append(credential.files(), botTokenFile(dirs), "/var/lib/pullgate-listener", dirs.Listener()) {
 		if err := os.RemoveAll(path); err != nil {
 			return err
 		}
 	}
-	term.Say("Removed the listener's config, its state and the bot token.")
+	if ours {
+		term.Say("Removed the listener's config, its state and the bot token.")
+	} else {
+		term.Say("Removed the listener's config and its state. The bot token stays in %s, which init did not make: delete it yourself.",
+			cmp.Or(token, "the listener's credential bot-token"))
+	}
 	return nil
 }
 

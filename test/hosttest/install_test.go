@@ -161,7 +161,8 @@ func TestE2EPackageFromInstallToRemoval(t *testing.T) {
 		s.Run(t, `echo '# mine' | tee -a /etc/pullgate/web.toml /etc/pullgate/listener.toml`)
 		db = s.Repo(t, "db", site.Files{"schema": "one"})
 		s.PlaceKey(t, "/etc/pullgate/db.key")
-		s.Run(t, fmt.Sprintf("pullgate init db --repo %s --host-key %s --apply '/bin/cp schema /srv/schema' --api-url %s", db.URL, s.Git.Fingerprint(), s.APIURL))
+		s.Run(t, fmt.Sprintf("pullgate init db --repo %s --host-key %s --apply '/bin/cp schema /srv/schema' --every 30m --api-url %s", db.URL, s.Git.Fingerprint(), s.APIURL))
+		has(t, s.Run(t, "systemctl show -P TimersMonotonic pullgate-run@db.timer"), "OnUnitInactiveUSec=30min", "OnActiveUSec=10s")
 		s.Bot.Tap(s.Asked(t, db.Tip), "Apply")
 		db.Applied(t, db.Tip)
 		equal(t, "the applied file", s.Run(t, "cat /srv/schema"), "one")
@@ -181,6 +182,11 @@ func TestE2EPackageFromInstallToRemoval(t *testing.T) {
 		equal(t, "the configs", s.Run(t, "sha256sum /etc/pullgate/*"), before)
 		s.Bot.Tap(question, "Apply")
 		web.Applied(t, web.Tip)
+
+		const pid = "systemctl show -P MainPID pullgate-listen"
+		running := s.Run(t, pid)
+		s.Run(t, `f=/usr/sbin/policy-rc.d; printf '#!/bin/sh\nexit 101\n' >$f; chmod +x $f; /var/lib/dpkg/info/pullgate.postinst configure; rm $f`)
+		equal(t, "the listener's process under policy-rc.d", s.Run(t, pid), running)
 	})
 
 	part(t, "remove closes the question and keeps the state", func(t *testing.T) {
@@ -207,7 +213,8 @@ func TestE2EPackageFromInstallToRemoval(t *testing.T) {
 		s.Run(t, install+"\n"+init)
 		web.Applied(t, web.Tip)
 
-		s.Run(t, "pullgate remove web --purge")
+		s.Run(t, "mv /etc/pullgate/bot-token /srv/token; sed -i s,/etc/pullgate/bot-token,/srv/token, /etc/pullgate/listener.toml")
+		has(t, s.Run(t, "pullgate remove web --purge"), "The bot token stays in /srv/token")
 		equal(t, "what is left", s.Run(t, "find /etc/pullgate /var/lib/pullgate* /var/spool/pullgate -mindepth 1; pgrep -a -u pullgate || true"), "")
 		equal(t, "what was applied", s.Run(t, "cat /srv/web/page"), "four")
 	})

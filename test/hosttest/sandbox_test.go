@@ -72,6 +72,13 @@ func TestE2ESandboxes(t *testing.T) {
 		has(t, one.Ask(t, one.Push(t, site.Files{"page": "online"})).Text, "token: no\nkey: no\ntmp: yes\nnetwork: yes")
 	})
 
+	part(t, "plan at a terminal has the same sandbox", func(t *testing.T) {
+		one := instances["one"]
+		s.Run(t, "install -d -m 777 /srv/open; systemctl start dbus")
+		one.Configure(t, `sync.to = "/home/app/one"`+"\n"+`commands.summary = ["/bin/sh", "-c", "touch /srv/open/x; grep Seccomp: /proc/self/status"]`)
+		has(t, s.Run(t, "cd /tmp; pullgate plan one"), "Read-only file system", "2\n")
+	})
+
 	part(t, "the run unit sees drift below /home", func(t *testing.T) {
 		one := instances["one"]
 		one.Configure(t, `sync.to = "/home/app/one"`)
