@@ -30,7 +30,7 @@ func Reapply(w World) (asked repo.SHA, err error) {
 }
 
 // again reports a return to the commit that the host is at, with no failure to undo.
-func (st *State) again(c *candidate) bool { return c.back && c.SHA == st.Applied.SHA && !st.unclean() }
+func (st *State) again(c *candidate) bool { return c.back && c.is(st.Applied) && !st.unclean() }
 
 // toApplyAgain lists the changed files of such a return, beside those that its
 // sync touches: all of which pullgate cannot tell how they are on the host.

@@ -80,7 +80,7 @@ func (w Writer) head(q Question) spool.HTML {
 		what, since = "Apply this commit again?", "The host runs it already. Its synced files are put back as the commit has them, and its commands run again."
 	case q.Rollback && q.Fleet != nil:
 		what, since = "Rollback: send the fleet back to this commit?", "Each member that allows it goes back to the last commit that it ran up to this one."
-	case q.Rollback && q.SHA == w.Applied:
+	case q.Rollback && q.SHA == w.Applied && q.Tag.From == q.Tag.To:
 		what, since = "Rollback: put the host back to this commit?", "It is the last one that was applied in full. The files below may differ from it."
 	case q.Rollback:
 		what, since = "Rollback: go back to this commit?", format("The applied commit is %s.", w.commit(w.Applied))

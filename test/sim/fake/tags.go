@@ -100,3 +100,6 @@ func (v tagsView) VerifyTag(t tags.Tag) (repo.Signature, error) {
 		}
 	})
 }
+
+// Misnamed reports a tag object that has another name inside.
+func (r *Repo) Misnamed(id repo.SHA) bool { return r.tagObjects[id].Inside != "" }
