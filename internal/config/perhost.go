@@ -24,6 +24,7 @@ func (s settled) forHost(k key, v value) value {
 	host := s.get("host").value.text
 	if !pathName.MatchString(host) {
 		s.refuse("host", fmt.Sprintf("%.80q cannot stand for {host} in %s", host, k.name), `set it to a name of letters, digits, "_", "." and "-"`)
+		return v
 	}
 	v.text, v.list = strings.ReplaceAll(v.text, hostMark, host), slices.Clone(v.list)
 	for i, entry := range v.list {

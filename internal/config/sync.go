@@ -59,7 +59,7 @@ func (c *Instance) spreadSync(r *reader, top table, managed layers) layers {
 	}
 	if len(entries) > maxPlaces {
 		r.refuse("sync", fmt.Sprintf("has more than %d entries", maxPlaces), "sync whole directories instead")
-		entries = entries[:maxPlaces]
+		entries = entries[:1] // the others would only add noise
 	}
 	delete(top, "sync")
 	c.places = make(syncplan.Places, max(len(entries), 1))
@@ -100,7 +100,7 @@ func (c *Instance) checkSync() {
 			continue
 		case slices.ContainsFunc(r.Sync, func(other syncplan.Place) bool { return other.To == p.To }):
 			c.refuse(to, "is the same as in an earlier entry", "give each entry a place of its own; one may lie inside another")
-		case p.From != "" && !scope.Below(p.From) && !scope.Match(p.From):
+		case p.From != "" && !c.refused["host"] && !scope.Below(p.From) && !scope.Match(p.From):
 			c.refuse(SyncKey(i, "from"), fmt.Sprintf("%q lies outside repo.paths", p.From), fmt.Sprintf("add %q to repo.paths", p.From))
 		}
 		r.Sync = append(r.Sync, p)

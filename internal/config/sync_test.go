@@ -63,7 +63,7 @@ func TestAWrongEntryIsNamedByItsNumber(t *testing.T) {
 		_, err := parse(strings.Replace(twoPlaces, c.old, c.new, 1), nil)
 		refusal(t, err, c.key, c.words)
 	}
-	_, err := parse("repo.url = '/r'\n"+strings.Repeat("[[sync]]\n", maxPlaces+1), nil)
+	_, err := parse("repo.url = '/r'\n"+strings.Repeat("[[sync]]\nto = '/srv'\n", maxPlaces+1), nil)
 	refusal(t, err, "sync", "more than 100")
 }
 
