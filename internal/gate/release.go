@@ -74,7 +74,11 @@ func (st *State) releases() []Release {
 
 func (st *State) pins() repo.Pins {
 	pins := repo.Pins{Applied: st.Applied.SHA}
-	for _, r := range append(st.releases(), Release{SHA: st.Newest}) {
+	kept := append(st.releases(), Release{SHA: st.Newest})
+	for _, m := range st.quietTags() {
+		kept = append(kept, Release{SHA: m.SHA})
+	}
+	for _, r := range kept {
 		if !r.SHA.IsZero() && r.SHA != pins.Applied && !slices.Contains(pins.Others, r.SHA) {
 			pins.Others = append(pins.Others, r.SHA)
 		}

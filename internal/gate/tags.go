@@ -31,8 +31,6 @@ type Tags interface {
 type Followed struct {
 	tags.Tag
 	Commit repo.SHA `json:"commit,omitzero"` // zero if it leads to none
-	// Below is the release that came next below it.
-	Below string `json:"below,omitempty"`
 	// Moved says that the owner was told of its pointing elsewhere.
 	Moved bool `json:"moved,omitempty"`
 }
@@ -108,24 +106,19 @@ func (st *State) passedOver(t tags.Tag, r *Rules) verdict.Kind {
 func (st *State) chooseTag(releases []tags.Tag, r *Rules) (Followed, error) {
 	above := r.Tags.Above(releases, st.Applied.Tag.Name)
 	var blocked []Followed
-	covered := ""
-	for i, t := range above {
-		if len(blocked) > maxPassed || !r.Tags.Higher(t.Name, covered) {
+	for _, t := range above {
+		if len(blocked) > maxPassed {
 			break
 		}
 		choice := Followed{Tag: t}
 		if f := st.followed(t.Name); f != nil {
 			choice = *f
-		} else if i+1 < len(above) {
-			choice.Below = above[i+1].Name
 		}
 		switch st.passedOver(t, r) {
 		case "":
 			return choice, nil
 		case verdict.TagMoved, verdict.NoCommit:
 			continue
-		case verdict.Unchanged, verdict.Alike:
-			covered = choice.Below // those have only changes that this one took back
 		}
 		blocked = append(blocked, choice)
 	}
@@ -212,7 +205,7 @@ func (st *State) follow(f Followed, now time.Time) {
 		return
 	}
 	if old := st.followed(f.Name); old != nil {
-		f.Moved, f.Below = old.Moved, old.Below
+		f.Moved = old.Moved
 	}
 	st.voidIf(message.OtherTag, now, func(q Question) bool { return !q.Return && q.SHA == f.Commit && q.Tag != f.Tag })
 	st.Tags = append(slices.DeleteFunc(st.Tags, func(old Followed) bool { return old.Name == f.Name }), f)

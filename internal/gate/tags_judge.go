@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"slices"
+
 	"pullgate/internal/message"
 	"pullgate/internal/repo"
 	"pullgate/internal/verdict"
@@ -26,6 +28,35 @@ func (p *process) forwardByTag(r Release) (older bool, err error) {
 		return false, &verdict.Verdict{Kind: verdict.NotForward, Flaw: verdict.TagOnAncestor, SHA: applied.SHA}
 	}
 	return older, nil
+}
+
+// quietTags are the marks of the last releases that had nothing to ask in this
+// host's scope. The store keeps their commits.
+func (st *State) quietTags() []Mark {
+	quiet := slices.DeleteFunc(slices.Clone(st.Marks), func(m Mark) bool {
+		return m.Tag == "" || m.Why != verdict.Unchanged && m.Why != verdict.Alike
+	})
+	return quiet[max(0, len(quiet)-2*maxPassed):]
+}
+
+// takenBack refuses a release that lies in the history of a higher, quiet one:
+// whatever it changes, that one has undone.
+func (p *process) takenBack(r Release) error {
+	if r.SHA == p.st.Applied.SHA {
+		return nil
+	}
+	for _, m := range p.st.quietTags() {
+		if m.SHA == r.SHA || !p.rules.Tags.Higher(m.Tag, r.Tag.Name) {
+			continue
+		}
+		before, err := p.Repo.IsAncestor(r.SHA, m.SHA)
+		if before {
+			return &verdict.Verdict{Kind: verdict.Unchanged}
+		} else if err != nil && !p.lost(err) {
+			return err
+		}
+	}
+	return nil
 }
 
 // verifyTag returns who signed a release's tag.

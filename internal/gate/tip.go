@@ -20,6 +20,9 @@ func (p *process) consider(tip repo.SHA, stalled error) error {
 		return nil
 	}
 	c, err := p.judge(st.release(tip, r))
+	if err == nil {
+		err = p.takenBack(c.Release)
+	}
 	if err != nil {
 		return p.refuse(err)
 	}
