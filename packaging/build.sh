@@ -52,9 +52,9 @@ for arch; do
 	stage=$work/$name
 	mkdir -p "$stage/systemd"
 
-	# Not inlining our own code, and packing functions closer, saves 0.5 MB.
+	# Without inlining the binary is a tenth smaller.
 	CGO_ENABLED=0 GOOS=linux GOARCH=$goarch GOARM=7 GOAMD64=v1 GOARM64=v8.0 GOFLAGS='' \
-		go -C "$src" build -trimpath -buildvcs=false -gcflags 'pullgate/...=-l' -ldflags "-s -w -funcalign=8 -X main.version=$VERSION" -o "$stage/pullgate" ./cmd/pullgate
+		go -C "$src" build -trimpath -buildvcs=false -gcflags 'all=-l' -ldflags "-s -w -X main.version=$VERSION" -o "$stage/pullgate" ./cmd/pullgate
 	install -m 644 "$src"/systemd/pullgate-* "$src/systemd/sysusers.conf" "$stage/systemd"
 	install -m 644 "$src/packaging/pullgate.8" "$stage"
 	tar -C "$work" -cf "$work/archive" --format=ustar --sort=name --mtime="@$SOURCE_DATE_EPOCH" \

@@ -33,7 +33,7 @@ func newBench(dir string, rounds int) *bench {
 		b.listenerUser = must(user.Lookup("daemon"))
 	}
 	check(os.Chmod(b.dir, 0o755))
-	build := exec.Command("go", "build", "-trimpath", "-gcflags=pullgate/...=-l", "-ldflags=-s -w -funcalign=8", "-o", b.dir+"/bin/", "pullgate/cmd/pullgate", "pullgate/test/bench/measure")
+	build := exec.Command("go", "build", "-trimpath", "-gcflags=all=-l", "-ldflags=-s -w", "-o", b.dir+"/bin/", "pullgate/cmd/pullgate", "pullgate/test/bench/measure")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	check(build.Run())
 	check(os.Mkdir(b.dir+"/sshd", 0o700))
