@@ -5,42 +5,8 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"net"
-	"os"
 	"strings"
-	"sync/atomic"
-
-	"golang.org/x/crypto/ssh/knownhosts"
 )
-
-// relay stands in front of the server and counts the bytes of both directions.
-type relay struct {
-	net.Listener
-	bytes atomic.Int64
-}
-
-func (r *relay) Write(p []byte) (int, error) {
-	r.bytes.Add(int64(len(p)))
-	return len(p), nil
-}
-
-func (b *bench) newRelay() *relay {
-	r := &relay{Listener: must(net.Listen("tcp", "127.0.0.1:0"))}
-	pins := string(must(os.ReadFile(b.server.KnownHosts))) + knownhosts.Line([]string{r.Addr().String()}, b.server.HostKey) + "\n"
-	check(os.WriteFile(b.server.KnownHosts, []byte(pins), 0o600))
-	carry := func(to, from net.Conn) {
-		_, _ = io.Copy(to, io.TeeReader(from, r))
-		to.Close()
-	}
-	go func() {
-		for client, err := r.Accept(); err == nil; client, err = r.Accept() {
-			server := must(net.Dial("tcp", b.server.Addr))
-			go carry(server, client)
-			go carry(client, server)
-		}
-	}()
-	return r
-}
 
 func writeRandom(w io.Writer, path string, seed byte, size int64) {
 	fmt.Fprintf(w, "M 100644 inline %s\ndata %d\n", path, size)
@@ -83,7 +49,7 @@ func (b *bench) scoped() {
 	// Each step goes on from the one before, on the same host.
 	step := func(what, gitScript string) {
 		bytesOf := func(script string) int64 {
-			link.bytes.Store(0)
+			link.reset()
 			b.sh(host, script)
 			return link.bytes.Load()
 		}
