@@ -11,7 +11,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(gate|message|review|syncplan)/
+        path-except: ^internal/(gate|fleet|message|quorum|review|schedule|syncplan|tags)/
       - linters: [forbidigo]
         path: _test\.go$
   settings:
@@ -24,130 +24,78 @@ linters:
       require-specific: true
     staticcheck:
       checks: [all, -ST1000, -ST1020, -ST1021, -ST1022]
-    # A package imports only rows above its own; CONTRIBUTING.md has the rows.
     # Tests may import what they need.
     depguard:
       rules:
-        leaves:
-          files: ["**/internal/problem/*.go", "**/internal/plain/*.go", "**/internal/digest/*.go", "**/internal/instance/*.go",
-                  "**/internal/pattern/*.go", "**/internal/safefs/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd, golang.org/x/sys]
-        words:
-          files: ["**/internal/repo/*.go", "**/internal/command/*.go", "**/internal/spool/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd, pullgate/internal/problem, pullgate/internal/plain, pullgate/internal/digest,
-                  pullgate/internal/instance, pullgate/internal/pattern]
-        remote:
-          files: ["**/internal/remote/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd, golang.org/x/, github.com/go-git/go-git/v5/plumbing, pullgate/internal/problem, pullgate/internal/plain,
-                  pullgate/internal/digest, pullgate/internal/instance, pullgate/internal/pattern, pullgate/internal/safefs,
-                  pullgate/internal/repo]
-        gitstore:
-          files: ["**/internal/gitstore/*.go", "**/internal/gitstore/pack/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd, golang.org/x/, github.com/go-git/go-git/v5/plumbing, github.com/go-git/go-git/v5/utils,
-                  github.com/pjbgf/sha1cd, pullgate/internal/problem, pullgate/internal/plain, pullgate/internal/digest,
-                  pullgate/internal/instance, pullgate/internal/pattern, pullgate/internal/safefs, pullgate/internal/repo,
-                  pullgate/internal/remote, pullgate/internal/gitstore/pack]
-        diff:
-          files: ["**/internal/diff/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd, github.com/go-git/go-git/v5/plumbing, github.com/go-git/go-git/v5/utils, github.com/sergi/go-diff,
-                  pullgate/internal/problem, pullgate/internal/plain, pullgate/internal/digest, pullgate/internal/instance,
-                  pullgate/internal/pattern, pullgate/internal/repo]
-        facts:
-          files: ["**/internal/verdict/*.go", "**/internal/syncplan/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd, pullgate/internal/problem, pullgate/internal/plain, pullgate/internal/digest,
-                  pullgate/internal/instance, pullgate/internal/pattern, pullgate/internal/repo, pullgate/internal/command,
-                  pullgate/internal/spool]
-        review:
-          files: ["**/internal/review/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd, pullgate/internal/problem, pullgate/internal/plain, pullgate/internal/digest,
-                  pullgate/internal/instance, pullgate/internal/pattern, pullgate/internal/repo, pullgate/internal/command,
-                  pullgate/internal/spool, pullgate/internal/diff, pullgate/internal/verdict, pullgate/internal/syncplan]
-        message:
-          files: ["**/internal/message/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd, pullgate/internal/problem, pullgate/internal/plain, pullgate/internal/digest,
-                  pullgate/internal/instance, pullgate/internal/pattern, pullgate/internal/repo, pullgate/internal/command,
-                  pullgate/internal/spool, pullgate/internal/verdict, pullgate/internal/syncplan, pullgate/internal/review]
-        gate:
-          files: ["**/internal/gate/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd, pullgate/internal/problem, pullgate/internal/plain, pullgate/internal/digest,
-                  pullgate/internal/instance, pullgate/internal/pattern, pullgate/internal/repo, pullgate/internal/command,
-                  pullgate/internal/spool, pullgate/internal/verdict, pullgate/internal/syncplan, pullgate/internal/review,
-                  pullgate/internal/message]
-        workers:
-          files: ["**/internal/export/*.go", "**/internal/filesync/*.go", "**/internal/sandbox/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd, golang.org/x/sys, pullgate/internal/problem, pullgate/internal/plain, pullgate/internal/digest,
-                  pullgate/internal/instance, pullgate/internal/pattern, pullgate/internal/repo, pullgate/internal/command,
-                  pullgate/internal/spool, pullgate/internal/safefs, pullgate/internal/syncplan, pullgate/internal/export]
-        signature:
-          files: ["**/internal/signature/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd, golang.org/x/crypto/ssh, github.com/ProtonMail/go-crypto, pullgate/internal/problem,
-                  pullgate/internal/plain, pullgate/internal/digest, pullgate/internal/instance, pullgate/internal/pattern,
-                  pullgate/internal/repo, pullgate/internal/command, pullgate/internal/spool]
-        tg:
-          files: ["**/internal/tg/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd, golang.org/x/, pullgate/internal/problem, pullgate/internal/plain, pullgate/internal/digest,
-                  pullgate/internal/instance, pullgate/internal/pattern, pullgate/internal/repo, pullgate/internal/command,
-                  pullgate/internal/spool, pullgate/internal/safefs, pullgate/internal/message]
-        config:
-          files: ["**/internal/config/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd, github.com/BurntSushi/toml, pullgate/internal/problem, pullgate/internal/plain,
-                  pullgate/internal/digest, pullgate/internal/instance, pullgate/internal/pattern, pullgate/internal/repo,
-                  pullgate/internal/command, pullgate/internal/spool, pullgate/internal/safefs, pullgate/internal/remote,
-                  pullgate/internal/syncplan, pullgate/internal/review, pullgate/internal/gate]
-        managed:
-          files: ["**/internal/managed/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd, golang.org/x/sys, github.com/BurntSushi/toml, pullgate/internal/problem, pullgate/internal/plain,
-                  pullgate/internal/digest, pullgate/internal/instance, pullgate/internal/pattern, pullgate/internal/repo,
-                  pullgate/internal/command, pullgate/internal/spool, pullgate/internal/safefs, pullgate/internal/sandbox,
-                  pullgate/internal/gate, pullgate/internal/config]
-        host:
-          files: ["**/internal/host/*.go", "!$test"]
-          deny:
-            - {pkg: pullgate/internal/tg, desc: only the listener holds the bot token}
-            - {pkg: github.com/go-git, desc: no go-git type leaves the packages that wrap it}
-        pure:
-          files: ["**/internal/problem/*.go", "**/internal/plain/*.go", "**/internal/digest/*.go", "**/internal/instance/*.go",
-                  "**/internal/pattern/*.go", "**/internal/repo/*.go", "**/internal/command/*.go", "**/internal/spool/*.go",
-                  "**/internal/diff/*.go", "**/internal/verdict/*.go", "**/internal/syncplan/*.go", "**/internal/review/*.go",
-                  "**/internal/message/*.go", "**/internal/gate/*.go", "!$test"]
-          deny:
-            - {pkg: os, desc: decisions make no system call}
-            - {pkg: net, desc: decisions make no system call}
-            - {pkg: syscall, desc: decisions make no system call}
-            - {pkg: io/fs, desc: decisions make no system call}
-            - {pkg: path/filepath, desc: decisions make no system call}
-            - {pkg: crypto/rand, desc: decisions make no system call}
-            - {pkg: math/rand, desc: decisions make no system call}
-            - {pkg: golang.org/x/sys, desc: decisions make no system call}
-        no-html:
-          files: ["**/internal/gate/*.go", "**/internal/review/*.go", "**/internal/syncplan/*.go", "**/internal/verdict/*.go",
+        # The rows of CONTRIBUTING.md: only the rows below may import a package.
+        row-1:
+          files: ["**/internal/{problem,plain,digest,instance,pattern,quorum,schedule}/*.go", "!$test"]
+          deny: [{pkg: pullgate/internal/problem$}, {pkg: pullgate/internal/plain$}, {pkg: pullgate/internal/digest$},
+                 {pkg: pullgate/internal/instance$}, {pkg: pullgate/internal/pattern$}, {pkg: pullgate/internal/quorum$},
+                 {pkg: pullgate/internal/schedule$}]
+        row-2:
+          files: ["**/internal/{problem,plain,digest,instance,pattern,quorum,schedule,safefs,prompt,repo,command,spool}/*.go",
                   "!$test"]
-          deny:
-            - {pkg: html, desc: only package message knows HTML}
+          deny: [{pkg: pullgate/internal/safefs$}, {pkg: pullgate/internal/prompt$}, {pkg: pullgate/internal/repo$},
+                 {pkg: pullgate/internal/command$}, {pkg: pullgate/internal/spool$}]
+        row-3:
+          files: ["**/internal/**",
+                  "!**/internal/{gitstore/pack,review,filesync,gitstore,message,gate,tg,board,config,managed,service,host,setup,doctor,demo}/*.go",
+                  "!$test"]
+          deny: [{pkg: pullgate/internal/remote$}, {pkg: pullgate/internal/tags$}, {pkg: pullgate/internal/verdict$},
+                 {pkg: pullgate/internal/syncplan$}, {pkg: pullgate/internal/diff$}, {pkg: pullgate/internal/fleet$},
+                 {pkg: pullgate/internal/signature$}, {pkg: pullgate/internal/export$}, {pkg: pullgate/internal/sandbox$}]
+        row-4:
+          files: ["**/internal/**", "!**/internal/{gitstore,message,gate,tg,board,config,managed,service,host,setup,doctor,demo}/*.go",
+                  "!$test"]
+          deny: [{pkg: pullgate/internal/gitstore/pack$}, {pkg: pullgate/internal/review$}, {pkg: pullgate/internal/filesync$}]
+        row-5:
+          files: ["**/internal/**", "!**/internal/{gate,tg,board,config,managed,service,host,setup,doctor,demo}/*.go", "!$test"]
+          deny: [{pkg: pullgate/internal/gitstore$}, {pkg: pullgate/internal/message$}]
+        row-6:
+          files: ["**/internal/**", "!**/internal/{config,managed,service,host,setup,doctor,demo}/*.go", "!$test"]
+          deny: [{pkg: pullgate/internal/gate$}, {pkg: pullgate/internal/tg$}, {pkg: pullgate/internal/board$}]
+        row-7:
+          files: ["**/internal/**", "!**/internal/{managed,service,host,setup,doctor,demo}/*.go", "!$test"]
+          deny: [{pkg: pullgate/internal/config$}]
+        row-8:
+          files: ["**/internal/**", "!**/internal/{host,setup,doctor,demo}/*.go", "!$test"]
+          deny: [{pkg: pullgate/internal/managed$}, {pkg: pullgate/internal/service$}]
+        row-9:
+          files: ["**/internal/**", "!**/internal/{setup,doctor,demo}/*.go", "!$test"]
+          deny: [{pkg: pullgate/internal/host$}]
+        row-10:
+          files: ["**/internal/**", "!$test"]
+          deny: [{pkg: pullgate/internal/setup$}, {pkg: pullgate/internal/doctor$}, {pkg: pullgate/internal/demo$}]
+        # Decisions make no system call, and import nothing that does.
+        pure:
+          files: ["**/internal/{problem,plain,digest,instance,pattern,quorum,schedule,repo,command,spool,tags,verdict,syncplan,diff,fleet,review,message,gate}/*.go",
+                  "!$test"]
+          deny: [{pkg: os}, {pkg: net}, {pkg: syscall}, {pkg: io/fs}, {pkg: path/filepath}, {pkg: crypto/rand}, {pkg: math/rand},
+                 {pkg: golang.org/x/sys}, {pkg: pullgate/internal/safefs}, {pkg: pullgate/internal/prompt},
+                 {pkg: pullgate/internal/remote}, {pkg: pullgate/internal/signature}, {pkg: pullgate/internal/export},
+                 {pkg: pullgate/internal/sandbox}, {pkg: pullgate/internal/filesync}, {pkg: pullgate/internal/gitstore}]
+        html:
+          files: ["**/cmd/**", "**/internal/**", "!**/internal/message/*.go", "!$test"]
+          deny: [{pkg: html, desc: only package message knows HTML}]
+        go-git:
+          files: ["**/cmd/**", "**/internal/**", "!**/internal/{remote,gitstore,gitstore/pack,diff,board}/*.go", "!$test"]
+          deny: [{pkg: github.com/go-git, desc: no go-git type leaves the packages that wrap it}]
+        token:
+          files: ["**/internal/host/*.go", "!$test"]
+          deny: [{pkg: pullgate/internal/tg, desc: only the listener holds the bot token}]
         no-programs:
-          files: ["**/internal/gitstore/*.go", "**/internal/gitstore/pack/*.go", "**/internal/tg/*.go",
-                  "**/internal/signature/*.go", "!$test"]
-          deny:
-            - {pkg: os/exec, desc: no git and no ssh ever runs}
+          files: ["**/internal/{remote,gitstore,gitstore/pack,board,tg,signature}/*.go", "!$test"]
+          deny: [{pkg: os/exec, desc: no git and no ssh ever runs}]
         product:
           files: ["**/cmd/**", "**/internal/**", "!$test"]
-          deny:
-            - {pkg: pullgate/test, desc: fakes stay out of the binary}
-            - {pkg: github.com/go-git/go-git/v5/plumbing/transport, desc: go-git's transports run git and read ambient config}
+          list-mode: strict
+          allow: [$gostd, pullgate/internal/, pullgate/systemd, golang.org/x/, github.com/BurntSushi/toml,
+                  github.com/go-git/go-git/v5/plumbing, github.com/go-git/go-git/v5/utils, github.com/pjbgf/sha1cd,
+                  github.com/sergi/go-diff, github.com/ProtonMail/go-crypto]
+        transports:
+          files: ["**/cmd/**", "**/internal/**", "!$test"]
+          deny: [{pkg: github.com/go-git/go-git/v5/plumbing/transport, desc: they run git and read ambient config}]
 
 formatters:
   enable: [gofmt]

@@ -10,12 +10,12 @@
 //     (judge.go) holds it to the rules: forward only, a valid tree, signatures.
 //     Then the host's own check must pass (check.go).
 //  2. offer (question.go) saves a [Question]: that exact SHA, a random code and
-//     an expiry. The owner's one other source of a question is [Rollback].
+//     an expiry. Else only [Rollback] and [Reapply] ask, about what ran here before.
 //  3. answer (answer.go) takes a code, from the inbox or from root's terminal,
 //     and finds the SHA in the state. If the question is in time and not void,
-//     and enough people have tapped (votes.go),
-//     approve makes it the [Approved] one. In auto mode offer calls approve.
-//     Outside the hours it first waits as [Scheduled] (hours.go).
+//     and enough people have tapped (votes.go), approve makes it the [Approved]
+//     one. In auto mode offer calls approve. Outside the hours it first waits
+//     as [Scheduled] (hours.go).
 //  4. [Apply] judges that SHA again, prepares the trees, looks at the pause file
 //     and the clock, and saves the Progress (begin, in apply.go).
 //  5. proceed (steps.go) performs it. A failure, a Revert or a missed Keep turns
