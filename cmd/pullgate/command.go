@@ -28,7 +28,7 @@ func commands() []subcommand {
 		demoCommand(), initCommand(), doctorCommand(), removeCommand(), adoptCommand(),
 		statusCommand(), planCommand(), diffCommand(), historyCommand(),
 		approveCommand(), skipCommand(), keepCommand(), revertCommand(), rollbackCommand(), reapplyCommand(),
-		pauseCommand(), resumeCommand(), askAgainCommand(), freezeCommand(), thawCommand(), rolloutCommand(),
+		pauseCommand(), resumeCommand(), askAgainCommand(), freezeCommand(), thawCommand(), fleetCommand(), rolloutCommand(),
 		managedCommand(),
 		runCommand(), applyCommand(), requestsCommand(), listenCommand(),
 		helpCommand(), versionCommand(),

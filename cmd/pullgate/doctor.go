@@ -16,12 +16,12 @@ func doctorCommand() subcommand {
 		name: "doctor", args: "[NAME]",
 		what: "list every problem, each with its fix",
 		help: `It checks configs, users, ownership, units, the sandbox, the clock, the disk, the
-state, the spool, the fetch, the token and the chat. It changes nothing, does
-not disturb the listener, and exits with 1 on any problem.`,
+state, the spool, the fetch, the fleet, the token and the chat. It changes nothing,
+does not disturb the listener, and exits with 1 on any problem.`,
 		bind: func(flags *flag.FlagSet) action {
 			dirs := dirFlags(flags)
 			asJSON := flags.Bool("json", false, "print one JSON object")
-			probe := flags.String("probe", "", "try only `CHECK`, fetch or telegram, as this user and in this environment")
+			probe := flags.String("probe", "", "try only `CHECK`, fetch, fleet or telegram, as this user and in this environment")
 			return func(c *console, args []string) (err error) {
 				var name instance.Name
 				if len(args) > 0 {

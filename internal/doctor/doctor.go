@@ -153,6 +153,7 @@ func (d *doctor) instance(name instance.Name) *config.Instance {
 	if err == nil { // the checks of the config's sections, a line each
 		d.places(cfg)
 		d.probe(name, CheckFetch, systemd.Run(string(name)), cfg.Credential())
+		d.fleet(cfg)
 	}
 	status := d.state(name)
 	if err == nil {

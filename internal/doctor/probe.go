@@ -17,8 +17,8 @@ import (
 	"pullgate/internal/tg"
 )
 
-// Probe is one of Examine's two checks that use a secret and the network, with
-// this process's own user, environment and credentials. Neither writes anything,
+// Probe is one of Examine's checks that use a secret and the network, with
+// this process's own user, environment and credentials. None writes anything,
 // and Telegram's does not poll, which would cut the listener off.
 func Probe(ctx context.Context, dirs config.Dirs, name instance.Name, check Check) (Report, error) {
 	d := newDoctor(ctx, dirs)
@@ -28,10 +28,13 @@ func Probe(ctx context.Context, dirs config.Dirs, name instance.Name, check Chec
 	case check == CheckFetch && name != "":
 		d.Instances = append(d.Instances, name)
 		d.note(name, check, d.probeFetch(ctx, name))
+	case check == CheckFleet && name != "":
+		d.Instances = append(d.Instances, name)
+		d.note(name, check, d.probeFleet(ctx, name))
 	case check == CheckTelegram:
 		d.note("", check, probeTelegram(ctx, dirs))
 	default:
-		return Report{}, problem.Refuse("--probe", fmt.Sprintf("cannot be %.20q here", check), "use telegram, or fetch with a NAME")
+		return Report{}, problem.Refuse("--probe", fmt.Sprintf("cannot be %.20q here", check), "use telegram, or fetch or fleet with a NAME")
 	}
 	return d.Report, nil
 }

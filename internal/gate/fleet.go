@@ -127,3 +127,13 @@ func (p *process) configureLate() {
 
 // inFleet reports a lead or a member.
 func (st *State) inFleet() bool { return st.Lead != nil || st.Member != nil }
+
+// SignAfresh follows a new signing key: the next run publishes under it.
+func SignAfresh(w World) error {
+	return asOwner(w, func(p *process) error {
+		if p.rules != nil {
+			p.st.configureFleet(p.rules.Fleet, p.now())
+		}
+		return p.refusal
+	})
+}

@@ -2,6 +2,7 @@ package service
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -25,7 +26,7 @@ import (
 // It returns nil when this process should go on by itself: it needs no
 // credential, has them already, or can get none.
 func WithCredentials(ctx context.Context, cfg *config.Instance, args []string) (*exec.Cmd, error) {
-	needed := cfg.Credential()
+	needed := cmp.Or(cfg.FleetCredential(), cfg.Credential())
 	if needed == "" || !atTerminal(cfg) {
 		return nil, nil
 	}

@@ -92,7 +92,9 @@ func (s *setUp) plan() error {
 	return inOrder(
 		s.planProgram,
 		s.planConfig,
+		s.planFleetKeys,
 		s.planRepo,
+		s.planBoard,
 		s.planDirectories,
 		s.planEvery,
 		s.planTelegram,
@@ -204,5 +206,10 @@ func (s *setUp) report() error {
 		s.term.Say("The question is in your chat.")
 	}
 	s.term.Say("%s", status.WaitingFor)
+	if s.cfg.Rules.Fleet.Role != "" {
+		if next, err := (Trust{s.ctx, s.dirs, s.cfg}).Key(); err == nil { // a key that the admin supplies is theirs to pass on
+			s.term.Say("\n%s", next)
+		}
+	}
 	return nil
 }

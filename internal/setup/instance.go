@@ -34,8 +34,8 @@ func (s *setUp) planConfig() (err error) {
 		s.lack("--repo")
 		questions = append(questions, s.askURL)
 	}
-	questions = append(questions, func() error { return s.nameFiles(given) })
-	if s.apply == nil && s.syncTo == "" && given.Rules.Recipe.Apply == nil && given.Rules.Sync == nil {
+	questions = append(questions, func() error { return s.nameFiles(given) }, func() error { return s.nameFleetFiles(given) })
+	if s.apply == nil && s.syncTo == "" && given.Rules.Recipe.Apply == nil && given.Rules.Sync == nil && !s.leads(given) {
 		s.lack("--apply or --sync-to")
 		questions = append(questions, s.askAction)
 	}
@@ -44,7 +44,8 @@ func (s *setUp) planConfig() (err error) {
 }
 
 func (s *setUp) parse(text []byte) (*config.Instance, error) {
-	return config.ParseInstance(s.Name, s.dirs.ConfigOf(s.Name), text, s.policy)
+	cfg, err := config.ParseInstance(s.Name, s.dirs.ConfigOf(s.Name), text, s.policy)
+	return cfg, besidesTrustFile(err)
 }
 
 // try takes a text for the instance's config, if it is accepted.

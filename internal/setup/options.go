@@ -20,6 +20,8 @@ type Options struct {
 	Approvers                                          []string // each NAME or NAME=ID
 	NoTelegram                                         bool
 
+	Fleet FleetOptions
+
 	Wait   time.Duration // for the repo to let this host in
 	Every  time.Duration // between fetches; zero leaves the timer as it is
 	DryRun bool
@@ -44,6 +46,7 @@ func NewOptions(flags *flag.FlagSet) *Options {
 	o.instanceFile = slices.Concat(
 		draft{
 			{key: "profile", to: &o.profile, flag: "profile", usage: "use this `PROFILE` of the managed policy"},
+			{key: "host", to: new(string), flag: "host", usage: "call this host `NAME` in messages and in a fleet"},
 			{key: "on_failure", to: new(string), example: `"rollback"`, note: "apply the last good commit again; unset, a failed one is held"},
 		},
 		o.repoEntries(),
@@ -53,6 +56,7 @@ func NewOptions(flags *flag.FlagSet) *Options {
 		draft{{key: "limits.refuse_incomplete", to: &o.refuseIncomplete, note: "refuse a commit with a submodule or an LFS pointer"}},
 		o.approvalEntries(),
 		o.scheduleEntries(),
+		o.fleetEntries(),
 		draft{{key: "listener.enabled", to: &o.chatEnabled, note: "answer with pullgate approve and pullgate skip"}},
 	)
 	o.listenerFile = o.listenerEntries()

@@ -159,14 +159,18 @@ func leaveListener(ctx context.Context, term *prompt.Terminal, dirs config.Dirs,
 // other instance names, with the config last.
 func ownFiles(dirs config.Dirs, name instance.Name) []string {
 	key, pin, token := besideConfig(dirs, name)
-	files := slices.Concat(repoSecret(name, "", config.DeployKey).files(), repoSecret(name, "", config.HTTPSToken).files(),
-		[]string{key, pin, token, dirs.ConfigOf(name)})
+	var files []string
+	for _, id := range []string{config.DeployKey, config.HTTPSToken, config.BoardKey, config.BoardToken, config.SigningKey} {
+		files = append(files, repoSecret(name, "", id).files()...)
+	}
+	files = slices.Concat(files, filesOf(fleetFiles(dirs, name)), []string{key, pin, token, dirs.ConfigOf(name)})
 	var shared []string
 	others, _ := config.Instances(dirs) // if they cannot be listed, nothing can be removed there either
 	for _, other := range others {
 		// Even a refused config tells which files it names.
 		if cfg, _ := managed.LoadInstance(dirs, other); cfg != nil && other != name {
 			shared = append(shared, cfg.Repo.DeployKey, cfg.Repo.KnownHosts, cfg.Repo.TokenFile)
+			shared = append(shared, filesOf(cfg.Fleet)...)
 		}
 	}
 	return slices.DeleteFunc(files, func(path string) bool { return !safefs.Exists(path) || slices.Contains(shared, path) })

@@ -124,10 +124,11 @@ func (s *setUp) planHTTPSToken(place secret) error {
 // a first push. It slows down, since servers ban hosts that keep failing.
 func (s *setUp) waitFor(server remote.Remote, try func() error) error {
 	end, said := time.Now().Add(s.Wait), ""
+	url, _ := server.Parse() // the config was accepted
 	for pause := time.Second; ; pause = min(2*pause, 15*time.Second) {
 		err := try()
 		shut := errors.Is(err, remote.ErrRefused) || errors.Is(err, remote.ErrNoRepo)
-		wantsKey := shut && s.url.Scheme == remote.SSH
+		wantsKey := shut && url.Scheme == remote.SSH
 		if !wantsKey && !errors.Is(err, remote.ErrEmpty) && !errors.Is(err, remote.ErrNoBranch) && !errors.Is(err, tags.ErrNoRelease) &&
 			(said == "" || !errors.Is(err, remote.ErrUnreachable)) {
 			return err

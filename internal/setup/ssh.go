@@ -137,11 +137,15 @@ func (s *setUp) showKey(server remote.Remote, refusal *problem.Problem) error {
 	if err != nil {
 		return err
 	}
-	where := ", read-only, " + keyPage(s.url)
-	if refusal.Subject() == "repo.jump" {
-		where = " to authorized_keys at " + server.Jump + ", after these options and a space:\n  " + remote.JumpOptions(s.url)
+	url, _ := server.Parse() // the config was accepted
+	what, where := "deploy key", ", read-only, "+keyPage(url)
+	if server.URL == s.cfg.Fleet.Board {
+		what, where = "key to the board", ", with write access, "+boardKeyPage(url)
 	}
-	s.term.Say("\nAdd this deploy key%s\n\n%s pullgate-%s@%s\n", where, key, s.Name, s.cfg.Rules.Host)
+	if refusal.Subject() == "repo.jump" {
+		where = " to authorized_keys at " + server.Jump + ", after these options and a space:\n  " + remote.JumpOptions(url)
+	}
+	s.term.Say("\nAdd this %s%s\n\n%s pullgate-%s@%s\n", what, where, key, s.Name, s.cfg.Rules.Host)
 	return nil
 }
 
