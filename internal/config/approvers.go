@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"pullgate/internal/quorum"
 )
@@ -57,10 +58,11 @@ func parsePeople(lines table) (v value, bad *mistake) {
 	return v, nil
 }
 
-var personNames = regexp.MustCompile(`^[\pL\pN][\pL\pN_-]{0,31}$`)
+// With the length in it, compiling this would cost every process a megabyte.
+var personNames = regexp.MustCompile(`^[\pL\pN][\pL\pN_-]*$`)
 
 func personName(s string) (string, *mistake) {
-	if !personNames.MatchString(s) {
+	if !personNames.MatchString(s) || utf8.RuneCountInString(s) > 32 {
 		return "", &mistake{fmt.Sprintf("%.24q is not a person's name", s), "use up to 32 letters, digits, - and _, such as oncall"}
 	}
 	return s, nil
