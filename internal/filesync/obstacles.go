@@ -53,7 +53,7 @@ func (d *dir) pinned(name string) error {
 // is so only in the sandbox of the run unit, where all of / is. The apply unit
 // has the mounts of init.
 func readOnlyOnHost(d *dir) bool {
-	if unix.Access("/", unix.W_OK) != unix.EROFS { //nolint:errorlint // a bare errno
+	if unix.Access("/", unix.W_OK) != unix.EROFS {
 		return true
 	}
 	path, _ := filepath.EvalSymlinks(d.join(""))

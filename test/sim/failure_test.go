@@ -375,7 +375,7 @@ func TestNarrowingTheScopeDeletesNothing(t *testing.T) {
 func TestAnEditIsShownKeptAndRestoredByARollback(t *testing.T) {
 	for name, undo := range map[string]func(*scene, repo.SHA){
 		"after a failure": func(s *scene, sha repo.SHA) { s.results(command.Apply, command.Failed); s.yes(sha) },
-		"by the owner, after a failure that was held": func(s *scene, sha repo.SHA) {
+		"by the owner, after a failure that was held": func(s *scene, _ repo.SHA) {
 			s.configure("on_failure", func(r *gate.Rules) { r.Recipe.OnFailure = gate.FailurePause })
 			s.results(command.Apply, command.Failed)
 			s.deploy()

@@ -17,8 +17,8 @@ func (s *scene) tag(name string, sha repo.SHA, on ...*node) {
 }
 
 // release tags a new commit and taps Apply.
-func (s *scene) release(name string, t trait) repo.SHA {
-	sha := s.push(t, "web")
+func (s *scene) release(name string) repo.SHA {
+	sha := s.push(good, "web")
 	s.tag(name, sha, s.nodes()...)
 	s.tick(s.lead)
 	s.press(spool.ActionApply)
@@ -31,7 +31,7 @@ func taggedScene(t *testing.T, hosts ...fleet.Host) *scene {
 	for _, n := range s.nodes() {
 		n.Edit(func(r *gate.Rules) { r.Tags.Pattern, r.Branch, r.Fleet.Soak = "v*", "", 0 })
 	}
-	s.first = s.release("v1.0.0", good)
+	s.first = s.release("v1.0.0")
 	s.minutes(4)
 	s.wantSaid("rolled out")
 	return s
@@ -39,7 +39,7 @@ func taggedScene(t *testing.T, hosts ...fleet.Host) *scene {
 
 func TestAMemberAppliesTheOrderedTagAndNotTheHighest(t *testing.T) {
 	s := taggedScene(t, "web1", "web2")
-	sha := s.release("v1.1.0", good)
+	sha := s.release("v1.1.0")
 	s.tag("v2.0.0", s.push(failsApply, "web"), s.nodes()...)
 	s.minutes(3)
 	s.wantOn(sha, "web1", "web2")
@@ -57,7 +57,7 @@ func TestAMemberHoldsAnOrderedTagToItsOwnServerAndRules(t *testing.T) {
 	} {
 		t.Run(cause, func(t *testing.T) {
 			s := taggedScene(t, "web1")
-			s.release("v1.1.0", good)
+			s.release("v1.1.0")
 			spoil(s, s.member("web1"))
 			s.minutes(3)
 			s.wantSaid("has stopped", "web1 refused", cause)
@@ -69,7 +69,7 @@ func TestAMemberHoldsAnOrderedTagToItsOwnServerAndRules(t *testing.T) {
 func TestAStoppedReleaseLeavesItsCanaryAheadAndARolledBackOneBlocksNoLowerVersion(t *testing.T) {
 	s := taggedScene(t, "web1", "web2")
 	s.member("web2").offline = true
-	mistake := s.release("v999.0.0", good)
+	mistake := s.release("v999.0.0")
 	s.minutes(1)
 	s.press(spool.ActionStop)
 	s.member("web2").offline = false
@@ -79,7 +79,7 @@ func TestAStoppedReleaseLeavesItsCanaryAheadAndARolledBackOneBlocksNoLowerVersio
 	s.press(spool.ActionRollBack)
 	s.minutes(3)
 	s.wantOn(s.first, "web1", "web2")
-	sha := s.release("v1.0.1", good)
+	sha := s.release("v1.0.1")
 	s.minutes(3)
 	s.wantOn(sha, "web1", "web2")
 }

@@ -198,7 +198,7 @@ func (w *world) apply(n *node) error { return w.exec(n, "apply", gate.Apply) }
 func (w *world) units(n *node) {
 	for range 8 {
 		switch {
-		case len(n.Spool.Inbox) > 0 || n.Store.Woken && !(n.Store.Nudged && n.Store.State().InProgress != nil):
+		case len(n.Spool.Inbox) > 0 || n.Store.Woken && (!n.Store.Nudged || n.Store.State().InProgress == nil):
 			_ = w.apply(n)
 		case n.Store.Nudged:
 			_ = w.run(n)
