@@ -44,11 +44,20 @@ func (m *model) descends(sha, from repo.SHA) bool {
 }
 
 // forward reports whether the host may move to sha without allow_older.
-func (m *model) forward(sha repo.SHA) bool { return m.descends(sha, m.newest) }
+func (m *model) forward(sha repo.SHA) bool {
+	if m.w.Rules.Tags.On() {
+		return sha == m.applied || !m.descends(m.applied, sha)
+	}
+	return m.descends(sha, m.newest)
+}
 
 // fetched sees a run that ended well, with the tip that it found.
-func (m *model) fetched(tip repo.SHA) {
-	m.void("its commit left the branch", func(o *offer) bool { return !o.isRollback && !m.descends(tip, o.sha) })
+func (m *model) fetched(p *process) {
+	if p.stillTagged != nil {
+		m.void("its tag is gone", func(o *offer) bool { return !o.isRollback && !p.stillTagged(o) })
+		return
+	}
+	m.void("its commit left the branch", func(o *offer) bool { return !o.isRollback && !m.descends(p.tip, o.sha) })
 }
 
 // requireAllowed holds a commit from the branch to the config.

@@ -43,7 +43,8 @@ func upgradeFeature() feature {
 			inDocs := func(files fake.Tree) bool {
 				return slices.ContainsFunc(slices.Collect(maps.Keys(files)), func(path string) bool { return strings.HasPrefix(path, "docs/") })
 			}
-			first := slices.Equal(m.scope, asReleased) || len(m.state.FirstScope) > 0 && !inDocs(m.files)
+			// An edit of the scope that changed no file is taken over without an apply.
+			first := slices.Equal(m.scope, asReleased) && slices.Equal(m.state.Applied.Scope, asReleased) || len(m.state.FirstScope) > 0 && !inDocs(m.files)
 			if first && inDocs(m.w.Repo.Files(o.sha)) {
 				m.reach("asked in auto mode after the upgrade", o.yes)
 				o.yes = false

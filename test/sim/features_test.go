@@ -29,6 +29,7 @@ func features() []feature {
 		restoreFeature(),
 		tamperingFeature(),
 		approversFeature(),
+		tagsFeature(),
 	}
 }
 

@@ -91,7 +91,7 @@ func (m *model) end(p *process, err error) {
 		}
 	}
 	if p.command == "run" && err == nil && !p.tip.IsZero() {
-		m.fetched(p.tip)
+		m.fetched(p)
 	}
 }
 

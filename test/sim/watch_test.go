@@ -21,6 +21,8 @@ type process struct {
 	tip       repo.SHA    // that it fetched
 	checked   repo.SHA    // the commit whose check passed in it
 	asksAgain bool
+	// stillTagged says whether the server had an offer's tag. It is nil on a branch.
+	stillTagged func(*offer) bool
 
 	exported moment // when it began its last export
 	stopping bool   // by then
