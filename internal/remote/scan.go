@@ -73,8 +73,3 @@ func (o *order) scan(out relay) error {
 	defer out.end(ending{})
 	return out.pass(strings.NewReader(shown.String()))
 }
-
-// ScanHostKeys asks a server that needs no jump host.
-func ScanHostKeys(ctx context.Context, u URL) ([]HostKey, error) {
-	return Remote{}.ScanHostKeys(ctx, u)
-}
