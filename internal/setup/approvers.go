@@ -33,7 +33,7 @@ func (s *setUp) planApprovers() error {
 		if len(s.Approvers) > 0 {
 			return problem.Refuse("--approver", "needs Telegram, which this instance does without", "leave the flag out")
 		}
-		return s.cfg.TakeTeam(nil, nil)
+		return besidesTrustFile(s.cfg.TakeTeam(nil, nil))
 	}
 	text, err := s.comingListener()
 	if err != nil {
@@ -53,7 +53,7 @@ func (s *setUp) planApprovers() error {
 	if err != nil {
 		return err
 	}
-	return s.cfg.TakeTeam(cfg, nil)
+	return besidesTrustFile(s.cfg.TakeTeam(cfg, nil))
 }
 
 // standIn starts the IDs that hold the place of people who are yet to be paired.
