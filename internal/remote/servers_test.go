@@ -33,7 +33,8 @@ func wantTip(t *testing.T, r Remote, want repo.SHA) {
 	}
 }
 
-func wantFailure(t *testing.T, r Remote, kind error, words ...string) error {
+// wantFailure returns the message.
+func wantFailure(t *testing.T, r Remote, kind error, words ...string) string {
 	t.Helper()
 	_, err := probe(t.Context(), r)
 	wantError(t, err, words...)
@@ -45,7 +46,7 @@ func wantFailure(t *testing.T, r Remote, kind error, words ...string) error {
 	if strings.Contains(err.Error(), "fsck") {
 		t.Errorf("the repo is blamed: %v", err)
 	}
-	return err
+	return err.Error()
 }
 
 func keygen(t *testing.T, args ...string) {
@@ -172,8 +173,8 @@ func TestAJumpHostIsPinnedAndTakesTheSameKey(t *testing.T) {
 
 	serverPin, jumpPin := string(must(os.ReadFile(server.KnownHosts))), string(must(os.ReadFile(jump.KnownHosts)))
 	r.KnownHosts = writeFile(t, serverPin+jumpPin)
-	err := wantFailure(t, r, ErrRefused, "repo.jump", "the jump host "+jump.Addr+" refused")
-	_, line, _ := strings.Cut(err.Error(), "authorized_keys: ") // as the owner would
+	text := wantFailure(t, r, ErrRefused, "repo.jump", "the jump host "+jump.Addr+" refused")
+	_, line, _ := strings.Cut(text, "authorized_keys: ") // as the owner would
 	check(t, jump.Authorize(line))
 	wantFetch(t, r, tip)
 	if keys, err := r.ScanHostKeys(t.Context(), must(ParseURL(r.URL))); len(keys) != 1 || keys[0].Line+"\n" != serverPin {
@@ -218,9 +219,9 @@ func TestARefusalKeepsTheServersReason(t *testing.T) {
 			http.Error(w, "t0ken is fine,\nbut not from this address", code)
 		}))
 		r.Token.Path = writeFile(t, "t0ken")
-		err := wantFailure(t, r, kind, fmt.Sprint(code), "it says: [token] is fine, but not from this address")
-		if blamed := strings.Contains(err.Error(), "repo.token_file"); blamed != (code == 401) {
-			t.Errorf("the token is blamed: %t: %v", blamed, err)
+		text := wantFailure(t, r, kind, fmt.Sprint(code), "it says: [token] is fine, but not from this address")
+		if blamed := strings.Contains(text, "repo.token_file"); blamed != (code == 401) {
+			t.Errorf("the token is blamed: %t: %s", blamed, text)
 		}
 	}
 }
