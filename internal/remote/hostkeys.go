@@ -95,6 +95,9 @@ func (p *pins) parse(content, name string) error {
 			list, fields = &p.revoked, fields[1:]
 		}
 		key, wellFormed := parsePin(fields)
+		if cert, ok := key.(*ssh.Certificate); ok && list == &p.revoked {
+			key = cert.Key // as in OpenSSH, or the key would pass without its certificate
+		}
 		switch {
 		case key != nil && (list == &p.revoked || matchHost(fields[0], name)): // a revoked key is good for no host
 			*list = append(*list, key)
@@ -197,21 +200,13 @@ func (p *pins) verify(key ssh.PublicKey) error {
 	}
 	shown := fmt.Sprintf("%s shows the host key %s", p.url.Address(), fingerprints(key))
 	switch {
-	case holds(p.revoked, key) || certified && (holds(p.revoked, cert) || holds(p.revoked, cert.SignatureKey)):
+	case holds(p.revoked, key) || certified && holds(p.revoked, cert.SignatureKey):
 		return Fail(ErrHostKey, keyKnownHosts, fmt.Sprintf("%s, and %s marks it or its authority as revoked", shown, p.file),
 			"give the server a new host key, and pin that")
 	case holds(p.keys, key):
 		return nil
 	case certified && holds(p.authorities, cert.SignatureKey):
-		name := p.url.Host
-		if i := slices.IndexFunc(cert.ValidPrincipals, func(pattern string) bool { return matchName(pattern, name) }); i >= 0 {
-			name = cert.ValidPrincipals[i] // the library knows no wildcards
-		}
-		err := new(ssh.CertChecker).CheckCert(name, cert)
-		if err == nil && cert.CertType != ssh.HostCert {
-			err = errors.New("it is a user's")
-		}
-		if err != nil {
+		if err := checkCertificate(cert, p.url.Host); err != nil {
 			return Fail(ErrHostKey, keyKnownHosts, fmt.Sprintf("%s, whose certificate does not hold: %s", shown, Foreign(err.Error())),
 				"have the server's certificate renewed for this name, and see that this host's clock is right")
 		}
@@ -221,6 +216,22 @@ func (p *pins) verify(key ssh.PublicKey) error {
 		fmt.Sprintf("the host key has changed: %s, but %s pins %s", shown, p.file, fingerprints(slices.Concat(p.keys, p.authorities)...)),
 		"someone may be posing as the server; only if its operator confirms the new fingerprint, delete the old line from "+p.file+
 			", and pin the new key with: pullgate init NAME")
+}
+
+// checkCertificate refuses what OpenSSH does, which is more than the library.
+func checkCertificate(cert *ssh.Certificate, name string) error {
+	switch {
+	case cert.CertType != ssh.HostCert:
+		return errors.New("it is a user's")
+	case len(cert.CriticalOptions) > 0:
+		return errors.New("it has a critical option")
+	case slices.Contains(ssh.InsecureAlgorithms().HostKeys, cert.Signature.Format):
+		return errors.New("its authority signed it with SHA-1")
+	}
+	if i := slices.IndexFunc(cert.ValidPrincipals, func(pattern string) bool { return matchName(pattern, name) }); i >= 0 {
+		name = cert.ValidPrincipals[i] // the library knows no wildcards
+	}
+	return new(ssh.CertChecker).CheckCert(name, cert)
 }
 
 func fingerprints(keys ...ssh.PublicKey) string {

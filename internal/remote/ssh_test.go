@@ -38,7 +38,7 @@ func TestOnlyAPinnedHostKeyIsAccepted(t *testing.T) {
 	tip, remote := push(t, source, "a"), sshRemote(server, source)
 	host := knownhosts.Normalize(server.Addr)
 	words := strings.NewReplacer("HOST", host, "HASHED", knownhosts.HashHostname(host), "ED", keyText(ed), "EC", keyText(ec), "RSA", keyText(rsa),
-		"AUTHORITY", keyText(sshd.Public(ca)), "STRANGER", keyText(stranger))
+		"CERT", keyText(certify(ed, ca, func(c *ssh.Certificate) { c.Serial = 2 })), "AUTHORITY", keyText(sshd.Public(ca)), "STRANGER", keyText(stranger))
 	for pins, refusal := range map[string][]string{
 		"HOST ED": nil, "HOST EC": nil, "HOST RSA": nil, "HASHED RSA": nil, "127.0.0.1 ED": nil,
 		"other,[127.0.0.?]:* EC a comment with spaces":   nil,
@@ -55,6 +55,7 @@ func TestOnlyAPinnedHostKeyIsAccepted(t *testing.T) {
 		"[127.0.0.1]:1 ED\nother ED":  {"has no host key"},
 		"*,!HOST,!127.0.0.1 ED":       {"has no host key"},
 		"HOST ED\n@revoked other ED":  {"revoked"},
+		"HOST ED\n@revoked * CERT":    {"revoked"},
 		"HOST ED\n@revokd * ED":       {"line 2 of"},
 		"HOST ED\n@revoked ED":        {"line 2 of"},
 		"@cert-authority * AUTHORITY\n@revoked * AUTHORITY": {"revoked"},
@@ -85,7 +86,14 @@ func TestAHostCertificateMustBeForThisHostAndInDate(t *testing.T) {
 	check(t, p.verify(certify(key, ca, func(*ssh.Certificate) {})))
 	forged := certify(key, sshd.NewKey("ed25519"), func(*ssh.Certificate) {})
 	forged.SignatureKey = sshd.Public(ca)
-	for _, cert := range []*ssh.Certificate{forged,
+	old := must(ssh.NewSignerFromSigner(sshd.NewKey("rsa")))
+	p.authorities = append(p.authorities, old.PublicKey())
+	bySHA1 := certify(key, ca, func(*ssh.Certificate) {})
+	check(t, bySHA1.SignCert(rand.Reader, old))
+	check(t, p.verify(bySHA1)) // still by SHA-512
+	check(t, bySHA1.SignCert(rand.Reader, must(ssh.NewSignerWithAlgorithms(old.(ssh.AlgorithmSigner), []string{ssh.KeyAlgoRSA}))))
+	for _, cert := range []*ssh.Certificate{forged, bySHA1,
+		certify(key, ca, func(c *ssh.Certificate) { c.CriticalOptions = map[string]string{"source-address": "127.0.0.1"} }),
 		certify(key, ca, func(c *ssh.Certificate) { c.ValidPrincipals = []string{"git.example.com"} }),
 		certify(key, ca, func(c *ssh.Certificate) { c.ValidBefore = uint64(time.Now().Unix() - 60) }),
 		certify(key, ca, func(c *ssh.Certificate) { c.CertType = ssh.UserCert }),
