@@ -16,6 +16,7 @@ import (
 
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
+	"pullgate/internal/safefs"
 )
 
 // grace is how long a child may take to leave before it is killed.
@@ -49,6 +50,9 @@ func (o *order) start(ctx context.Context) (*child, error) {
 }
 
 func (o *order) spawn() (*child, error) {
+	if err := safefs.PassNoDescriptor(); err != nil {
+		return nil, err
+	}
 	theirIn, to, err := os.Pipe()
 	if err != nil {
 		return nil, err

@@ -42,6 +42,19 @@ func TestTheChildHasNoPrivilegeAndNoEnvironment(t *testing.T) {
 	}
 }
 
+func TestTheChildInheritsNoDescriptor(t *testing.T) {
+	r := fakeRemote(fakegit.New(t))
+	var ends [2]int // open across exec, as what a shell or flock hands down
+	check(t, syscall.Pipe2(ends[:], syscall.O_NONBLOCK))
+	defer syscall.Close(ends[0])
+	c := must(r.Dial(t.Context()))
+	check(t, syscall.Close(ends[1]))
+	if _, err := syscall.Read(ends[0], make([]byte, 1)); err != nil {
+		t.Errorf("the pipe still has a writer: %v", err)
+	}
+	check(t, c.Close(nil))
+}
+
 func TestTheChildIsNeverTheListener(t *testing.T) {
 	tools.NeedRoot(t)
 	usual := Remote{}.User()

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"pullgate/internal/safefs"
 )
 
 // initArg is the whole command line of an init. Its order comes on descriptor
@@ -89,15 +91,8 @@ func (o order) serve(lifeline io.Reader) (rep report, stopped bool) {
 }
 
 func (o order) start() (pid int, err error) {
-	// The command inherits no descriptor: not ours, nor one that pullgate was given.
-	fds, err := os.ReadDir("/proc/self/fd")
-	if err != nil {
+	if err := safefs.PassNoDescriptor(); err != nil {
 		return 0, err
-	}
-	for _, fd := range fds {
-		if n, _ := strconv.Atoi(fd.Name()); n > 2 {
-			unix.CloseOnExec(n)
-		}
 	}
 	runtime.LockOSThread() // no_new_privs is set on the thread that forks
 	for _, option := range []int{unix.PR_SET_NO_NEW_PRIVS, unix.PR_SET_CHILD_SUBREAPER} {
