@@ -33,10 +33,19 @@ func (s settled) forHost(k key, v value) value {
 	return v
 }
 
+// boundForHost fills in {host} in a bound, which would hold nothing if the
+// config were free to name any host.
 func (s settled) boundForHost(k key, b bound) bound {
 	b.values = slices.Clone(b.values)
 	for i, v := range b.values {
 		b.values[i] = s.forHost(k, v)
+		if b.values[i].equal(v) {
+			continue
+		}
+		if host := s.get("host"); host.origin == FromFile && host.bound == nil && !host.value.equal(host.def) {
+			s.refuseByPolicy("host", fmt.Sprintf("is not this host's name, and would choose what {host} means in the managed bound %s", b.name),
+				"take the key out, or ask the admin of "+s.policy+" to bound host")
+		}
 	}
 	return b
 }

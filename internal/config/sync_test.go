@@ -78,8 +78,11 @@ func TestAPolicyHoldsForEveryEntryAndForWhatHostStandsFor(t *testing.T) {
 		"repo.paths = ['hosts/db/**', 'common']":     "repo.paths",
 		"sync.to = ['/etc/**']":                      "",
 		"repo.paths = ['hosts/web1', 'common']":      "",
-		"repo.paths = ['hosts/{host}', 'common']":    "",
-		"sync.from = ['hosts/{host}/*', 'common/*']": "",
+		"repo.paths = ['hosts/{host}', 'common']":    "host",
+		"sync.from = ['hosts/{host}/*', 'common/*']": "host",
+
+		"host = 'web*'\nrepo.paths = ['hosts/{host}', 'common']":    "",
+		"host = 'web*'\nsync.from = ['hosts/{host}/*', 'common/*']": "",
 	} {
 		if _, err := parse(twoPlaces, policyOf(t, bounds+bound)); key != "" {
 			refusal(t, err, key, "managed bound")
@@ -87,6 +90,7 @@ func TestAPolicyHoldsForEveryEntryAndForWhatHostStandsFor(t *testing.T) {
 			t.Errorf("%s: %v", bound, err)
 		}
 	}
+	accept(t, strings.TrimPrefix(twoPlaces, `host = "web1"`), policyOf(t, bounds+"repo.paths = ['hosts/{host}', 'common']"))
 	_, err := parse("profile = 'p'\n"+twoPlaces, policyOf(t, "[instance.profiles.p]\nsync.mode = '0600'"))
 	refusal(t, err, "sync[2].mode", "profile")
 }
