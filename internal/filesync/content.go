@@ -11,12 +11,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"pullgate/internal/repo"
+	"pullgate/internal/safefs"
 	"pullgate/internal/syncplan"
 )
 
-// maxFile bounds what is read of a file on the host, where another user can
-// make a sparse one of any size in an instant.
-const maxFile = 8 << 30
+// maxRead bounds what is read of one file on the host, and of all files of a
+// place that another user can change: sparse ones of any size cost it nothing.
+const maxRead = 8 << 30
 
 // content is a regular file that is open for reading, or a symlink.
 type content struct {
@@ -77,8 +78,9 @@ func (d *dir) read(name string) (c content, err error) {
 			n, err := unix.Readlinkat(handle, "", buf)
 			c.target = string(buf[:max(n, 0)])
 			return err
-		case c.stat.Size > maxFile:
-			return obstacle(d.join(name), "is larger than 8 GiB, the most that is compared with a commit", "move it away, or take its path out of the commit")
+		case d.charge(c.stat) > maxRead:
+			return obstacle(d.join(name), "takes the files on the host past 8 GiB, the most that is compared with a commit",
+				"move the large ones away, or take their paths out of the commit")
 		}
 		fd, err := unix.Open(fmt.Sprint("/proc/self/fd/", handle), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 		if err == nil {
@@ -91,6 +93,15 @@ func (d *dir) read(name string) (c content, err error) {
 		return err
 	})
 	return c, err
+}
+
+// charge counts a file that is about to be read, and returns what maxRead bounds.
+func (d *dir) charge(st unix.Stat_t) int64 {
+	if st.Size > maxRead || d.user == nil && d.theirs == nil && safefs.Trusted(st.Uid) && st.Mode&0o022 == 0 {
+		return st.Size
+	}
+	*d.othersRead += st.Size
+	return *d.othersRead
 }
 
 func (c content) data() io.Reader {

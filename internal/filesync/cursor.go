@@ -22,9 +22,10 @@ type cursor struct {
 }
 
 // newCursor starts at the deepest directory above the place that only root can
-// change or swap. Up to there, root's own symlinks are followed.
+// change or swap, and that is in no other place. Up to there, root's own
+// symlinks are followed.
 func newCursor(place *syncplan.Place) (*cursor, error) {
-	top := filepath.Dir(place.To)
+	top := filepath.Dir(place.Outermost())
 	for top != "/" && safefs.CheckDir(top+"/.") != nil {
 		top = filepath.Dir(top)
 	}
@@ -35,7 +36,7 @@ func newCursor(place *syncplan.Place) (*cursor, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: top, Err: err}
 	}
-	c := &cursor{place: place, way: []*dir{{fd: fd, path: strings.TrimSuffix(top, "/")}}}
+	c := &cursor{place: place, way: []*dir{{fd: fd, path: strings.TrimSuffix(top, "/"), othersRead: new(int64)}}}
 	if owner := place.Owner; owner.Name != "" && !safefs.Trusted(uint32(owner.UID)) {
 		c.owner = &user{Owner: owner}
 	}

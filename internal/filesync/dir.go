@@ -27,7 +27,13 @@ type dir struct {
 	// sticky marks root's directory above a place, such as /tmp, in which others
 	// may add entries but cannot touch root's.
 	sticky bool
+	// othersRead counts, for the whole cursor, the bytes of files that are not root's alone.
+	othersRead *int64
 }
+
+// maxPath has room for any place and any path of a commit. It ends a descent
+// into directories that another user has nested without end.
+const maxPath = 3 * unix.PathMax
 
 // do makes one call about name, with the rights that hold in this directory.
 func (d *dir) do(op, name string, call func() error) error { return d.fail(op, name, d.user.as(call)) }
@@ -66,11 +72,14 @@ func (d *dir) stat(name string) (st unix.Stat_t, err error) {
 // sub opens a directory in d, and finds who can change it. A link gives ENOTDIR.
 // owner is that of the place, unless it is root.
 func (d *dir) sub(name string, place *syncplan.Place, owner *user) (*dir, error) {
+	if len(d.path) > maxPath {
+		return nil, obstacle(plain.Shorten(d.path, 200), "holds directories that are nested too deep", "remove them")
+	}
 	fd, err := d.openFD(name, unix.O_PATH|unix.O_DIRECTORY)
 	if err != nil {
 		return nil, err
 	}
-	sub := &dir{fd: fd, path: d.join(name), user: d.user}
+	sub := &dir{fd: fd, path: d.join(name), user: d.user, othersRead: d.othersRead}
 	var st unix.Stat_t
 	if err := sub.do("stat", "", func() error { return unix.Fstat(fd, &st) }); err != nil {
 		return nil, errors.Join(err, sub.close())

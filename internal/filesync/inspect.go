@@ -95,7 +95,8 @@ func (in *inspector) inspect(c *cursor, q syncplan.Query) (syncplan.Found, error
 	return found, err
 }
 
-// Read returns the start of a file or a link.
+// Read returns the start of a file or a link. It refuses one in another user's
+// directory, who could have moved or linked a secret of root's there.
 func (Files) Read(at syncplan.Spot, limit int64) (data []byte, err error) {
 	err = walk(func(cs cursors) error {
 		c, err := cs.read(at)
@@ -103,6 +104,9 @@ func (Files) Read(at syncplan.Spot, limit int64) (data []byte, err error) {
 			return err
 		}
 		defer c.close()
+		if theirs := cs[at.Place].last().theirs; theirs != nil {
+			return theirs
+		}
 		data, err = io.ReadAll(io.LimitReader(c.data(), limit))
 		return err
 	})

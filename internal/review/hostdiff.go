@@ -27,6 +27,9 @@ type HostFile struct {
 	Omitted Omission
 }
 
+// inOthersDir is a file that may be any other of root's, moved or linked there.
+const inOthersDir Omission = "in another user's directory"
+
 // DiffHost reads the files that plan, which leads to the applied commit, would change.
 func DiffHost(store repo.Reader, host syncplan.Files, plan syncplan.Plan, hide pattern.Globs) (HostDiff, error) {
 	h, hidden, budget := HostDiff{Unchecked: plan.Unchecked}, hide.Matcher(), diff.Budget(maxDiffSteps)
@@ -44,6 +47,8 @@ func DiffHost(store repo.Reader, host syncplan.Files, plan syncplan.Plan, hide p
 		case step.Entry == nil && onHost == nil, step.Entry != nil && step.Entry.ID == step.Was.ID: // its mode or owner
 		case hidden.Match(step.Source()):
 			file.Omitted = Hidden
+		case onHost != nil && step.Was.Theirs:
+			file.Omitted = inOthersDir
 		default:
 			file.Omitted, err = h.add(store, host, step, onHost, &budget)
 		}

@@ -2,6 +2,7 @@ package syncplan
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"path"
 	"slices"
@@ -18,7 +19,13 @@ type Place struct {
 	Owner   Owner  `json:"owner,omitzero"`
 	Mode    Perm   `json:"mode,omitempty"`
 	DirMode Perm   `json:"dir_mode,omitempty"`
+
+	outer string // the To of the outermost place around it, in the places of a plan
 }
+
+// Outermost is the To of the outermost place that this one lies in, or its own.
+// From there down, a symlink may be a commit's.
+func (p *Place) Outermost() string { return cmp.Or(p.outer, p.To) }
 
 // Owner is what the config names, and the IDs that this stood for when it was
 // read. The zero value means that the config names none.
@@ -151,6 +158,19 @@ func (ps Places) At(target string) (inner *Place) {
 		}
 	}
 	return inner
+}
+
+// nested is a copy in which each place knows its Outermost.
+func (ps Places) nested() Places {
+	ps = slices.Clone(ps)
+	for i := range ps {
+		for _, other := range ps {
+			if inside(parent(ps[i].Outermost()), other.To) {
+				ps[i].outer = other.To
+			}
+		}
+	}
+	return ps
 }
 
 // Targets lists the paths on the host that a path of the repo goes to.

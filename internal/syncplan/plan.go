@@ -53,6 +53,7 @@ type Survey struct {
 
 // Make inspects the host, and plans the job.
 func Make(job Job, inspect func([]Query) ([]Found, error)) (Survey, error) {
+	job.Places, job.Applied.Places = job.Places.nested(), job.Applied.Places.nested()
 	spots := job.claim()
 	queries := make([]Query, len(spots))
 	for i, s := range spots {
@@ -89,6 +90,9 @@ func (p *planner) decide(s *spot, found Found) {
 	step := Step{Spot: s.Spot, Was: found, Entry: s.want, Copy: s.copy}
 	var steps *[]Step
 	switch {
+	case found.Presence == Unchecked && p.Undo && s.Place.Owner.UID != 0: // closed to the place's owner
+		p.Left = append(p.Left, p.Places.Name(s.Path))
+		return
 	case found.Presence == Unchecked:
 		p.Plan.Unchecked = append(p.Plan.Unchecked, s.Spot)
 		return
