@@ -148,6 +148,27 @@ func TestABadBranchHidesNoOther(t *testing.T) {
 	})
 }
 
+// Neither is larger than a report on the wire, or in the files of its last commit.
+func TestABranchIsNotInflatedFarPastItsLimit(t *testing.T) {
+	everyWay(t, func(s *site) {
+		if s.Remote.KnownHosts == "" {
+			return // of a local board only those files are read
+		}
+		whole, deltas := name.ReportRef("whole"), name.ReportRef("deltas")
+		stream := imported(whole, "100644", "report.json", string(make([]byte, 4<<20)))
+		for i := range 20 {
+			stream += imported(deltas, "100644", "report.json", fmt.Sprint(strings.Repeat("much the same\n", 2000), i))
+		}
+		s.git(stream+imported(whole, "100644", "report.json", "x"), "fast-import", "--quiet")
+		_, posts := s.look(whole, deltas)
+		for _, ref := range []fleet.Ref{whole, deltas} {
+			if flaw := posts[ref].Flaw; flaw != "is larger than 32 KiB" {
+				t.Errorf("%s was read through: it %s", ref, flaw)
+			}
+		}
+	})
+}
+
 func TestABranchThatIsNotGivenIsLeftOutAndNamed(t *testing.T) {
 	everyWay(t, func(s *site) {
 		good, gone := name.ReportRef("good"), name.ReportRef("gone")

@@ -127,11 +127,12 @@ func (r *reading) request(ctx context.Context, refs []fleet.Ref) error {
 		return err
 	}
 	capped := &io.LimitedReader{R: answer, N: int64(len(refs) * (r.limit + overhead))}
-	_, err = pack.Intake{Dir: r.Scratch, Foreign: true, Accept: func(p *pack.Pack) error {
+	// A delta counts twice toward the budget: as it is sent, and as it comes out.
+	_, err = pack.Intake{Dir: r.Scratch, Foreign: true, Budget: 2 * capped.N, Accept: func(p *pack.Pack) error {
 		return cmp.Or(r.take(pack.Over(r.Scratch, p), refs), errTaken)
 	}}.Admit(ctx, capped)
 	switch {
-	case capped.N == 0:
+	case capped.N == 0 || errors.Is(err, pack.ErrOverBudget):
 		return tooLarge(r.limit)
 	case errors.Is(err, errTaken):
 		return nil

@@ -33,6 +33,7 @@ type body struct {
 type room struct {
 	memory int64
 	dir    string
+	budget int64 // for a delta's result, if set
 }
 
 func (r room) hold(kind plumbing.ObjectType, size int64, fill func(io.Writer) error) (*body, error) {
@@ -88,6 +89,9 @@ func (c *cursor) applyDelta(file io.ReaderAt, at int64, base *body, in room) (*b
 	baseSize, size, err := c.deltaSizes()
 	if err != nil || baseSize != base.size {
 		return nil, cmp.Or(err, errBadDelta)
+	}
+	if in.budget > 0 && size > in.budget {
+		return nil, ErrOverBudget
 	}
 	// PatchDelta holds the base, the delta and the result in memory.
 	if len(base.data) == 0 || max(c.Length, size) > in.memory {

@@ -29,6 +29,9 @@ func IsDamage(err error) bool {
 // ErrMissing is within the Damage of an object that is nowhere.
 var ErrMissing = errors.New("is missing")
 
+// ErrOverBudget is a pack that inflates to more than Intake.Budget.
+var ErrOverBudget = errors.New("the pack holds more than was asked for")
+
 // PastLimit refuses a repo for its size.
 func PastLimit(format string, args ...any) error {
 	return &problem.Problem{Place: "repo.url", Cause: "the repo is past a fixed limit: " + fmt.Sprintf(format, args...),

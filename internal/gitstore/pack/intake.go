@@ -29,6 +29,9 @@ type Intake struct {
 	Dir string
 	// Foreign is set for a pack from a remote, to which the limits apply.
 	Foreign bool
+	// Budget, if set, is a lower limit on the bytes of all its objects, past
+	// which comes ErrOverBudget.
+	Budget int64
 	// Commit, if set, sees each commit in turn.
 	Commit func(id repo.SHA, data []byte) error
 	// Accept decides on the indexed pack.

@@ -51,7 +51,7 @@ func (s *Set) Open(at Place) (*Object, error) {
 // applies them on the way back. The cursor stands at the first.
 func (s *Set) rebuild(c *cursor, at Place) (b *body, err error) {
 	var chain []Place
-	in := room{MaxInMemory, s.Scratch}
+	in := room{memory: MaxInMemory, dir: s.Scratch}
 	for b = s.bases.get(at); b == nil && err == nil; {
 		switch {
 		case !c.Type.IsDelta():

@@ -133,4 +133,6 @@ func (r *resolver) apply(delta *record, base *body) (*body, error) {
 	return result, err
 }
 
-func (r *resolver) room() room { return room{min(MaxInMemory, resolverRoom-r.inMemory), r.Dir} }
+func (r *resolver) room() room {
+	return room{min(MaxInMemory, resolverRoom-r.inMemory), r.Dir, r.Budget}
+}

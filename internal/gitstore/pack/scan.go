@@ -141,6 +141,9 @@ func (n *namer) start(kind plumbing.ObjectType, size int64) error {
 	if n.Foreign && (size > maxInflated || n.inflated.Add(size) > maxInflated) {
 		return PastLimit("more than %d GiB once inflated", maxInflated>>30)
 	}
+	if n.Budget > 0 && n.inflated.Load() > n.Budget {
+		return ErrOverBudget
+	}
 	n.isCommit, n.commit = n.Commit != nil && kind == plumbing.CommitObject, n.commit[:0]
 	StartHash(n.hash, kind, size)
 	return n.ctx.Err()
