@@ -14,6 +14,7 @@ import (
 	"pullgate/internal/problem"
 	"pullgate/internal/remote"
 	"pullgate/internal/repo"
+	"pullgate/internal/safefs"
 	"pullgate/internal/signature"
 )
 
@@ -62,7 +63,7 @@ func (c *checked) checkFleet() (problems []*problem.Problem) {
 
 	signing := SigningKey(c.Instance)
 	c.fleetKeys = board.NewKeys(signing, lead, members)
-	if !signing.Credential {
+	if !signing.Credential || safefs.Exists(signing.Path) { // only the unit that signs has the credential
 		note(c.checkSigningKey(signing))
 	}
 	return problems
