@@ -30,7 +30,7 @@ const (
 func (c *Instance) fleetSection() section {
 	r, f := &c.Rules.Fleet, &c.Fleet
 	// An order takes the place of the tap, so a fleet could get round all of these.
-	tapBounds := []string{"mode", "repo.url", "repo.branch", "limits.approval_ttl", "owner_id", "chat_id", "approvers"}
+	tapBounds := []string{"mode", "repo.url", "repo.branch", "limits.approval_ttl", "limits.keep_within", "owner_id", "chat_id", "approvers"}
 	return section{check: c.checkFleet, keys: []key{
 		{"fleet.name", allowed, text(&r.Name, "", formOf(fleet.ParseName)).offUnder(tapBounds...), "The [fleet](fleet.md) that this instance leads or is a member of."},
 		{"fleet.board", patterns, text(&f.Board, "", repoURL), "The repo that carries orders and reports. The other keys of `[repo]` hold for it too."},

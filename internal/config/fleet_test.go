@@ -65,7 +65,7 @@ func TestAMistakeInAFleetsConfigNamesItsKey(t *testing.T) {
 func TestAFleetStaysOffUnderAPolicyThatDoesNotNameIt(t *testing.T) {
 	_, member, _ := fleetConfigs(t)
 	for _, bound := range []string{"instance.bounds.mode = ['ask']", "instance.bounds.repo.branch = 'main'", "instance.bounds.repo.url = '/srv/*'",
-		"instance.bounds.limits.approval_ttl = '12h'", "listener.bounds.owner_id = [1]"} {
+		"instance.bounds.limits.approval_ttl = '12h'", "instance.bounds.limits.keep_within = '10m'", "listener.bounds.owner_id = [1]"} {
 		under := func(more string) error {
 			policy, err := ParsePolicy("managed.toml", []byte("version = 1\n"+bound+more))
 			must(t, err)
