@@ -61,7 +61,7 @@ func (m *Member) Hear(r Rules, look Look, keys Keys) {
 		m.Flaw = fmt.Sprintf("is replayed: its serial is %d, and this host has seen %d", receipt.Serial, m.Seen.Serial)
 	default:
 		m.Seen, m.Expires, m.TTL, m.Target = receipt, order.Expires, order.TTL, order.For(r.Host)
-		m.begin(m.Target.Move)
+		m.begin(m.Target)
 	}
 }
 
@@ -76,7 +76,7 @@ func (m *Member) recall(r Rules, post Post, keys Keys) {
 		m.Seen, m.Read, m.Target = own.Seen, repo.SHA{}, Target{}
 	}
 	if own.State.Bad() && own.State != Held && own.State != Refused {
-		m.begin(own.Move)
+		m.begin(Target{Move: own.Move})
 		m.Conclude(own.Commit, own.State, own.Detail)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"pullgate/internal/digest"
@@ -40,9 +41,14 @@ type Terms struct {
 	Scope pattern.List `json:"scope,omitempty"`
 	Tag   string       `json:"tag,omitempty"`
 	Soak  Seconds      `json:"soak_seconds,omitempty"`
+	// Unasked is the attempt that auto mode gave out. It is nobody's "try again".
+	Unasked uint64 `json:"unasked_attempt,omitempty"`
 	// Undo are the commits that a rollback leaves. A host on any other stays.
 	Undo []repo.SHA `json:"undo,omitempty"`
 }
+
+// ByAuto reports an approval that no person gave.
+func (t Terms) ByAuto() bool { return slices.Equal(t.By, []string{"auto"}) }
 
 // Move is where one host is to go.
 type Move struct {

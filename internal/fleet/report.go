@@ -165,7 +165,7 @@ func openReport(post Post, name Name, host Host, verify Verifier) (Report, error
 	err = json.Unmarshal(data, &r)
 	known := r.State.Good() || r.State.Bad() || r.State.underWay() || slices.Contains([]State{Idle, Pending, Paused}, r.State)
 	switch {
-	case err != nil || !known || r.Counter == 0 || !storable(r.Until):
+	case err != nil || !known || r.Counter == 0 || !storable(r.Until) || !storable(r.Time):
 		return Report{}, errMalformed
 	case r.Host != host:
 		return Report{}, fmt.Errorf("is from another host, %.70q", r.Host)

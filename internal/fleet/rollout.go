@@ -60,6 +60,9 @@ const maxCommits = 64
 func (l *Lead) Start(r Rules, commit repo.SHA, terms Terms, touched map[Host]bool) {
 	terms.Soak = Seconds(r.Soak.Seconds())
 	ro := &Rollout{Target: Target{Move{Commit: commit, Attempt: l.nextAttempt()}, terms}, Phase: Running}
+	if terms.ByAuto() {
+		ro.Unasked = ro.Attempt
+	}
 	for _, host := range l.hosts() {
 		ro.Places = append(ro.Places, Place{Host: host, Wave: r.WaveOf(host), Touched: touched[host], Attempt: ro.Attempt})
 	}

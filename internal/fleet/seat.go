@@ -15,8 +15,8 @@ type Seat struct {
 	// Read is its branch as last read, and Flaw why that does not count.
 	Read repo.SHA `json:"read,omitzero"`
 	Flaw string   `json:"flaw,omitempty"`
-	// Of its newest good report. Heard is by the lead's clock; until there is a
-	// report, it is when the member was listed.
+	// Of its newest good report. Heard is by the lead's clock, unless the report was
+	// old by then; until there is one, it is when the member was listed.
 	News    `json:"-"` // Seats stores it
 	Serial  uint64     `json:"serial,omitempty"`
 	Counter uint64     `json:"counter,omitempty"`
@@ -31,6 +31,8 @@ type Seat struct {
 	// What the owner has been told of.
 	ToldOf   Trouble `json:"told_of,omitempty"`
 	ToldMove Move    `json:"told_move,omitzero"`
+	// Told is when, within the last day.
+	Told []time.Time `json:"told,omitempty"`
 }
 
 // Reported reports whether the member was ever heard.
@@ -43,6 +45,10 @@ func (s *Seat) take(report Report, now time.Time) {
 	switch {
 	case report.after(known):
 		s.News, s.Serial, s.Counter, s.Heard = report.News, report.Seen.Serial, report.Counter, now
+		// The board may have kept it for long, or shown it to a lead that is new.
+		if latest := report.Time.UTC().Add(MaxSkew); latest.Before(now) {
+			s.Heard = latest
+		}
 	case known.after(report):
 		s.Flaw = "is replayed: the lead has seen a newer one"
 	}

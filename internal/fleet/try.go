@@ -48,18 +48,20 @@ func (m *Member) try(commit repo.SHA) *Try {
 
 func (t Try) afresh() Try { return Try{Commit: t.Commit, Attempt: t.Attempt, Again: t.Again} }
 
-// begin makes move's try the newest. Only a higher attempt starts it afresh.
-func (m *Member) begin(move Move) {
+// begin makes target's try the newest. Only a higher attempt starts it afresh,
+// and only a person's lifts what the gate holds against the commit.
+func (m *Member) begin(target Target) {
+	move := target.Move
 	if move.Commit.IsZero() {
 		return
 	}
 	next := Try{Commit: move.Commit, Attempt: move.Attempt}
 	switch old := m.try(move.Commit); {
 	case old == nil:
-	case move.Attempt > old.Attempt:
-		next.Again = move
-	default:
+	case move.Attempt <= old.Attempt:
 		next = *old
+	case move.Attempt != target.Unasked:
+		next.Again = move
 	}
 	m.Tries = slices.DeleteFunc(m.Tries, func(t Try) bool { return t.Commit == move.Commit })
 	m.Tries = append(m.Tries[max(0, len(m.Tries)+1-maxTries):], next)

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"pullgate/internal/repo"
@@ -115,10 +116,19 @@ type Alert struct {
 	Detail  string
 }
 
+// maxTold is one member's share of a day's notices, so that it cannot use up
+// those of the others.
+const maxTold = 6
+
 // Alerts are those that the owner has not had yet. It follows Advance.
 func (l *Lead) Alerts(r Rules, now time.Time) (alerts []Alert) {
 	for _, host := range l.hosts() {
 		seat := l.Seats[host]
+		seat.Told = slices.DeleteFunc(seat.Told, func(t time.Time) bool { return now.Sub(t).Abs() >= 24*time.Hour })
+		if len(seat.Told) >= maxTold {
+			continue
+		}
+		before := len(alerts)
 		var trouble Trouble
 		switch {
 		case now.Sub(seat.Heard) >= SilentAfter && !r.MayMiss.Match(host):
@@ -136,6 +146,9 @@ func (l *Lead) Alerts(r Rules, now time.Time) (alerts []Alert) {
 		if seat.State.Bad() && seat.State != Held && seat.Move != seat.ToldMove {
 			seat.ToldMove = seat.Move
 			alerts = append(alerts, Alert{host, TroubleOrder, seat.State, seat.Commit, seat.Detail})
+		}
+		if len(alerts) > before {
+			seat.Told = append(seat.Told, now)
 		}
 	}
 	return alerts

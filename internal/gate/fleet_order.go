@@ -101,9 +101,13 @@ func (p *process) fetchOrdered(target fleet.Target) (tip repo.SHA, err error) {
 // judgeOrder is judge for a commit that need not be the tip.
 func (p *process) judgeOrder(target fleet.Target, tip repo.SHA) (*candidate, error) {
 	st, m, release := p.st, p.st.Member, p.rules.release(target.Commit)
+	var err error
 	if p.rules.Tags.On() {
-		release = st.release(target.Commit, p.rules)
-	} else if err := p.placeOrder(release.SHA, tip); err != nil {
+		release, err = st.release(target.Commit, p.rules), p.placeTag(target.Commit)
+	} else {
+		err = p.placeOrder(release.SHA, tip)
+	}
+	if err != nil {
 		return nil, err
 	}
 	st.Tip = release.SHA
@@ -160,6 +164,20 @@ func (p *process) placeOrder(sha, tip repo.SHA) error {
 	return nil
 }
 
+// placeTag keeps a higher version on an older commit from taking the host back,
+// as placeOrder does on a branch.
+func (p *process) placeTag(sha repo.SHA) error {
+	applied := p.st.Applied.SHA
+	if applied.IsZero() || sha == applied {
+		return nil
+	}
+	older, err := p.Repo.IsAncestor(sha, applied)
+	if err == nil && older {
+		return errAhead
+	}
+	return p.explainLost(applied, err)
+}
+
 // judgeWayBack takes only a commit that this host ran, and has not left.
 func (p *process) judgeWayBack(target fleet.Target) (*candidate, error) {
 	if !p.rules.Fleet.AllowRollback {
@@ -185,7 +203,7 @@ func seenByLead(c *candidate, target fleet.Target) error {
 
 // notUndone refuses to bring back what was undone here, if no person approved that.
 func (p *process) notUndone(c *candidate) error {
-	if m := p.st.Member; m.Again() || !slices.Equal(m.Target.By, []string{string(ViaAuto)}) {
+	if m := p.st.Member; m.Again() || !m.Target.ByAuto() {
 		return nil
 	}
 	if err := p.findUndone(c); err != nil || len(c.undone.Paths) == 0 {

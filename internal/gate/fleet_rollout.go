@@ -31,6 +31,13 @@ type Rollout struct {
 
 func (st *State) rollingOut() bool { return st.Lead != nil && st.Lead.Rollout.Running() }
 
+// tighten holds what is left of a rollout to a new config, where that is stricter.
+func (ro *Rollout) tighten(r *Rules) {
+	if ro != nil {
+		ro.Need, ro.Urgent = max(ro.Need, r.Quorum.Need), ro.Urgent && r.Hours.Override
+	}
+}
+
 // beginRollout is begin on a lead, which applies nothing itself.
 func (p *process) beginRollout(touched map[fleet.Host]bool) error {
 	st, a, now := p.st, p.st.Approved, p.now()
@@ -57,7 +64,6 @@ func (r Release) terms(by []string) fleet.Terms {
 // applied commit at once, so that no later question takes the undone one as seen.
 func (st *State) rollBack(left digest.Sum, by []string, now time.Time) {
 	goal, undone := st.Rollout.Release, append(slices.Clone(st.Dirty), st.Applied)
-	st.Rollout.Need = 0
 	st.Lead.RollBack(goal.SHA, goal.terms(by), now)
 	st.settleRollout(&Progress{Release: goal, Return: true, Content: left})
 	st.Newest = goal.SHA

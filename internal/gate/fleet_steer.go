@@ -108,7 +108,7 @@ func (p *process) steer(action spool.Action, who Answerer) bool {
 		l.TryAgain()
 	case action == spool.ActionRollBack && !l.Rollout.Rollback:
 		e.Event, e.Detail = EventReverted, ""
-		st.Rollout.Release = st.Applied
+		st.Rollout.Release, st.Rollout.Need = st.Applied, 0
 		st.rollBack(digest.Sum{}, []string{who.name()}, now)
 	default:
 		return false

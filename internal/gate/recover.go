@@ -82,6 +82,7 @@ func (st *State) configure(r *Rules, now time.Time) {
 	st.Config, st.Retry, st.Link = r.Digest, Retry{}, Retry{}
 	st.voidAll(message.ConfigChanged, now)
 	st.configureFleet(r.Fleet, now)
+	st.Rollout.tighten(r)
 	st.unmark(func(m Mark) bool { return m.Why.ByConfig() })
 	if moved {
 		st.notice(st.say().Moved(r.URL, follows), now)
