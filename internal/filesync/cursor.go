@@ -98,7 +98,8 @@ func (c *cursor) leave() error {
 type cursors map[*syncplan.Place]*cursor
 
 func (cs cursors) of(place *syncplan.Place) (c *cursor, err error) {
-	if c = cs[place]; c != nil {
+	c = cs[place]
+	if c != nil {
 		return c, nil
 	}
 	if c, err = newCursor(place); err == nil {

@@ -228,7 +228,8 @@ func (w *watch) look(d *dir, name string) error {
 			return err
 		}
 		was := w.Was
-		if w.Was, w.seen = now, fingerprintOf(st, repo.SHA{}); now.Same(was) {
+		w.Was, w.seen = now, fingerprintOf(st, repo.SHA{})
+		if now.Same(was) {
 			continue
 		}
 		if err := w.set.save([]syncplan.Step{w.Step}); err != nil {

@@ -196,7 +196,8 @@ func (t trial) grow(d *dir, name string, size int64) error {
 		return err
 	}
 	device, free := uint64(dir.Dev), int64(disk.Bfree)*int64(disk.Bsize) //nolint:unconvert // the types differ by CPU
-	if t.growth[device] += size; disk.Blocks > 0 && t.growth[device] > free {
+	t.growth[device] += size
+	if disk.Blocks > 0 && t.growth[device] > free {
 		return obstacle(d.join(""), fmt.Sprintf("has %d bytes free, and the commit needs at least %d", free, t.growth[device]), "make room on that disk")
 	}
 	old, _ := d.stat(name) // nothing, if it is not there

@@ -171,11 +171,13 @@ func resolve(path string, followLast bool) (fs.FileInfo, error) {
 			if err != nil {
 				return nil, err
 			}
-			if links++; links > maxLinks {
+			links++
+			if links > maxLinks {
 				return nil, unusable(path, syscall.ELOOP)
 			}
 			rest = append(parts(target), rest...)
-			if at = filepath.Dir(at); filepath.IsAbs(target) {
+			at = filepath.Dir(at)
+			if filepath.IsAbs(target) {
 				at = "/"
 			}
 			continue

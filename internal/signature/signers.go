@@ -77,10 +77,12 @@ func parseLine(line string) (a allowed, err error) {
 	case at > 2:
 		return a, errors.New("has too many words before the key: join names, and options, by commas without spaces")
 	}
-	if a.key, err = parseKey(words[at], words[at+1]); err != nil {
+	a.key, err = parseKey(words[at], words[at+1])
+	if err != nil {
 		return a, err
 	}
-	if a.principals = patterns(strings.Trim(words[0], `"`)); a.principals == "" || misplaced.MatchString(words[0]) {
+	a.principals = patterns(strings.Trim(words[0], `"`))
+	if a.principals == "" || misplaced.MatchString(words[0]) {
 		return a, errors.New("has no name, and a space, before its options")
 	}
 	if at == 2 {
@@ -126,7 +128,8 @@ func (a *allowed) setOptions(list string) (err error) {
 		default:
 			return fmt.Errorf(`has %.40q, which is none of the options cert-authority, namespaces="git", valid-after="DATE" and valid-before="DATE"`, option)
 		}
-		if seen[name] = true; err != nil {
+		seen[name] = true
+		if err != nil {
 			return err
 		}
 	}
@@ -155,7 +158,8 @@ func parseTime(s string) (time.Time, error) {
 func fields(s string, separator func(rune) bool) (words []string) {
 	quoted, start := false, 0
 	for i, r := range s {
-		if quoted = quoted != (r == '"'); !quoted && separator(r) {
+		quoted = quoted != (r == '"')
+		if !quoted && separator(r) {
 			words, start = append(words, s[start:i]), i+len(string(r))
 		}
 	}
@@ -172,7 +176,8 @@ func (list patterns) match(s string) (found bool) {
 	for pattern := range strings.SplitSeq(string(list), ",") {
 		pattern, negated := strings.CutPrefix(pattern, "!")
 		if ok, _ := path.Match(plain.Replace(pattern), strings.ReplaceAll(s, "/", "\x00")); ok {
-			if found = true; negated {
+			found = true
+			if negated {
 				return false
 			}
 		}

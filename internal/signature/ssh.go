@@ -105,7 +105,8 @@ func (s Signers) who(ns Namespace, key ssh.PublicKey, now time.Time) (string, er
 			continue
 		}
 		var name string
-		if name, refusal = a.admits(ns, cert, now); refusal == nil {
+		name, refusal = a.admits(ns, cert, now)
+		if refusal == nil {
 			return fmt.Sprintf("%s (SSH key %s)", name, ssh.FingerprintSHA256(own)), nil
 		}
 	}

@@ -17,7 +17,8 @@ type Code [16]byte
 func ParseCode(s string) (Code, error) {
 	var code Code
 	raw, err := base64.RawURLEncoding.DecodeString(s)
-	if copy(code[:], raw); err != nil || code.IsZero() || code.Reveal() != s {
+	copy(code[:], raw)
+	if err != nil || code.IsZero() || code.Reveal() != s {
 		return Code{}, errors.New("not a code")
 	}
 	return code, nil
