@@ -48,7 +48,7 @@ func (p *process) mayAdopt() error {
 
 func (p *process) adopt(sha repo.SHA, by string) error {
 	st := p.st
-	release := st.release(sha, p.rules)
+	release := p.rules.release(sha)
 	if _, err := review.NewWalker(p.Repo).Read(sha, release.Scope, p.rules.treeLimits()); err != nil {
 		return p.inWords(err)
 	}
@@ -57,5 +57,5 @@ func (p *process) adopt(sha repo.SHA, by string) error {
 	st.Applied, st.Newest = release, sha
 	p.noteSubjects()
 	st.record(Event{Event: EventAdopted, SHA: sha, Answerer: Answerer{By: by, Via: ViaTerminal}}, p.now())
-	return nil
+	return p.nameApplied(sha)
 }

@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"slices"
+
 	"pullgate/internal/message"
 	"pullgate/internal/review"
 	"pullgate/internal/verdict"
@@ -61,7 +63,9 @@ func (st *State) subject(c *candidate) review.Subject {
 func (p *process) forChat(c *candidate) review.Settings {
 	r := p.rules
 	how := review.Settings{Watch: r.Watch, Hide: r.Hide, Listed: review.MaxListed, CountLines: r.Show != ShowNames, Lost: p.lost}
-	if r.Show == ShowPatch && r.Chat && (r.Mode == ModeAsk || c.back || p.st.mustAsk(c) || r.Quorum.NeedWatched > 1) {
+	skipped := slices.ContainsFunc(p.st.Marks, func(m Mark) bool { return m.Why == verdict.Skipped })
+	mayAsk := r.Mode == ModeAsk || c.back || p.st.mustAsk(c) || r.Quorum.NeedWatched > 1 || skipped
+	if r.Show == ShowPatch && r.Chat && mayAsk {
 		how.PatchRoom = review.MaxChatPatch
 	}
 	if r.Signed != "" && !p.allSigned() {

@@ -6,18 +6,20 @@
 // Root changes the host in one place, perform (perform.go), and only while the
 // state on disk holds a [Progress] that is marked as running. The way there:
 //
-//  1. [Run] fetches the branch, and consider (tip.go) takes its tip. judge
-//     (judge.go) holds it to the rules: forward only, a valid tree, signatures.
-//     Then the host's own check must pass (check.go).
+//  1. [Run] fetches the branch, and consider (tip.go) takes its tip; under
+//     repo.tags that is the commit of the tag that chooseTag picks (tags.go).
+//     judge (judge.go) holds it to the rules: forward only, a valid tree,
+//     signatures. Then the host's own check must pass (check.go).
 //  2. offer (question.go) saves a [Question]: that exact SHA, a random code and
 //     an expiry. Else only [Rollback] and [Reapply] ask, about what ran here before.
+//     Theirs always takes an answer, and is held to neither judge nor the hours.
 //  3. answer (answer.go) takes a code, from the inbox or from root's terminal,
 //     and finds the SHA in the state. If the question is in time and not void,
 //     and enough people have tapped (votes.go), approve makes it the [Approved]
-//     one. In auto mode offer calls approve. Outside the hours it first waits
-//     as [Scheduled] (hours.go).
-//  4. [Apply] judges that SHA again, prepares the trees, looks at the pause file
-//     and the clock, and saves the Progress (begin, in apply.go).
+//     one. In auto mode offer calls approve, unless it finds a reason to ask.
+//     Outside the hours it first waits as [Scheduled] (hours.go).
+//  4. [Apply] judges that SHA again, prepares the trees, looks at the pause file,
+//     the expiry and the hours, and saves the Progress (begin, in apply.go).
 //  5. proceed (steps.go) performs it. A failure, a Revert or a missed Keep turns
 //     the same Progress back to the applied commit (failure.go, window.go).
 //
@@ -47,6 +49,8 @@
 //   - Record, then unlink. A tap is in the state before its file goes.
 //   - A question is tied to what it showed. An apply, a new config, or its
 //     commit leaving the branch makes it void.
+//   - A fetch runs without the instance's lock, and the state and the config
+//     are read again after it (fetch.go).
 //   - Verdicts mark a commit; faults never do.
 //   - Counters give order; the clock gives only expiry.
 package gate

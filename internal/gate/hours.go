@@ -19,12 +19,14 @@ import (
 type Scheduled struct {
 	Approved
 	Hours schedule.Span `json:"hours"`
+	// Stale is set by a pause, until a fetch shows that the commit is still on offer.
+	Stale bool `json:"stale,omitempty"`
 }
 
 // cancelCode is on the buttons of the waiting approval. The question's own code
 // is spent, so a second tap on the question does nothing.
-func (s *Scheduled) cancelCode() (code spool.Code) {
-	sum := digest.Of(s.Code[:])
+func (a *Approved) cancelCode() (code spool.Code) {
+	sum := digest.Of(a.Code[:])
 	copy(code[:], sum[:])
 	return code
 }
@@ -71,7 +73,7 @@ func (p *process) holdForHours() {
 	if a.Urgent {
 		st.record(Event{Event: EventOverride, SHA: a.SHA, Question: a.ID, Answerer: a.Answerer}, now)
 	} else if closed {
-		st.Approved, st.Scheduled = nil, &Scheduled{*a, p.nextHours(now)}
+		st.Approved, st.Scheduled = nil, &Scheduled{Approved: *a, Hours: p.nextHours(now)}
 		st.record(Event{Event: EventScheduled, SHA: a.SHA, Question: a.ID, Detail: "for " + st.Scheduled.Hours.From.Format(time.RFC3339)}, now)
 		p.showScheduled(m, now)
 	}
@@ -118,12 +120,12 @@ func (p *process) mayOverride(via Via) bool {
 func (p *process) answerScheduled(a spool.Approval, who Answerer) bool {
 	st, now := p.st, p.now()
 	switch {
+	case a.Action == spool.ActionCancel && st.Approved != nil && st.Approved.cancelCode().Equal(a.Code): // its wait has just ended
+		st.cancel(st.Approved.Question, who, now)
 	case st.Scheduled == nil || !st.Scheduled.cancelCode().Equal(a.Code):
 		return false
 	case a.Action == spool.ActionCancel:
-		s := st.unschedule()
-		st.record(Event{Event: EventCancelled, SHA: s.SHA, Question: s.ID, Answerer: who}, now)
-		st.skip(&s.Question, who, now) // or the next run would ask again, and auto mode approve
+		st.cancel(st.Scheduled.Question, who, now)
 	case a.Action == spool.ActionApplyNow && p.mayOverride(who.Via):
 		st.endWait(now)
 		st.Approved.Urgent = true
@@ -134,10 +136,27 @@ func (p *process) answerScheduled(a spool.Approval, who Answerer) bool {
 	return true
 }
 
+// cancel takes back the approval of q, whose apply has not begun.
+func (st *State) cancel(q Question, who Answerer, now time.Time) {
+	st.Approved, st.Scheduled = nil, nil // there is never one of each
+	st.record(Event{Event: EventCancelled, SHA: q.SHA, Question: q.ID, Answerer: who}, now)
+	st.skip(&q, who, now) // or the next run would ask again, and auto mode approve
+}
+
+// confirmScheduled follows a fetch that has left the waiting approval standing.
+func (p *process) confirmScheduled() error {
+	if s := p.st.Scheduled; s != nil && s.Stale && p.paused == "" {
+		s.Stale = false
+		return p.commit()
+	}
+	return nil
+}
+
 // due reports whether the waiting approval's hours have come.
 func (p *process) due(now time.Time) bool {
 	s := p.st.Scheduled
-	return s != nil && p.rules != nil && p.idle() == "" && !now.Before(s.Hours.From) && now.Before(s.Hours.Until) && p.opens(now).IsZero()
+	return s != nil && !s.Stale && p.rules != nil && p.idle() == "" &&
+		!now.Before(s.Hours.From) && now.Before(s.Hours.Until) && p.opens(now).IsZero()
 }
 
 // takeDue comes after the taps, so that a Cancel or a newer approval wins.

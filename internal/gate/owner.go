@@ -110,6 +110,11 @@ func Answer(w World, action spool.Action, sha repo.Prefix, by string) (answered 
 			answered = s.SHA
 			return p.answerScheduledAtTerminal(action, Answerer{By: by, Via: ViaTerminal})
 		}
+		if a := p.st.Approved; a != nil && sha.Names(a.SHA) && action == spool.ActionSkip {
+			answered = a.SHA
+			p.st.cancel(a.Question, Answerer{By: by, Via: ViaTerminal}, p.now())
+			return nil
+		}
 		if err := p.active(); err != nil {
 			return err
 		}

@@ -47,6 +47,9 @@ func (p *process) notePause() {
 		return
 	}
 	st.Paused = p.paused
+	if st.Scheduled != nil {
+		st.Scheduled.Stale = true
+	}
 	who := Answerer{Via: cmp.Or(p.paused, was).via()}
 	if p.by.Via == who.Via || p.by.Via == ViaTerminal && p.paused == "" {
 		who = p.by

@@ -144,7 +144,7 @@ func (st *State) offer(q Question, shown message.Question, mode Mode, now time.T
 		st.record(Event{Event: EventSuperseded, SHA: a.SHA, Question: a.ID}, now)
 		st.Approved = nil
 	}
-	if mode != ModeAuto || shown.Widened || len(shown.Undone.Paths) > 0 || q.Ballot.Shared() {
+	if mode != ModeAuto || shown.Widened || len(shown.Undone.Paths) > 0 || shown.Skipped.Count > 0 || q.Ballot.Shared() {
 		st.ask(q, shown, now)
 		return
 	}

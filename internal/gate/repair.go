@@ -53,7 +53,7 @@ func (p *process) repairForApply() error {
 	if p.refusal != nil || p.idle() != "" {
 		return nil
 	}
-	_, err := p.fetch()
+	tip, err := p.fetch()
 	if unsaved(err) {
 		return err
 	}
@@ -61,9 +61,13 @@ func (p *process) repairForApply() error {
 		a.Repair = RepairDone
 		if err != nil {
 			a.Repair = RepairTried
+		} else if p.st.Member == nil { // before apply is woken: the commit may have left the branch
+			err = p.followTip(tip)
 		}
 	}
-	if errors.Is(err, errOvertaken) {
+	if unsaved(err) {
+		return err
+	} else if errors.Is(err, errOvertaken) {
 		err = nil
 	}
 	return errors.Join(err, p.commit())

@@ -104,6 +104,9 @@ func (p *process) poll() (fetched bool, err error) {
 		if err == nil {
 			err = p.followTip(tip)
 		}
+		if err == nil {
+			err = p.confirmScheduled()
+		}
 		if err != nil {
 			return err
 		}

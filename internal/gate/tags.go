@@ -176,6 +176,7 @@ func (p *process) noteTags(f *tagFetch, tip repo.SHA, err error) error {
 		err = problem.New("the tag "+f.chosen.Name, "leads to no commit, and is passed over from now on", "delete it")
 	case err == nil:
 		st.follow(f.chosen, now)
+		err = p.nameApplied(tip)
 	}
 	if p.saved == nil { // a state that was lost must not start again as new
 		return err
@@ -215,9 +216,6 @@ func (st *State) follow(f Followed, now time.Time) {
 	}
 	if _, named := st.Subjects[f.Commit]; named {
 		st.Subjects[f.Commit] = f.Name
-	}
-	if st.Applied.SHA == f.Commit && st.Applied.Tag.Name == "" && !f.Commit.IsZero() {
-		st.Applied.Tag = f.Tag // adopted, or applied from a branch
 	}
 }
 

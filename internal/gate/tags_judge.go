@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"errors"
 	"slices"
 
 	"pullgate/internal/message"
@@ -69,6 +70,27 @@ func (p *process) verifyTag(r Release) (signer string, err error) {
 		err = &verdict.Verdict{Kind: verdict.Unsigned, Flaw: verdict.UnsignedTag, Path: r.Tag.Name, Detail: s.Flaw}
 	}
 	return s.Signer, err
+}
+
+// nameApplied gives a commit that was adopted, or applied from a branch, the tag
+// that was just followed to it. That version bars all lower ones, and nobody is
+// asked, so the tag must be signed like any other.
+func (p *process) nameApplied(sha repo.SHA) error {
+	st, r := p.st, p.st.release(sha, p.rules)
+	if sha != st.Applied.SHA || st.Applied.Tag.Name != "" || r.Tag.Name == "" || st.tries(sha, verdict.Unsigned) > 0 {
+		return nil
+	}
+	var err error
+	if p.rules.Signed != "" {
+		_, err = p.verifyTag(r)
+	}
+	if v, refused := errors.AsType[*verdict.Verdict](err); refused {
+		st.refuse(sha, v, p.now())
+		return nil
+	} else if err == nil {
+		st.Applied.Tag = r.Tag
+	}
+	return err
 }
 
 // describeTag is what a question says of a release's tag.
