@@ -23,10 +23,11 @@ import (
 	"pullgate/test/sshd"
 )
 
+const fleetName fleet.Name = "prod"
+
 const (
-	fleetName fleet.Name = "prod"
-	realHosts            = 100
-	manyHosts            = 1000
+	realHosts = 100
+	manyHosts = 1000
 )
 
 // farm is a lead and its members, each a directory as bench.host makes it.
