@@ -1,0 +1,61 @@
+package setup
+
+import (
+	"crypto/ed25519"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/crypto/ssh"
+
+	"pullgate/internal/config"
+	"pullgate/internal/fleet"
+)
+
+func newPublicKey(t *testing.T) string {
+	public, _, _ := ed25519.GenerateKey(nil)
+	key, err := ssh.NewPublicKey(public)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return keyText(key)
+}
+
+func TestTheListOfMembersIsEditedAsPeopleSaveIt(t *testing.T) {
+	one, ten, next := newPublicKey(t), newPublicKey(t), newPublicKey(t)
+	others := "# the shop\nweb10 " + ten + "\n"
+	for name, c := range map[string]struct{ text, kept string }{
+		"clean":           {"web1 " + one + "\n" + others, others},
+		"a BOM":           {"\ufeffweb1 " + one + "\n" + others, others},
+		"no last newline": {"web1\t" + one + "\n" + strings.TrimSpace(others), others},
+		"CRLF":            {strings.ReplaceAll(" web1 "+one+"\n"+others, "\n", "\r\n"), strings.ReplaceAll(others, "\n", "\r\n")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			path, cfg := filepath.Join(dir, "prod.members"), &config.Instance{Name: "prod"}
+			cfg.Rules.Fleet.Role, cfg.Fleet.Members.Path = fleet.RoleLead, path
+			if err := os.WriteFile(path, []byte(c.text), 0o644); err != nil {
+				t.Fatal(err)
+			}
+			trust := Trust{t.Context(), config.Dirs{Config: dir, State: dir}, cfg}
+			want := func(text string, err error) {
+				t.Helper()
+				if got, _ := os.ReadFile(path); string(got) != text || err != nil {
+					t.Fatalf("got %q and %v, want %q", got, err, text)
+				}
+			}
+
+			for host, key := range map[string]string{"db1": ten, "db*": next, "db2": next + "\nweb1 " + one, "db3": "AAAA"} {
+				if _, err := trust.AddMember(host, key); err == nil {
+					t.Errorf("%s was added with %q", host, key)
+				}
+			}
+			want(c.text, nil)
+			_, err := trust.AddMember("web1", next+" a comment")
+			want(c.kept+"web1 "+next+"\n", err)
+			_, err = trust.RemoveMember("web1")
+			want(c.kept, err)
+		})
+	}
+}
