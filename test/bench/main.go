@@ -25,7 +25,7 @@ func rows() []row {
 		{"idle", (*bench).idle}, {"commit", (*bench).commit}, {"first", (*bench).first}, {"export", (*bench).export},
 		{"big", (*bench).big}, {"aged", (*bench).aged}, {"diff", (*bench).diff}, {"scale", (*bench).scale},
 		{"scoped", (*bench).scoped}, {"growth", (*bench).growth}, {"fleet", (*bench).fleet}, {"sync", (*bench).sync},
-		{"listener", (*bench).listener}, {"size", (*bench).size},
+		{"tags", (*bench).tags}, {"listener", (*bench).listener}, {"size", (*bench).size},
 	}
 }
 
