@@ -113,7 +113,7 @@ func TestE2ENothingIsPublishedOrDroppedBeforeItsSync(t *testing.T) {
 			steps = append(steps, "drop")
 		}
 	}
-	if got := strings.Join(slices.Compact(steps), " "); !strings.HasPrefix(got, "pack.pack pack.idx tip pack.pack pack.idx drop") || pending != "" {
+	if got := strings.Join(slices.Compact(steps), " "); !strings.HasPrefix(got, "pack.pack pack.idx tip config pack.pack pack.idx drop") || pending != "" {
 		t.Errorf("the steps are: %s", got)
 	}
 }

@@ -191,12 +191,17 @@ func (r rig) pack(t *testing.T, archive string) {
 		must(t, fs.WalkDir(os.DirFS(r.root), top, func(name string, e fs.DirEntry, err error) error {
 			info, infoErr := e.Info()
 			must(t, err, infoErr)
+			// A copy of an edited file lies under that file's whole path.
+			frozenName := strings.ReplaceAll(name, r.root, frozenRoot)
+			if _, below, copied := strings.Cut(frozenName, ".host/"); copied && !strings.HasPrefix("/"+below, frozenRoot) {
+				return nil
+			}
 			if e.IsDir() {
-				return out.WriteHeader(&tar.Header{Name: name + "/", Mode: int64(info.Mode().Perm())})
+				return out.WriteHeader(&tar.Header{Name: frozenName + "/", Mode: int64(info.Mode().Perm())})
 			}
 			data, err := os.ReadFile(filepath.Join(r.root, name))
 			data = bytes.ReplaceAll(data, []byte(r.root), []byte(frozenRoot))
-			must(t, err, out.WriteHeader(&tar.Header{Name: name, Mode: int64(info.Mode().Perm()), Size: int64(len(data))}))
+			must(t, err, out.WriteHeader(&tar.Header{Name: frozenName, Mode: int64(info.Mode().Perm()), Size: int64(len(data))}))
 			_, err = out.Write(data)
 			return err
 		}))
@@ -216,9 +221,9 @@ func (r rig) unpack(t *testing.T, archive string) {
 		}
 		data, readErr := io.ReadAll(in)
 		must(t, err, readErr)
-		path := filepath.Join(r.root, h.Name)
+		path := filepath.Join(r.root, strings.ReplaceAll(h.Name, frozenRoot, r.root))
 		if strings.HasSuffix(h.Name, "/") {
-			err = os.Mkdir(path, 0o700)
+			err = os.MkdirAll(path, 0o700)
 		} else {
 			err = os.WriteFile(path, bytes.ReplaceAll(data, []byte(frozenRoot), []byte(r.root)), 0o600)
 		}
