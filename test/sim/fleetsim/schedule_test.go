@@ -264,11 +264,11 @@ func (s *story) lie() {
 
 func (s *story) forge() {
 	stranger, header := fake.Keys{Own: "stranger"}, fleet.Header{Version: 1, Fleet: fleetName}
-	real, _, _ := fleet.OpenOrder(fleet.Post{Files: s.board.Branches[fleetName.OrderRef()]}, fleetName, s.lead.keys.VerifyOwn)
+	real, receipt, _ := fleet.OpenOrder(fleet.Post{Files: s.board.Branches[fleetName.OrderRef()]}, fleetName, s.lead.keys.VerifyOwn)
 	hosts := map[fleet.Host]fleet.Move{}
 	for _, n := range s.members {
 		hosts[n.name] = fleet.Move{Commit: s.server.Tip, Attempt: 1 << 60}
-		report := fleet.Report{Header: header, Host: n.name, Counter: 1 << 60, Seen: fleet.Receipt{Serial: real.Serial},
+		report := fleet.Report{Header: header, Host: n.name, Counter: 1 << 60, Seen: receipt,
 			News: fleet.News{Move: real.For(n.name).Move, State: fleet.Soaked}}
 		s.board.Branches[fleetName.ReportRef(n.name)], _ = report.Seal(stranger)
 	}
