@@ -110,14 +110,14 @@ func (l *Lead) review(r Rules, now time.Time) (waits bool) {
 		}
 		switch {
 		case state.Bad():
-			l.blame(p)
+			l.stopFor(p)
 		case state.Good():
 			p.Result, p.Blamed = state, false
 		case p.Result.Good():
 		case r.MayMiss.Match(p.Host) && (!state.underWay() || p.Waited > limit):
 			absent = append(absent, p)
 		case p.Waited > limit:
-			l.blame(p)
+			l.stopFor(p)
 		default:
 			waits = true
 		}
@@ -125,7 +125,7 @@ func (l *Lead) review(r Rules, now time.Time) (waits bool) {
 	return waits || !ro.Rollback && l.awaitAbsent(r, absent, now)
 }
 
-func (l *Lead) blame(p *Place) {
+func (l *Lead) stopFor(p *Place) {
 	p.Result, p.Detail = l.answer(*p)
 	p.Blamed = true
 	if seat := l.Seats[p.Host]; p.Result.Bad() {
@@ -154,7 +154,7 @@ func (l *Lead) awaitAbsent(r Rules, absent []*Place, now time.Time) (waits bool)
 		return true
 	}
 	for _, p := range absent {
-		l.blame(p)
+		l.stopFor(p)
 	}
 	return false
 }
