@@ -156,7 +156,6 @@ func TestE2EDamageThatAnExportMeetsIsRepaired(t *testing.T) {
 			h.want(1, "the object store is damaged", "apply")
 			sh(t, h.dir, "test ! -e seen")
 			h.want(0, ".pack is damaged", "run")
-			h.want(0, "", "approve", tip)
 			h.want(0, "applied", "apply")
 			h.has(repo)
 			sh(t, h.dir, "cd state/web/repo.git; test ! -e pullgate-damaged; git fsck --no-dangling")
