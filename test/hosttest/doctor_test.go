@@ -49,7 +49,7 @@ func TestE2EDoctorNamesEachFault(t *testing.T) {
 		equal(t, "problems", len(findings(t, s)), 0)
 		equal(t, "the host", look(), before)
 		for _, call := range s.Bot.Calls()[calls:] {
-			if call.Err != nil || !strings.HasPrefix(call.Method, "get") {
+			if call.Err != nil || !strings.HasPrefix(call.Method, "get") && call.Method != "sendChatAction" { // which leaves no message
 				t.Errorf("doctor caused %s: %v", call.Method, call.Err)
 			}
 		}

@@ -43,7 +43,7 @@ func TestE2ETheFetchRunsWithoutRoot(t *testing.T) {
 	const child = "pgrep -u %s -f '[f]etch-child'"
 
 	part(t, "the unit ends a child that does not leave", func(t *testing.T) {
-		s.Run(t, `printf '[limits]\nfetch_timeout = "3s"\n' >>/etc/pullgate/web.toml`)
+		s.Run(t, `sed -i '/^\[limits\]/a fetch_timeout = "3s"' /etc/pullgate/web.toml`)
 		// The unit stays, so that it is not systemd that ends the child.
 		s.Override(t, "pullgate-run@web.service", "[Service]\nRemainAfterExit=yes\nSuccessExitStatus=1\n")
 		s.Run(t, "systemctl start --no-block pullgate-run@web")

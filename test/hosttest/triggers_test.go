@@ -129,7 +129,7 @@ func TestE2EChatCommands(t *testing.T) {
 
 	part(t, "during an apply", func(t *testing.T) {
 		sha := startSlowApply(t, s, web, "three")
-		say(t, "/status", "the running apply of "+sha[:12])
+		say(t, "/status", "The apply of "+sha[:12])
 		fails(t, s, 1, "pullgate remove web", "an apply has not ended")
 		s.Run(t, "touch /srv/go")
 		web.Applied(t, sha)
