@@ -50,7 +50,7 @@ func scopeFeature() feature {
 			},
 			verdict.Alike: func(p *process, mark gate.Mark) bool {
 				return slices.ContainsFunc(p.m.state.Marks, func(other gate.Mark) bool {
-					return other.SHA != mark.SHA && other.Content == mark.Content && !other.Content.IsZero()
+					return (other.SHA != mark.SHA || other.Tag != mark.Tag) && other.Content == mark.Content && !other.Content.IsZero()
 				})
 			},
 		},

@@ -108,6 +108,7 @@ func (m *model) offeredQuestion(p *process, o *offer) {
 func (m *model) sending(p *process, seq spool.Seq, msg spool.Message) {
 	m.w.require((msg.Kind == spool.Notice || msg.Kind == spool.Update) && p.command == "requests" ||
 		bytes.Contains(m.w.Store.Data, fmt.Appendf(nil, `"seq":%d,`, seq)), "a message left before the state that owes it was saved")
+	m.written = append(m.written, msg)
 	if msg.Kind == spool.Ask {
 		m.asking(m.byCode(msg.Code), string(msg.Text))
 	}

@@ -24,7 +24,7 @@ func (m *model) tapped(user quorum.UserID, msg fakebot.Message, button fakebot.B
 
 // wasSent reports whether msg shows a text that root sent for o.
 func (m *model) wasSent(o *offer, msg fakebot.Message) bool {
-	return msg.Source == o.text || slices.ContainsFunc(m.sent, func(sent spool.Message) bool {
+	return msg.Source == o.text || slices.ContainsFunc(m.written, func(sent spool.Message) bool {
 		return sent.Code == o.code && string(sent.Text) == msg.Source
 	})
 }

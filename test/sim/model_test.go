@@ -22,6 +22,7 @@ type model struct {
 	offers   []*offer
 	taps     map[spool.Approval]bool // the owner's, on messages as they were sent
 	sent     []spool.Message
+	written  []spool.Message // also those whose write gave an error, and may have arrived
 	attempts []*attempt
 	attempt  *attempt // the one that has not ended
 
