@@ -53,4 +53,13 @@
 //     are read again after it (fetch.go).
 //   - Verdicts mark a commit; faults never do.
 //   - Counters give order; the clock gives only expiry.
+//
+// After the state come the serial, the wake file, the outbox, the history and
+// the refs, in that order. A message's file name is chosen in the state, so
+// writing it twice is harmless. Objects are on disk before the state names them,
+// and the pause file before the state that explains it.
+//
+// The state keeps at most 256 marks, 64 questions, 16 dirty commits, 10 past and
+// 10 undone ones, and 100 unsent messages; the outbox takes 1,000. A day has at
+// most 20 notices of refused commits.
 package gate

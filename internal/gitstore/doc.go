@@ -16,4 +16,50 @@
 // Fetch needs the fetch lock, Pin the instance's lock, and Compact both. Neither
 // Fetch nor Compact may overlap a read of the same Store. Reads need no lock, and
 // may run in several goroutines and beside another process's fetch or repair.
+//
+// # On disk
+//
+//	objects/pack/pack-*      all objects; no pack leans on another for a delta's base
+//	pack-*.promisor          beside a pack: tells git that files were left out
+//	refs/pullgate/tip        the tip at the last fetch
+//	refs/pullgate/applied    the applied commit
+//	refs/pullgate/keep/SHA   each other commit that a question or a rollback may need
+//	pullgate-damaged         exists from when damage is found until it is made good
+//	pullgate-receipt         what the last fetch checked, so an idle poll loads no index
+//	.tmp-*                   work in progress; the next fetch removes it
+//
+// Loose objects and packs that git wrote are read too.
+//
+// # A fetch
+//
+// It speaks version 2 of git's protocol, or else version 0, and writes nothing if
+// the tip has not moved.
+//
+//  1. The pack gets a temporary name. Each object is hashed, with a check for
+//     SHA-1 collisions, and the index is synced.
+//  2. Every parent of a new commit must be there, and every directory of the tip,
+//     so that a server cannot keep one out of a question. If the server took an
+//     object for granted, the whole branch is fetched once more.
+//  3. The pack is synced and renamed, then its index, each with its directory.
+//  4. Files in scope that the tip or a kept commit lacks follow, 10,000 to a pack.
+//  5. The tip's ref is replaced, durably. Only then may the state name the commit.
+//
+// # Repair
+//
+// Each fetch checks that a pack ends with the checksum that its index names, and
+// that the two have the same modification time. Any reader that meets a wrong or
+// missing object notes the damage. A repair indexes each pack afresh, moves what
+// is sound out of the damaged ones, and fetches the rest. A full disk or a timeout
+// is never damage. Damage to an object that nothing reads goes unnoticed.
+//
+// # Compaction
+//
+// The store keeps the history of the tip, the tip before it and each kept commit,
+// but only their own files in scope; from a server that does not filter, the
+// tip's other files too. The rest goes when all packs are merged: after a fetch
+// with news, once those beside the largest have grown to a third of its size, to
+// 2 MiB, and to 512 bytes for each object. Small packs are also merged when there
+// are more than 16. A store of over 1,000,000 objects drops files only at its
+// size limit. The new pack is published before the old ones go, and a failed
+// merge does not fail the run. A dropped file that is needed again is fetched.
 package gitstore

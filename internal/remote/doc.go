@@ -13,5 +13,10 @@
 //   - After Explain, an error holds no secret, and of the server's words only
 //     a short, clean line.
 //
+// Known hosts are read as OpenSSH reads them, and one pinned type of key is
+// enough. A host certificate must be in date, name the host, have no critical
+// option and not be signed with SHA-1. A revoked key or authority is refused for
+// every host, and revoking a certificate revokes its key.
+//
 // What a pack holds is for the caller to check.
 package remote
