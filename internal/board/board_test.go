@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"pullgate/internal/board"
@@ -22,7 +23,7 @@ import (
 
 func TestMain(m *testing.M) {
 	if status, isChild := remote.Main(os.Args[1:]); isChild {
-		os.Exit(status)
+		syscall.Exit(status) // under the race detector, os.Exit waits for a second
 	}
 	os.Exit(m.Run())
 }

@@ -2,6 +2,7 @@ package gitstore
 
 import (
 	"os"
+	"syscall"
 
 	"pullgate/internal/remote"
 )
@@ -9,6 +10,6 @@ import (
 // The test binary is also the child that talks to a server.
 func init() {
 	if status, isChild := remote.Main(os.Args[1:]); isChild {
-		os.Exit(status)
+		syscall.Exit(status) // under the race detector, os.Exit waits for a second
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -23,7 +24,7 @@ import (
 
 func TestMain(m *testing.M) {
 	if status, isChild := Main(os.Args[1:]); isChild {
-		os.Exit(status)
+		syscall.Exit(status) // under the race detector, os.Exit waits for a second
 	}
 	os.Exit(m.Run())
 }
