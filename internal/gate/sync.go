@@ -41,7 +41,7 @@ func (p *process) planSync(c *candidate, places syncplan.Places) (_ syncplan.Sur
 // syncJob has the releases that the host may be at.
 func (st *State) syncJob(bases []base) (job syncplan.Job) {
 	for i, b := range bases {
-		r := syncplan.Release{Tree: b.tree, Places: b.Sync}
+		r := syncplan.Release{Tree: b.tree, Places: b.Sync, Scope: b.Scope}
 		if i == 0 && !st.Applied.SHA.IsZero() {
 			job.Applied = r
 		} else {

@@ -101,6 +101,8 @@ func (p *planner) decide(s *spot, found Found) {
 		return
 	case s.copy != nil && found.Same(s.copy.Found):
 		return
+	case p.Undo && len(p.Failed) > 0 && s.applied.Entry != nil && !s.reached && s.copy == nil && found.regular():
+		// The failed apply spared it, so an edit of it has no copy to come back from.
 	case s.copy != nil, s.want != nil && s.Place.differs(s.want, found) != "":
 		steps = &p.Plan.Put
 	case s.want != nil: // it stays

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 )
 
@@ -13,6 +14,7 @@ import (
 type Release struct {
 	Tree   *repo.Tree
 	Places Places
+	Scope  pattern.List
 }
 
 // file is an entry of a release, in the place that it has there.
@@ -46,6 +48,7 @@ type spot struct {
 	applied file
 	failed  []file
 	claimed bool // it may be changed
+	reached bool // by the sync of a failed release, as its scope and places go
 }
 
 func (s *spot) wanted() bool { return s.want != nil || s.copy != nil }
@@ -120,6 +123,10 @@ func (j *Job) claim() []*spot {
 	base(j.Applied, func(s *spot, f file) { s.applied = f })
 	for _, r := range j.Failed {
 		base(r, func(s *spot, f file) { s.failed = append(s.failed, f) })
+		theirs := r.Scope.Matcher()
+		base(j.Applied, func(s *spot, f file) {
+			s.reached = s.reached || len(s.failed) > 0 || r.Places.At(s.Path) != nil && theirs.Match(f.Path)
+		})
 	}
 	if j.Restore {
 		ss.overlay(j.Saved)

@@ -8,6 +8,7 @@ import (
 
 	"pullgate/internal/command"
 	"pullgate/internal/gate"
+	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/internal/syncplan"
@@ -200,4 +201,15 @@ func TestAfterAFailureAReapplyPointsToTheRollback(t *testing.T) {
 	s := newScene(t, synced)
 	s.ship(failsApply)
 	s.wantError(s.reapply(), "pullgate rollback web")
+}
+
+func TestAnUndoLeavesAnEditThatTheFailedApplySpared(t *testing.T) {
+	s := newScene(t, rollsBack, func(r *gate.Rules) { r.Sync = syncplan.Places{{To: syncDir}} })
+	s.handEdit("app/conf")
+	want := s.Files.In(syncDir)
+	s.configure("a narrower scope", func(r *gate.Rules) { r.Scope = pattern.List{"policy/**"} })
+	s.push(failsApply, "policy/hosts")
+	s.deploy()
+	s.wantTold(1, "failed, and was rolled back")
+	s.wantFiles(want)
 }
