@@ -103,8 +103,8 @@ func (st *State) askAgain(content digest.Sum, who Answerer, now time.Time) {
 			st.Marks[i].Content = digest.Sum{}
 		}
 	}
-	st.unmark(func(m Mark) bool { return st.counts(m, st.Tip) })
 	st.askAgainAboutTags()
+	st.unmark(func(m Mark) bool { return st.counts(m, st.Tip) })
 	if q := st.open(); q != nil && !q.Return {
 		st.void(q, message.AskedAgain, now)
 	}

@@ -221,9 +221,10 @@ func (st *State) follow(f Followed, now time.Time) {
 
 // askAgainAboutTags lifts more than the tip's marks, since the tip has left the
 // tags that were passed over. The owner's no to those goes only when nothing
-// else is there to be asked about.
+// else is there to be asked about: the tip is applied, or would be refused again.
 func (st *State) askAgainAboutTags() {
-	atRest := st.Tip == st.Applied.SHA && st.lastFollowed(st.Tip) == st.Applied.Tag
+	atRest := st.Tip == st.Applied.SHA && st.lastFollowed(st.Tip) == st.Applied.Tag ||
+		slices.ContainsFunc(st.Marks, func(m Mark) bool { return st.counts(m, st.Tip) && m.Why.ByContent() })
 	moved := func(f Followed) bool { return f.Moved && f.Tag != st.Applied.Tag }
 	st.unmark(func(m Mark) bool {
 		f := st.followed(m.Tag)

@@ -36,3 +36,8 @@ func (k Kind) ByOwner() bool { return k == Skipped || k == Reverted || k == Left
 func (k Kind) ByConfig() bool {
 	return !k.ByOwner() && k != Expired && k != Failed && k != Held && k != CutOff && k != Stopped
 }
+
+// ByContent reports the kinds that a second look at the commit would find again.
+func (k Kind) ByContent() bool {
+	return k == NotForward || k == BadTree || k == Empty || k == Unsigned || k == Unchanged
+}

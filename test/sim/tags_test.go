@@ -185,3 +185,25 @@ func TestATagOnNoCommitIsPassedOver(t *testing.T) {
 	s.deploy()
 	s.wantRelease("v2.0.0")
 }
+
+func TestARefusedReleaseDoesNotHideASkippedOneFromAskAgain(t *testing.T) {
+	for trait, askedAgain := range map[trait]bool{badPath: true, unsigned: true, failsCheck: false} {
+		s := tagScene(t, checked, signed)
+		s.tag("v1.9.2", s.pushOn(s.base, trait))
+		if trait == unsigned {
+			s.Repo.SetTag("v1.9.2", fake.Tag{Commit: s.Repo.Tip})
+		}
+		skipped := s.tag("v2.0.0", s.pushOn(s.base, good))
+		s.tick()
+		s.no(skipped)
+		s.tick()
+		s.wantNoQuestion()
+		s.must(s.askAgain())
+		s.tick()
+		if askedAgain {
+			s.question(skipped)
+		} else { // the owner meant another try of the check
+			s.wantNoQuestion()
+		}
+	}
+}
