@@ -43,6 +43,9 @@ func tagsFeature() feature {
 			if p.asksAgain || p.m.everReplaced {
 				clear(t.seen)
 			}
+			if left := before.Applied; left.SHA != p.m.applied && t.on[left.SHA] != left.Tag {
+				delete(p.m.blocked, left.SHA) // a rollback left it under another name
+			}
 			if p.asksAgain && p.m.w.Rules.Tags.On() {
 				clear(p.m.blocked)
 			}
@@ -146,7 +149,8 @@ func (v watchedTags) FetchTag(keep repo.Pins, choose func([]tags.Tag) (repo.SHA,
 		v.p.stillTagged = func(o *offer) bool { return o.sha == m.applied || slices.Contains(releases, t.offers[o]) }
 		return id, err
 	})
-	if err == nil && t.on[v.p.tip] != chosen {
+	last := m.offer(func(o *offer) bool { return o.sha == v.p.tip && !o.isWindow && !o.isRollback })
+	if err == nil && (t.on[v.p.tip] != chosen || last != nil && t.offers[last] != chosen) {
 		t.on[v.p.tip] = chosen
 		delete(m.blocked, v.p.tip) // it was blocked under another name
 	}

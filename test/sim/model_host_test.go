@@ -130,7 +130,7 @@ func (m *model) beginApply(p *process, sha repo.SHA) {
 }
 
 func sameRelease(a, b gate.Release) bool {
-	return a.SHA == b.SHA && a.Sync.Equal(b.Sync) && slices.Equal(a.Scope, b.Scope)
+	return a.SHA == b.SHA && a.Tag == b.Tag && a.Sync.Equal(b.Sync) && slices.Equal(a.Scope, b.Scope)
 }
 
 func (m *model) beginRollback(sha repo.SHA) {

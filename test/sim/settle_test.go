@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"strings"
@@ -61,6 +62,9 @@ func (w *world) drained() bool {
 		if !l.Refused {
 			return false
 		}
+	}
+	if w.Rules.Chat && bytes.Contains(w.ListenerState, []byte(`"notes":`)) { // the listener's own messages
+		return false
 	}
 	return w.model.state == nil || len(w.Spool.Inbox)+len(w.Spool.Requests) == 0
 }
