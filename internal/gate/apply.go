@@ -97,11 +97,7 @@ func (p *process) takeTaps() error {
 		return err
 	}
 	for _, file := range inbox {
-		if a, err := spool.ParseApproval(file.Data); err != nil {
-			p.Log(slog.LevelWarn, fmt.Sprintf("removing %s from the inbox: %s", plain.Clean(file.Name), cmp.Or(file.Flaw, err.Error())))
-		} else if !p.takeTap(a) {
-			p.Log(slog.LevelWarn, "ignoring a tap that matches no question, or is by somebody who may not approve")
-		}
+		p.takeFile(file)
 		if err := p.commit(); err != nil {
 			return err
 		}
@@ -110,6 +106,18 @@ func (p *process) takeTaps() error {
 		}
 	}
 	return nil
+}
+
+func (p *process) takeFile(file Received) {
+	a, err := spool.ParseApproval(file.Data)
+	if err != nil {
+		p.Log(slog.LevelWarn, fmt.Sprintf("removing %s from the inbox: %s", plain.Clean(file.Name), cmp.Or(file.Flaw, err.Error())))
+		return
+	}
+	known := p.takeTap(a)
+	if !known {
+		p.Log(slog.LevelWarn, "ignoring a tap that matches no question, or is by somebody who may not approve")
+	}
 }
 
 // takeTap reports whether the code was one that root gave out.
@@ -143,7 +151,8 @@ func (p *process) begin() error {
 	var j *job
 	var err error
 	if p.idle() == "" {
-		if j, err = p.prepareApproved(a); err == nil {
+		j, err = p.prepareApproved(a)
+		if err == nil {
 			p.paused, err = p.Store.Paused() // the export took a while
 		}
 	}

@@ -49,7 +49,8 @@ func (p *process) check(c *candidate) error {
 		return &verdict.Verdict{Kind: verdict.Unfinished, Check: res}
 	}
 
-	if res, err = run(command.Summary, r.Summary); res.Outcome == command.Passed {
+	res, err = run(command.Summary, r.Summary)
+	if res.Outcome == command.Passed {
 		c.summary = res.Output
 	} else {
 		c.noSummary = res.Detail

@@ -100,7 +100,7 @@ func (st *State) healthy(fetched bool, now time.Time) {
 	if !fetched && !f.refusal() {
 		return
 	}
-	st.Fault = (Fault{})
+	st.Fault = Fault{}
 	if !f.Told.IsZero() {
 		st.notice(st.say().Recovered(), now)
 	}

@@ -82,7 +82,8 @@ func (st *State) alert(r fleet.Rules, now time.Time) {
 	if len(told) >= maxVerdicts || st.Fault.Kind == FaultBoard {
 		return
 	}
-	if alerts := st.Lead.Alerts(r, now); len(alerts) > 0 {
+	alerts := st.Lead.Alerts(r, now)
+	if len(alerts) > 0 {
 		st.Verdicts = append(told, now)
 		st.notice(st.say().Alerts(alerts), now)
 	}

@@ -18,10 +18,12 @@ import (
 func Steer(w World, action spool.Action, by string) error {
 	err := asOwner(w, func(p *process) error {
 		l, who := p.st.Lead, Answerer{By: by, Via: ViaTerminal}
-		switch {
-		case l == nil:
+		if l == nil {
 			return p.deny("it is not the lead of a fleet", "run this for the lead's instance, on its host")
-		case p.steer(action, who):
+		}
+		steered := p.steer(action, who)
+		switch {
+		case steered:
 			return nil
 		case action == spool.ActionStop:
 			return p.deny("no rollout is running", "see the fleet: pullgate status %s", p.Name)
@@ -29,10 +31,10 @@ func Steer(w World, action spool.Action, by string) error {
 			return p.deny("the rollout is still running", "stop it first: pullgate rollout %s stop", p.Name)
 		case action == spool.ActionRollBack:
 			return p.deny("no rollout is stopped", "to undo a finished one: pullgate rollback %s", p.Name)
-		case action == spool.ActionTryAgain && p.tryStandingAgain(who):
-			return nil
+		case action == spool.ActionTryAgain:
+			return p.tryStandingAgain(who)
 		}
-		return p.deny("no rollout is stopped, and no member has failed", "see the fleet: pullgate status %s", p.Name)
+		return p.nothingToSteer()
 	})
 	if err != nil {
 		return err
@@ -50,8 +52,11 @@ func (p *process) tapRollout(a spool.Approval, who Answerer) bool {
 		st.voidChoices(message.TapTooLate, p.now())
 		return true
 	}
-	if st.Lead.Rollout.Stopped() && st.voteToGoOn(a, who, p.now()) {
-		return true
+	if st.Lead.Rollout.Stopped() {
+		more := st.voteToGoOn(a, who, p.now())
+		if more {
+			return true
+		}
 	}
 	return p.steer(a.Action, who)
 }
@@ -122,10 +127,15 @@ func (p *process) steer(action spool.Action, who Answerer) bool {
 }
 
 // tryStandingAgain is Try again for hosts that failed while they caught up.
-func (p *process) tryStandingAgain(who Answerer) bool {
+func (p *process) tryStandingAgain(who Answerer) error {
 	hosts := p.st.Lead.TryStandingAgain()
-	if len(hosts) > 0 {
-		p.st.record(Event{Event: EventTriedAgain, SHA: p.st.Lead.Standing.Commit, Answerer: who, Detail: message.Hosts(hosts)}, p.now())
+	if len(hosts) == 0 {
+		return p.nothingToSteer()
 	}
-	return len(hosts) > 0
+	p.st.record(Event{Event: EventTriedAgain, SHA: p.st.Lead.Standing.Commit, Answerer: who, Detail: message.Hosts(hosts)}, p.now())
+	return nil
+}
+
+func (p *process) nothingToSteer() error {
+	return p.deny("no rollout is stopped, and no member has failed", "see the fleet: pullgate status %s", p.Name)
 }

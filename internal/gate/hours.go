@@ -212,7 +212,8 @@ func (p *process) answerScheduledAtTerminal(action spool.Action, who Answerer) e
 	} else if err := p.active(); err != nil {
 		return err
 	}
-	if !p.answerScheduled(spool.Approval{Code: s.cancelCode(), Action: action}, who) {
+	taken := p.answerScheduled(spool.Approval{Code: s.cancelCode(), Action: action}, who)
+	if !taken {
 		return p.deny(fmt.Sprintf("%s is approved already, and waits for the hours", s.SHA.Short()), "see until when: pullgate status %s", p.Name)
 	}
 	return nil

@@ -81,10 +81,14 @@ func (p *process) send() error {
 		return nil
 	}
 	outbox, err := p.Spool.Outbox()
-	for room := maxOutbox - len(outbox); err == nil && room > 0 && len(st.Pending) > 0; room-- {
-		if err = p.Spool.Put(st.Pending[0].Seq, st.Pending[0].Message); err == nil {
-			st.Pending = st.Pending[1:]
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	for room := maxOutbox - len(outbox); room > 0 && len(st.Pending) > 0; room-- {
+		if err := p.Spool.Put(st.Pending[0].Seq, st.Pending[0].Message); err != nil {
+			return err
+		}
+		st.Pending = st.Pending[1:]
+	}
+	return nil
 }

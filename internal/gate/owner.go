@@ -148,7 +148,8 @@ func AnswerWindow(w World, action spool.Action, by string) error {
 		if window == nil {
 			return p.deny("no apply waits for Keep or Revert", "to undo the last one: pullgate rollback %s", p.Name)
 		}
-		if !p.st.answerWindow(spool.Approval{Code: window.Code, Action: action}, Answerer{By: by, Via: ViaTerminal}, p.now()) {
+		inTime := p.st.answerWindow(spool.Approval{Code: window.Code, Action: action}, Answerer{By: by, Via: ViaTerminal}, p.now())
+		if !inTime {
 			return p.deny("the time for Keep is up", "the revert starts with: pullgate apply %s", p.Name)
 		}
 		return nil

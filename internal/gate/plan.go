@@ -49,7 +49,8 @@ func Plan(w World) (preview Preview, err error) {
 func (p *process) preview() (preview Preview, err error) {
 	tip := p.st.Tip
 	if p.paused == "" {
-		if tip, err = p.fetch(); err == nil {
+		tip, err = p.fetch()
+		if err == nil {
 			err = p.ready()
 		}
 	} else if tip.IsZero() {
@@ -68,12 +69,16 @@ func (p *process) previewOf(tip repo.SHA) (_ Preview, err error) {
 	st, r := p.st, p.rules
 	say := message.Plan{Writer: st.say(), Paused: p.paused != ""}
 	var c *candidate
-	if q := st.open(); q != nil && q.Return {
+	switch q := st.open(); {
+	case q != nil && q.Return:
 		c, err = p.compareBack(q.Release)
-	} else if st.Applied.same(st.release(tip, r)) && !st.unclean() {
+	case st.Applied.same(st.release(tip, r)) && !st.unclean():
 		return Preview{Text: say.UpToDate(tip)}, nil
-	} else if c, err = p.judge(st.release(tip, r)); err == nil {
-		err = cmp.Or(p.findUndone(c), p.check(c))
+	default:
+		c, err = p.judge(st.release(tip, r))
+		if err == nil {
+			err = cmp.Or(p.findUndone(c), p.check(c))
+		}
 	}
 	if v, ok := errors.AsType[*verdict.Verdict](err); ok {
 		return Preview{Text: say.Refused(tip, v)}, nil

@@ -117,7 +117,8 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 	}
 	busy := false
 	if st.InProgress != nil && st.InProgress.Running {
-		if busy, err = p.Store.Locked(); err != nil {
+		busy, err = p.Store.Locked()
+		if err != nil {
 			return s, err
 		}
 		// An apply that ended between the two looks was not cut off.

@@ -90,7 +90,8 @@ func (p *process) proceed(j *job) error {
 	for pr := st.InProgress; pr != nil && pr.Step != StepWindow; pr, j = st.InProgress, nil {
 		if j == nil {
 			var err error
-			if j, err = p.startDue(pr); j == nil {
+			j, err = p.startDue(pr)
+			if j == nil {
 				return errors.Join(failed, err)
 			}
 		}
@@ -138,7 +139,8 @@ func (p *process) startDue(pr *Progress) (*job, error) {
 		}
 		pr.Running, pr.Stuck, pr.Damaged = true, false, false
 		p.beginSync(pr, j)
-		if err = p.commitRunning(); err == nil {
+		err = p.commitRunning()
+		if err == nil {
 			return j, nil
 		}
 	}

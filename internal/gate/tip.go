@@ -64,18 +64,9 @@ func (p *process) followTip(tip repo.SHA) error {
 		}
 		return nil
 	}
-	var gone []repo.SHA
-	for _, sha := range st.offered() {
-		if p.rules.Tags.On() { // a release need not descend from the one before
-			break
-		}
-		on, err := p.Repo.IsAncestor(sha, tip)
-		if err != nil && !p.lost(err) {
-			return err
-		}
-		if !on {
-			gone = append(gone, sha)
-		}
+	gone, err := p.leftBehind(tip)
+	if err != nil {
+		return err
 	}
 	st.Tip = tip
 	p.noteSubjects()
@@ -84,6 +75,23 @@ func (p *process) followTip(tip repo.SHA) error {
 	}
 	st.voidIf(message.LeftBranch, p.now(), func(q Question) bool { return !q.Return && slices.Contains(gone, q.SHA) })
 	return p.commit()
+}
+
+// leftBehind lists the offered commits that are not in the tip's history.
+func (p *process) leftBehind(tip repo.SHA) (gone []repo.SHA, err error) {
+	if p.rules.Tags.On() { // a release need not descend from the one before
+		return nil, nil
+	}
+	for _, sha := range p.st.offered() {
+		on, err := p.Repo.IsAncestor(sha, tip)
+		if err != nil && !p.lost(err) {
+			return nil, err
+		}
+		if !on {
+			gone = append(gone, sha)
+		}
+	}
+	return gone, nil
 }
 
 // lost reports an object that not even the repair brought back.

@@ -21,7 +21,8 @@ func BringsBack(store repo.Reader, changes, undone []Change) (paths []string, er
 	for _, c := range changes {
 		again := c.Old == nil && c.New != nil && added[c.New.ID]
 		if i, found := slices.BinarySearchFunc(undone, c.Path, Change.compare); found && !again {
-			if again, err = repeats(store, c, undone[i]); err != nil {
+			again, err = repeats(store, c, undone[i])
+			if err != nil {
 				return nil, err
 			}
 		}
