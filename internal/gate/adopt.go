@@ -56,6 +56,6 @@ func (p *process) adopt(sha repo.SHA, by string) error {
 	st.unmark(func(m Mark) bool { return m.SHA == sha || !m.Why.ByOwner() })
 	st.Applied, st.Newest = release, sha
 	p.noteSubjects()
-	st.record(Event{Event: EventAdopted, SHA: sha, Answerer: Answerer{By: by, Via: ViaTerminal}}, p.now())
+	st.record(Event{Event: EventAdopted, SHA: sha, Answerer: atTerminal(by)}, p.now())
 	return p.nameApplied(sha)
 }

@@ -28,6 +28,8 @@ type Answerer struct {
 	Via  Via    `json:"via,omitempty"`
 }
 
+func atTerminal(by string) Answerer { return Answerer{By: by, Via: ViaTerminal} }
+
 // name is whom a message names; in auto mode, nobody.
 func (a Answerer) name() string {
 	if a.Via == ViaAuto {

@@ -77,8 +77,8 @@ func ApplyAndWait(w World) error {
 // awaitWindow reports whether a window was open, once there is news of it.
 func awaitWindow(w World) bool {
 	for waited := false; !w.Clock.Stopping(); waited = true {
-		p := &process{World: w}
-		if p.load() != nil || p.st.window() == nil {
+		p, err := peek(w)
+		if err != nil || p.st.window() == nil {
 			return waited
 		}
 		inbox, _ := w.Spool.Inbox() // Apply reports an inbox that cannot be read

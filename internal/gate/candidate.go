@@ -59,15 +59,11 @@ func (p *process) explainLost(sha repo.SHA, err error) error {
 		Fix: fmt.Sprintf("push it to the branch again; or move %s away and run: pullgate adopt %s SHA", p.Store.Path(), p.Name)}
 }
 
-// compare reads r and every release that the host may be at. The limits spare
-// what was applied before, or tightening them would block their own repair.
-func (p *process) compare(r Release, wasApplied bool) (c *candidate, err error) {
+// compare reads r and every release that the host may be at. What was applied
+// before gets no limits, or tightening them would block their own repair.
+func (p *process) compare(r Release, limits review.Limits) (c *candidate, err error) {
 	st, trees := p.st, review.NewWalker(p.Repo)
 	c = &candidate{Release: r}
-	limits := review.NoLimits()
-	if !wasApplied {
-		limits = p.rules.treeLimits()
-	}
 	c.tree, err = trees.Read(r.SHA, r.Scope, limits)
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -59,6 +60,23 @@ func (p *process) locked(wait time.Duration, work func(*process) error) error {
 		return err
 	}
 	return p.flushErr
+}
+
+// peek is a process that only reads. It takes no lock, so the state may be
+// outdated at once.
+func peek(w World) (*process, error) {
+	p := &process{World: w}
+	return p, p.load()
+}
+
+// peekConfigured is peek with a good config.
+func peekConfigured(w World) (*process, error) {
+	p, err := peek(w)
+	if err != nil {
+		return nil, err
+	}
+	p.configure()
+	return p, p.refusal
 }
 
 func (p *process) lock(wait time.Duration) (err error) {
@@ -131,10 +149,7 @@ func (p *process) checkNew() error {
 	if err == nil && pinned.IsZero() && p.witness == 0 {
 		return nil
 	}
-	sha := pinned.String()
-	if sha == "" {
-		sha = "SHA"
-	}
+	sha := cmp.Or(pinned.String(), "SHA")
 	return stateError{&problem.Problem{Place: p.Store.Path(), Cause: errVanished.Error(), Err: errVanished, Fix: fmt.Sprintf(
 		"restore it from a backup; or name the commit that the host is at: pullgate adopt %s %s\n  to start over instead: pullgate remove %[1]s --purge", p.Name, sha)}}
 }

@@ -39,7 +39,7 @@ func (p *process) direct(look fleet.Look) error {
 		st.notice(st.say().LeadRestored(), now)
 	}
 	if heard.Moved {
-		st.unmark(func(m Mark) bool { return m.Why == verdict.Unchanged })
+		st.unmarkAll(verdict.Unchanged)
 	}
 	if l.Rollout.Running() {
 		if p.idle() == "" {

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"slices"
 
-	"pullgate/internal/digest"
 	"pullgate/internal/fleet"
 	"pullgate/internal/message"
 	"pullgate/internal/problem"
@@ -103,11 +102,7 @@ func (p *process) followOrder() {
 	}
 	// It counts forward from here. Whether the undone files may return is for the lead to ask.
 	st.Newest, st.Tip = st.Applied.SHA, st.Applied.SHA
-	for i, mark := range st.Marks {
-		if slices.Contains(m.Target.Undo, mark.SHA) {
-			st.Marks[i].Content = digest.Sum{}
-		}
-	}
+	st.narrowMarks(func(mark Mark) bool { return slices.Contains(m.Target.Undo, mark.SHA) })
 }
 
 // news is what the member has to say. fault is that of this round.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"pullgate/internal/digest"
 	"pullgate/internal/fleet"
 	"pullgate/internal/message"
 	"pullgate/internal/repo"
@@ -123,11 +122,7 @@ func (p *process) judgeOrder(target fleet.Target, tip repo.SHA) (*candidate, err
 	}
 	c, err := p.judge(release)
 	if v, found := errors.AsType[*verdict.Verdict](err); found && v.Kind == verdict.Alike && m.Again() {
-		for i, mark := range st.Marks {
-			if mark.Content == v.Content {
-				st.Marks[i].Content = digest.Sum{}
-			}
-		}
+		st.narrowMarks(func(mark Mark) bool { return mark.Content == v.Content })
 		return p.judge(release)
 	}
 	return c, err

@@ -43,7 +43,7 @@ func (p *process) beginRollout(touched map[fleet.Host]bool) error {
 	st, a, now := p.st, p.st.Approved, p.now()
 	st.Approved = nil
 	st.voidAll(message.ApplyStarted, now)
-	st.unmark(func(m Mark) bool { return m.Why == verdict.Unchanged })
+	st.unmarkAll(verdict.Unchanged)
 	st.Rollout = &Rollout{Release: a.Release, Question: a.ID, Urgent: a.Urgent, Need: a.Ballot.Need, Notes: a.Warnings}
 	st.record(Event{Event: EventStarted, SHA: a.SHA, Question: a.ID}, now)
 	if a.Return {

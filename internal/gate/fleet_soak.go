@@ -27,13 +27,8 @@ func (p *process) soak() error {
 		st.backOff(err, p.now())
 		return errors.Join(err, p.finish())
 	}
-	res, done := p.watchHealth(Recipe{HealthWait: bootTime - p.Clock.Uptime()}, func() command.Result {
-		env := withEnv(p.environment(j), recipe.Env)
-		return p.Runner.Run(command.Spec{Role: command.Health, Argv: recipe.Health, Env: env, Dir: j.ws.Tree, Timeout: recipe.Timeout})
-	})
-	if !recipe.ReportOutput {
-		res.Output = nil
-	}
+	recipe.HealthWait, recipe.HealthSoak = bootTime-p.Clock.Uptime(), 0
+	res, done := p.watchHealth(j, recipe)
 	switch now := p.now(); {
 	case !done:
 		return nil
@@ -65,7 +60,7 @@ func (p *process) prepareSoak() (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	changes, err := review.Changes(tree, old, []*repo.Tree{old})
+	changes, err := review.Between(old, tree)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 // Steer is one of them at the terminal.
 func Steer(w World, action spool.Action, by string) error {
 	err := asOwner(w, func(p *process) error {
-		l, who := p.st.Lead, Answerer{By: by, Via: ViaTerminal}
+		l, who := p.st.Lead, atTerminal(by)
 		if l == nil {
 			return p.deny("it is not the lead of a fleet", "run this for the lead's instance, on its host")
 		}

@@ -57,7 +57,7 @@ func (s *surveyor) difference(sha repo.SHA) (*fleet.Difference, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	changes, err := review.Changes(s.c.tree, old, []*repo.Tree{old})
+	changes, err := review.Between(old, s.c.tree)
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ func Freeze(w World, date, reason, by string) error {
 		if reason != "" {
 			detail += ": " + st.Freeze.Reason
 		}
-		st.record(Event{Event: EventFrozen, SHA: st.Applied.SHA, Answerer: Answerer{By: by, Via: ViaTerminal}, Detail: detail}, now)
+		st.record(Event{Event: EventFrozen, SHA: st.Applied.SHA, Answerer: atTerminal(by), Detail: detail}, now)
 		st.notice(st.say().Frozen(until, st.Freeze.Reason, by), now)
 		if st.Approved != nil {
 			st.Approved.Urgent = false // it was let past the hours, not past this
@@ -71,7 +71,7 @@ func Thaw(w World, by string) error {
 			return p.deny("the instance is not frozen", "days in schedule.deny are lifted in its config; see: pullgate status %s", p.Name)
 		}
 		st.Freeze = Frozen{}
-		st.record(Event{Event: EventThawed, SHA: st.Applied.SHA, Answerer: Answerer{By: by, Via: ViaTerminal}}, now)
+		st.record(Event{Event: EventThawed, SHA: st.Applied.SHA, Answerer: atTerminal(by)}, now)
 		st.notice(st.say().Thawed(by), now)
 		p.movePromise(now)
 		return nil

@@ -43,7 +43,7 @@ func toApplyAgain(c *candidate) (paths []string) {
 
 // Diff is how the synced files differ from the applied commit. It takes no lock.
 func Diff(w World) (review.HostDiff, error) {
-	p, err := looking(w)
+	p, err := peekConfigured(w)
 	switch {
 	case err != nil:
 		return review.HostDiff{}, err
@@ -62,11 +62,11 @@ func Diff(w World) (review.HostDiff, error) {
 // SyncObstacle is what would stop the sync of the last fetched commit, if
 // anything would. It takes no lock.
 func SyncObstacle(w World) error {
-	p, err := looking(w)
+	p, err := peekConfigured(w)
 	if err != nil || p.st.Tip.IsZero() || p.st.InProgress != nil {
 		return nil // what cannot be judged is no obstacle; status tells why
 	}
-	c, err := p.compare(p.rules.release(p.st.Tip), false)
+	c, err := p.compare(p.rules.release(p.st.Tip), p.rules.treeLimits())
 	if err == nil {
 		_, err = p.trySync(c)
 	}
@@ -74,14 +74,4 @@ func SyncObstacle(w World) error {
 		return nil
 	}
 	return err
-}
-
-// looking is a process that only reads, with a good config.
-func looking(w World) (*process, error) {
-	p := &process{World: w}
-	if err := p.load(); err != nil {
-		return nil, err
-	}
-	p.configure()
-	return p, p.refusal
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"pullgate/internal/repo"
+	"pullgate/internal/review"
 	"pullgate/internal/verdict"
 )
 
@@ -16,7 +17,11 @@ func (p *process) judge(r Release) (*candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := p.compare(r, r.same(st.Applied))
+	limits := p.rules.treeLimits()
+	if r.same(st.Applied) {
+		limits = review.NoLimits()
+	}
+	c, err := p.compare(r, limits)
 	if err != nil {
 		return nil, err
 	}

@@ -76,6 +76,19 @@ func (st *State) mark(m Mark) {
 
 func (st *State) unmark(drop func(Mark) bool) { st.Marks = slices.DeleteFunc(st.Marks, drop) }
 
+func (st *State) unmarkAll(kinds ...verdict.Kind) {
+	st.unmark(func(m Mark) bool { return slices.Contains(kinds, m.Why) })
+}
+
+// narrowMarks keeps the marks that match from extending to commits with the same files.
+func (st *State) narrowMarks(match func(Mark) bool) {
+	for i, m := range st.Marks {
+		if match(m) {
+			st.Marks[i].Content = digest.Sum{}
+		}
+	}
+}
+
 // refuse marks sha and tells the owner once, unless the verdict is a quiet one.
 func (st *State) refuse(sha repo.SHA, v *verdict.Verdict, now time.Time) {
 	st.mark(Mark{SHA: sha, Why: v.Kind, Content: v.Content})
@@ -98,11 +111,7 @@ func (st *State) refuse(sha repo.SHA, v *verdict.Verdict, now time.Time) {
 // askAgain clears whatever keeps the tip, whose files in scope have the digest
 // content, from being asked about. The warning that the last apply failed stays.
 func (st *State) askAgain(content digest.Sum, who Answerer, now time.Time) {
-	for i, m := range st.Marks {
-		if m.Content == content {
-			st.Marks[i].Content = digest.Sum{}
-		}
-	}
+	st.narrowMarks(func(m Mark) bool { return m.Content == content })
 	st.askAgainAboutTags()
 	st.unmark(func(m Mark) bool { return st.counts(m, st.Tip) })
 	if q := st.open(); q != nil && !q.Return {

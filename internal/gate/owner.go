@@ -103,16 +103,16 @@ func Answer(w World, action spool.Action, sha repo.Prefix, by string) (answered 
 			return p.deny("its config lets nobody pass the hours", "leave --now out; or set schedule.allow_override = true, and answer the fresh question")
 		}
 		if p.st.Member != nil && p.st.open() == nil && action == spool.ActionSkip {
-			answered, err = p.skipOrdered(sha, Answerer{By: by, Via: ViaTerminal})
+			answered, err = p.skipOrdered(sha, atTerminal(by))
 			return err
 		}
 		if s := p.st.Scheduled; s != nil && sha.Names(s.SHA) {
 			answered = s.SHA
-			return p.answerScheduledAtTerminal(action, Answerer{By: by, Via: ViaTerminal})
+			return p.answerScheduledAtTerminal(action, atTerminal(by))
 		}
 		if a := p.st.Approved; a != nil && sha.Names(a.SHA) && action == spool.ActionSkip {
 			answered = a.SHA
-			p.st.cancel(a.Question, Answerer{By: by, Via: ViaTerminal}, p.now())
+			p.st.cancel(a.Question, atTerminal(by), p.now())
 			return nil
 		}
 		if err := p.active(); err != nil {
@@ -134,7 +134,7 @@ func Answer(w World, action spool.Action, sha repo.Prefix, by string) (answered 
 		if action != spool.ActionApply || !p.outsideHours(q, now) { // else it stays, with a Cancel button
 			st.close(q.ID, st.say().AnsweredAtTerminal(q.about(), action, by), now)
 		}
-		st.answer(spool.Approval{Code: q.Code, Action: action}, Answerer{By: by, Via: ViaTerminal}, "", now)
+		st.answer(spool.Approval{Code: q.Code, Action: action}, atTerminal(by), "", now)
 		p.holdForHours()
 		return nil
 	})
@@ -148,7 +148,7 @@ func AnswerWindow(w World, action spool.Action, by string) error {
 		if window == nil {
 			return p.deny("no apply waits for Keep or Revert", "to undo the last one: pullgate rollback %s", p.Name)
 		}
-		inTime := p.st.answerWindow(spool.Approval{Code: window.Code, Action: action}, Answerer{By: by, Via: ViaTerminal}, p.now())
+		inTime := p.st.answerWindow(spool.Approval{Code: window.Code, Action: action}, atTerminal(by), p.now())
 		if !inTime {
 			return p.deny("the time for Keep is up", "the revert starts with: pullgate apply %s", p.Name)
 		}
@@ -193,7 +193,7 @@ func Retire(w World) error {
 
 // fetchNow starts a run, which does not wait out a back-off.
 func fetchNow(w World) error {
-	if p := (&process{World: w}); p.load() == nil && p.now().Before(p.st.Link.at()) {
+	if p, err := peek(w); err == nil && p.now().Before(p.st.Link.at()) {
 		err := asOwner(w, func(p *process) error {
 			p.st.Link = Retry{}
 			return nil

@@ -76,7 +76,7 @@ func Resume(w World, by string) error {
 		if pr := st.InProgress; pr != nil && pr.Stuck && p.paused == "" {
 			st.giveUp(p.now())
 		}
-		st.unmark(func(m Mark) bool { return m.Why == verdict.CutOff })
+		st.unmarkAll(verdict.CutOff)
 		st.Retry, st.Link, st.Reminded = Retry{}, Retry{}, time.Time{}
 		if err := p.commit(); err != nil {
 			return err
@@ -84,7 +84,7 @@ func Resume(w World, by string) error {
 		if err := p.Store.Unpause(""); err != nil {
 			return err
 		}
-		p.paused, p.by = "", Answerer{By: by, Via: ViaTerminal}
+		p.paused, p.by = "", atTerminal(by)
 		p.notePause()
 		return nil
 	})

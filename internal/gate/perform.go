@@ -15,14 +15,7 @@ const healthEvery = 2 * time.Second
 // step that is due, or is still running if nobody can know what happened.
 func (p *process) perform(pr *Progress, j *job) (f *failure, done bool) {
 	recipe := pr.Recipe
-	run := func(role command.Role, argv []string) command.Result {
-		env := withEnv(p.environment(j), recipe.Env)
-		return p.Runner.Run(command.Spec{Role: role, Argv: argv, Env: env, Dir: j.ws.Tree, Timeout: recipe.Timeout})
-	}
 	fail := func(role command.Role, res command.Result) *failure {
-		if !recipe.ReportOutput {
-			res.Output = nil
-		}
 		f := &failure{text: message.Result(role, res)}
 		if res.Outcome == command.NotStarted {
 			f.fault = errors.New(string(role) + ": " + res.Detail)
@@ -44,7 +37,7 @@ func (p *process) perform(pr *Progress, j *job) (f *failure, done bool) {
 		}
 	}
 	if pr.Step == StepApply && recipe.Apply != nil {
-		res := run(command.Apply, recipe.Apply)
+		res := p.runCommand(j, recipe, command.Apply, recipe.Apply)
 		if res.Outcome != command.Passed {
 			return fail(command.Apply, res), res.Outcome != command.Killed || !p.Clock.Stopping()
 		}
@@ -53,7 +46,7 @@ func (p *process) perform(pr *Progress, j *job) (f *failure, done bool) {
 		return nil, true
 	}
 	recipe.HealthWait = max(recipe.HealthWait, p.booting)
-	res, done := p.watchHealth(recipe, func() command.Result { return run(command.Health, recipe.Health) })
+	res, done := p.watchHealth(j, recipe)
 	switch {
 	case !done:
 		pr.Step, pr.Running = StepHealth, false
@@ -64,13 +57,24 @@ func (p *process) perform(pr *Progress, j *job) (f *failure, done bool) {
 	return nil, true
 }
 
+// runCommand runs one of the recipe's commands. The result has its output only
+// if a report may quote that.
+func (p *process) runCommand(j *job, recipe Recipe, role command.Role, argv []string) command.Result {
+	env := withEnv(p.environment(j), recipe.Env)
+	res := p.Runner.Run(command.Spec{Role: role, Argv: argv, Env: env, Dir: j.ws.Tree, Timeout: recipe.Timeout})
+	if !recipe.ReportOutput {
+		res.Output = nil
+	}
+	return res
+}
+
 // watchHealth retries health until it passes, then holds it to passing. It
 // adds up the spans between looks at the clock, so that a step back cannot
 // stretch either wait.
-func (p *process) watchHealth(recipe Recipe, health func() command.Result) (res command.Result, done bool) {
+func (p *process) watchHealth(j *job, recipe Recipe) (res command.Result, done bool) {
 	left, soaking, last := recipe.HealthWait, false, p.now()
 	for slept := time.Duration(0); !p.Clock.Stopping(); p.Clock.Sleep(slept) {
-		res = health()
+		res = p.runCommand(j, recipe, command.Health, recipe.Health)
 		now := p.now()
 		left, last = left-max(now.Sub(last), slept), now
 		passed := res.Outcome == command.Passed

@@ -72,7 +72,7 @@ func (p *process) previewOf(tip repo.SHA) (_ Preview, err error) {
 	switch q := st.open(); {
 	case q != nil && q.Return:
 		c, err = p.compareBack(q.Release)
-	case st.Applied.same(st.release(tip, r)) && !st.unclean():
+	case st.upToDate(tip, r):
 		return Preview{Text: say.UpToDate(tip)}, nil
 	default:
 		c, err = p.judge(st.release(tip, r))
@@ -105,8 +105,8 @@ func (p *process) previewOf(tip repo.SHA) (_ Preview, err error) {
 // Unmatched names the patterns that match no file of the last fetched commit. It
 // takes no lock.
 func Unmatched(w World) ([]*problem.Problem, error) {
-	p := &process{World: w}
-	if err := p.load(); err != nil || p.st.Tip.IsZero() {
+	p, err := peek(w)
+	if err != nil || p.st.Tip.IsZero() {
 		return nil, err
 	}
 	p.configure()

@@ -89,7 +89,7 @@ func (st *State) begin(r *Rules, now time.Time) {
 	a, recipe := st.Approved, r.Recipe
 	st.Approved, st.Drift = nil, syncplan.Drift{}
 	st.voidAll(message.ApplyStarted, now)
-	st.unmark(func(m Mark) bool { return m.Why == verdict.Unchanged })
+	st.unmarkAll(verdict.Unchanged)
 	if !st.unclean() {
 		st.Applied.Edits = 0
 	}

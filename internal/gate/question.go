@@ -57,11 +57,7 @@ func (q *Question) live(now time.Time) bool { return !now.Before(q.Asked) && now
 const maxQuestions = 64
 
 func (st *State) open() *Question {
-	return st.question(func(q Question) bool { return q.Open })
-}
-
-func (st *State) question(match func(Question) bool) *Question {
-	if i := slices.IndexFunc(st.Questions, match); i >= 0 {
+	if i := slices.IndexFunc(st.Questions, func(q Question) bool { return q.Open }); i >= 0 {
 		return &st.Questions[i]
 	}
 	return nil

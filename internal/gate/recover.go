@@ -98,7 +98,7 @@ func (st *State) restored(serial, lastEvent uint64, now time.Time) {
 	const leap = 1000 // for each transition
 	st.LastSeq = st.LastSeq.Next(now) + spool.Seq(serial*leap)
 	st.LastQuestion = st.LastQuestion.Next(now) + spool.QuestionID(serial)
-	st.unmark(func(m Mark) bool { return m.Why == verdict.Unchanged })
+	st.unmarkAll(verdict.Unchanged)
 	st.Events = slices.DeleteFunc(st.Events, func(e Event) bool { return e.N <= lastEvent })
 	st.LastEvent = max(st.LastEvent, lastEvent)
 	st.voidAll(message.StateRestored, now)

@@ -37,6 +37,11 @@ func (r Release) sameShape(other Release) bool {
 // unclean reports whether the host may differ from the applied commit.
 func (st *State) unclean() bool { return len(st.Dirty) > 0 || st.Unsure }
 
+// upToDate reports that the host has all that the tip would bring.
+func (st *State) upToDate(tip repo.SHA, r *Rules) bool {
+	return st.Applied.same(st.release(tip, r)) && !st.unclean()
+}
+
 const maxDirty = 16
 
 func (st *State) markDirty(r Release) {

@@ -28,8 +28,10 @@ func Requests(w World) error {
 	}
 	rules, refusal := w.Config()
 	say := message.Writer{Instance: w.Name, Host: rules.Host, Words: rules.Words}
-	if p := (&process{World: w}); refusal != nil && p.load() == nil {
-		say.Host = p.st.Host
+	if refusal != nil {
+		if p, err := peek(w); err == nil {
+			say.Host = p.st.Host
+		}
 	}
 	var seq spool.Seq
 	put := func(messages ...spool.Message) error {
@@ -140,15 +142,14 @@ func serve(w World, say message.Writer, word spool.Word, who Answerer) (answer s
 		if err := AskAgain(w, who); err != nil {
 			return answer, err
 		}
-		if p := (&process{World: w}); p.load() == nil {
-			p.configure()
-			if p.rules != nil && !p.st.nextAsk(p.rules, p.now()).IsZero() {
-				return say.StillAtLimit(p.st.nextAsk(p.rules, p.now())), nil
+		if p, err := peekConfigured(w); err == nil {
+			if next := p.st.nextAsk(p.rules, p.now()); !next.IsZero() {
+				return say.StillAtLimit(next), nil
 			}
 		}
 		return say.Unblocked(), w.Store.Nudge()
 	}
-	if p := (&process{World: w}); p.load() == nil && p.st.window() != nil {
+	if p, err := peek(w); err == nil && p.st.window() != nil {
 		return say.KeepOrRevertFirst(), nil
 	}
 	_, err = Rollback(w, "") // its question is the answer

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"pullgate/internal/repo"
+	"pullgate/internal/review"
 )
 
 // Rollback asks whether to go back to a commit that was applied on this host;
@@ -80,7 +81,7 @@ func (p *process) wayBack(sha repo.Prefix) (Release, error) {
 
 // compareBack is judge for a release that passed once.
 func (p *process) compareBack(r Release) (*candidate, error) {
-	c, err := p.compare(r, true)
+	c, err := p.compare(r, review.NoLimits())
 	if err != nil {
 		return nil, err
 	}

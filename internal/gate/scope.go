@@ -43,7 +43,7 @@ func (st *State) noteScope(r *Rules) {
 		st.FirstScope = nil
 	} else if !st.Scope.Equal(r.Scope) && !r.Paths.Equal(r.Scope) {
 		st.FirstScope = r.Paths
-		st.unmark(func(m Mark) bool { return m.Why == verdict.Unchanged || m.Why == verdict.Empty })
+		st.unmarkAll(verdict.Unchanged, verdict.Empty)
 	}
 	st.Scope = r.Scope
 }

@@ -52,8 +52,8 @@ func (st *State) spendShown(id spool.QuestionID) {
 // toResend lists the open asks for a listener that has lost its state. They keep
 // their codes and deadlines, so it gains nothing by asking.
 func toResend(w World) (asks []spool.Message, err error) {
-	p := &process{World: w}
-	if err := p.load(); err != nil || p.st.Serial < p.witness {
+	p, err := peek(w)
+	if err != nil || p.st.Serial < p.witness {
 		return nil, err
 	}
 	for _, m := range p.st.Shown {

@@ -98,8 +98,8 @@ func stamp(t time.Time) *time.Time {
 // ReadStatus takes no lock and writes nothing. Looking for drift goes through
 // all synced files, so it is a choice.
 func ReadStatus(w World, withDrift bool) (s Status, err error) {
-	p := &process{World: w}
-	if err := p.load(); err != nil {
+	p, err := peek(w)
+	if err != nil {
 		return s, err
 	}
 	st, now := p.st, p.now()

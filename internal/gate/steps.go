@@ -64,7 +64,7 @@ func (p *process) prepareDue(pr *Progress) (*job, error) {
 		j.sha, j.old, j.rollback = j.old, j.sha, true
 	}
 	j.tag = target.Tag.Name
-	c, err := p.compare(target, true)
+	c, err := p.compare(target, review.NoLimits())
 	if err != nil {
 		return nil, err
 	}

@@ -131,7 +131,7 @@ func (st *State) nothingToAsk(r *Rules, now time.Time) string {
 		return "an approval waits for the hours"
 	case r.Hours.NoWaiting && now.Before(st.Freeze.Until):
 		return "the instance is frozen"
-	case st.Applied.same(st.release(st.Tip, r)) && !st.unclean():
+	case st.upToDate(st.Tip, r):
 		return "up to date"
 	case blocked:
 		return st.Subjects.Name(st.Tip) + " " + message.Mark(mark.Why)

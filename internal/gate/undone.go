@@ -57,7 +57,7 @@ func (p *process) bringsBack(c *candidate, u Undone) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	undone, err := review.Changes(from, to, []*repo.Tree{to})
+	undone, err := review.Between(to, from)
 	if err != nil {
 		return nil, err
 	}

@@ -51,9 +51,11 @@ func (p *process) waitingFor(busy bool, outbox []Waiting, now time.Time) message
 		return message.Wait{For: message.NeedThaw, Until: p.opens(now)}
 	case st.Fault.Kind != "":
 		return message.Wait{For: message.NeedFaultGone, Cause: st.Fault.Cause}
-	case p.waitingForFleet(now) != "":
-		return message.Wait{For: message.NeedFleet, Cause: p.waitingForFleet(now)}
-	case st.Tip.IsZero():
+	}
+	if sentence := p.waitingForFleet(now); sentence != "" {
+		return message.Wait{For: message.NeedFleet, Cause: sentence}
+	}
+	if st.Tip.IsZero() {
 		return message.Wait{For: message.NeedFirstFetch}
 	}
 	return st.waitingForTip(r, now)
@@ -73,7 +75,7 @@ func (r *Rules) scopeKeys() string {
 func (st *State) waitingForTip(r *Rules, now time.Time) message.Wait {
 	mark, blocked := st.blocked(st.Tip, r)
 	switch next := st.nextAsk(r, now); {
-	case st.Applied.same(st.release(st.Tip, r)) && !st.unclean():
+	case st.upToDate(st.Tip, r):
 		return message.Wait{For: message.NeedCommit}
 	case blocked:
 		return message.Wait{For: message.NeedUnblocking, SHA: st.Tip, Mark: mark.Why, Key: r.scopeKeys()}

@@ -83,6 +83,9 @@ func Changes(tree, applied *repo.Tree, bases []*repo.Tree) ([]Change, error) {
 	return changes, nil
 }
 
+// Between lists what differs from old, which may be nil, to tree.
+func Between(old, tree *repo.Tree) ([]Change, error) { return Changes(tree, old, []*repo.Tree{old}) }
+
 // Paths lists the changed paths.
 func Paths(changes []Change) []string {
 	all := make([]string, len(changes))
