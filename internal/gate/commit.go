@@ -44,7 +44,7 @@ func (p *process) commit() error {
 // flush makes the world follow the saved state. Each part can be repeated.
 func (p *process) flush() {
 	owes := len(p.st.Pending)+len(p.st.Withdrawn)+len(p.st.Events) > 0
-	p.flushErr = errors.Join(p.saveWitness(), p.Store.Wake(p.wantsApply()), p.send(), p.record(), p.Repo.Pin(p.st.pins()))
+	p.flushErr = errors.Join(p.saveWitness(), p.Store.Wake(p.wantsApply()), p.sendOwed(), p.writeHistory(), p.Repo.Pin(p.st.pins()))
 	if owes { // That a debt is paid need not be saved now, as paying twice is harmless.
 		p.flushErr = errors.Join(p.flushErr, p.save())
 	}
@@ -74,7 +74,7 @@ func (p *process) wantsApply() bool {
 	return p.idle() == "" && !p.now().Before(p.st.Retry.at())
 }
 
-func (p *process) record() error {
+func (p *process) writeHistory() error {
 	if len(p.st.Events) == 0 {
 		return nil
 	}

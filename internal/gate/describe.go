@@ -8,15 +8,15 @@ import (
 	"pullgate/internal/verdict"
 )
 
-// question gathers the facts of a candidate: what the state keeps of its
+// describe gathers the facts of a candidate: what the state keeps of its
 // question, and what the owner is shown. how says how closely to look.
-func (p *process) question(c *candidate, how review.Settings) (q Question, shown message.Question, err error) {
+func (p *process) describe(c *candidate, how review.Settings) (q Question, shown message.Question, err error) {
 	st, r := p.st, p.rules
 	sync, err := p.trySync(c)
 	if err != nil {
 		return q, shown, err
 	}
-	facts, err := review.Describe(p.Repo, st.subject(c), how)
+	facts, err := review.Describe(p.Repo, st.reviewSubject(c), how)
 	if err != nil {
 		return q, shown, err
 	}
@@ -48,7 +48,7 @@ func (p *process) question(c *candidate, how review.Settings) (q Question, shown
 	return q, shown, nil
 }
 
-func (st *State) subject(c *candidate) review.Subject {
+func (st *State) reviewSubject(c *candidate) review.Subject {
 	s := review.Subject{Tree: c.tree, Scope: c.Scope, Bases: c.baseTrees(), Changes: c.changes, Applied: st.Applied.SHA, Back: c.back,
 		Rescoped: st.rescoped(c), Copied: c.Sync.Sources()}
 	for _, m := range st.Marks {

@@ -52,7 +52,7 @@ func (p *process) locked(wait time.Duration, work func(*process) error) error {
 	if err := p.lock(wait); err != nil {
 		return err
 	}
-	defer p.release()
+	defer p.dropLock()
 	if err := p.start(); err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (p *process) lock(wait time.Duration) (err error) {
 	return err
 }
 
-func (p *process) release() {
+func (p *process) dropLock() {
 	if p.unlock != nil {
 		p.unlock()
 		p.unlock = nil

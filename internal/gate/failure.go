@@ -39,7 +39,6 @@ func (st *State) failed(f *failure, now time.Time) {
 	}
 }
 
-// makeRollbackDue makes the rollback due.
 func (st *State) makeRollbackDue(cause spool.HTML, now time.Time) {
 	pr := st.InProgress
 	st.markDirty(pr.Release)

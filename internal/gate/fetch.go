@@ -26,7 +26,7 @@ func (p *process) unlocked(work func() error) error {
 			return err
 		}
 	}
-	p.release()
+	p.dropLock()
 	failed := work()
 	if err := p.lock(ownerWait); err != nil {
 		return stateError{err}

@@ -48,7 +48,7 @@ func (p *process) pollFleet() (reached bool, err error) {
 	case p.st.Member != nil:
 		reached, err = p.pollAsMember()
 	case p.st.Lead != nil:
-		err = p.lead()
+		err = p.pollAsLead()
 		reached = err == nil
 	}
 	if errors.Is(err, errOvertaken) {
@@ -63,8 +63,8 @@ type reader interface {
 	Unread(fleet.Rules, fleet.Look) (orders, reports map[fleet.Ref]repo.SHA)
 }
 
-// look lists the board's branches, and reads those that are new to who.
-func (p *process) look(who reader) (look fleet.Look, err error) {
+// lookAtBoard lists the board's branches, and reads those that are new to who.
+func (p *process) lookAtBoard(who reader) (look fleet.Look, err error) {
 	r := p.rules.Fleet
 	look.Posts = map[fleet.Ref]fleet.Post{}
 	read := func(branches map[fleet.Ref]repo.SHA, limit int) error {

@@ -9,12 +9,12 @@ import (
 	"pullgate/internal/verdict"
 )
 
-// lead is the lead's part of a round: hear the reports, move the rollout on, and
+// pollAsLead is the lead's part of a round: hear the reports, move the rollout on, and
 // publish the order. The branch comes after it, as for any instance.
-func (p *process) lead() error {
-	look, err := p.look(p.st.Lead)
+func (p *process) pollAsLead() error {
+	look, err := p.lookAtBoard(p.st.Lead)
 	if err == nil {
-		err = p.direct(look)
+		err = p.directFleet(look)
 	}
 	if err != nil && !unsaved(err) && p.st.Lead != nil {
 		p.st.Lead.Hold()
@@ -22,7 +22,7 @@ func (p *process) lead() error {
 	return err
 }
 
-func (p *process) direct(look fleet.Look) error {
+func (p *process) directFleet(look fleet.Look) error {
 	st, l, r, now := p.st, p.st.Lead, p.rules.Fleet, p.now()
 	if p.paused == "" {
 		l.Lost = false
@@ -49,7 +49,7 @@ func (p *process) direct(look fleet.Look) error {
 		}
 		p.showRollout(now)
 	}
-	st.alert(r, now)
+	st.alertOnMembers(r, now)
 	out, err := l.Order(r, look, p.Board, p.Keys, now)
 	if saveErr := p.commit(); err != nil || saveErr != nil {
 		return errors.Join(err, saveErr)
@@ -75,9 +75,9 @@ func (st *State) forgetFleet(serial uint64, now time.Time) {
 	}
 }
 
-// alert tells the owner of members in trouble, within the day's limit of notices.
+// alertOnMembers tells the owner of members in trouble, within the day's limit of notices.
 // Right after the board was down, the members have had no chance to report.
-func (st *State) alert(r fleet.Rules, now time.Time) {
+func (st *State) alertOnMembers(r fleet.Rules, now time.Time) {
 	told := within(day, st.Verdicts, now)
 	if len(told) >= maxVerdicts || st.Fault.Kind == FaultBoard {
 		return

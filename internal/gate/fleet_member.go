@@ -19,7 +19,7 @@ import (
 // and report. It reports whether it reached the board.
 func (p *process) pollAsMember() (reached bool, err error) {
 	window := p.st.window() // a look that began before the apply ended proves nothing
-	look, err := p.look(p.st.Member)
+	look, err := p.lookAtBoard(p.st.Member)
 	if err != nil {
 		return false, err
 	}
@@ -29,22 +29,22 @@ func (p *process) pollAsMember() (reached bool, err error) {
 			return true, err
 		}
 	}
-	fault := p.obey(look)
+	fault := p.obeyOrder(look)
 	if unsaved(fault) || errors.Is(fault, errOvertaken) || p.rules == nil {
 		return true, fault
 	}
 	if p.st.InProgress != nil {
 		fault = errors.Join(fault, p.overdue())
 	}
-	out, err := p.st.Member.Report(p.rules.Fleet, p.news(fault), look, p.Board, p.Keys, p.now())
+	out, err := p.st.Member.Report(p.rules.Fleet, p.memberNews(fault), look, p.Board, p.Keys, p.now())
 	if err == nil {
 		err = p.publish(out)
 	}
 	return true, errors.Join(fault, err)
 }
 
-// obey acts on the order that this very look has shown, and on no other.
-func (p *process) obey(look fleet.Look) error {
+// obeyOrder acts on the order that this very look has shown, and on no other.
+func (p *process) obeyOrder(look fleet.Look) error {
 	st, m, r := p.st, p.st.Member, p.rules.Fleet
 	p.followOrder()
 	before := m.Target.Move
@@ -62,7 +62,7 @@ func (p *process) obey(look fleet.Look) error {
 	if err := write(); err != nil {
 		return err
 	}
-	switch state := m.Answer(p.facts()).State; {
+	switch state := m.Answer(p.memberFacts()).State; {
 	case errors.Is(stale, fleet.ErrNoOrder):
 		p.Log(slog.LevelInfo, "the board has no order")
 		return nil
@@ -77,8 +77,8 @@ func (p *process) obey(look fleet.Look) error {
 	return errors.Join(p.withRepair(func() error { return p.considerOrder(look) }), p.Runner.Clear())
 }
 
-// facts is what package fleet needs to know of the host.
-func (p *process) facts() fleet.Facts {
+// memberFacts is what package fleet needs to know of the host.
+func (p *process) memberFacts() fleet.Facts {
 	st, r, target, now := p.st, p.rules, p.st.Member.Target, p.now()
 	f := fleet.Facts{Applied: st.Applied.SHA, Held: st.Held, Unclean: st.unclean(), Paused: p.idle() != "",
 		AtTarget: st.Applied.same(r.ordered(target)), HasHealth: r.Recipe.Health != nil}
@@ -96,8 +96,8 @@ func (p *process) facts() fleet.Facts {
 // followOrder takes note of what the host has done about its order.
 func (p *process) followOrder() {
 	st, m := p.st, p.st.Member
-	m.Follow(p.facts(), p.now())
-	if !p.rules.Fleet.AllowRollback || m.Answer(p.facts()).State != fleet.RolledBack || !slices.Contains(m.Target.Undo, st.Newest) {
+	m.Follow(p.memberFacts(), p.now())
+	if !p.rules.Fleet.AllowRollback || m.Answer(p.memberFacts()).State != fleet.RolledBack || !slices.Contains(m.Target.Undo, st.Newest) {
 		return
 	}
 	// It counts forward from here. Whether the undone files may return is for the lead to ask.
@@ -105,11 +105,11 @@ func (p *process) followOrder() {
 	st.narrowMarks(func(mark Mark) bool { return slices.Contains(m.Target.Undo, mark.SHA) })
 }
 
-// news is what the member has to say. fault is that of this round.
-func (p *process) news(fault error) fleet.News {
+// memberNews is what the member has to say. fault is that of this round.
+func (p *process) memberNews(fault error) fleet.News {
 	st := p.st
 	p.followOrder()
-	news := st.Member.Answer(p.facts())
+	news := st.Member.Answer(p.memberFacts())
 	news.Applied, news.Scope = st.Applied.SHA, p.rules.Scope
 	news.Unclean, news.Paused, news.Edited = st.unclean(), p.paused != "", st.DriftTold.Count
 	for _, r := range slices.Backward(st.Past) {

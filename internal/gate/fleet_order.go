@@ -45,7 +45,7 @@ func (p *process) considerOrder(look fleet.Look) error {
 		}
 		// The lock was away, and time has passed.
 		p.followOrder()
-		if m := p.st.Member; m.Target.Move != target.Move || m.Answer(p.facts()).State != fleet.Pending {
+		if m := p.st.Member; m.Target.Move != target.Move || m.Answer(p.memberFacts()).State != fleet.Pending {
 			return nil
 		}
 		if fetchErr != nil {
@@ -66,14 +66,14 @@ func (p *process) considerOrder(look fleet.Look) error {
 	if err != nil {
 		return p.declineOrder(err)
 	}
-	q, _, err := p.question(c, p.forChat(c))
+	q, _, err := p.describe(c, p.forChat(c))
 	if err != nil {
 		return err
 	}
 	switch now := p.now(); {
 	case m.Fresh(p.rules.Fleet, look, now) != nil:
 		return nil // the next round says why
-	case !p.facts().Opens.IsZero():
+	case !p.memberFacts().Opens.IsZero():
 		m.Judged(fleet.Waiting, now) // and no approval is saved
 	default:
 		q = st.issue(q, p.Clock.NewCode(), min(p.rules.ApprovalTTL, m.Expires.Sub(now)), now)
@@ -225,7 +225,7 @@ func (p *process) declineOrder(err error) error {
 		m.Judged(fleet.Unchanged, now)
 		st.refuse(sha, v, now)
 	case v.Kind == verdict.Unfinished && st.tries(sha, v.Kind)+1 < checkTries:
-		return p.refuse(p.withoutOutput(v))
+		return p.refuseTip(p.withoutOutput(v))
 	default:
 		detail := st.say().VerdictText(p.withoutOutput(v))
 		st.concludeOrder(sha, v.Kind, detail)

@@ -91,7 +91,7 @@ func (p *process) showRollout(now time.Time) {
 		}
 		p.offerButtons(st.say().RolloutLive(facts), now)
 	case fleet.Stopped:
-		p.stopped(Answerer{}, now)
+		p.noteRolloutStopped(Answerer{}, now)
 	case fleet.Finished:
 		st.finishRollout(now)
 	}
@@ -117,8 +117,8 @@ func (st *State) finishRollout(now time.Time) {
 	st.Rollout, st.Lead.Rollout = nil, nil
 }
 
-// stopped follows the end of a rollout at a host's word, or at who's.
-func (p *process) stopped(who Answerer, now time.Time) {
+// noteRolloutStopped follows the end of a rollout at a host's word, or at who's.
+func (p *process) noteRolloutStopped(who Answerer, now time.Time) {
 	st, facts := p.st, p.st.rolloutFacts()
 	ro := st.Rollout
 	if !facts.Rollback {

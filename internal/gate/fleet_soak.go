@@ -15,7 +15,7 @@ import (
 func (p *process) soakDue() bool {
 	m := p.st.Member
 	return m != nil && p.rules != nil && p.rules.Recipe.Health != nil && m.Target.Soak > 0 &&
-		m.SoakDue(p.facts(), p.now()) && !p.now().Before(p.st.Retry.at())
+		m.SoakDue(p.memberFacts(), p.now()) && !p.now().Before(p.st.Retry.at())
 }
 
 // soak runs health on the applied commit. It changes nothing on the host, so

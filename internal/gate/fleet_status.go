@@ -53,7 +53,7 @@ func (p *process) fleetStatus(now time.Time) *FleetStatus {
 		s := &FleetStatus{Name: m.Fleet, Role: fleet.RoleMember, Members: []fleet.Row{}}
 		if p.rules != nil && !m.Target.IsZero() {
 			p.followOrder() // in memory
-			news := m.Answer(p.facts())
+			news := m.Answer(p.memberFacts())
 			s.Order = &OrderStatus{news.Commit, news.Rollback, *stamp(m.Expires), news.State, orNull(news.Detail)}
 		}
 		return s
@@ -67,7 +67,7 @@ func (p *process) waitingForFleet(now time.Time) string {
 	switch {
 	case st.Member != nil:
 		p.followOrder() // in memory
-		return st.say().MemberWaits(st.Member.Answer(p.facts()))
+		return st.say().MemberWaits(st.Member.Answer(p.memberFacts()))
 	case st.rollingOut():
 		facts := st.rolloutFacts()
 		facts.Opens = p.waveOpens(now)

@@ -96,7 +96,7 @@ func (p *process) steer(action spool.Action, who Answerer) bool {
 			st.noteUndone(st.Rollout.Release, st.Applied)
 		}
 		l.Stop()
-		p.stopped(who, now)
+		p.noteRolloutStopped(who, now)
 		return true
 	}
 	if !l.Rollout.Stopped() {

@@ -64,7 +64,7 @@ func (st *State) close(id spool.QuestionID, m spool.Message, now time.Time) {
 // maxOutbox bounds the files that wait for a listener that is down.
 const maxOutbox = 1000
 
-func (p *process) send() error {
+func (p *process) sendOwed() error {
 	st := p.st
 	for ; len(st.Withdrawn) > 0; st.Withdrawn = st.Withdrawn[1:] {
 		if err := p.Spool.Withdraw(st.Withdrawn[0]); err != nil {

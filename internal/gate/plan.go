@@ -87,7 +87,7 @@ func (p *process) previewOf(tip repo.SHA) (_ Preview, err error) {
 	}
 	how := p.forChat(c)
 	how.Listed, how.PatchRoom = math.MaxInt, review.MaxPlanPatch
-	_, shown, err := p.question(c, how)
+	_, shown, err := p.describe(c, how)
 	if err != nil {
 		return Preview{}, err
 	}

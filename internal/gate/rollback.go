@@ -36,7 +36,7 @@ func (p *process) askToReturn(target Release) error {
 	if err != nil {
 		return p.inWords(err)
 	}
-	q, shown, err := p.question(c, p.forChat(c))
+	q, shown, err := p.describe(c, p.forChat(c))
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func Run(w World) error {
 	if err == nil {
 		defer unlock()
 		p := &process{World: w}
-		defer p.release()
+		defer p.dropLock()
 		err = p.round()
 		if !unsaved(err) {
 			return err

@@ -24,7 +24,7 @@ func (p *process) consider(tip repo.SHA, stalled error) error {
 		err = p.takenBack(c.Release)
 	}
 	if err != nil {
-		return p.refuse(err)
+		return p.refuseTip(err)
 	}
 	if q := st.covering(c.content); q != nil && len(r.Scope) > 0 {
 		q.Covers = tip
@@ -42,9 +42,9 @@ func (p *process) consider(tip repo.SHA, stalled error) error {
 		return stalled
 	}
 	if err := p.check(c); err != nil {
-		return p.refuse(err)
+		return p.refuseTip(err)
 	}
-	q, shown, err := p.question(c, p.forChat(c))
+	q, shown, err := p.describe(c, p.forChat(c))
 	if err != nil {
 		return err
 	}
@@ -141,8 +141,8 @@ func (st *State) nothingToAsk(r *Rules, now time.Time) string {
 	return ""
 }
 
-// refuse records err against the tip if it is a verdict; a fault passes through.
-func (p *process) refuse(err error) error {
+// refuseTip records err against the tip if it is a verdict; a fault passes through.
+func (p *process) refuseTip(err error) error {
 	v, ok := errors.AsType[*verdict.Verdict](err)
 	if !ok {
 		return err
