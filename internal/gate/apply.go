@@ -1,9 +1,7 @@
 package gate
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"strings"
 	"time"
@@ -11,7 +9,6 @@ import (
 	"pullgate/internal/message"
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
-	"pullgate/internal/spool"
 	"pullgate/internal/verdict"
 )
 
@@ -74,76 +71,6 @@ func ApplyAndWait(w World) error {
 	}
 }
 
-// awaitWindow reports whether a window was open, once there is news of it.
-func awaitWindow(w World) bool {
-	for waited := false; !w.Clock.Stopping(); waited = true {
-		p, err := peek(w)
-		if err != nil || p.st.window() == nil {
-			return waited
-		}
-		inbox, _ := w.Spool.Inbox() // Apply reports an inbox that cannot be read
-		if waited && (len(inbox) > 0 || !p.st.window().live(w.Clock.Now())) {
-			return true
-		}
-		w.Clock.Sleep(time.Second / 2)
-	}
-	return false
-}
-
-// takeTaps empties the inbox. Each tap is in the state before its file goes.
-func (p *process) takeTaps() error {
-	inbox, err := p.Spool.Inbox()
-	if err != nil {
-		return err
-	}
-	for _, file := range inbox {
-		p.takeFile(file)
-		if err := p.commit(); err != nil {
-			return err
-		}
-		if err := p.Spool.Remove(file); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p *process) takeFile(file Received) {
-	a, err := spool.ParseApproval(file.Data)
-	if err != nil {
-		p.Log(slog.LevelWarn, fmt.Sprintf("removing %s from the inbox: %s", plain.Clean(file.Name), cmp.Or(file.Flaw, err.Error())))
-		return
-	}
-	known := p.takeTap(a)
-	if !known {
-		p.Log(slog.LevelWarn, "ignoring a tap that matches no question, or is by somebody who may not approve")
-	}
-}
-
-// takeTap reports whether the code was one that root gave out.
-func (p *process) takeTap(a spool.Approval) bool {
-	st, before := p.st, p.st.Approved
-	who, counts := tapper(st.Approvers, a.User)
-	if !counts {
-		st.turnAway(a, p.now())
-		return false
-	}
-	known := p.answerScheduled(a, who) || p.tapRollout(a, who)
-	if known {
-		return true
-	}
-	known = st.answer(a, who, p.idle(), p.now())
-	if before != nil || st.Approved == nil {
-		return known
-	}
-	if p.refusal != nil {
-		st.reply(st.Approved.ID, st.say().PutOff(st.Approved.about(), p.refusal), p.now())
-	}
-	p.holdForHours()
-	st.closeVote(p.now())
-	return true
-}
-
 // begin starts the approved apply. All that can fail without touching the host
 // comes before the write that says the apply is in progress.
 func (p *process) begin() error {
@@ -196,16 +123,6 @@ func (p *process) begin() error {
 	return p.proceed(j)
 }
 
-// commitRunning is the write that lets a command start. It needs the witness
-// too, or a backup could bring the same step back unnoticed. After an error
-// nothing has run, and the caller saves that over whichever state the disk has.
-func (p *process) commitRunning() error {
-	if err := p.commit(); err != nil {
-		return err
-	}
-	return p.saveWitness()
-}
-
 var errDrift = errors.New("drift that the question did not show")
 
 func (p *process) prepareApproved(a *Approved) (*job, error) {
@@ -246,15 +163,3 @@ func (p *process) resume() error {
 
 // bootTime is how long after a boot the host's services may still be starting.
 const bootTime = 2 * time.Minute
-
-// finish commits the end of a step. If the disk is full, the trees make room.
-func (p *process) finish() error {
-	if p.commit() == nil {
-		return nil
-	}
-	if err := errors.Join(p.Runner.Clear(), p.save()); err != nil {
-		return err
-	}
-	p.flush()
-	return nil
-}

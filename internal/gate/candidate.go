@@ -1,12 +1,10 @@
 package gate
 
 import (
-	"fmt"
 	"slices"
 
 	"pullgate/internal/digest"
 	"pullgate/internal/message"
-	"pullgate/internal/problem"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
 )
@@ -48,15 +46,6 @@ func (c *candidate) old(st *State) *repo.Tree {
 		return nil
 	}
 	return c.bases[0].tree
-}
-
-// explainLost explains that an applied commit is gone for good.
-func (p *process) explainLost(sha repo.SHA, err error) error {
-	if !p.lost(err) {
-		return err
-	}
-	return &problem.Problem{Place: "the applied commit " + sha.String() + " cannot be read", Cause: err.Error(), Err: err,
-		Fix: fmt.Sprintf("push it to the branch again; or move %s away and run: pullgate adopt %s SHA", p.Store.Path(), p.Name)}
 }
 
 // compare reads r and every release that the host may be at. What was applied

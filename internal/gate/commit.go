@@ -87,3 +87,25 @@ func (p *process) writeHistory() error {
 	p.st.Events = nil
 	return nil
 }
+
+// commitRunning is the write that lets a command start. It needs the witness
+// too, or a backup could bring the same step back unnoticed. After an error
+// nothing has run, and the caller saves that over whichever state the disk has.
+func (p *process) commitRunning() error {
+	if err := p.commit(); err != nil {
+		return err
+	}
+	return p.saveWitness()
+}
+
+// finish commits the end of a step. If the disk is full, the trees make room.
+func (p *process) finish() error {
+	if p.commit() == nil {
+		return nil
+	}
+	if err := errors.Join(p.Runner.Clear(), p.save()); err != nil {
+		return err
+	}
+	p.flush()
+	return nil
+}

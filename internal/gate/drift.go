@@ -75,3 +75,21 @@ func (p *process) showDrift(s *Status) {
 		s.DriftUnchecked = new(fmt.Sprintf("%d paths cannot be read", n))
 	}
 }
+
+// Diff is how the synced files differ from the applied commit. It takes no lock.
+func Diff(w World) (review.HostDiff, error) {
+	p, err := peekConfigured(w)
+	switch {
+	case err != nil:
+		return review.HostDiff{}, err
+	case p.st.InProgress != nil:
+		return review.HostDiff{}, p.deny("an apply is under way", "try again when it has ended: pullgate status %s", p.Name)
+	case !p.st.canDrift():
+		return review.HostDiff{}, p.deny("no applied commit has synced files, so there is nothing to compare", "see [[sync]] in docs/config.md")
+	}
+	found, err := p.findDrift(review.NoLimits())
+	if err != nil {
+		return review.HostDiff{}, err
+	}
+	return review.DiffHost(p.Repo, p.Files, found.Plan, p.rules.Hide)
+}

@@ -93,15 +93,3 @@ func (st *State) noteFetch(err error, now time.Time) {
 		st.Link = st.Link.after(err, now)
 	}
 }
-
-// withRepair runs work, which starts with a fetch, a second time if it met a
-// damaged store: that fetch repairs it.
-func (p *process) withRepair(work func() error) error {
-	err := work()
-	if errors.Is(err, repo.ErrDamaged) {
-		p.Log(slog.LevelWarn, "repairing the store: "+plain.Clean(err.Error()))
-		p.repaired = true
-		err = work()
-	}
-	return err
-}

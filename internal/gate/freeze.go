@@ -7,7 +7,6 @@ import (
 	"pullgate/internal/message"
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
-	"pullgate/internal/repo"
 )
 
 // Frozen is a span that was denied by hand. It stays in the state after its
@@ -96,23 +95,4 @@ func (p *process) movePromise(now time.Time) {
 	}
 	m, _ := p.st.shown(s.ID)
 	p.showScheduled(m, now)
-}
-
-// ScheduledStatus is an approval that waits for its hours.
-type ScheduledStatus struct {
-	SHA   repo.SHA  `json:"sha"`
-	From  time.Time `json:"from"`
-	Until time.Time `json:"until"`
-}
-
-func (p *process) showHours(s *Status, now time.Time) {
-	if w := p.st.Scheduled; w != nil && now.Before(w.Hours.Until) {
-		s.Scheduled = &ScheduledStatus{w.SHA, *stamp(w.Hours.From), *stamp(w.Hours.Until)}
-	}
-	if f := p.st.Freeze; f.Until.After(now) {
-		s.Freeze = &Frozen{*stamp(f.Until), f.Reason, f.By}
-	}
-	if p.rules != nil {
-		s.Opens = stamp(p.opens(now))
-	}
 }

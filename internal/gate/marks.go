@@ -55,6 +55,13 @@ func (st *State) turnedDown(sha repo.SHA) bool {
 	return slices.ContainsFunc(st.Marks, func(m Mark) bool { return st.counts(m, sha) && m.Why.ByOwner() })
 }
 
+func (st *State) tries(sha repo.SHA, why verdict.Kind) int {
+	if i := slices.IndexFunc(st.Marks, func(m Mark) bool { return st.counts(m, sha) && m.Why == why }); i >= 0 {
+		return st.Marks[i].Tries
+	}
+	return 0
+}
+
 // mark records a verdict, and counts how often it was reached.
 func (st *State) mark(m Mark) {
 	m.Tries, m.Tag = 1, cmp.Or(m.Tag, st.tagOf(m.SHA).Name)

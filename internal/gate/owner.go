@@ -190,17 +190,3 @@ func Retire(w World) error {
 		return nil
 	})
 }
-
-// fetchNow starts a run, which does not wait out a back-off.
-func fetchNow(w World) error {
-	if p, err := peek(w); err == nil && p.now().Before(p.st.Link.at()) {
-		err := asOwner(w, func(p *process) error {
-			p.st.Link = Retry{}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return w.Store.Nudge()
-}

@@ -2,9 +2,12 @@ package gate
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 
 	"pullgate/internal/plain"
+	"pullgate/internal/problem"
+	"pullgate/internal/repo"
 )
 
 // Only run can repair the store, as only it can reach the server. So an apply
@@ -71,4 +74,28 @@ func (p *process) repairForApply() error {
 		err = nil
 	}
 	return errors.Join(err, p.commit())
+}
+
+// lost reports an object that not even the repair brought back.
+func (p *process) lost(err error) bool { return p.repaired && errors.Is(err, repo.ErrDamaged) }
+
+// explainLost explains that an applied commit is gone for good.
+func (p *process) explainLost(sha repo.SHA, err error) error {
+	if !p.lost(err) {
+		return err
+	}
+	return &problem.Problem{Place: "the applied commit " + sha.String() + " cannot be read", Cause: err.Error(), Err: err,
+		Fix: fmt.Sprintf("push it to the branch again; or move %s away and run: pullgate adopt %s SHA", p.Store.Path(), p.Name)}
+}
+
+// withRepair runs work, which starts with a fetch, a second time if it met a
+// damaged store: that fetch repairs it.
+func (p *process) withRepair(work func() error) error {
+	err := work()
+	if errors.Is(err, repo.ErrDamaged) {
+		p.Log(slog.LevelWarn, "repairing the store: "+plain.Clean(err.Error()))
+		p.repaired = true
+		err = work()
+	}
+	return err
 }

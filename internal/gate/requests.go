@@ -155,3 +155,17 @@ func serve(w World, say message.Writer, word spool.Word, who Answerer) (answer s
 	_, err = Rollback(w, "") // its question is the answer
 	return answer, err
 }
+
+// fetchNow starts a run, which does not wait out a back-off.
+func fetchNow(w World) error {
+	if p, err := peek(w); err == nil && p.now().Before(p.st.Link.at()) {
+		err := asOwner(w, func(p *process) error {
+			p.st.Link = Retry{}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return w.Store.Nudge()
+}

@@ -129,3 +129,20 @@ func (st *State) syncAgain(now time.Time) {
 	pr.Running, pr.Syncing, pr.Started = false, true, now
 	pr.SyncCuts++
 }
+
+// SyncObstacle is what would stop the sync of the last fetched commit, if
+// anything would. It takes no lock.
+func SyncObstacle(w World) error {
+	p, err := peekConfigured(w)
+	if err != nil || p.st.Tip.IsZero() || p.st.InProgress != nil {
+		return nil // what cannot be judged is no obstacle; status tells why
+	}
+	c, err := p.compare(p.rules.release(p.st.Tip), p.rules.treeLimits())
+	if err == nil {
+		_, err = p.trySync(c)
+	}
+	if kindOf(err) != FaultSync {
+		return nil
+	}
+	return err
+}

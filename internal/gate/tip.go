@@ -94,9 +94,6 @@ func (p *process) leftBehind(tip repo.SHA) (gone []repo.SHA, err error) {
 	return gone, nil
 }
 
-// lost reports an object that not even the repair brought back.
-func (p *process) lost(err error) bool { return p.repaired && errors.Is(err, repo.ErrDamaged) }
-
 // offered lists the commits from the branch that a tap could still apply.
 func (st *State) offered() (shas []repo.SHA) {
 	all := st.Questions
@@ -164,11 +161,4 @@ func (p *process) refuseTip(err error) error {
 	st.refuse(st.Tip, v, now)
 	p.Log(slog.LevelInfo, st.Subjects.Name(st.Tip)+" "+message.Mark(v.Kind))
 	return p.commit()
-}
-
-func (st *State) tries(sha repo.SHA, why verdict.Kind) int {
-	if i := slices.IndexFunc(st.Marks, func(m Mark) bool { return st.counts(m, sha) && m.Why == why }); i >= 0 {
-		return st.Marks[i].Tries
-	}
-	return 0
 }

@@ -77,3 +77,19 @@ func (st *State) revert(cause spool.HTML, who Answerer, now time.Time) {
 	st.makeRollbackDue(cause, now)
 	pr.Reverted, pr.Notes = true, ""
 }
+
+// awaitWindow reports whether a window was open, once there is news of it.
+func awaitWindow(w World) bool {
+	for waited := false; !w.Clock.Stopping(); waited = true {
+		p, err := peek(w)
+		if err != nil || p.st.window() == nil {
+			return waited
+		}
+		inbox, _ := w.Spool.Inbox() // Apply reports an inbox that cannot be read
+		if waited && (len(inbox) > 0 || !p.st.window().live(w.Clock.Now())) {
+			return true
+		}
+		w.Clock.Sleep(time.Second / 2)
+	}
+	return false
+}

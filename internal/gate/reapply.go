@@ -1,9 +1,6 @@
 package gate
 
-import (
-	"pullgate/internal/repo"
-	"pullgate/internal/review"
-)
+import "pullgate/internal/repo"
 
 // Reapply asks whether to apply the applied commit again, which undoes what was
 // changed by hand. Like a rollback, it asks in auto mode too.
@@ -39,39 +36,4 @@ func toApplyAgain(c *candidate) (paths []string) {
 		paths = append(paths, e.Path)
 	}
 	return c.Sync.Nowhere(paths)
-}
-
-// Diff is how the synced files differ from the applied commit. It takes no lock.
-func Diff(w World) (review.HostDiff, error) {
-	p, err := peekConfigured(w)
-	switch {
-	case err != nil:
-		return review.HostDiff{}, err
-	case p.st.InProgress != nil:
-		return review.HostDiff{}, p.deny("an apply is under way", "try again when it has ended: pullgate status %s", p.Name)
-	case !p.st.canDrift():
-		return review.HostDiff{}, p.deny("no applied commit has synced files, so there is nothing to compare", "see [[sync]] in docs/config.md")
-	}
-	found, err := p.findDrift(review.NoLimits())
-	if err != nil {
-		return review.HostDiff{}, err
-	}
-	return review.DiffHost(p.Repo, p.Files, found.Plan, p.rules.Hide)
-}
-
-// SyncObstacle is what would stop the sync of the last fetched commit, if
-// anything would. It takes no lock.
-func SyncObstacle(w World) error {
-	p, err := peekConfigured(w)
-	if err != nil || p.st.Tip.IsZero() || p.st.InProgress != nil {
-		return nil // what cannot be judged is no obstacle; status tells why
-	}
-	c, err := p.compare(p.rules.release(p.st.Tip), p.rules.treeLimits())
-	if err == nil {
-		_, err = p.trySync(c)
-	}
-	if kindOf(err) != FaultSync {
-		return nil
-	}
-	return err
 }
