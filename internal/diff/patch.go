@@ -17,7 +17,7 @@ const contextLines = 3
 // Patch writes one file's change as "git apply" reads it; old or new may be nil.
 // It reports false if that takes more than room bytes.
 func Patch(old, new *repo.Entry, e Edit, room int) ([]byte, bool) {
-	if old != nil && new != nil && old.Mode != new.Mode && (!regular(old) || !regular(new)) {
+	if old != nil && new != nil && old.Mode != new.Mode && (!old.Regular() || !new.Regular()) {
 		// git writes a change of type as a deletion and an addition.
 		gone, ok := Patch(old, nil, Edit{Old: allChanged(e.Old)}, room)
 		come, fits := Patch(nil, new, Edit{New: allChanged(e.New)}, room-len(gone))
@@ -31,8 +31,6 @@ func Patch(old, new *repo.Entry, e Edit, room int) ([]byte, bool) {
 	_ = format.NewUnifiedEncoder(&out, contextLines).Encode(hunks(e)) // a buffer takes every write
 	return out.Bytes(), out.Len() <= room
 }
-
-func regular(e *repo.Entry) bool { return e.Mode == repo.ModeFile || e.Mode == repo.ModeExec }
 
 func allChanged(lines []Line) []Line {
 	lines = slices.Clone(lines)
@@ -64,7 +62,7 @@ func writeHeader(out *bytes.Buffer, old, new *repo.Entry, e Edit) {
 		fmt.Fprintf(out, "deleted file mode %o\n", old.Mode)
 	case old.Mode != new.Mode:
 		fmt.Fprintf(out, "old mode %o\nnew mode %o\n", old.Mode, new.Mode)
-	case !regular(new): // else it would pass for a file
+	case !new.Regular(): // else it would pass for a file
 		fmt.Fprintf(out, "index %s..%s %o\n", old.ID.Short(), new.ID.Short(), new.Mode)
 	}
 	if old != nil && new != nil && old.Path != new.Path {

@@ -1,8 +1,6 @@
 package fleet
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,6 +9,7 @@ import (
 	"pullgate/internal/digest"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 )
 
 // Order is the lead's signed word: these hosts may go to these commits, until
@@ -130,9 +129,7 @@ func OpenOrder(post Post, name Name, verify Verifier) (Order, Receipt, error) {
 		return Order{}, Receipt{}, err
 	}
 	var o Order
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields() // one could be a condition
-	if decoder.Decode(&o) != nil || o.Serial == 0 {
+	if spool.DecodeStrict(data, &o) != nil || o.Serial == 0 { // an unknown field could be a condition
 		return Order{}, Receipt{}, errMalformed
 	}
 	receipt := Receipt{o.Serial, digest.Of(data), string(post.Files[ReceiptFile])}

@@ -88,6 +88,9 @@ type Entry struct {
 	Target string // of a symlink
 }
 
+// Regular reports a file that is neither a symlink nor a submodule.
+func (e *Entry) Regular() bool { return e.Mode == ModeFile || e.Mode == ModeExec }
+
 // Signatures checks commits against the keys on the host.
 type Signatures interface {
 	// Verify judges one commit by the host's clock. An error is a fault, such

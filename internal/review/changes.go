@@ -21,8 +21,6 @@ func sameEntry(a, b *repo.Entry) bool {
 	return a == b || a != nil && b != nil && a.Mode == b.Mode && a.ID == b.ID
 }
 
-func regular(e *repo.Entry) bool { return e.Mode == repo.ModeFile || e.Mode == repo.ModeExec }
-
 // Kind is what happens to a path.
 type Kind string
 
@@ -55,7 +53,7 @@ func (c Change) Kind() Kind {
 		return Deleted
 	case c.Old.Mode == c.New.Mode:
 		return Modified
-	case !regular(c.Old) || !regular(c.New):
+	case !c.Old.Regular() || !c.New.Regular():
 		return TypeChanged
 	case c.Old.ID == c.New.ID:
 		return ModeChanged

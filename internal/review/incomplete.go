@@ -15,7 +15,7 @@ const (
 
 // isPointer reports a file that stands in for one in Git LFS.
 func isPointer(store repo.Reader, e *repo.Entry) (bool, error) {
-	if !regular(e) || e.Size < minPointer || e.Size > maxPointer {
+	if !e.Regular() || e.Size < minPointer || e.Size > maxPointer {
 		return false, nil
 	}
 	data, err := repo.ReadBlob(store, e)

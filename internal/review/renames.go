@@ -23,9 +23,9 @@ type pairing struct {
 func withRenames(store repo.Reader, changes []Change) ([]Change, error) {
 	p := pairing{from: map[*repo.Entry]*repo.Entry{}, taken: map[*repo.Entry]bool{}}
 	for _, c := range changes {
-		if c.Kind() == Deleted && regular(c.Old) && c.Old.Size > 0 {
+		if c.Kind() == Deleted && c.Old.Regular() && c.Old.Size > 0 {
 			p.deleted = append(p.deleted, c.Old)
-		} else if c.Kind() == Added && regular(c.New) && c.New.Size > 0 {
+		} else if c.Kind() == Added && c.New.Regular() && c.New.Size > 0 {
 			p.added = append(p.added, c.New)
 		}
 	}

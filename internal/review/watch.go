@@ -91,7 +91,7 @@ func (w *watchlist) covers(p string) bool {
 func (w *watchlist) coversLink(p string) bool { return w.covers(p) || w.patterns.Through(p) }
 
 func (w *watchlist) watches(c Change) bool {
-	link := func(e *repo.Entry) bool { return e != nil && !regular(e) }
+	link := func(e *repo.Entry) bool { return e != nil && !e.Regular() }
 	if link(c.Old) || link(c.New) || sameEntry(c.Old, c.New) {
 		return w.coversLink(c.Path)
 	}

@@ -1,7 +1,6 @@
 package syncplan
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"path"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 )
 
 // Place is one entry of [[sync]]: a directory or a file of the repo, and where
@@ -231,7 +231,5 @@ func (ps *Places) UnmarshalJSON(data []byte) error {
 	if data[0] == '{' {
 		data = slices.Concat([]byte("["), data, []byte("]"))
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode((*[]Place)(ps))
+	return spool.DecodeStrict(data, (*[]Place)(ps))
 }
