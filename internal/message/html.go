@@ -51,7 +51,8 @@ func brief(s string) spool.HTML {
 	}
 }
 
-func mono(sha repo.SHA) spool.HTML { return Mono(sha.String()) }
+func fullSHA(sha repo.SHA) spool.HTML  { return Mono(sha.String()) }
+func shortSHA(sha repo.SHA) spool.HTML { return Mono(sha.Short()) }
 
 // format is Sprintf for markup. Text from outside must come as HTML.
 func format(markup string, args ...any) spool.HTML { return spool.HTML(fmt.Sprintf(markup, args...)) }

@@ -115,9 +115,7 @@ type Relayed struct {
 	Title    spool.HTML
 }
 
-func (r Relayed) command(verb string) spool.HTML {
-	return Mono("pullgate " + verb + " " + string(r.Instance))
-}
+func (r Relayed) command(verb string) spool.HTML { return Writer{Instance: r.Instance}.command(verb) }
 
 func (r Relayed) CommandLost(word spool.Word, cause error) spool.HTML {
 	return under(r.Title, "the "+spool.HTML(word)+" command may not have reached it", Verbatim(cause.Error()),
@@ -149,7 +147,7 @@ func (r Relayed) Unsent(m spool.Message, cause error) spool.HTML {
 		return under(r.Title, "a question could not be sent", why,
 			"Read it with "+r.command("plan")+"; "+r.command("status")+" shows how to answer at the terminal.")
 	}
-	if first, _, _ := strings.Cut(Plain(m.Text), "\n"); first != "" {
+	if first := plain.FirstLine(Plain(m.Text)); first != "" {
 		why += "\nIt began: " + Mono(first)
 	}
 	return under(r.Title, "a message could not be sent", why, "See "+r.command("status")+" and "+r.command("history")+".")

@@ -74,7 +74,7 @@ func (w Writer) Ask(q Question) spool.Message {
 
 // head is the part of a question that is never cut.
 func (w Writer) head(q Question) spool.HTML {
-	what, since := spool.HTML("Apply this commit?"), format("Since %s:", mono(w.Applied))
+	what, since := spool.HTML("Apply this commit?"), format("Since %s:", fullSHA(w.Applied))
 	switch {
 	case q.Again:
 		what, since = "Apply this commit again?", "The host runs it already. Its synced files are put back as the commit has them, and its commands run again."

@@ -15,7 +15,7 @@ type Undone struct {
 }
 
 func (w Writer) undoneWarning(u Undone) warning {
-	label := format("Brings back a change of %s, which you undid", Mono(u.SHA.Short()))
+	label := format("Brings back a change of %s, which you undid", shortSHA(u.SHA))
 	return listed(label, review.Warning[string]{Count: len(u.Paths), Examples: u.Paths}, Mono)
 }
 

@@ -2,6 +2,7 @@ package message
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,6 +42,10 @@ func (r Rollout) hosts(match func(fleet.Step) bool) (hosts []fleet.Host) {
 		}
 	}
 	return hosts
+}
+
+func (r Rollout) hostsIn(states ...fleet.State) []fleet.Host {
+	return r.hosts(func(s fleet.Step) bool { return slices.Contains(states, s.State) })
 }
 
 func blamed(s fleet.Step) bool { return s.Blamed }
@@ -100,7 +105,7 @@ func (w Writer) RolloutOver(r Rollout, phase fleet.Phase) spool.Message {
 
 // RolledOut reports the good end.
 func (w Writer) RolledOut(r Rollout) spool.Message {
-	changed := r.hosts(func(s fleet.Step) bool { return s.State == fleet.Soaked || s.State == fleet.RolledBack })
+	changed := r.hostsIn(fleet.Soaked, fleet.RolledBack)
 	missed := r.hosts(func(s fleet.Step) bool { return !done(s) && !s.LeftOut })
 	leftOut := r.hosts(func(s fleet.Step) bool { return s.LeftOut })
 	list := func(text string, hosts []fleet.Host) spool.HTML {
@@ -111,8 +116,8 @@ func (w Writer) RolledOut(r Rollout) spool.Message {
 	}
 	lines := Lines(
 		list("Applied and healthy (%d): %s", changed),
-		list("Nothing to change (%d): %s", r.hosts(func(s fleet.Step) bool { return s.State == fleet.Unchanged })),
-		list("On a later commit (%d): %s", r.hosts(func(s fleet.Step) bool { return s.State == fleet.Ahead })),
+		list("Nothing to change (%d): %s", r.hostsIn(fleet.Unchanged)),
+		list("On a later commit (%d): %s", r.hostsIn(fleet.Ahead)),
 	)
 	what, end := spool.HTML("rolled out"), spool.HTML("Rolled out.")
 	if r.Rollback {
@@ -149,13 +154,13 @@ func (w Writer) RolloutStopped(r Rollout, by string) spool.Message {
 		goOn += " without " + Mono(r.Culprits())
 	}
 	ways := []struct {
-		spool.Button
-		word string
-		does spool.HTML
+		action spool.Action
+		word   string
+		does   spool.HTML
 	}{
-		{spool.Button{Label: "Go on", Action: spool.ActionGoOn}, "go-on", goOn},
-		{spool.Button{Label: "Try again", Action: spool.ActionTryAgain}, "retry", "order the failed or silent hosts again"},
-		{spool.Button{Label: "Roll back", Action: spool.ActionRollBack}, "roll-back", "send every host back to where it was"},
+		{spool.ActionGoOn, "go-on", goOn},
+		{spool.ActionTryAgain, "retry", "order the failed or silent hosts again"},
+		{spool.ActionRollBack, "roll-back", "send every host back to where it was"},
 	}
 	if r.Rollback {
 		now = "Hosts that are not back still run the commit that you undid."
@@ -166,15 +171,15 @@ func (w Writer) RolloutStopped(r Rollout, by string) spool.Message {
 	var buttons []spool.Button
 	var prompt []string
 	for _, way := range ways {
-		if way.Action == spool.ActionTryAgain && shown == 0 || way.Action == spool.ActionRollBack && r.Rollback {
+		if way.action == spool.ActionTryAgain && shown == 0 || way.action == spool.ActionRollBack && r.Rollback {
 			continue
 		}
-		how := spool.HTML("Tap " + way.Label)
+		how := spool.HTML("Tap " + choices[way.action])
 		if r.Terminal {
 			how = "Run " + w.command("rollout", way.word)
 		}
-		way.Stays = r.Need > 1 && way.Action != spool.ActionRollBack
-		buttons, prompt = append(buttons, way.Button), append(prompt, string(format("%s to %s.", how, way.does)))
+		buttons = append(buttons, spool.Button{Label: choices[way.action], Action: way.action, Stays: r.Need > 1 && way.action != spool.ActionRollBack})
+		prompt = append(prompt, string(format("%s to %s.", how, way.does)))
 	}
 	m := w.message(format("the %s has stopped", r.noun()), r.SHA, causes, r.progress(700), now,
 		spool.HTML(strings.Join(prompt, " "))+" Or push a fix.")

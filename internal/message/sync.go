@@ -23,8 +23,8 @@ const SyncCutOff spool.HTML = "The sync was cut off before any command ran, so p
 // SyncBlocked is the trouble of a commit whose files could not be written.
 const SyncBlocked Trouble = "the new commit cannot be synced, so it is not offered yet"
 
-// some names the first few files of count.
-func some(names []string, count int) spool.HTML {
+// someFiles names the first few files of count.
+func someFiles(names []string, count int) spool.HTML {
 	const most = 3
 	var shown []string
 	for _, name := range names[:min(len(names), most)] {
@@ -52,7 +52,7 @@ func SyncNotes(s syncplan.Survey, copies string) spool.HTML {
 		if len(names) == 0 {
 			return ""
 		}
-		return text + some(names, len(names)) + "."
+		return text + someFiles(names, len(names)) + "."
 	}
 	return Lines(
 		note(s.Left, format("⚠ Files in another user's directory (%d) stay as they are: ", len(s.Left))),
@@ -66,7 +66,7 @@ func EditedDuringSync(names []string, copies string) spool.HTML {
 	if len(names) == 0 {
 		return ""
 	}
-	return format("⚠ Files edited on the host during the sync (%d) were replaced, and first copied to %s: %s.", len(names), Mono(copies), some(names, len(names)))
+	return format("⚠ Files edited on the host during the sync (%d) were replaced, and first copied to %s: %s.", len(names), Mono(copies), someFiles(names, len(names)))
 }
 
 // syncWarnings are the question's lines on the files of the host.
@@ -90,7 +90,7 @@ func (q Question) syncWarnings() []warning {
 // Drifted is the notice of drift that no push brought to light.
 func (w Writer) Drifted(d syncplan.Drift) spool.Message {
 	return asWarning(w.message("files on the host differ from the applied commit", w.Applied,
-		format("Changed on the host (%d): %s.", d.Count, some(d.Labels(), d.Count)),
+		format("Changed on the host (%d): %s.", d.Count, someFiles(d.Labels(), d.Count)),
 		format("See how with %s. To keep the change, commit it. To undo it, run %s.", w.command("diff"), w.command("reapply"))))
 }
 
@@ -99,7 +99,7 @@ func driftLine(d syncplan.Drift) spool.HTML {
 	if d.Count == 0 {
 		return ""
 	}
-	return format("⚠ Changed on the host (%d): %s.", d.Count, some(d.Labels(), d.Count))
+	return format("⚠ Changed on the host (%d): %s.", d.Count, someFiles(d.Labels(), d.Count))
 }
 
 // HostDiff is the head of "pullgate diff": a line for each path that differs.

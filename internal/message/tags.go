@@ -74,7 +74,7 @@ func explainTag(v *verdict.Verdict) (what, detail, way spool.HTML) {
 	case verdict.LowerVersion:
 		return "refused a release that is not above the applied one", format("The host is at %s.", Mono(v.Detail)), "Push a tag with a higher version."
 	case verdict.TagOnAncestor:
-		return "refused a tag on an older commit", format("It is on an ancestor of the applied commit %s, and would take the host back.", Mono(v.SHA.Short())),
+		return "refused a tag on an older commit", format("It is on an ancestor of the applied commit %s, and would take the host back.", shortSHA(v.SHA)),
 			"Push a new tag on a later commit. Or, to take this one, set <code>allow_older = true</code> under <code>[limits]</code> for one apply."
 	case verdict.UnsignedTag:
 		return "refused a tag that has no good signature", format("The tag %s %s", Mono(v.Path), Mono(v.Detail)),

@@ -37,8 +37,6 @@ func link(e repo.Entry) spool.HTML {
 	return Mono(plain.Shorten(e.Path, maxLine/2-2) + " → " + plain.Shorten(e.Target, maxLine/2-1))
 }
 
-func short(sha repo.SHA) spool.HTML { return Mono(sha.Short()) }
-
 // counted gives each kind its count, then examples from each kind in turn, as
 // many as fit.
 func counted(kinds ...warning) (rows []spool.HTML) {
@@ -109,10 +107,10 @@ func (w Writer) Warnings(q Question) spool.HTML {
 		listed("Symlink out of the tree", q.OutOfTree, link),
 		listed("Symlink out of the scope", q.OutOfScope, link),
 		q.submodules(), q.pointers(),
-		listed("Contains a commit that you skipped", q.Skipped, short),
-		listed("Same files as a commit that you skipped or undid", q.Alike, short),
+		listed("Contains a commit that you skipped", q.Skipped, shortSHA),
+		listed("Same files as a commit that you skipped or undid", q.Alike, shortSHA),
 		listed("Hidden as a copy of a file in <code>diff.hide</code>", q.Copies, Mono),
-		listed(unsigned, q.Unsigned, short),
+		listed(unsigned, q.Unsigned, shortSHA),
 	}
 	all = append(all, counted(slices.Insert(kinds, 1, q.syncWarnings()...)...)...)
 

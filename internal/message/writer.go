@@ -29,7 +29,7 @@ type Writer struct {
 }
 
 // commit names a commit by 12 digits and its subject.
-func (w Writer) commit(sha repo.SHA) spool.HTML { return Mono(sha.Short()) + w.subject(sha) }
+func (w Writer) commit(sha repo.SHA) spool.HTML { return shortSHA(sha) + w.subject(sha) }
 
 func (w Writer) subject(sha repo.SHA) spool.HTML {
 	if w.Subjects[sha] == "" {
@@ -55,7 +55,7 @@ func (w Writer) heading(what spool.HTML, sha repo.SHA) spool.HTML {
 
 // askHeading has the full SHA, which is what the owner approves.
 func (w Writer) askHeading(what spool.HTML, sha repo.SHA) spool.HTML {
-	return Lines(w.firstLine(what), mono(sha))
+	return Lines(w.firstLine(what), fullSHA(sha))
 }
 
 // message leaves the kind and the question to the caller.
