@@ -56,6 +56,19 @@ func (w Writer) Unblocked() spool.Message {
 	return w.answer("looking at the newest commit again", "If there is something to apply, a question follows.")
 }
 
+func (w Writer) NotWhilePaused(word spool.Word) spool.Message {
+	return w.answer(format("paused, so the %s command did nothing", word), w.toResume())
+}
+
+func (w Writer) KeepOrRevertFirst() spool.Message {
+	return w.answer("the last apply still waits for Keep or Revert", "To undo it, tap Revert under its message.")
+}
+
+func (w Writer) StillAtLimit(next time.Time) spool.Message {
+	return w.answer("the daily limit of questions is reached",
+		format("The next question can come after %s. To pass the limit once, run %s on the host.", clockTime(next), w.command("ask-again")))
+}
+
 // Status is what /status shows. What is absent is nil.
 type Status struct {
 	Applied, Tip, Held *repo.SHA

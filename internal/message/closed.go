@@ -102,3 +102,8 @@ func (w Writer) PutOff(q About, refusal error) spool.Message {
 	return asWarning(w.message("your approval waits, as the config is refused", q.SHA, Quote(refusal.Error()),
 		"Put the config back as it was, and the apply starts. If you change it in another way, you are asked again."))
 }
+
+func (w Writer) Repairing(q About, cause error) spool.Message {
+	return asWarning(w.message("the apply waits, as this host's copy of the repo is damaged", q.SHA, Quote(cause.Error()),
+		"Nothing was changed. pullgate repairs the copy and then goes on; the approval still counts."))
+}

@@ -1,6 +1,7 @@
 package message
 
 import (
+	"fmt"
 	"time"
 
 	"pullgate/internal/repo"
@@ -76,4 +77,24 @@ func (w Writer) StillHeld() spool.Message {
 func (w Writer) Alarm(cause error) spool.Message {
 	return asFailure(w.aboutHost("stopped, as its state cannot be read or written", Quote(cause.Error()),
 		format("Nothing is asked or applied until this is fixed. Run %s.", w.command("doctor"))))
+}
+
+// BackingOff is the log's line for a run that does not fetch.
+func (w Writer) BackingOff(until time.Time) string {
+	return fmt.Sprintf("the link to the git server keeps breaking, so the next fetch waits until %s; to try now, run: %s", clockTime(until), w.Command("resume"))
+}
+
+func onTheHost(what spool.HTML, by string) spool.HTML {
+	if by == "" {
+		return what + " on the host"
+	}
+	return what + " on the host by " + person(by)
+}
+
+func (w Writer) PausedAtTerminal(by string) spool.Message {
+	return w.answer(onTheHost("paused", by), format("Nothing is fetched or applied until somebody runs %s.", w.command("resume")))
+}
+
+func (w Writer) ResumedAtTerminal(by string) spool.Message {
+	return w.answer(onTheHost("resumed", by), "If there is something to apply, a question follows.")
 }

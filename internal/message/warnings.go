@@ -132,3 +132,14 @@ func (w Writer) Warnings(q Question) spool.HTML {
 	}
 	return Lines(all...)
 }
+
+// Undone is what a commit would bring back of changes that the owner undid.
+type Undone struct {
+	SHA   repo.SHA // the latest of those commits
+	Paths []string
+}
+
+func (w Writer) undoneWarning(u Undone) warning {
+	label := format("Brings back a change of %s, which you undid", shortSHA(u.SHA))
+	return listed(label, review.Warning[string]{Count: len(u.Paths), Examples: u.Paths}, Mono)
+}

@@ -2,10 +2,12 @@ package tg
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"time"
 
 	"pullgate/internal/problem"
+	"pullgate/internal/quorum"
 )
 
 // maxSkew is how far the host's clock may be off.
@@ -77,4 +79,21 @@ func diagnose(err error) *problem.Problem {
 			Fix: "give each host a bot of its own; on this host, run: systemctl stop pullgate-listen"}
 	}
 	return &problem.Problem{Place: "api_url", Cause: err.Error(), Fix: "check the host's network and clock, and try again; behind a proxy, set HTTPS_PROXY"}
+}
+
+// CheckMembers finds the people who are not in the group, and so see no
+// question. Telegram need not tell a bot that is no admin, and an error is
+// therefore no finding.
+func (c *Client) CheckMembers(ctx context.Context, group int64, team quorum.Team) (problems []*problem.Problem) {
+	for _, person := range team {
+		var member struct {
+			Status string `json:"status"`
+		}
+		err := c.call(ctx, callTimeout, "getChatMember", params{"chat_id": group, "user_id": person.ID}, &member)
+		if err == nil && (member.Status == "left" || member.Status == "kicked") {
+			problems = append(problems, &problem.Problem{Place: "approvers", Cause: fmt.Sprintf("%s (%s) is not in the group, and sees no question", person.Name, person.ID),
+				Fix: "add them to the group in Telegram, or take them out of the file"})
+		}
+	}
+	return problems
 }

@@ -41,32 +41,32 @@ func parseCommand(text string) (typedCommand, bool) {
 // the listener: a name only picks one of the configured instances.
 func (l *Listener) command(m *Message) {
 	set := l.set
-	o, ok := parseCommand(m.Text)
+	typed, ok := parseCommand(m.Text)
 	if !ok || !set.Commands || m.From.ID != set.Owner || m.Chat.ID != set.Chat || m.topic() != set.Topic || !m.typed() ||
-		o.bot != "" && !strings.EqualFold(o.bot, l.username) {
+		typed.bot != "" && !strings.EqualFold(typed.bot, l.username) {
 		return
 	}
 	names := set.Instances
-	if len(o.args) > 0 {
-		names = []instance.Name{instance.Name(o.args[0])}
+	if len(typed.args) > 0 {
+		names = []instance.Name{instance.Name(typed.args[0])}
 	}
 	switch {
-	case !slices.Contains(spool.Words(), o.word):
-		if o.word == "help" || o.bot != "" || m.Chat.ID == set.Owner { // else it may be for another bot of the group
+	case !slices.Contains(spool.Words(), typed.word):
+		if typed.word == "help" || typed.bot != "" || m.Chat.ID == set.Owner { // else it may be for another bot of the group
 			l.tell(l.own().Help())
 		}
 	case l.w.Now().Sub(time.Unix(m.Date, 0)) >= commandLife:
-		l.tell(l.own().CommandTooOld(o.word))
+		l.tell(l.own().CommandTooOld(typed.word))
 	case l.refused:
-		l.tell(l.own().CommandWhileRefused(o.word))
-	case len(o.args) > 1, len(o.args) == 1 && !slices.Contains(set.Instances, names[0]),
-		len(names) > 1 && (o.word == spool.WordAskAgain || o.word == spool.WordRollback):
-		l.tell(l.own().CommandNeedsName(o.word))
+		l.tell(l.own().CommandWhileRefused(typed.word))
+	case len(typed.args) > 1, len(typed.args) == 1 && !slices.Contains(set.Instances, names[0]),
+		len(names) > 1 && (typed.word == spool.WordAskAgain || typed.word == spool.WordRollback):
+		l.tell(l.own().CommandNeedsName(typed.word))
 	default:
 		for _, name := range names {
-			if err := l.request(name, o.word); err != nil {
-				l.logf(slog.LevelError, "%s: the %s command could not be passed on: %v", name, o.word, err)
-				l.tell(l.own().About(name, "").CommandLost(o.word, err))
+			if err := l.request(name, typed.word); err != nil {
+				l.logf(slog.LevelError, "%s: the %s command could not be passed on: %v", name, typed.word, err)
+				l.tell(l.own().About(name, "").CommandLost(typed.word, err))
 			}
 		}
 	}
