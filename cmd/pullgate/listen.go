@@ -72,7 +72,7 @@ func (s *listenerSource) settings() (tg.Settings, error) {
 	}
 	token, err := tg.ReadToken(cfg.TokenFile)
 	if s.last != nil && (cfg.SpoolDir != s.last.SpoolDir || cfg.StateFile != s.last.StateFile) {
-		err = &problem.Problem{Place: "spool_dir, state_file", Cause: "cannot change while the listener runs", Fix: "systemctl restart pullgate-listen"}
+		err = problem.New("spool_dir, state_file", "cannot change while the listener runs", "systemctl restart pullgate-listen")
 	}
 	if bad, ok := errors.AsType[*problem.Problem](err); ok {
 		if bad.Kind == problem.Foreign && os.Geteuid() == 0 {

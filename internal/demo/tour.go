@@ -131,9 +131,9 @@ func byFlags(err error) error {
 	switch {
 	case !ok:
 	case errors.Is(err, remote.ErrNoBranch):
-		return &problem.Problem{Place: "--branch", Cause: p.Cause, Fix: "name one that git branch lists"}
+		return problem.New("--branch", p.Cause, "name one that git branch lists")
 	case errors.Is(err, remote.ErrNoRepo):
-		return &problem.Problem{Place: "--repo", Cause: p.Cause, Fix: "name the top directory of a git repo"}
+		return problem.New("--repo", p.Cause, "name the top directory of a git repo")
 	}
 	return err
 }

@@ -70,7 +70,7 @@ func newDoctor(ctx context.Context, dirs config.Dirs) *doctor {
 func Examine(ctx context.Context, dirs config.Dirs, only instance.Name) (Report, error) {
 	d := newDoctor(ctx, dirs)
 	if d.installed && os.Geteuid() != 0 {
-		return Report{}, &problem.Problem{Place: "doctor", Cause: "needs root to read the state and the keys", Fix: "run it with sudo"}
+		return Report{}, problem.New("doctor", "needs root to read the state and the keys", "run it with sudo")
 	}
 	all, err := config.Instances(dirs)
 	d.note("", CheckConfig, err)
@@ -101,7 +101,7 @@ func Examine(ctx context.Context, dirs config.Dirs, only instance.Name) (Report,
 }
 
 func (d *doctor) problem(name instance.Name, check Check, place, cause, fix string) {
-	d.note(name, check, &problem.Problem{Place: place, Cause: cause, Fix: fix})
+	d.note(name, check, problem.New(place, cause, fix))
 }
 
 // advise adds a note, which leaves the report OK.

@@ -106,8 +106,8 @@ func (d *doctor) probeAs(name instance.Name, check Check, unit, credential strin
 	}
 	out, err := service.Output(cmd) // a finding is an exit status too
 	if json.Unmarshal(out, &report) != nil {
-		return report, &problem.Problem{Place: unit, Cause: fmt.Sprintf("cannot be tried with its user and credentials: %v", err),
-			Fix: "see that each credential's source exists: systemctl cat " + unit}
+		return report, problem.New(unit, fmt.Sprintf("cannot be tried with its user and credentials: %v", err),
+			"see that each credential's source exists: systemctl cat "+unit)
 	}
 	return report, nil
 }

@@ -58,6 +58,6 @@ func (p Plan) Question(q Question, mark verdict.Kind) spool.HTML {
 
 // Unmatched is the note on an entry of a list of patterns that matches nothing.
 func Unmatched(entry review.ConfigEntry, sha repo.SHA) *problem.Problem {
-	return &problem.Problem{Place: entry.Key, Cause: fmt.Sprintf("%q matches no file in %s", entry.Text, sha.Short()),
-		Fix: "correct it in the config, unless such files are yet to come"}
+	return problem.New(entry.Key, fmt.Sprintf("%q matches no file in %s", entry.Text, sha.Short()),
+		"correct it in the config, unless such files are yet to come")
 }

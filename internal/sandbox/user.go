@@ -54,5 +54,5 @@ func credential(name string) (*syscall.Credential, error) {
 }
 
 func badUser(name, cause, fix string) error {
-	return &problem.Problem{Place: "commands.check_user", Cause: fmt.Sprintf("%.40q %s", name, cause), Fix: fix}
+	return problem.New("commands.check_user", fmt.Sprintf("%.40q %s", name, cause), fix)
 }

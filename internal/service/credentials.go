@@ -75,8 +75,8 @@ func Transient(ctx context.Context, unit, needed string, args []string) (*exec.C
 	if err != nil && needed == config.HTTPSToken { // the repo may need none
 		return nil, nil
 	} else if err != nil {
-		return nil, &problem.Problem{Place: unit, Cause: "its credentials cannot be asked for: " + err.Error(),
-			Fix: "install and start dbus, which a transient unit needs"}
+		return nil, problem.New(unit, "its credentials cannot be asked for: "+err.Error(),
+			"install and start dbus, which a transient unit needs")
 	}
 	properties, supplied := svc.credentials(needed)
 	if !supplied {

@@ -40,7 +40,7 @@ func Programs() (found []string) {
 func Program() (string, error) {
 	found := Programs()
 	if len(found) == 0 {
-		return "", &problem.Problem{Place: LocalProgram, Cause: "is missing, so the units have no program to start", Fix: "pullgate init NAME"}
+		return "", problem.New(LocalProgram, "is missing, so the units have no program to start", "pullgate init NAME")
 	}
 	return found[0], safefs.CheckProgram(found[0])
 }

@@ -160,8 +160,8 @@ func (s *setUp) start() error {
 		} else if status.Fault != nil {
 			cause = status.Fault.Cause
 		}
-		failed = &problem.Problem{Place: "the first run", Cause: cause,
-			Fix: fmt.Sprintf("the timer tries it again; see: pullgate doctor %s, and: journalctl -u pullgate-run@%[1]s", s.Name)}
+		failed = problem.New("the first run", cause,
+			fmt.Sprintf("the timer tries it again; see: pullgate doctor %s, and: journalctl -u pullgate-run@%[1]s", s.Name))
 	}
 	return errors.Join(failed, service.Control(context.WithoutCancel(s.ctx), "start", triggers...))
 }
@@ -194,8 +194,8 @@ func sleep(ctx context.Context, d time.Duration) {
 // report claims no more than has happened.
 func (s *setUp) report() error {
 	if s.cfg.Rules.Chat && !delivered(s.ctx, s.dirs, s.Name, 30*time.Second) {
-		return &problem.Problem{Place: string(s.Name), Cause: "is set up, but its first message has not reached the chat",
-			Fix: fmt.Sprintf("pullgate doctor %s", s.Name)}
+		return problem.New(string(s.Name), "is set up, but its first message has not reached the chat",
+			fmt.Sprintf("pullgate doctor %s", s.Name))
 	}
 	status, err := readStatus(s.ctx, s.dirs, s.Name)
 	if err != nil {

@@ -37,8 +37,8 @@ func (s *setUp) planProgram() error {
 		if path != service.PackagedProgram {
 			upgrade = "run: install -m 755 " + safefs.Quote(os.Args[0]) + " " + path
 		}
-		return &problem.Problem{Place: path, Cause: "is installed, and is not this program",
-			Fix: fmt.Sprintf("run %s init %s; to upgrade it first, %s", path, s.Name, upgrade)}
+		return problem.New(path, "is installed, and is not this program",
+			fmt.Sprintf("run %s init %s; to upgrade it first, %s", path, s.Name, upgrade))
 	}
 
 	s.add("make the users pullgate, pullgate-check and pullgate-fetch, if missing", func() error {
@@ -91,9 +91,9 @@ func installUnits(dir, sumsPath string) (kept []string, err error) {
 func needHost(command string) error {
 	switch {
 	case os.Geteuid() != 0:
-		return &problem.Problem{Place: command, Cause: "needs root", Fix: "run it with sudo; to try pullgate without root: pullgate demo"}
+		return problem.New(command, "needs root", "run it with sudo; to try pullgate without root: pullgate demo")
 	case !service.HasSystemd():
-		return &problem.Problem{Place: command, Cause: "needs systemd, which is not running here", Fix: "run it on the host itself, once that has booted"}
+		return problem.New(command, "needs systemd, which is not running here", "run it on the host itself, once that has booted")
 	}
 	return nil
 }

@@ -72,7 +72,7 @@ func stop(ctx context.Context, dirs config.Dirs, name instance.Name) error {
 	atRest := func() error {
 		// A state that cannot be read is a reason to remove the instance.
 		if s, err := readStatus(ctx, dirs, name); err == nil && (s.InProgress != nil || s.KeepBy != nil) {
-			return &problem.Problem{Place: string(name), Cause: "an apply has not ended. " + s.WaitingFor, Fix: "remove the instance after that"}
+			return problem.New(string(name), "an apply has not ended. "+s.WaitingFor, "remove the instance after that")
 		}
 		return nil
 	}

@@ -81,14 +81,14 @@ func (s *setUp) confirm(via remote.Remote, p *pin) error {
 	const compare = "compare with what the server's operator publishes"
 	switch {
 	case p.given != "":
-		return &problem.Problem{Place: p.flag, Cause: "is none of the keys that " + shown, Fix: compare + "; if yours is right, someone is posing as the server"}
+		return problem.New(p.flag, "is none of the keys that "+shown, compare+"; if yours is right, someone is posing as the server")
 	case !s.term.Attended():
 		return problem.Refuse(p.flag, "is needed to pin one of the keys that "+shown, compare+", and give the fingerprint")
 	}
 	s.term.Say("\n%s shows the host key\n\n  %s (%s)\n", p.url.Address(), keys[0].Fingerprint, keys[0].Type)
 	yes, err := s.term.Confirm(s.ctx, "Is that the fingerprint which the server's operator publishes?")
 	if err == nil && !yes {
-		err = &problem.Problem{Place: "the host key", Cause: "was not confirmed, and is not pinned", Fix: compare + ", and run init again"}
+		err = problem.New("the host key", "was not confirmed, and is not pinned", compare+", and run init again")
 	}
 	p.line = keys[0].Line
 	return err

@@ -49,9 +49,9 @@ func (c *Client) checkChat(ctx context.Context, chat, topic int64) *problem.Prob
 	case err != nil:
 		return diagnose(err)
 	case found.Type == "channel":
-		return &problem.Problem{Place: "chat_id", Cause: "is a channel", Fix: "use the owner's private chat, or a group"}
+		return problem.New("chat_id", "is a channel", "use the owner's private chat, or a group")
 	case topic != 0 && !found.IsForum && found.Type != "private":
-		return &problem.Problem{Place: "topic_id", Cause: "is set, but the group has no topics", Fix: "remove topic_id, or turn topics on in the group"}
+		return problem.New("topic_id", "is set, but the group has no topics", "remove topic_id, or turn topics on in the group")
 	}
 	// Only a call that writes learns that a group became a supergroup. This one
 	// shows "typing" for a moment, and leaves nothing in the chat.
@@ -62,8 +62,8 @@ func (c *Client) checkChat(ctx context.Context, chat, topic int64) *problem.Prob
 }
 
 func webhookProblem() *problem.Problem {
-	return &problem.Problem{Place: "token_file", Cause: "the bot has a webhook: another program uses it, or its token is stolen",
-		Fix: "make a bot for this host alone at @BotFather, or revoke the token there; a listener removes a webhook when it starts"}
+	return problem.New("token_file", "the bot has a webhook: another program uses it, or its token is stolen",
+		"make a bot for this host alone at @BotFather, or revoke the token there; a listener removes a webhook when it starts")
 }
 
 // diagnose turns a failed call into advice for a person at a terminal.
@@ -75,10 +75,10 @@ func diagnose(err error) *problem.Problem {
 	case e.is(http.StatusConflict, "webhook"):
 		return webhookProblem()
 	case e.is(http.StatusConflict):
-		return &problem.Problem{Place: "token_file", Cause: "something else polls this bot: a listener here or on another host",
-			Fix: "give each host a bot of its own; on this host, run: systemctl stop pullgate-listen"}
+		return problem.New("token_file", "something else polls this bot: a listener here or on another host",
+			"give each host a bot of its own; on this host, run: systemctl stop pullgate-listen")
 	}
-	return &problem.Problem{Place: "api_url", Cause: err.Error(), Fix: "check the host's network and clock, and try again; behind a proxy, set HTTPS_PROXY"}
+	return problem.New("api_url", err.Error(), "check the host's network and clock, and try again; behind a proxy, set HTTPS_PROXY")
 }
 
 // CheckMembers finds the people who are not in the group, and so see no
@@ -91,8 +91,8 @@ func (c *Client) CheckMembers(ctx context.Context, group int64, team quorum.Team
 		}
 		err := c.call(ctx, callTimeout, "getChatMember", params{"chat_id": group, "user_id": person.ID}, &member)
 		if err == nil && (member.Status == "left" || member.Status == "kicked") {
-			problems = append(problems, &problem.Problem{Place: "approvers", Cause: fmt.Sprintf("%s (%s) is not in the group, and sees no question", person.Name, person.ID),
-				Fix: "add them to the group in Telegram, or take them out of the file"})
+			problems = append(problems, problem.New("approvers", fmt.Sprintf("%s (%s) is not in the group, and sees no question", person.Name, person.ID),
+				"add them to the group in Telegram, or take them out of the file"))
 		}
 	}
 	return problems

@@ -55,24 +55,22 @@ func (e *Error) floodWait() time.Duration {
 // needsOwner explains a refusal that no message would get past, or is nil.
 func needsOwner(err error) *problem.Problem {
 	e := refusal(err)
-	problem := func(key, fix string) *problem.Problem {
-		return &problem.Problem{Place: key, Cause: e.Error(), Fix: fix}
-	}
+	at := func(key, fix string) *problem.Problem { return problem.New(key, e.Error(), fix) }
 	switch {
 	case e.is(http.StatusUnauthorized):
-		return problem("token_file", "the token is wrong or revoked: get one from @BotFather, put it in place and restart the listener")
+		return at("token_file", "the token is wrong or revoked: get one from @BotFather, put it in place and restart the listener")
 	case e.is(http.StatusNotFound):
-		return problem("api_url", "check the token, and that api_url is a Bot API server")
+		return at("api_url", "check the token, and that api_url is a Bot API server")
 	case e.MigrateTo != 0:
-		return problem("chat_id", fmt.Sprintf("the group has a new ID: set chat_id = %d", e.MigrateTo))
+		return at("chat_id", fmt.Sprintf("the group has a new ID: set chat_id = %d", e.MigrateTo))
 	case e.is(http.StatusForbidden):
-		return problem("chat_id", "open the bot in Telegram and press Start, or add it to the group again")
+		return at("chat_id", "open the bot in Telegram and press Start, or add it to the group again")
 	case e.is(http.StatusBadRequest, "chat not found", "peer_id_invalid", "upgraded to a supergroup"):
-		return problem("chat_id", "correct chat_id; the owner must have pressed Start in the bot, or added it to the group")
+		return at("chat_id", "correct chat_id; the owner must have pressed Start in the bot, or added it to the group")
 	case e.is(http.StatusBadRequest, "thread not found", "topic_closed", "topic_deleted"):
-		return problem("topic_id", "set it to an open topic of the chat, or leave it out for General")
+		return at("topic_id", "set it to an open topic of the chat, or leave it out for General")
 	case e.is(http.StatusBadRequest, "rights", "no write access", "chat_write_forbidden", "chat_send_plain_forbidden", "chat_restricted"):
-		return problem("chat_id", "let the bot send messages in the group")
+		return at("chat_id", "let the bot send messages in the group")
 	}
 	return nil
 }

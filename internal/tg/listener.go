@@ -54,8 +54,8 @@ func Open(w World) (*Listener, error) {
 		l.st, err = parseState(data)
 		if err != nil {
 			path := w.Store.Path()
-			return nil, &problem.Problem{Place: path, Cause: err.Error(),
-				Fix: "run the pullgate that wrote it; or start afresh, and answer open questions at the terminal: rm " + safefs.Quote(path)}
+			return nil, problem.New(path, err.Error(),
+				"run the pullgate that wrote it; or start afresh, and answer open questions at the terminal: rm "+safefs.Quote(path))
 		}
 	}
 	l.useSettings(set)

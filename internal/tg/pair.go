@@ -70,7 +70,7 @@ func (p *Pairing) Wait(ctx context.Context) (User, error) {
 	if ctx.Err() != nil {
 		return User{}, ctx.Err()
 	}
-	return User{}, &problem.Problem{Place: "the pairing link", Cause: "was not opened within ten minutes, or is used up", Fix: "run pullgate init again"}
+	return User{}, problem.New("the pairing link", "was not opened within ten minutes, or is used up", "run pullgate init again")
 }
 
 func (p *Pairing) opened(m *Message) bool {

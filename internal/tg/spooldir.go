@@ -40,8 +40,8 @@ func (s SpoolDir) Outbox(name instance.Name) (seqs []spool.Seq, err error) {
 		return err
 	})
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-		err = &problem.Problem{Place: "instances", Cause: err.Error(),
-			Fix: fmt.Sprintf("the instance's next run makes it, if its listener.user is this user: pullgate doctor %s", name)}
+		err = problem.New("instances", err.Error(),
+			fmt.Sprintf("the instance's next run makes it, if its listener.user is this user: pullgate doctor %s", name))
 	}
 	return seqs, err
 }

@@ -47,7 +47,7 @@ func (s StateFile) Claim(ctx context.Context) (*safefs.Lock, error) {
 	}
 	lock, err := safefs.Acquire(ctx, s.Path()+".lock", time.Second)
 	if errors.Is(err, safefs.ErrLocked) {
-		return nil, &problem.Problem{Place: s.Path(), Cause: "another listener is using it", Fix: "stop that one first: systemctl stop pullgate-listen"}
+		return nil, problem.New(s.Path(), "another listener is using it", "stop that one first: systemctl stop pullgate-listen")
 	} else if err != nil {
 		return nil, err
 	}

@@ -50,8 +50,8 @@ func ParseToken(text string) (Token, error) {
 func ReadToken(file string) (Token, error) {
 	read, credentials := safefs.ReadSecret, os.Getenv("CREDENTIALS_DIRECTORY")
 	if file == "" && credentials == "" {
-		return Token{}, &problem.Problem{Place: "token_file", Cause: "is not set, and there is no systemd credential bot-token",
-			Fix: "set token_file, or start the listener with: systemctl start pullgate-listen"}
+		return Token{}, problem.New("token_file", "is not set, and there is no systemd credential bot-token",
+			"set token_file, or start the listener with: systemctl start pullgate-listen")
 	} else if file == "" {
 		file = filepath.Join(credentials, "bot-token")
 	}
@@ -66,7 +66,7 @@ func ReadToken(file string) (Token, error) {
 	}
 	token, err := ParseToken(string(data))
 	if err != nil {
-		return Token{}, &problem.Problem{Place: "token_file", Cause: file + ": " + err.Error(), Fix: "put the token from @BotFather there, on one line"}
+		return Token{}, problem.New("token_file", file+": "+err.Error(), "put the token from @BotFather there, on one line")
 	}
 	return token, nil
 }
