@@ -26,7 +26,7 @@ Outside the hours, the approval waits for them.`,
 				if err != nil {
 					return err
 				}
-				if s, err := gate.ReadStatus(in.World, false); err == nil && s.Scheduled != nil {
+				if s, err := gate.ReadStatus(in.World, gate.WithoutDrift); err == nil && s.Scheduled != nil {
 					c.printf("%s\n", s.WaitingFor)
 				} else {
 					c.printf("Approved %s. systemd now starts: pullgate apply %s\n", sha, in.Name)

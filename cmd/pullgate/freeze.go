@@ -35,7 +35,7 @@ func thawCommand() subcommand {
 }
 
 func printStatus(c *console, in opened) error {
-	s, err := gate.ReadStatus(in.World, false)
+	s, err := gate.ReadStatus(in.World, gate.WithoutDrift)
 	if err == nil {
 		c.printf("%s", describe(s, time.Now()))
 	}

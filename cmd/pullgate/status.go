@@ -59,7 +59,7 @@ func (f *statusFlags) run(c *console, names []string) error {
 			if err := f.change(in); err != nil {
 				return err
 			}
-			s, err := gate.ReadStatus(in.World, true)
+			s, err := gate.ReadStatus(in.World, gate.WithDrift)
 			if err != nil {
 				all = append(all, gate.Unreadable(in.World, err))
 				return err

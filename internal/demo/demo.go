@@ -95,7 +95,7 @@ func (d *demo) chatOn(w gate.World) {
 // applyOrRollBack takes a clean rollback for success: the failure is the point.
 func applyOrRollBack(w gate.World) error {
 	failure := gate.Apply(w)
-	s, err := gate.ReadStatus(w, false)
+	s, err := gate.ReadStatus(w, gate.WithoutDrift)
 	if err == nil && (s.InProgress != nil || s.Held != nil || s.Fault != nil) {
 		return failure
 	}
@@ -124,7 +124,7 @@ func (d *demo) ask() (approved bool, err error) {
 	if err := gate.Run(d.world); err != nil {
 		return false, err
 	}
-	s, err := gate.ReadStatus(d.world, false)
+	s, err := gate.ReadStatus(d.world, gate.WithoutDrift)
 	if err != nil || s.Question == nil {
 		return false, err
 	}

@@ -25,7 +25,7 @@ func (d *doctor) state(name instance.Name) gate.Status {
 		return f.Instance == nil && f.Check == CheckConfig || f.Instance != nil && *f.Instance == name
 	})
 
-	s, err := gate.ReadStatus(w, false)
+	s, err := gate.ReadStatus(w, gate.WithoutDrift)
 	d.note(name, CheckState, err)
 	paused, _ := w.Store.Paused() // ReadStatus has read it too
 	busy, _ := w.Store.Locked()

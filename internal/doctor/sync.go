@@ -20,7 +20,7 @@ func (d *doctor) places(cfg *config.Instance) {
 	h := host.Open(d.ctx, d.dirs, cfg.Name)
 	defer h.Close()
 	d.note(cfg.Name, CheckSync, gate.SyncObstacle(h.World()))
-	if s, _ := gate.ReadStatus(h.World(), true); s.DriftCount > 0 { // the check of the state names an error
+	if s, _ := gate.ReadStatus(h.World(), gate.WithDrift); s.DriftCount > 0 { // the check of the state names an error
 		d.advise(cfg.Name, CheckSync, "the synced files", fmt.Sprintf("differ from the applied commit in %d paths", s.DriftCount), "pullgate diff "+string(cfg.Name))
 	}
 	for i, place := range cfg.Rules.Sync {

@@ -117,7 +117,7 @@ func serve(w World, say message.Writer, word spool.Word, who Answerer) (answer s
 	}
 	switch word {
 	case spool.WordStatus:
-		s, err := ReadStatus(w, true)
+		s, err := ReadStatus(w, WithDrift)
 		say.Subjects = s.Subjects
 		return say.Status(message.Status{Opens: s.Opens, Applied: s.Applied, Tip: s.Tip, Held: s.Held, LastFetch: s.LastFetch, WaitingFor: s.WaitingFor,
 			Members: s.Fleet.members(), Now: w.Clock.Now(), Drift: s.Drifted}), err

@@ -95,9 +95,16 @@ func stamp(t time.Time) *time.Time {
 	return new(t.UTC().Truncate(time.Second))
 }
 
-// ReadStatus takes no lock and writes nothing. Looking for drift goes through
-// all synced files, so it is a choice.
-func ReadStatus(w World, withDrift bool) (s Status, err error) {
+// DriftLook says whether a status looks for drift, which goes through all synced files.
+type DriftLook bool
+
+const (
+	WithDrift    DriftLook = true
+	WithoutDrift DriftLook = false
+)
+
+// ReadStatus takes no lock and writes nothing.
+func ReadStatus(w World, look DriftLook) (s Status, err error) {
 	p, err := peek(w)
 	if err != nil {
 		return s, err
@@ -123,7 +130,7 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 		}
 		// An apply that ended between the two looks was not cut off.
 		if data, err := p.Store.Load(); !busy && err == nil && !bytes.Equal(data, p.saved) {
-			return ReadStatus(w, withDrift)
+			return ReadStatus(w, look)
 		}
 	}
 	p.configure() // in memory: what the next run will void shows as gone
@@ -167,7 +174,7 @@ func ReadStatus(w World, withDrift bool) (s Status, err error) {
 	s.Fleet = p.fleetStatus(now)
 	s.Tags, wait.Tags = st.tagsStatus(p.rules), len(st.Tags) > 0
 	s.WaitingFor = st.say().Waiting(wait)
-	if withDrift && st.canDrift() {
+	if look == WithDrift && st.canDrift() {
 		p.showDrift(&s)
 	}
 	return s, nil

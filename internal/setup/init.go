@@ -169,7 +169,7 @@ func (s *setUp) start() error {
 func readStatus(ctx context.Context, dirs config.Dirs, name instance.Name) (gate.Status, error) {
 	h := host.Open(ctx, dirs, name)
 	defer h.Close()
-	return gate.ReadStatus(h.World(), false)
+	return gate.ReadStatus(h.World(), gate.WithoutDrift)
 }
 
 // delivered gives the listener some time to empty an instance's outbox.
