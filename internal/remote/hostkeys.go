@@ -8,12 +8,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 
+	"pullgate/internal/pattern"
 	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 )
@@ -141,7 +141,7 @@ func keyType(algorithm string) string {
 }
 
 // matchHost reads a line's first field: a hashed name, or a list of patterns.
-func matchHost(field, name string) (match bool) {
+func matchHost(field, name string) bool {
 	if hashed, ok := strings.CutPrefix(field, "|1|"); ok {
 		encodedSalt, sum, _ := strings.Cut(hashed, "|")
 		salt, err := base64.StdEncoding.DecodeString(encodedSalt)
@@ -149,21 +149,7 @@ func matchHost(field, name string) (match bool) {
 		mac.Write([]byte(name))
 		return err == nil && base64.StdEncoding.EncodeToString(mac.Sum(nil)) == sum
 	}
-	for pattern := range strings.SplitSeq(field, ",") {
-		pattern, negated := strings.CutPrefix(pattern, "!")
-		if ok := matchName(pattern, name); ok && negated {
-			return false
-		} else if ok {
-			match = true
-		}
-	}
-	return match
-}
-
-// matchName knows only the wildcards * and ?.
-func matchName(pattern, name string) bool {
-	ok, _ := path.Match(strings.NewReplacer(`\`, `\\`, "[", `\[`).Replace(strings.ToLower(pattern)), name)
-	return ok
+	return pattern.SSHList(strings.ToLower(field)).Match(name)
 }
 
 // algorithms puts the pinned types first, or the server would show a key that
@@ -228,7 +214,7 @@ func checkCertificate(cert *ssh.Certificate, name string) error {
 	case slices.Contains(ssh.InsecureAlgorithms().HostKeys, cert.Signature.Format):
 		return errors.New("its authority signed it with SHA-1")
 	}
-	if i := slices.IndexFunc(cert.ValidPrincipals, func(pattern string) bool { return matchName(pattern, name) }); i >= 0 {
+	if i := slices.IndexFunc(cert.ValidPrincipals, func(p string) bool { return pattern.MatchSSH(strings.ToLower(p), name) }); i >= 0 {
 		name = cert.ValidPrincipals[i] // the library knows no wildcards
 	}
 	return new(ssh.CertChecker).CheckCert(name, cert)

@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"pullgate/internal/pattern"
 	"pullgate/internal/problem"
 )
 
@@ -22,10 +22,10 @@ type Signers []allowed
 // allowed is one line.
 type allowed struct {
 	index         int
-	principals    patterns
+	principals    pattern.SSHList
 	key           ssh.PublicKey
 	authority     bool
-	namespaces    patterns
+	namespaces    pattern.SSHList
 	after, before time.Time // inclusive; zero for no limit
 }
 
@@ -81,7 +81,7 @@ func parseLine(line string) (a allowed, err error) {
 	if err != nil {
 		return a, err
 	}
-	a.principals = patterns(strings.Trim(words[0], `"`))
+	a.principals = pattern.SSHList(strings.Trim(words[0], `"`))
 	if a.principals == "" || misplaced.MatchString(words[0]) {
 		return a, errors.New("has no name, and a space, before its options")
 	}
@@ -120,7 +120,7 @@ func (a *allowed) setOptions(list string) (err error) {
 		case name == "cert-authority" && !valued:
 			a.authority = true
 		case name == "namespaces" && value != "":
-			a.namespaces = patterns(value)
+			a.namespaces = pattern.SSHList(value)
 		case name == "valid-after":
 			a.after, err = parseTime(value)
 		case name == "valid-before":
@@ -164,23 +164,4 @@ func fields(s string, separator func(rune) bool) (words []string) {
 		}
 	}
 	return slices.DeleteFunc(append(words, s[start:]), func(w string) bool { return w == "" })
-}
-
-// patterns is OpenSSH's pattern list: joined by commas, with * and ?, and with
-// ! before what must not match.
-type patterns string
-
-func (list patterns) match(s string) (found bool) {
-	// For path.Match, a slash would stop a * and a bracket would start a class.
-	plain := strings.NewReplacer("/", "\x00", "[", `\[`, `\`, `\\`)
-	for pattern := range strings.SplitSeq(string(list), ",") {
-		pattern, negated := strings.CutPrefix(pattern, "!")
-		if ok, _ := path.Match(plain.Replace(pattern), strings.ReplaceAll(s, "/", "\x00")); ok {
-			found = true
-			if negated {
-				return false
-			}
-		}
-	}
-	return found
 }

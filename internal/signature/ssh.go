@@ -116,7 +116,7 @@ func (s Signers) who(ns Namespace, key ssh.PublicKey, now time.Time) (string, er
 // admits holds a key of this line, or a certificate by it, to the line's limits.
 func (a allowed) admits(ns Namespace, cert *ssh.Certificate, now time.Time) (name string, err error) {
 	switch {
-	case a.namespaces != "" && !a.namespaces.match(string(ns)):
+	case a.namespaces != "" && !a.namespaces.Match(string(ns)):
 		return "", errors.New("which is not listed for the namespace " + string(ns))
 	case now.Unix() < a.after.Unix():
 		return "", errors.New("which is not valid until " + a.after.Format(time.RFC3339))
@@ -127,7 +127,7 @@ func (a allowed) admits(ns Namespace, cert *ssh.Certificate, now time.Time) (nam
 	if cert != nil {
 		names = cert.ValidPrincipals
 	}
-	i := slices.IndexFunc(names, func(n string) bool { return n != "" && n[0] != '!' && a.principals.match(n) })
+	i := slices.IndexFunc(names, func(n string) bool { return n != "" && n[0] != '!' && a.principals.Match(n) })
 	switch {
 	case i < 0:
 		return "", errors.New("which has no name that its line allows")
