@@ -16,6 +16,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"pullgate/internal/fleet"
+	"pullgate/internal/gitstore"
 	"pullgate/internal/gitstore/pack"
 	"pullgate/internal/plain"
 	"pullgate/internal/remote"
@@ -180,7 +181,7 @@ func (r *reading) files(objects *pack.Set, id repo.SHA) (fleet.Files, error) {
 	}
 	decode := func(id plumbing.Hash, into object.Object) error {
 		data, err := read(id, into.Type(), overhead/4, notFlat)
-		if err == nil && into.Decode(inMemory(into.Type(), data)) != nil {
+		if err == nil && into.Decode(gitstore.InMemory(into.Type(), data)) != nil {
 			return notFlat
 		}
 		return err
