@@ -25,7 +25,8 @@ does not disturb the listener, and exits with 1 on any problem.`,
 			return func(c *console, args []string) (err error) {
 				var name instance.Name
 				if len(args) > 0 {
-					if name, err = nameArg(args[0]); err != nil {
+					name, err = nameArg(args[0])
+					if err != nil {
 						return err
 					}
 				}

@@ -13,7 +13,8 @@ descend from the newest commit that was applied.`,
 		bind: noFlags(func(c *console, in opened, args []string) (err error) {
 			var prefix repo.Prefix
 			if len(args) > 0 {
-				if prefix, err = parseSHA(args[0], repo.GitDigits); err != nil {
+				prefix, err = parseSHA(args[0], repo.GitDigits)
+				if err != nil {
 					return err
 				}
 			}

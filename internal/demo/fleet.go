@@ -54,7 +54,8 @@ func (d *demo) rollOut(members []member) (approved bool, err error) {
 	if err := d.pollAll(members); err != nil {
 		return false, err
 	}
-	if approved, err = d.ask(); err != nil || !approved {
+	approved, err = d.ask()
+	if err != nil || !approved {
 		d.Say("\nNothing was rolled out.")
 		return false, err
 	}

@@ -95,11 +95,13 @@ func (d *demo) showSite() error {
 
 // ownRepo asks about the user's repo, and copies its tip to the scratch folder.
 func (d *demo) ownRepo(path, branch string) (err error) {
-	if path, err = filepath.Abs(path); err != nil {
+	path, err = filepath.Abs(path)
+	if err != nil {
 		return err
 	}
 	if branch == "" {
-		if branch, err = gitstore.DefaultBranch(d.ctx, remote.Remote{URL: path, AnyOwner: true}); err != nil {
+		branch, err = gitstore.DefaultBranch(d.ctx, remote.Remote{URL: path, AnyOwner: true})
+		if err != nil {
 			return err
 		}
 	}

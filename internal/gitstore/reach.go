@@ -41,7 +41,8 @@ func (g *guard) reach(ctx context.Context, roots []repo.SHA, skip func(link) boo
 	for whole = true; len(stack) > 0; {
 		next := stack[len(stack)-1]
 		stack = stack[:len(stack)-1]
-		if _, err = g.locate(next.id); err == nil {
+		_, err = g.locate(next.id)
+		if err == nil {
 			ids = append(ids, next.id)
 			err = g.links(next, push)
 		}

@@ -50,7 +50,8 @@ func Stamp(dirs config.Dirs, path string) (stamp string, err error) {
 	read := safefs.ReadAny
 	if path == "" {
 		read = safefs.ReadFile
-		if path, err = locate(searched(dirs.Config)); err != nil {
+		path, err = locate(searched(dirs.Config))
+		if err != nil {
 			return "", err
 		}
 		path = cmp.Or(path, filepath.Join(dirs.Config, dirName, policyName))

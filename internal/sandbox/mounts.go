@@ -29,7 +29,8 @@ func ownMounts() error {
 func (o order) hide() (err error) {
 	var trees *os.File
 	if o.Trees != "" {
-		if trees, err = os.Open(o.Trees); err != nil {
+		trees, err = os.Open(o.Trees)
+		if err != nil {
 			return err
 		}
 		defer trees.Close()

@@ -30,15 +30,11 @@ func (s *setUp) planProgram() error {
 	path := service.LocalProgram
 	if len(service.Programs()) == 0 {
 		s.add("install this program as "+path, func() error { return create(path, self, 0o755, safefs.Self()) })
-	} else if path, err = service.Program(); err != nil {
+	} else {
+		path, err = s.installedAs(self)
+	}
+	if err != nil {
 		return err
-	} else if there, err := os.ReadFile(path); err != nil || !bytes.Equal(there, self) {
-		upgrade := "install the newer package"
-		if path != service.PackagedProgram {
-			upgrade = "run: install -m 755 " + safefs.Quote(os.Args[0]) + " " + path
-		}
-		return problem.New(path, "is installed, and is not this program",
-			fmt.Sprintf("run %s init %s; to upgrade it first, %s", path, s.Name, upgrade))
 	}
 
 	s.add("make the users pullgate, pullgate-check and pullgate-fetch, if missing", func() error {
@@ -57,6 +53,23 @@ func (s *setUp) planProgram() error {
 		})
 	}
 	return nil
+}
+
+// installedAs is the path of the program that the units start, which must be self.
+func (s *setUp) installedAs(self []byte) (string, error) {
+	path, err := service.Program()
+	if err != nil {
+		return "", err
+	}
+	if there, err := os.ReadFile(path); err == nil && bytes.Equal(there, self) {
+		return path, nil
+	}
+	upgrade := "install the newer package"
+	if path != service.PackagedProgram {
+		upgrade = "run: install -m 755 " + safefs.Quote(os.Args[0]) + " " + path
+	}
+	return "", problem.New(path, "is installed, and is not this program",
+		fmt.Sprintf("run %s init %s; to upgrade it first, %s", path, s.Name, upgrade))
 }
 
 // installUnits brings the units in dir to this version, but for edited ones.

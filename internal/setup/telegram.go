@@ -162,7 +162,8 @@ func (s *setUp) storeToken(place secret, token tg.Token, apiURL string) (*tg.Cli
 		var err error
 		if token == (tg.Token{}) {
 			var typed string
-			if typed, err = s.term.AskSecret(s.ctx, "Bot token (not shown):"); err != nil {
+			typed, err = s.term.AskSecret(s.ctx, "Bot token (not shown):")
+			if err != nil {
 				return nil, err
 			}
 			token, err = tg.ParseToken(typed)

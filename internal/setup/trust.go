@@ -33,7 +33,8 @@ type Trust struct {
 // OpenTrust also takes a config that is refused for its list of keys.
 func OpenTrust(ctx context.Context, dirs config.Dirs, name instance.Name) (Trust, error) {
 	cfg, err := managed.LoadInstance(dirs, name)
-	if err = besidesTrustFile(err); err == nil && cfg.Rules.Fleet.Role == "" {
+	err = besidesTrustFile(err)
+	if err == nil && cfg.Rules.Fleet.Role == "" {
 		err = problem.New(string(name), "is in no fleet", "set one up with: pullgate init NAME --fleet FLEET --board URL")
 	}
 	return Trust{ctx, dirs, cfg}, err

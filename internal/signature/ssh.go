@@ -49,7 +49,8 @@ func (s Signers) verify(ns Namespace, payload []byte, armored string, now time.T
 		return "", errMalformed
 	}
 	// Trust comes first, so that no stranger's key costs any arithmetic.
-	if signer, err = s.who(ns, key, now); err != nil {
+	signer, err = s.who(ns, key, now)
+	if err != nil {
 		return "", err
 	}
 	return signer, blob.check(ns, key, &sig, payload)
