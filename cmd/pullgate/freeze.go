@@ -2,7 +2,6 @@ package main
 
 import (
 	"flag"
-	"time"
 
 	"pullgate/internal/gate"
 )
@@ -32,12 +31,4 @@ func thawCommand() subcommand {
 			}
 			return printStatus(c, in)
 		})}
-}
-
-func printStatus(c *console, in opened) error {
-	s, err := gate.ReadStatus(in.World, gate.WithoutDrift)
-	if err == nil {
-		c.printf("%s", describe(s, time.Now()))
-	}
-	return err
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/exec"
 	"os/user"
 	"path/filepath"
 	"strconv"
@@ -16,11 +15,9 @@ import (
 	"pullgate/internal/gate"
 	"pullgate/internal/host"
 	"pullgate/internal/instance"
-	"pullgate/internal/managed"
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
 	"pullgate/internal/safefs"
-	"pullgate/internal/service"
 )
 
 // opened is what a command that takes NAME works on.
@@ -89,52 +86,6 @@ func (c *console) withInstance(dirs config.Dirs, arg string, work func(opened) e
 	return errors.Join(work(opened{h.World(), h, dirs}), h.Close())
 }
 
-// fetching hands the command to a transient unit if only systemd can supply
-// the secret for its fetch.
-func fetching(work instanceAction) instanceAction {
-	return func(c *console, in opened, args []string) error {
-		cfg, err := managed.LoadInstance(in.dirs, in.Name)
-		if err != nil {
-			return work(c, in, args) // which records and reports the refusal
-		}
-		unit, err := service.WithCredentials(c.ctx, cfg, os.Args[1:])
-		if err != nil {
-			return err
-		} else if unit == nil {
-			return work(c, in, args)
-		}
-		return c.handOver(unit)
-	}
-}
-
-// checking hands a command that runs check or summary to a transient unit with
-// the sandbox that they have under the timer.
-func checking(work instanceAction) instanceAction {
-	return func(c *console, in opened, args []string) error {
-		cfg, err := managed.LoadInstance(in.dirs, in.Name)
-		if err != nil || cfg.Rules.Check == nil && cfg.Rules.Summary == nil {
-			return work(c, in, args)
-		}
-		unit, err := service.Sandboxed(c.ctx, cfg, os.Args[1:])
-		if err != nil {
-			c.log.Warn("check and summary get their namespaces, but not the run unit's sandbox, which needs dbus", "cause", err)
-		}
-		if unit == nil {
-			return work(c, in, args)
-		}
-		return c.handOver(unit)
-	}
-}
-
-func (c *console) handOver(unit *exec.Cmd) error {
-	unit.Stdin, unit.Stdout, unit.Stderr = c.stdin, c.stdout, c.stderr
-	err := unit.Run()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
-		return exitStatus(exit.ExitCode())
-	}
-	return err
-}
-
 func parseSHA(arg string, least int) (repo.Prefix, error) {
 	prefix, err := repo.ParsePrefix(arg, least)
 	if err != nil {
@@ -151,3 +102,5 @@ func caller() string {
 	}
 	return plain.Clean(fmt.Sprintf("%.64s", cmp.Or(os.Getenv("SUDO_USER"), name)))
 }
+
+func atTerminal() gate.Answerer { return gate.Answerer{By: caller(), Via: gate.ViaTerminal} }

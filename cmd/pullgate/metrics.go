@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
 )
 
@@ -20,20 +21,13 @@ func metrics(all []gate.Status) string {
 		}
 	}
 	flag := func(name, help string, set func(gate.Status) bool) {
-		gauge(name, "1 if "+help, func(s gate.Status) int64 { return map[bool]int64{true: 1}[set(s)] })
+		gauge(name, "1 if "+help, func(s gate.Status) int64 { return oneIf(set(s)) })
 	}
-	unix := func(t *time.Time) int64 {
-		if t == nil {
-			return 0
-		}
-		return t.Unix()
-	}
-
 	flag("state_ok", "the state can be read.", readable)
 	all = slices.DeleteFunc(slices.Clone(all), func(s gate.Status) bool { return !readable(s) })
 	flag("config_ok", "the config is accepted.", func(s gate.Status) bool { return s.Refusal == nil })
-	gauge("last_run_timestamp_seconds", "When the last run ended, or 0.", func(s gate.Status) int64 { return unix(s.LastRun) })
-	gauge("last_fetch_timestamp_seconds", "When the last good fetch ended, or 0.", func(s gate.Status) int64 { return unix(s.LastFetch) })
+	gauge("last_run_timestamp_seconds", "When the last run ended, or 0.", func(s gate.Status) int64 { return timestamp(s.LastRun) })
+	gauge("last_fetch_timestamp_seconds", "When the last good fetch ended, or 0.", func(s gate.Status) int64 { return timestamp(s.LastFetch) })
 	out.WriteString(family("applied_info", "The applied commit."))
 	for _, s := range all {
 		if s.Applied != nil {
@@ -52,11 +46,54 @@ func metrics(all []gate.Status) string {
 		if s.OutboxSince == nil {
 			return 0
 		}
-		return max(time.Now().Unix()-unix(s.OutboxSince), 0)
+		return max(time.Now().Unix()-timestamp(s.OutboxSince), 0)
 	})
 	return out.String() + fleetMetrics(all)
 }
 
 func family(name, help string) string {
 	return fmt.Sprintf("# HELP pullgate_%s %s\n# TYPE pullgate_%[1]s gauge\n", name, help)
+}
+
+// fleetMetrics has a series for each member of each lead, and none without one.
+func fleetMetrics(all []gate.Status) string {
+	var rollouts, info, reported strings.Builder
+	for _, s := range all {
+		if s.Fleet == nil || s.Fleet.Role != fleet.RoleLead {
+			continue
+		}
+		for _, phase := range []fleet.Phase{fleet.Running, fleet.Stopped} {
+			value := oneIf(s.Fleet.Rollout != nil && s.Fleet.Rollout.State == phase)
+			fmt.Fprintf(&rollouts, "pullgate_fleet_rollout{name=%q,state=%q} %d\n", s.Instance, phase, value)
+		}
+		for _, m := range s.Fleet.Members {
+			sha := ""
+			if m.Applied != nil {
+				sha = m.Applied.String()
+			}
+			fmt.Fprintf(&info, "pullgate_fleet_member_info{name=%q,host=%q,sha=%q,state=%q} 1\n", s.Instance, m.Host, sha, m.State)
+			fmt.Fprintf(&reported, "pullgate_fleet_member_report_timestamp_seconds{name=%q,host=%q} %d\n", s.Instance, m.Host, timestamp(m.Reported))
+		}
+	}
+	if rollouts.Len() == 0 {
+		return ""
+	}
+	return family("fleet_rollout", "1 if a rollout is in this state.") + rollouts.String() +
+		family("fleet_member_info", "Each member's applied commit and state.") + info.String() +
+		family("fleet_member_report_timestamp_seconds", "When the lead last got a report from it, or 0.") + reported.String()
+}
+
+func oneIf(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// timestamp is 0 for none.
+func timestamp(t *time.Time) int64 {
+	if t == nil {
+		return 0
+	}
+	return t.Unix()
 }

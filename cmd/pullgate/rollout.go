@@ -1,7 +1,6 @@
 package main
 
 import (
-	"flag"
 	"fmt"
 
 	"pullgate/internal/gate"
@@ -18,7 +17,7 @@ func rolloutCommand() subcommand {
   roll-back  send every host back to where it was before the stopped rollout
 
 To undo a finished rollout, use "pullgate rollback".`,
-		bind: func(flags *flag.FlagSet) action { return onInstance(flags, steer) }}
+		bind: noFlags(steer)}
 }
 
 func steer(c *console, in opened, args []string) error {

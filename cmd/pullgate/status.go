@@ -195,3 +195,11 @@ func describe(s gate.Status, now time.Time) string {
 	}
 	return out.String()
 }
+
+func printStatus(c *console, in opened) error {
+	s, err := gate.ReadStatus(in.World, gate.WithoutDrift)
+	if err == nil {
+		c.printf("%s", describe(s, time.Now()))
+	}
+	return err
+}

@@ -58,37 +58,3 @@ func remarks(m fleet.Row) (text string) {
 	}
 	return text
 }
-
-// fleetMetrics has a series for each member of each lead, and none without one.
-func fleetMetrics(all []gate.Status) string {
-	var rollouts, info, reported strings.Builder
-	for _, s := range all {
-		if s.Fleet == nil || s.Fleet.Role != fleet.RoleLead {
-			continue
-		}
-		for _, phase := range []fleet.Phase{fleet.Running, fleet.Stopped} {
-			value := 0
-			if s.Fleet.Rollout != nil && s.Fleet.Rollout.State == phase {
-				value = 1
-			}
-			fmt.Fprintf(&rollouts, "pullgate_fleet_rollout{name=%q,state=%q} %d\n", s.Instance, phase, value)
-		}
-		for _, m := range s.Fleet.Members {
-			sha, at := "", int64(0)
-			if m.Applied != nil {
-				sha = m.Applied.String()
-			}
-			if m.Reported != nil {
-				at = m.Reported.Unix()
-			}
-			fmt.Fprintf(&info, "pullgate_fleet_member_info{name=%q,host=%q,sha=%q,state=%q} 1\n", s.Instance, m.Host, sha, m.State)
-			fmt.Fprintf(&reported, "pullgate_fleet_member_report_timestamp_seconds{name=%q,host=%q} %d\n", s.Instance, m.Host, at)
-		}
-	}
-	if rollouts.Len() == 0 {
-		return ""
-	}
-	return family("fleet_rollout", "1 if a rollout is in this state.") + rollouts.String() +
-		family("fleet_member_info", "Each member's applied commit and state.") + info.String() +
-		family("fleet_member_report_timestamp_seconds", "When the lead last got a report from it, or 0.") + reported.String()
-}
