@@ -18,14 +18,14 @@ func (d *doctor) directories(name instance.Name) {
 	state, spool := d.dirs.StateOf(name), d.dirs.SpoolOf(name)
 	for _, dir := range []string{state, spool} {
 		if safefs.Exists(dir) {
-			d.note(name, CheckOwnership, safefs.CheckDir(dir))
+			d.addProblems(name, CheckOwnership, safefs.CheckDir(dir))
 			d.disk(dir)
 		} else if d.installed {
 			d.problem(name, CheckOwnership, dir, "is missing, and the run unit may not create it", "pullgate init "+string(name))
 		}
 	}
 	if safefs.Exists(state + "/repo.git") {
-		d.note(name, CheckOwnership, safefs.CheckTree(state+"/repo.git"))
+		d.addProblems(name, CheckOwnership, safefs.CheckTree(state+"/repo.git"))
 	}
 }
 

@@ -32,6 +32,9 @@ const (
 	CheckSpool     Check = "spool"
 	CheckFetch     Check = "fetch"
 	CheckTelegram  Check = "telegram"
+	CheckFleet     Check = "fleet" // the board, the keys and the list of members
+	CheckSync      Check = "sync"
+	CheckSchedule  Check = "schedule"
 )
 
 // Finding is a problem, with the check that found it.
@@ -73,7 +76,7 @@ func Examine(ctx context.Context, dirs config.Dirs, only instance.Name) (Report,
 		return Report{}, problem.New("doctor", "needs root to read the state and the keys", "run it with sudo")
 	}
 	all, err := config.Instances(dirs)
-	d.note("", CheckConfig, err)
+	d.addProblems("", CheckConfig, err)
 	if err == nil && len(all) == 0 && only == "" {
 		d.problem("", CheckConfig, dirs.Config, "holds no instance", "pullgate init NAME")
 	}
@@ -85,8 +88,8 @@ func Examine(ctx context.Context, dirs config.Dirs, only instance.Name) (Report,
 		d.program()
 	}
 	policy, err := managed.Load(dirs)
-	d.note("", CheckConfig, err)
-	d.note("", CheckOwnership, policy.CheckReadable(dirs))
+	d.addProblems("", CheckConfig, err)
+	d.addProblems("", CheckOwnership, policy.CheckReadable(dirs))
 
 	var chatting []*config.Instance
 	for _, name := range d.Instances {
@@ -101,7 +104,7 @@ func Examine(ctx context.Context, dirs config.Dirs, only instance.Name) (Report,
 }
 
 func (d *doctor) problem(name instance.Name, check Check, place, cause, fix string) {
-	d.note(name, check, problem.New(place, cause, fix))
+	d.addProblems(name, check, problem.New(place, cause, fix))
 }
 
 // advise adds a note, which leaves the report OK.
@@ -113,8 +116,8 @@ func (d *doctor) advise(name instance.Name, check Check, place, cause, fix strin
 	d.Notes = append(d.Notes, f)
 }
 
-// note lists each problem of err once.
-func (d *doctor) note(name instance.Name, check Check, err error) {
+// addProblems lists each problem of err once.
+func (d *doctor) addProblems(name instance.Name, check Check, err error) {
 	for _, p := range problem.All(err) {
 		f := Finding{Check: check, Problem: *p}
 		if name != "" {
@@ -137,7 +140,7 @@ func (d *doctor) note(name instance.Name, check Check, err error) {
 // instance returns as much of the config as could be read.
 func (d *doctor) instance(name instance.Name) *config.Instance {
 	cfg, err := host.Load(d.dirs, name)
-	d.note(name, CheckConfig, err)
+	d.addProblems(name, CheckConfig, err)
 	if !safefs.Exists(d.dirs.ConfigOf(name)) {
 		return nil
 	}

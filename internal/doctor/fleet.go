@@ -19,9 +19,6 @@ import (
 	"pullgate/systemd"
 )
 
-// CheckFleet is the board, the keys and the list of members.
-const CheckFleet Check = "fleet"
-
 func (d *doctor) fleet(cfg *config.Instance) {
 	if cfg.Rules.Fleet.Role == fleet.RoleLead {
 		d.members(cfg)
@@ -54,11 +51,11 @@ func (d *doctor) probeFleet(ctx context.Context, name instance.Name) error {
 		return err
 	}
 	if _, err := board.ReadSigningKey(host.SigningKey(cfg)); err != nil {
-		return within(cfg.Path, problem.All(err))
+		return inConfig(cfg.Path, problem.All(err))
 	}
 	posts, err := readBoard(ctx, cfg)
 	if err != nil {
-		return within(cfg.Path, problem.All(err))
+		return inConfig(cfg.Path, problem.All(err))
 	}
 	// Load has accepted the one that is set.
 	lead, _ := signature.ParseSigners(cfg.Fleet.Lead.Data)

@@ -21,7 +21,7 @@ func (d *doctor) program() {
 		return
 	}
 	_, err := service.Program()
-	d.note("", CheckUnits, err)
+	d.addProblems("", CheckUnits, err)
 	if found := service.Programs(); len(found) > 1 && target(found[0]) != target(found[len(found)-1]) {
 		d.problem("", CheckUnits, found[0], "hides "+found[len(found)-1]+", so an upgrade of that has no effect",
 			fmt.Sprintf("rm -f %s %s/pullgate-* && systemctl daemon-reload && systemctl try-restart %s", found[0], service.LocalUnits, systemd.Listener))
@@ -41,7 +41,7 @@ func (d *doctor) units(name instance.Name, triggers []string, services ...string
 		say := func(cause, fix string) { d.problem(name, CheckUnits, unit, cause, fix) }
 		switch {
 		case err != nil:
-			d.note(name, CheckUnits, err)
+			d.addProblems(name, CheckUnits, err)
 		case !u.Installed():
 			say("is not installed", "pullgate init "+string(cmp.Or(name, d.Instances[0])))
 		case u.Load == "masked" && slices.Contains(services, unit):

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -9,8 +10,10 @@ import (
 	"pullgate/internal/config"
 	"pullgate/internal/instance"
 	"pullgate/internal/managed"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 	"pullgate/internal/service"
+	"pullgate/internal/tg"
 	"pullgate/systemd"
 )
 
@@ -25,7 +28,7 @@ func (d *doctor) listener(chatting []*config.Instance, all []instance.Name) {
 	}
 	cfg, err := managed.LoadListener(d.dirs.Listener())
 	if err != nil {
-		d.note("", CheckConfig, err)
+		d.addProblems("", CheckConfig, err)
 		return
 	}
 	for _, in := range chatting {
@@ -74,4 +77,21 @@ func (d *doctor) listenerUser(user, tokenFile string) bool {
 		return false
 	}
 	return true
+}
+
+func probeTelegram(ctx context.Context, dirs config.Dirs) error {
+	cfg, err := managed.LoadListener(dirs.Listener())
+	if err != nil {
+		return err
+	}
+	token, err := tg.ReadToken(cfg.TokenFile)
+	if err != nil {
+		return inConfig(cfg.Path, problem.All(err))
+	}
+	bot := tg.NewClient(cfg.APIURL, token)
+	problems := bot.Check(ctx, cfg.ChatID, cfg.TopicID)
+	if team := cfg.Team(); len(problems) == 0 && len(team) > 1 {
+		problems = bot.CheckMembers(ctx, cfg.ChatID, team)
+	}
+	return inConfig(cfg.Path, problems)
 }

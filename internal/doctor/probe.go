@@ -11,10 +11,8 @@ import (
 	"pullgate/internal/config"
 	"pullgate/internal/host"
 	"pullgate/internal/instance"
-	"pullgate/internal/managed"
 	"pullgate/internal/problem"
 	"pullgate/internal/service"
-	"pullgate/internal/tg"
 )
 
 // Probe is one of Examine's checks that use a secret and the network, with
@@ -27,51 +25,20 @@ func Probe(ctx context.Context, dirs config.Dirs, name instance.Name, check Chec
 	switch {
 	case check == CheckFetch && name != "":
 		d.Instances = append(d.Instances, name)
-		d.note(name, check, d.probeFetch(ctx, name))
+		d.addProblems(name, check, d.probeFetch(ctx, name))
 	case check == CheckFleet && name != "":
 		d.Instances = append(d.Instances, name)
-		d.note(name, check, d.probeFleet(ctx, name))
+		d.addProblems(name, check, d.probeFleet(ctx, name))
 	case check == CheckTelegram:
-		d.note("", check, probeTelegram(ctx, dirs))
+		d.addProblems("", check, probeTelegram(ctx, dirs))
 	default:
 		return Report{}, problem.Refuse("--probe", fmt.Sprintf("cannot be %.20q here", check), "use telegram, or fetch or fleet with a NAME")
 	}
 	return d.Report, nil
 }
 
-func (d *doctor) probeFetch(ctx context.Context, name instance.Name) error {
-	cfg, err := host.Load(d.dirs, name)
-	if err != nil {
-		return err
-	}
-	server := host.Remote(cfg)
-	server.Timeout = min(cfg.FetchTimeout, host.ProbeTimeout)
-	err = host.ProbeRepo(ctx, cfg, server)
-	if err == nil {
-		err = d.filters(ctx, cfg, server)
-	}
-	return within(cfg.Path, problem.All(err))
-}
-
-func probeTelegram(ctx context.Context, dirs config.Dirs) error {
-	cfg, err := managed.LoadListener(dirs.Listener())
-	if err != nil {
-		return err
-	}
-	token, err := tg.ReadToken(cfg.TokenFile)
-	if err != nil {
-		return within(cfg.Path, problem.All(err))
-	}
-	bot := tg.NewClient(cfg.APIURL, token)
-	problems := bot.Check(ctx, cfg.ChatID, cfg.TopicID)
-	if team := cfg.Team(); len(problems) == 0 && len(team) > 1 {
-		problems = bot.CheckMembers(ctx, cfg.ChatID, team)
-	}
-	return within(cfg.Path, problems)
-}
-
-// within puts the config's path before each problem's key.
-func within(path string, problems []*problem.Problem) error {
+// inConfig puts the config's path before each problem's key.
+func inConfig(path string, problems []*problem.Problem) error {
 	for i, p := range problems {
 		if p.Kind != problem.Clock {
 			problems[i] = p.In(path)
@@ -85,9 +52,9 @@ func (d *doctor) probe(name instance.Name, check Check, unit, credential string)
 	report, err := d.probeAs(name, check, unit, credential)
 	d.Notes = append(d.Notes, report.Notes...)
 	for _, f := range report.Problems {
-		d.note(name, f.Check, &f.Problem)
+		d.addProblems(name, f.Check, &f.Problem)
 	}
-	d.note(name, check, err)
+	d.addProblems(name, check, err)
 }
 
 func (d *doctor) probeAs(name instance.Name, check Check, unit, credential string) (report Report, err error) {

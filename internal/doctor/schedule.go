@@ -7,8 +7,6 @@ import (
 	"pullgate/internal/gate"
 )
 
-const CheckSchedule Check = "schedule"
-
 // schedule gives only notes, since closed hours are no failure.
 func (d *doctor) schedule(cfg *config.Instance, s gate.Status) {
 	const week = 7 * 24 * time.Hour

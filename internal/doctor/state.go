@@ -26,7 +26,7 @@ func (d *doctor) state(name instance.Name) gate.Status {
 	})
 
 	s, err := gate.ReadStatus(w, gate.WithoutDrift)
-	d.note(name, CheckState, err)
+	d.addProblems(name, CheckState, err)
 	paused, _ := w.Store.Paused() // ReadStatus has read it too
 	busy, _ := w.Store.Locked()
 	switch {
@@ -54,7 +54,7 @@ func (d *doctor) state(name instance.Name) gate.Status {
 	}
 	taps, tapsErr := w.Spool.Inbox()
 	requests, requestsErr := w.Spool.Requests()
-	d.note(name, CheckSpool, cmp.Or(tapsErr, requestsErr))
+	d.addProblems(name, CheckSpool, cmp.Or(tapsErr, requestsErr))
 	if len(taps) > 0 {
 		stuck("inbox", systemd.Apply(string(name)), taps[0].Since)
 	}

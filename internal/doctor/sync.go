@@ -9,9 +9,6 @@ import (
 	"pullgate/internal/host"
 )
 
-// CheckSync is about the places of [[sync]].
-const CheckSync Check = "sync"
-
 // places finds what would stop the next sync, and notes drift.
 func (d *doctor) places(cfg *config.Instance) {
 	if len(cfg.Rules.Sync) == 0 {
@@ -19,7 +16,7 @@ func (d *doctor) places(cfg *config.Instance) {
 	}
 	h := host.Open(d.ctx, d.dirs, cfg.Name)
 	defer h.Close()
-	d.note(cfg.Name, CheckSync, gate.SyncObstacle(h.World()))
+	d.addProblems(cfg.Name, CheckSync, gate.SyncObstacle(h.World()))
 	if s, _ := gate.ReadStatus(h.World(), gate.WithDrift); s.DriftCount > 0 { // the check of the state names an error
 		d.advise(cfg.Name, CheckSync, "the synced files", fmt.Sprintf("differ from the applied commit in %d paths", s.DriftCount), "pullgate diff "+string(cfg.Name))
 	}
