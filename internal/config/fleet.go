@@ -48,15 +48,6 @@ func (c *Instance) fleetSection() section {
 	}}
 }
 
-func formOf[T ~string](parse func(string) (T, error)) form {
-	return func(s string) (string, *mistake) {
-		if _, err := parse(s); err != nil {
-			return "", &mistake{err.Error(), "correct it"}
-		}
-		return s, nil
-	}
-}
-
 const wavesExample = `a list of waves, each a list of hosts, such as [["web1"], ["web*"], ["*"]]`
 
 // wavesField keeps each wave as its literal, since their order counts.
@@ -162,14 +153,9 @@ func (c *Instance) checkBoard() {
 	case url.Scheme == remote.SSH && c.Repo.KnownHosts == "":
 		c.missing("repo.known_hosts", "is missing, and the SSH URL of fleet.board needs it", "name a file with the server's host key")
 	}
-	needFile := func(key, path string) {
-		if path == "" && !c.Secrets.Systemd {
-			c.refuseByPolicy(key, "is missing, and the managed bound "+credentialsKey+" allows no systemd credential", "name the key's file")
-		}
-	}
-	needFile("fleet.signing_key", f.SigningKey)
+	c.needSecretFile(c.Secrets, "fleet.signing_key", "key")
 	if url.Scheme == remote.SSH {
-		needFile("fleet.board_key", f.BoardKey)
+		c.needSecretFile(c.Secrets, "fleet.board_key", "key")
 	}
 }
 
@@ -179,4 +165,19 @@ func (c *Instance) fleetLine() string {
 		return ""
 	}
 	return fmt.Sprintf("members %s\nlead %s\n", digest.Of(c.Fleet.Members.Data), digest.Of(c.Fleet.Lead.Data))
+}
+
+// FleetCredential names one of the fleet's secrets that must come from systemd, if any does.
+func (c *Instance) FleetCredential() string {
+	url, _ := remote.ParseURL(c.Fleet.Board)
+	switch {
+	case c.Rules.Fleet.Role == "" || !c.Secrets.Systemd:
+	case c.Fleet.SigningKey == "":
+		return SigningKey
+	case url.Scheme == remote.SSH && c.Fleet.BoardKey == "":
+		return BoardKey
+	case url.Scheme == remote.HTTPS && c.Fleet.BoardTokenFile == "":
+		return BoardToken
+	}
+	return ""
 }

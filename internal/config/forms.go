@@ -43,3 +43,12 @@ func httpsURL(s string) (string, *mistake) {
 	}
 	return s, nil
 }
+
+func formOf[T ~string](parse func(string) (T, error)) form {
+	return func(s string) (string, *mistake) {
+		if _, err := parse(s); err != nil {
+			return "", &mistake{err.Error(), "correct it"}
+		}
+		return s, nil
+	}
+}

@@ -65,9 +65,7 @@ func ParseListener(path string, data []byte, policy *Policy) (*Listener, error) 
 	c := &Listener{Path: path, Secrets: policy.Secrets}
 	c.settled = r.settle(top, c.keys(), policy.listener)
 	c.checkApprovers()
-	if c.TokenFile == "" && !c.Secrets.Systemd {
-		c.refuseByPolicy("token_file", "is missing, and the managed bound "+credentialsKey+" allows no systemd credential", "name the token's file")
-	}
+	c.needSecretFile(c.Secrets, "token_file", "token")
 	return c, r.err()
 }
 

@@ -81,8 +81,6 @@ func (c *Instance) checkRepo() {
 		if c.Repo.KnownHosts == "" {
 			c.missing("repo.known_hosts", "is missing, and an SSH URL needs it", "name a file with the server's host key; pullgate init "+string(c.Name)+" makes one")
 		}
-		if c.Repo.DeployKey == "" && !c.Secrets.Systemd {
-			c.refuseByPolicy("repo.deploy_key", "is missing, and the managed bound "+credentialsKey+" allows no systemd credential", "name the key's file")
-		}
+		c.needSecretFile(c.Secrets, "repo.deploy_key", "key")
 	}
 }

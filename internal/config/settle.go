@@ -152,6 +152,14 @@ func (s settled) refuseByPolicy(key, cause, fix string) {
 	s.refuse(key, cause, fix)
 }
 
+// needSecretFile refuses an unset key of a secret where the policy allows no
+// systemd credential in its place. what is "key" or "token".
+func (s settled) needSecretFile(from Sources, key, what string) {
+	if s.get(key).value.isZero() && !from.Systemd {
+		s.refuseByPolicy(key, "is missing, and the managed bound "+credentialsKey+" allows no systemd credential", "name the "+what+"'s file")
+	}
+}
+
 func (s settled) profile(name string, managed layers) values {
 	profile, ok := managed.profiles[name]
 	if managed.path == "" {

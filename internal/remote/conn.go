@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	uploadPack = "git-upload-pack"
-	delimiter  = "0001" // between sections in version 2; go-git does not know it
+	uploadPack  = "git-upload-pack"
+	receivePack = "git-receive-pack"
+	delimiter   = "0001" // between sections in version 2; go-git does not know it
 )
 
 // transport carries git's protocol to one program on the server. Reading gives

@@ -71,7 +71,7 @@ func FuzzURL(f *testing.F) {
 
 // No file makes a key acceptable that does not stand in it.
 func FuzzKnownHosts(f *testing.F) {
-	pinned, stranger := keyText(sshd.Public(sshd.NewKey("ed25519"))), sshd.Public(sshd.NewKey("ed25519"))
+	pinned, stranger := KeyText(sshd.Public(sshd.NewKey("ed25519"))), sshd.Public(sshd.NewKey("ed25519"))
 	for _, seed := range []string{"*,!b ", "@cert-authority [a]:? ", "@revoked * ", "|1|c2FsdA==|c3Vt ", "@", "# ", `[\ `} {
 		f.Add(seed + pinned)
 	}

@@ -116,10 +116,11 @@ func (r Remote) PublicKey() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return keyText(signer.PublicKey()), nil
+	return KeyText(signer.PublicKey()), nil
 }
 
-func keyText(key ssh.PublicKey) string {
+// KeyText is a key without options or a comment, as in authorized_keys.
+func KeyText(key ssh.PublicKey) string {
 	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
 }
 

@@ -19,7 +19,7 @@ var ErrRejected = errors.New("the server rejected the push")
 // Push makes a ref name a commit, whatever it named before. The pack must hold
 // all that the commit reaches. After an error the ref may or may not have moved.
 func (r Remote) Push(ctx context.Context, ref string, commit repo.SHA, pack []byte) error {
-	c, err := r.dial(ctx, "git-receive-pack")
+	c, err := r.dial(ctx, receivePack)
 	if err != nil {
 		return err
 	}
@@ -61,4 +61,14 @@ func (c *Conn) push(ref string, commit repo.SHA, pack []byte) error {
 			"give this host's key write access, and allow forced pushes to the branches below pullgate/")
 	}
 	return nil
+}
+
+// MayPush opens a push and sends nothing. A server turns a key that may only
+// read away by then.
+func (r Remote) MayPush(ctx context.Context) error {
+	c, err := r.dial(ctx, receivePack)
+	if err != nil {
+		return err
+	}
+	return c.Close(c.List(nil, func(Ref) error { return nil }))
 }

@@ -35,7 +35,7 @@ func (r Remote) ScanHostKeys(ctx context.Context, u URL) ([]HostKey, error) {
 		var key ssh.PublicKey
 		key, _, _, shown, err = ssh.ParseAuthorizedKey(shown)
 		if err == nil { // the fingerprint is not the child's to say
-			keys = append(keys, HostKey{key.Type(), ssh.FingerprintSHA256(key), u.pinName() + " " + keyText(key)})
+			keys = append(keys, HostKey{key.Type(), ssh.FingerprintSHA256(key), u.pinName() + " " + KeyText(key)})
 		}
 	}
 	if ctx.Err() != nil {

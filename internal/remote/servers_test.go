@@ -92,7 +92,7 @@ func TestNoSharedAlgorithmNamesBothSides(t *testing.T) {
 func TestKnownHostsMayHoldWhatOpenSSHPassesOver(t *testing.T) {
 	const newType = "ssh-mldsa44-ed25519@openssh.com"
 	unknown := newType + " " + base64.StdEncoding.EncodeToString(ssh.Marshal(struct{ Type, Key string }{newType, "key"}))
-	rsa := keyText(sshd.Public(sshd.NewKey("rsa")))
+	rsa := KeyText(sshd.Public(sshd.NewKey("rsa")))
 	words := strings.NewReplacer("UNKNOWN", unknown, "RSA2", strings.Replace(rsa, "ssh-rsa", "rsa-sha2-512", 1), "RSA", rsa)
 	for content, refusal := range map[string]string{
 		"a UNKNOWN\na RSA": "", "@cert-authority * UNKNOWN\na RSA": "", "a RSA2": "", "b RSA\n\ufeffa RSA": "",
@@ -120,8 +120,8 @@ func TestAHostCertificateMayNameAPattern(t *testing.T) {
 	tip := push(t, dir, "a")
 	for pattern, good := range map[string]bool{"127.0.*": true, "127.0.0.?": true, "*.example.com": false, "127.0.0.[1]": false} {
 		cert := certify(sshd.Public(key), ca, func(c *ssh.Certificate) { c.ValidPrincipals = []string{"other", pattern} })
-		r := sshRemote(sshd.New(t, sshd.Options{HostKeys: []crypto.Signer{key}, Config: []string{"HostCertificate " + writeFile(t, keyText(cert))}}), dir)
-		r.KnownHosts = writeFile(t, "@cert-authority * "+keyText(sshd.Public(ca)))
+		r := sshRemote(sshd.New(t, sshd.Options{HostKeys: []crypto.Signer{key}, Config: []string{"HostCertificate " + writeFile(t, KeyText(cert))}}), dir)
+		r.KnownHosts = writeFile(t, "@cert-authority * "+KeyText(sshd.Public(ca)))
 		if good {
 			wantTip(t, r, tip)
 		} else {
@@ -181,7 +181,7 @@ func TestAJumpHostIsPinnedAndTakesTheSameKey(t *testing.T) {
 		t.Errorf("the scan gave %v, %v", keys, err)
 	}
 
-	r.KnownHosts = writeFile(t, jumpPin+"127.0.0.1 "+keyText(jump.HostKey))
+	r.KnownHosts = writeFile(t, jumpPin+"127.0.0.1 "+KeyText(jump.HostKey))
 	wantFailure(t, r, ErrHostKey, "has changed", server.Fingerprint())
 	r.URL = jump.URL(dir) // which the key's options do not permit
 	wantFailure(t, r, ErrUnreachable, "repo.jump", "does not connect to")

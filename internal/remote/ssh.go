@@ -112,11 +112,11 @@ func (o *order) refused(u URL, key ssh.PublicKey, certificateNote string) error 
 			"put the user in front of the host, as in git@"+u.Host+"; most forges want git")
 	case certificateNote != "":
 		return Fail(ErrRefused, keyDeployKey, cause+", and "+certificateNote,
-			"get a new certificate for this key and this user, or have the server accept the key itself: "+keyText(key))
+			"get a new certificate for this key and this user, or have the server accept the key itself: "+KeyText(key))
 	case u == o.Jump:
-		return Fail(ErrRefused, keyJump, "the jump host "+cause, "add this line to that user's authorized_keys: "+JumpOptions(o.URL)+" "+keyText(key))
+		return Fail(ErrRefused, keyJump, "the jump host "+cause, "add this line to that user's authorized_keys: "+JumpOptions(o.URL)+" "+KeyText(key))
 	}
-	return Fail(ErrRefused, keyDeployKey, cause, "add its public half to the repo as a read-only deploy key: "+keyText(key))
+	return Fail(ErrRefused, keyDeployKey, cause, "add its public half to the repo as a read-only deploy key: "+KeyText(key))
 }
 
 // JumpOptions hold a key in a jump host's authorized_keys to reaching one server.

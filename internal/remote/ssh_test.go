@@ -32,13 +32,13 @@ func TestOnlyAPinnedHostKeyIsAccepted(t *testing.T) {
 	keys := []crypto.Signer{sshd.NewKey("ed25519"), sshd.NewKey("ecdsa"), sshd.NewKey("rsa")}
 	ca, stranger := sshd.NewKey("ed25519"), sshd.Public(sshd.NewKey("ed25519"))
 	ed, ec, rsa := sshd.Public(keys[0]), sshd.Public(keys[1]), sshd.Public(keys[2])
-	cert := writeFile(t, keyText(certify(ed, ca, func(*ssh.Certificate) {}))+"\n")
+	cert := writeFile(t, KeyText(certify(ed, ca, func(*ssh.Certificate) {}))+"\n")
 	server := sshd.New(t, sshd.Options{HostKeys: keys, Config: []string{"HostCertificate " + cert}})
 	source := t.TempDir()
 	tip, remote := push(t, source, "a"), sshRemote(server, source)
 	host := knownhosts.Normalize(server.Addr)
-	words := strings.NewReplacer("HOST", host, "HASHED", knownhosts.HashHostname(host), "ED", keyText(ed), "EC", keyText(ec), "RSA", keyText(rsa),
-		"CERT", keyText(certify(ed, ca, func(c *ssh.Certificate) { c.Serial = 2 })), "AUTHORITY", keyText(sshd.Public(ca)), "STRANGER", keyText(stranger))
+	words := strings.NewReplacer("HOST", host, "HASHED", knownhosts.HashHostname(host), "ED", KeyText(ed), "EC", KeyText(ec), "RSA", KeyText(rsa),
+		"CERT", KeyText(certify(ed, ca, func(c *ssh.Certificate) { c.Serial = 2 })), "AUTHORITY", KeyText(sshd.Public(ca)), "STRANGER", KeyText(stranger))
 	for pins, refusal := range map[string][]string{
 		"HOST ED": nil, "HOST EC": nil, "HOST RSA": nil, "HASHED RSA": nil, "127.0.0.1 ED": nil,
 		"other,[127.0.0.?]:* EC a comment with spaces":   nil,
@@ -73,7 +73,7 @@ func TestOnlyAPinnedHostKeyIsAccepted(t *testing.T) {
 	scanned := must(Remote{}.ScanHostKeys(t.Context(), must(ParseURL(remote.URL))))
 	var want []HostKey
 	for _, key := range []ssh.PublicKey{ed, ec, rsa} {
-		want = append(want, HostKey{key.Type(), ssh.FingerprintSHA256(key), host + " " + keyText(key)})
+		want = append(want, HostKey{key.Type(), ssh.FingerprintSHA256(key), host + " " + KeyText(key)})
 	}
 	if !slices.Equal(scanned, want) {
 		t.Errorf("the scan gave %v", scanned)
@@ -123,10 +123,10 @@ func TestDeployKeysOfEachTypeWorkOnceAuthorized(t *testing.T) {
 		key := sshd.NewKey(keyType)
 		remote.DeployKey.Path = writeFile(t, asTyped(string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(key, ""))))))
 		_, err := probe(t.Context(), remote)
-		if wantError(t, err, "refused the deploy key", keyText(sshd.Public(key))); !errors.Is(err, ErrRefused) {
+		if wantError(t, err, "refused the deploy key", KeyText(sshd.Public(key))); !errors.Is(err, ErrRefused) {
 			t.Error("not ErrRefused")
 		}
-		check(t, server.Authorize(keyText(sshd.Public(key))))
+		check(t, server.Authorize(KeyText(sshd.Public(key))))
 		if got, err := probe(t.Context(), remote); got != tip {
 			t.Errorf("with an %s key: %v", keyType, err)
 		}
@@ -160,7 +160,7 @@ func TestAServerThatIsDownIsUnreachable(t *testing.T) {
 	}()
 	key := sshd.NewKey("ed25519")
 	remote := Remote{URL: "ssh://git@" + listener.Addr().String() + "/r", Branch: "main", DeployKey: Secret{Path: writeFile(t, "")},
-		KnownHosts: writeFile(t, "* "+keyText(sshd.Public(key)))}
+		KnownHosts: writeFile(t, "* "+KeyText(sshd.Public(key)))}
 	check(t, sshd.WriteKey(remote.DeployKey.Path, key))
 	_, probeErr := probe(t.Context(), remote)
 	_, scanErr := Remote{}.ScanHostKeys(t.Context(), must(ParseURL(remote.URL)))
@@ -178,7 +178,7 @@ func TestCheckNamesEachKeyAndItsFix(t *testing.T) {
 	readable, absent := writeFile(t, private), t.TempDir()+"/absent"
 	check(t, os.Chmod(readable, 0o644))
 	good := Remote{URL: "git@Git.Example.com:o/r.git", Branch: "release/1.x", AllowHTTPS: true,
-		DeployKey: Secret{Path: writeFile(t, private)}, KnownHosts: writeFile(t, "GIT.example.com "+keyText(sshd.Public(key)))}
+		DeployKey: Secret{Path: writeFile(t, private)}, KnownHosts: writeFile(t, "GIT.example.com "+KeyText(sshd.Public(key)))}
 	const https = "https://git.example.com/r"
 	for want, change := range map[string]func(*Remote){
 		"":                                    func(*Remote) {},
@@ -190,7 +190,7 @@ func TestCheckNamesEachKeyAndItsFix(t *testing.T) {
 		"repo.deploy_key|needs a deploy key":  func(r *Remote) { r.DeployKey = Secret{} },
 		"repo.deploy_key|does not exist":      func(r *Remote) { r.DeployKey.Path = absent },
 		"repo.deploy_key|chmod 600":           func(r *Remote) { r.DeployKey.Path = readable },
-		"repo.deploy_key|is a public key":     func(r *Remote) { r.DeployKey.Path = writeFile(t, keyText(sshd.Public(key))) },
+		"repo.deploy_key|is a public key":     func(r *Remote) { r.DeployKey.Path = writeFile(t, KeyText(sshd.Public(key))) },
 		"repo.deploy_key|is not an ed25519":   func(r *Remote) { r.DeployKey.Path = writeFile(t, private[:200]) },
 		"repo.deploy_key|passphrase": func(r *Remote) {
 			r.DeployKey.Path = writeFile(t, string(pem.EncodeToMemory(must(ssh.MarshalPrivateKeyWithPassphrase(key, "", []byte("x"))))))

@@ -54,11 +54,7 @@ func parsePublicKey(place, text string) (string, error) {
 		return "", problem.Refuse(place, "is not one public key of the form 'ssh-ed25519 AAAA…'",
 			"copy it, with its quotes, from what the other host prints for: pullgate fleet NAME key")
 	}
-	return keyText(key), nil
-}
-
-func keyText(key ssh.PublicKey) string {
-	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+	return remote.KeyText(key), nil
 }
 
 func leadLine(key string) string { return "lead " + key + "\n" }
@@ -174,7 +170,7 @@ func (t Trust) publicKey() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return keyText(key.PublicKey()), nil
+	return remote.KeyText(key.PublicKey()), nil
 }
 
 func (t Trust) toAdd(key string) string {

@@ -11,6 +11,7 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/fleet"
+	"pullgate/internal/remote"
 )
 
 func newPublicKey(t *testing.T) string {
@@ -19,7 +20,7 @@ func newPublicKey(t *testing.T) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return keyText(key)
+	return remote.KeyText(key)
 }
 
 func TestTheListOfMembersIsEditedAsPeopleSaveIt(t *testing.T) {

@@ -125,7 +125,7 @@ func keyLines(data []byte) ([]string, error) {
 	return lines, nil
 }
 
-// problem is what the parsers return. The caller knows the file's name.
+// badFile is what the parsers return. The caller knows the file's name.
 
 func badFile(place, cause, fix string) error { return problem.New(place, plain.Clean(cause), fix) }
 
