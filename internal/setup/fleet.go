@@ -2,15 +2,9 @@ package setup
 
 import (
 	"cmp"
-	"context"
-	"crypto/ed25519"
-	"encoding/pem"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/crypto/ssh"
 
 	"pullgate/internal/board"
 	"pullgate/internal/config"
@@ -127,7 +121,7 @@ func besidesTrustFile(err error) error {
 }
 
 func signingSecret(cfg *config.Instance) secret {
-	return repoSecret(cfg.Name, cfg.Fleet.SigningKey, config.SigningKey)
+	return instanceSecret(cfg.Name, cfg.Fleet.SigningKey, config.SigningKey)
 }
 
 // planFleetKeys comes before any wait for a server, so that all keys exist by then.
@@ -140,16 +134,16 @@ func (s *setUp) planFleetKeys() error {
 		return err
 	}
 	makeKey := func(what string, place secret) {
-		if !safefs.Exists(place.path) && !place.supplied(s.ctx) {
-			s.add("make the "+what+" "+place.path, func() error { return newEd25519Key(s.ctx, place) })
+		if place.lacking(s.ctx) {
+			s.add("make the "+what+" "+place.path, func() error { return place.storeNewKey(s.ctx, keyEd25519) })
 		}
 	}
 	makeKey("signing key", signingSecret(s.cfg))
 	switch url, _ := remote.ParseURL(f.Board); url.Scheme {
 	case remote.SSH:
-		makeKey("board key", repoSecret(s.Name, f.BoardKey, config.BoardKey))
+		makeKey("board key", instanceSecret(s.Name, f.BoardKey, config.BoardKey))
 	case remote.HTTPS:
-		return s.planBoardToken(repoSecret(s.Name, f.BoardTokenFile, config.BoardToken))
+		return s.planBoardToken(instanceSecret(s.Name, f.BoardTokenFile, config.BoardToken))
 	}
 	return nil
 }
@@ -177,7 +171,7 @@ func (s *setUp) planTrustFile() error {
 
 func (s *setUp) planBoardToken(place secret) error {
 	if s.Fleet.BoardTokenFile == "" {
-		if safefs.Exists(place.path) || place.supplied(s.ctx) {
+		if !place.lacking(s.ctx) {
 			return nil
 		}
 		return problem.Refuse("--board-token-file", "is missing, and an https board needs it", "name a file with a token that may write the board, and nothing else")
@@ -190,18 +184,6 @@ func (s *setUp) planBoardToken(place secret) error {
 	return nil
 }
 
-func newEd25519Key(ctx context.Context, place secret) error {
-	_, key, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return err
-	}
-	block, err := ssh.MarshalPrivateKey(key, "")
-	if err != nil {
-		return err
-	}
-	return place.store(ctx, pem.EncodeToMemory(block))
-}
-
 // planBoard gets this host onto the board.
 func (s *setUp) planBoard() error {
 	f := s.cfg.Fleet
@@ -212,11 +194,13 @@ func (s *setUp) planBoard() error {
 	server.Timeout = host.ProbeTimeout
 	switch url, _ := remote.ParseURL(f.Board); url.Scheme {
 	case remote.SSH:
-		place = repoSecret(s.Name, f.BoardKey, config.BoardKey)
+		place = instanceSecret(s.Name, f.BoardKey, config.BoardKey)
 		server.DeployKey = remote.Secret{Path: place.path}
-		s.planBoardPin(server, url)
+		if sameServer := s.url.Scheme == remote.SSH && s.url.Address() == url.Address(); !sameServer {
+			s.planLatePin("board", server, &pin{url: url, flag: "--board-host-key", given: s.Fleet.BoardHostKey})
+		}
 	case remote.HTTPS:
-		place = repoSecret(s.Name, f.BoardTokenFile, config.BoardToken)
+		place = instanceSecret(s.Name, f.BoardTokenFile, config.BoardToken)
 		server.Token = remote.Secret{Path: place.path}
 	}
 	if !place.supplied(s.ctx) { // else the first run is the first to try
@@ -224,28 +208,4 @@ func (s *setUp) planBoard() error {
 		s.add("reach the board", func() error { return s.waitFor(server, to.Probe) })
 	}
 	return nil
-}
-
-func (s *setUp) planBoardPin(server remote.Remote, url remote.URL) {
-	sameServer := s.url.Scheme == remote.SSH && s.url.Address() == url.Address()
-	if sameServer || safefs.Exists(server.KnownHosts) && !remote.LacksPin(server.KnownHosts, url) {
-		return
-	}
-	p := &pin{url: url, flag: "--board-host-key", given: s.Fleet.BoardHostKey}
-	s.add("pin the board's host key in "+server.KnownHosts, func() error {
-		if err := s.waitFor(server, func() error { return s.confirm(server, p) }); err != nil {
-			return err
-		}
-		return addLine(server.KnownHosts, p.line)
-	})
-}
-
-// boardKeyPage is keyPage for the key that writes.
-func boardKeyPage(url remote.URL) string {
-	where, _, _ := strings.Cut(keyPage(url), "\n  restrict")
-	if !strings.Contains(where, "authorized_keys") {
-		return where
-	}
-	return where + fmt.Sprintf("\n  restrict,command=%q",
-		fmt.Sprintf("case $SSH_ORIGINAL_COMMAND in git-receive-pack*) git-receive-pack %s;; *) git-upload-pack %[1]s;; esac", safefs.Quote(url.Path)))
 }

@@ -161,7 +161,7 @@ func ownFiles(dirs config.Dirs, name instance.Name) []string {
 	key, pin, token := besideConfig(dirs, name)
 	var files []string
 	for _, id := range []string{config.DeployKey, config.HTTPSToken, config.BoardKey, config.BoardToken, config.SigningKey} {
-		files = append(files, repoSecret(name, "", id).files()...)
+		files = append(files, instanceSecret(name, "", id).files()...)
 	}
 	files = slices.Concat(files, filesOf(fleetFiles(dirs, name)), []string{key, pin, token, dirs.ConfigOf(name)})
 	var shared []string

@@ -86,11 +86,11 @@ func (s *setUp) planRepo() error {
 	var place secret
 	switch s.url.Scheme {
 	case remote.SSH:
-		place = repoSecret(s.Name, s.cfg.Repo.DeployKey, config.DeployKey)
+		place = instanceSecret(s.Name, s.cfg.Repo.DeployKey, config.DeployKey)
 		server.DeployKey = remote.Secret{Path: place.path}
 		s.planSSH(server, place)
 	case remote.HTTPS:
-		place = repoSecret(s.Name, s.cfg.Repo.TokenFile, config.HTTPSToken)
+		place = instanceSecret(s.Name, s.cfg.Repo.TokenFile, config.HTTPSToken)
 		if err := s.planHTTPSToken(place); err != nil {
 			return err
 		}

@@ -3,9 +3,16 @@ package setup
 import (
 	"cmp"
 	"context"
+	"crypto"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/rsa"
+	"encoding/pem"
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/crypto/ssh"
 
 	"pullgate/internal/config"
 	"pullgate/internal/instance"
@@ -25,7 +32,7 @@ type secret struct {
 	unit, id string
 }
 
-func repoSecret(name instance.Name, file, id string) secret {
+func instanceSecret(name instance.Name, file, id string) secret {
 	if file != "" {
 		return secret{path: file}
 	}
@@ -53,6 +60,9 @@ func (s secret) supplied(ctx context.Context) bool {
 	return cmd != nil
 }
 
+// lacking reports a secret that is for init to make or to ask for.
+func (s secret) lacking(ctx context.Context) bool { return !safefs.Exists(s.path) && !s.supplied(ctx) }
+
 // files lists what store made for a credential.
 func (s secret) files() []string {
 	if text, _ := os.ReadFile(s.dropIn()); string(text) != s.dropInText() {
@@ -78,4 +88,22 @@ func (s secret) store(ctx context.Context, data []byte) (err error) {
 		return err
 	}
 	return create(s.path, data, 0o600, owner)
+}
+
+// storeNewKey makes a private key, in place of any that is there.
+func (s secret) storeNewKey(ctx context.Context, kind keyType) (err error) {
+	var key crypto.PrivateKey
+	if kind == keyRSA {
+		key, err = rsa.GenerateKey(rand.Reader, 3072)
+	} else {
+		_, key, err = ed25519.GenerateKey(nil)
+	}
+	if err != nil {
+		return err
+	}
+	block, err := ssh.MarshalPrivateKey(key, "")
+	if err != nil {
+		return err
+	}
+	return s.store(ctx, pem.EncodeToMemory(block))
 }

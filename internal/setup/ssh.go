@@ -1,17 +1,11 @@
 package setup
 
 import (
+	"cmp"
 	"context"
-	"crypto"
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/rsa"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"strings"
-
-	"golang.org/x/crypto/ssh"
 
 	"pullgate/internal/host"
 	"pullgate/internal/problem"
@@ -26,33 +20,42 @@ type pin struct {
 	line        string // once it is confirmed
 }
 
+func (p *pin) lackingIn(knownHosts string) bool {
+	return !safefs.Exists(knownHosts) || remote.LacksPin(knownHosts, p.url)
+}
+
 // planSSH pins the hosts on the way, and makes the deploy key.
 func (s *setUp) planSSH(server remote.Remote, place secret) {
-	lacks := func(p *pin) bool {
-		return !safefs.Exists(server.KnownHosts) || remote.LacksPin(server.KnownHosts, p.url)
-	}
 	last := &pin{url: s.url, flag: "--host-key", given: s.HostKey}
 	first, whose := last, "server"
 	if jump, err := remote.ParseJump(server.Jump); err == nil {
 		first, whose = &pin{url: jump, flag: "--jump-host-key", given: s.JumpHostKey}, "jump host"
 	}
-	if lacks(first) {
+	if first.lackingIn(server.KnownHosts) {
 		s.firstPin = first
 		s.add("pin the "+whose+"'s host key in "+server.KnownHosts, func() error { return addLine(server.KnownHosts, first.line) })
 	}
-	if !safefs.Exists(place.path) && !place.supplied(s.ctx) {
-		s.add("make the deploy key "+place.path, func() error { return s.makeKey(place) })
+	if place.lacking(s.ctx) {
+		s.add("make the deploy key "+place.path, func() error { return place.storeNewKey(s.ctx, s.deployKeyType()) })
 	} else if key, err := server.PublicKey(); err == nil && s.keyType != "" && !strings.HasPrefix(key, "ssh-"+string(s.keyType)) {
 		s.term.Say("--key-type differs from %s, which stays as it is. For a new key, remove that file.", place.path)
 	}
-	if first != last && lacks(last) { // it shows its key only once the jump host lets this host in
-		s.add("pin the server's host key in "+server.KnownHosts, func() error {
-			if err := s.waitFor(server, func() error { return s.confirm(server, last) }); err != nil {
-				return err
-			}
-			return addLine(server.KnownHosts, last.line)
-		})
+	if first != last { // it shows its key only once the jump host lets this host in
+		s.planLatePin("server", server, last)
 	}
+}
+
+// planLatePin pins a key that is confirmed in its own step, not while planning.
+func (s *setUp) planLatePin(whose string, server remote.Remote, p *pin) {
+	if !p.lackingIn(server.KnownHosts) {
+		return
+	}
+	s.add("pin the "+whose+"'s host key in "+server.KnownHosts, func() error {
+		if err := s.waitFor(server, func() error { return s.confirm(server, p) }); err != nil {
+			return err
+		}
+		return addLine(server.KnownHosts, p.line)
+	})
 }
 
 func (s *setUp) confirmHostKey() error {
@@ -113,21 +116,11 @@ func (o *Options) SetKeyType(name string) error {
 	return nil
 }
 
-func (s *setUp) makeKey(place secret) (err error) {
-	var key crypto.PrivateKey
-	if s.keyType == keyRSA || s.keyType == "" && s.url.Host == azureHost {
-		key, err = rsa.GenerateKey(rand.Reader, 3072)
-	} else {
-		_, key, err = ed25519.GenerateKey(nil)
+func (s *setUp) deployKeyType() keyType {
+	if s.url.Host == azureHost {
+		return cmp.Or(s.keyType, keyRSA)
 	}
-	if err != nil {
-		return err
-	}
-	block, err := ssh.MarshalPrivateKey(key, "")
-	if err != nil {
-		return err
-	}
-	return place.store(s.ctx, pem.EncodeToMemory(block))
+	return cmp.Or(s.keyType, keyEd25519)
 }
 
 // showKey prints the public half of the deploy key, and where the host that
@@ -138,9 +131,11 @@ func (s *setUp) showKey(server remote.Remote, refusal *problem.Problem) error {
 		return err
 	}
 	url, _ := server.Parse() // the config was accepted
-	what, where := "deploy key", ", read-only, "+keyPage(url)
+	path := safefs.Quote(url.Path)
+	what, where := "deploy key", ", read-only, "+keyPage(url, "git-upload-pack "+path)
 	if server.URL == s.cfg.Fleet.Board {
-		what, where = "key to the board", ", with write access, "+boardKeyPage(url)
+		readOrWrite := fmt.Sprintf("case $SSH_ORIGINAL_COMMAND in git-receive-pack*) git-receive-pack %s;; *) git-upload-pack %[1]s;; esac", path)
+		what, where = "key to the board", ", with write access, "+keyPage(url, readOrWrite)
 	}
 	if refusal.Subject() == "repo.jump" {
 		where = " to authorized_keys at " + server.Jump + ", after these options and a space:\n  " + remote.JumpOptions(url)
@@ -149,7 +144,8 @@ func (s *setUp) showKey(server remote.Remote, refusal *problem.Problem) error {
 	return nil
 }
 
-func keyPage(url remote.URL) string {
+// keyPage says where a server takes keys. command is all that a plain one should run for it.
+func keyPage(url remote.URL, command string) string {
 	repo := "https://" + url.Host + "/" + strings.TrimSuffix(strings.Trim(url.Path, "/"), ".git")
 	switch url.Host {
 	case "github.com":
@@ -163,5 +159,5 @@ func keyPage(url remote.URL) string {
 	}
 	// Without the options, that key would be a login.
 	return fmt.Sprintf("in the repo's settings on %s.\nOn a plain SSH server, put it in ~%s/.ssh/authorized_keys, after these options and a space:\n  restrict,command=%q",
-		url.Host, url.User, "git-upload-pack "+safefs.Quote(url.Path))
+		url.Host, url.User, command)
 }

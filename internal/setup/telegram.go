@@ -68,7 +68,7 @@ func (s *setUp) planJoin(token tg.Token) error {
 	place := botSecret(cfg.TokenFile, s.cfg.ListenerUser)
 	if kept, err := parseTokenFile(place.path); err == nil && token != (tg.Token{}) && token != kept {
 		s.term.Say("%s holds another token than --bot-token-file, and stays as it is.", place.path)
-	} else if !safefs.Exists(place.path) && !place.supplied(s.ctx) {
+	} else if place.lacking(s.ctx) {
 		if token == (tg.Token{}) {
 			s.lack("--bot-token-file")
 		}

@@ -149,7 +149,7 @@ func (t Trust) Rotate() (string, error) {
 	if place.unit != "" && (t.dirs != config.DefaultDirs() || !safefs.Exists(place.path)) {
 		return "", problem.New("fleet.signing_key", "is a systemd credential that pullgate did not make", "replace it where the unit gets it from")
 	}
-	if err := newEd25519Key(t.ctx, place); err != nil {
+	if err := place.storeNewKey(t.ctx, keyEd25519); err != nil {
 		return "", err
 	}
 	key, err := t.publicKey()
