@@ -16,7 +16,7 @@ import (
 // The largest files that are read.
 const (
 	MaxSize     = 64 << 10 // a config, a policy, signer.toml, an env file
-	maxKeysFile = 4 << 20  // allowed signers, PGP keys
+	MaxKeysSize = 4 << 20  // allowed signers, PGP keys
 )
 
 // table is a TOML table as the decoder gives it.

@@ -121,7 +121,7 @@ func (s settled) check(e setting) {
 	case e.typ == typeCommand && e.value.list != nil:
 		err = safefs.CheckProgram(e.value.list[0])
 	case e.file != nil && e.value.text != "":
-		e.file.Data, err = safefs.ReadFile(e.value.text, maxKeysFile)
+		e.file.Data, err = safefs.ReadFile(e.value.text, MaxKeysSize)
 	}
 	if e.bound != nil && !e.allows(*e.bound, e.value) && (err == nil || e.file == nil) {
 		shown := e.format(e.value)

@@ -101,12 +101,13 @@ func (t Trust) editMembers(member fleet.Host, line string) (known bool, err erro
 	}
 	defer lock.Close()
 	path := t.cfg.Fleet.Members.Path
-	old, err := safefs.ReadFile(path, config.MaxSize)
+	old, err := safefs.ReadFile(path, config.MaxKeysSize)
 	if ifThere(err) != nil {
 		return false, err
 	}
 	var text strings.Builder
-	for kept := range strings.Lines(string(old)) {
+	// The file's reader takes a lone CR for the end of a line too.
+	for kept := range strings.Lines(strings.NewReplacer("\r\n", "\r\n", "\r", "\n").Replace(string(old))) {
 		if words := strings.Fields(kept); len(words) > 0 && strings.Trim(words[0], "\ufeff\"") == string(member) {
 			known = true
 		} else {

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"crypto/ed25519"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,10 +27,16 @@ func newPublicKey(t *testing.T) string {
 func TestTheListOfMembersIsEditedAsPeopleSaveIt(t *testing.T) {
 	one, ten, next := newPublicKey(t), newPublicKey(t), newPublicKey(t)
 	others := "# the shop\nweb10 " + ten + "\n"
+	var many strings.Builder // with web1 and web10, as many as a fleet may have
+	for i := range fleet.MaxMembers - 2 {
+		fmt.Fprintln(&many, fmt.Sprint("host", i), newPublicKey(t))
+	}
 	for name, c := range map[string]struct{ text, kept string }{
 		"clean":           {"web1 " + one + "\n" + others, others},
 		"a BOM":           {"\ufeffweb1 " + one + "\n" + others, others},
 		"no last newline": {"web1\t" + one + "\n" + strings.TrimSpace(others), others},
+		"a full fleet":    {"web1 " + one + "\n" + others + many.String(), others + many.String()},
+		"CR":              {strings.ReplaceAll(others+"web1 "+one+"\n", "\n", "\r"), others},
 		"CRLF":            {strings.ReplaceAll(" web1 "+one+"\n"+others, "\n", "\r\n"), strings.ReplaceAll(others, "\n", "\r\n")},
 	} {
 		t.Run(name, func(t *testing.T) {
