@@ -164,16 +164,8 @@ func ownFiles(dirs config.Dirs, name instance.Name) []string {
 		files = append(files, instanceSecret(name, "", id).files()...)
 	}
 	files = slices.Concat(files, filesOf(fleetFiles(dirs, name)), []string{key, pin, token, dirs.ConfigOf(name)})
-	var shared []string
-	others, _ := config.Instances(dirs) // if they cannot be listed, nothing can be removed there either
-	for _, other := range others {
-		// Even a refused config tells which files it names.
-		if cfg, _ := managed.LoadInstance(dirs, other); cfg != nil && other != name {
-			shared = append(shared, cfg.Repo.DeployKey, cfg.Repo.KnownHosts, cfg.Repo.TokenFile)
-			shared = append(shared, filesOf(cfg.Fleet)...)
-		}
-	}
-	return slices.DeleteFunc(files, func(path string) bool { return !safefs.Exists(path) || slices.Contains(shared, path) })
+	shared := usedByOthers(dirs, name)
+	return slices.DeleteFunc(files, func(path string) bool { return !safefs.Exists(path) || path != dirs.ConfigOf(name) && shared(path) })
 }
 
 func save(files []string, dir string) error {

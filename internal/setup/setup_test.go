@@ -11,7 +11,9 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"pullgate/internal/config"
 	"pullgate/internal/instance"
+	"pullgate/internal/safefs"
 	"pullgate/systemd"
 	"pullgate/test/tools"
 )
@@ -102,6 +104,27 @@ func TestAnUpgradeRenewsUnitsButForEditedOnes(t *testing.T) {
 		mine, _ := os.ReadFile(edited)
 		if !slices.Equal(kept, []string{edited}) || string(mine) != "mine\n" || !strings.Contains(string(renewed), "pullgate listen") {
 			t.Fatalf("kept %q; the old unit is now %q, and the edited one %q", kept, renewed, mine)
+		}
+	}
+}
+
+func TestRemoveLeavesAKeyThatAnotherInstanceNames(t *testing.T) {
+	for name, c := range map[string]struct{ more, policy string }{
+		"a good config":   {},
+		"a typo in it":    {more: "[repo"},
+		"a broken policy": {policy: "version ="},
+	} {
+		dir := tools.Dir(t)
+		dirs := config.Dirs{Config: dir, State: dir + "/state"}
+		key, pin, _ := besideConfig(dirs, "web")
+		must(t, os.WriteFile(key, nil, 0o600))
+		must(t, os.WriteFile(pin, nil, 0o644))
+		must(t, os.WriteFile(dirs.ConfigOf("db"), []byte("repo.deploy_key = '"+key+"'\n"+c.more), 0o644))
+		if c.policy != "" {
+			must(t, create(dir+"/managed/managed.toml", []byte(c.policy), 0o644, safefs.Self()))
+		}
+		if got := ownFiles(dirs, "web"); !slices.Equal(got, []string{pin}) {
+			t.Errorf("with %s, remove takes %q, want only %s", name, got, pin)
 		}
 	}
 }
