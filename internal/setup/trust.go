@@ -147,8 +147,11 @@ func (t Trust) write(path, text string) error {
 // this host signs moves nothing.
 func (t Trust) Rotate() (string, error) {
 	place := signingSecret(t.cfg)
-	if place.unit != "" && (t.dirs != config.DefaultDirs() || !safefs.Exists(place.path)) {
-		return "", problem.New("fleet.signing_key", "is a systemd credential that pullgate did not make", "replace it where the unit gets it from")
+	if t.adminSupplies(place) {
+		return "", problem.New("fleet.signing_key", notOurCredential, "replace it where the unit gets it from")
+	}
+	if err := t.checkOnlySigns(place.path); err != nil {
+		return "", err
 	}
 	if err := place.storeNewKey(t.ctx, keyEd25519); err != nil {
 		return "", err
@@ -166,8 +169,33 @@ func (t Trust) Rotate() (string, error) {
 	return fmt.Sprintf("Made a new signing key. On each member, with its instance for NAME, run:\n\n  pullgate fleet NAME trust '%s'", key), nil
 }
 
+const notOurCredential = "is a systemd credential that pullgate did not make"
+
+// adminSupplies reports a credential that the unit does not get from place.path.
+// A key that lies there is a leftover, or the installed instance's in a trial.
+func (t Trust) adminSupplies(place secret) bool {
+	return place.unit != "" && (t.dirs != config.DefaultDirs() || place.files() == nil)
+}
+
+// checkOnlySigns refuses to replace a key that has, or may have, another use.
+func (t Trust) checkOnlySigns(path string) error {
+	const ownKey = "name a new file in the config, and run this again"
+	switch {
+	case path == t.cfg.Repo.DeployKey || path == t.cfg.Fleet.BoardKey || usedByOthers(t.dirs, t.cfg.Name)(path):
+		return problem.New("fleet.signing_key", path+" also logs in, or serves another instance, and so is not replaced", ownKey)
+	case safefs.Exists(path + ".pub"): // as beside the host's own SSH key; pullgate writes none
+		return problem.New("fleet.signing_key", path+" was not made by pullgate, and may serve something else",
+			ownKey+"; or, if it only signs: rm "+safefs.Quote(path+".pub"))
+	}
+	return nil
+}
+
 func (t Trust) publicKey() (string, error) {
-	key, err := board.ReadSigningKey(remote.Secret{Path: signingSecret(t.cfg).path})
+	place := signingSecret(t.cfg)
+	if t.adminSupplies(place) {
+		return "", problem.New("fleet.signing_key", notOurCredential, "take its public half from where the unit gets it: ssh-keygen -y -f FILE")
+	}
+	key, err := board.ReadSigningKey(remote.Secret{Path: place.path})
 	if err != nil {
 		return "", err
 	}

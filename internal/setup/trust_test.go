@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"pullgate/test/tools"
 	"strings"
 	"testing"
 
@@ -66,4 +67,47 @@ func TestTheListOfMembersIsEditedAsPeopleSaveIt(t *testing.T) {
 			want(c.kept, err)
 		})
 	}
+}
+
+func TestRotateReplacesOnlyAKeyThatHasNoOtherUse(t *testing.T) {
+	for name, otherUse := range map[string]func(t *testing.T, trust Trust, key string){
+		"none":           nil,
+		"the deploy key": func(_ *testing.T, trust Trust, key string) { trust.cfg.Repo.DeployKey = key },
+		"the board key":  func(_ *testing.T, trust Trust, key string) { trust.cfg.Fleet.BoardKey = key },
+		"a host key":     func(t *testing.T, _ Trust, key string) { must(t, os.WriteFile(key+".pub", nil, 0o644)) },
+		"another instance's": func(t *testing.T, trust Trust, key string) {
+			must(t, os.WriteFile(trust.dirs.ConfigOf("db"), []byte("fleet.name = 'prod'\nfleet.signing_key = '"+key+"'"), 0o644))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			trust := newMember(t)
+			key := filepath.Join(trust.dirs.Config, "key")
+			trust.cfg.Fleet.SigningKey = key
+			must(t, signingSecret(trust.cfg).storeNewKey(t.Context(), keyEd25519))
+			if otherUse != nil {
+				otherUse(t, trust, key)
+			}
+			before, _ := trust.Key()
+			_, refusal := trust.Rotate()
+			after, err := trust.Key()
+			must(t, err)
+			if keep := otherUse != nil; (after == before) != keep || (refusal != nil) != keep {
+				t.Errorf("it gave %v, and the key went from\n%s\nto\n%s", refusal, before, after)
+			}
+		})
+	}
+}
+
+func TestATrialNeitherShowsNorReplacesTheInstalledCredential(t *testing.T) {
+	for _, do := range []func(Trust) (string, error){Trust.Key, Trust.Rotate} {
+		if _, err := do(newMember(t)); err == nil || !strings.Contains(err.Error(), "that pullgate did not make") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func newMember(t *testing.T) Trust {
+	dir, cfg := tools.Dir(t), &config.Instance{Name: "web"}
+	cfg.Rules.Fleet.Role = fleet.RoleMember
+	return Trust{t.Context(), config.Dirs{Config: dir, State: dir + "/state", Spool: dir + "/spool"}, cfg}
 }
