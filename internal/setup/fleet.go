@@ -176,9 +176,9 @@ func (s *setUp) planBoardToken(place secret) error {
 		}
 		return problem.Refuse("--board-token-file", "is missing, and an https board needs it", "name a file with a token that may write the board, and nothing else")
 	}
-	token, err := safefs.ReadAny(s.Fleet.BoardTokenFile, maxToken)
+	token, err := readToken("--board-token-file", s.Fleet.BoardTokenFile)
 	if err != nil {
-		return refusal(err)
+		return err
 	}
 	s.add("store the board's token in "+place.path, func() error { return place.store(s.ctx, token) })
 	return nil

@@ -106,11 +106,9 @@ func (s *setUp) planRepo() error {
 
 func (s *setUp) planHTTPSToken(place secret) error {
 	if s.HTTPSTokenFile != "" {
-		data, err := safefs.ReadAny(s.HTTPSTokenFile, maxToken)
+		data, err := readToken("--https-token-file", s.HTTPSTokenFile)
 		if err != nil {
-			return refusal(err)
-		} else if len(bytes.TrimSpace(data)) == 0 {
-			return problem.Refuse("--https-token-file", "the file is empty", "name a file that holds the token")
+			return err
 		}
 		s.httpsToken = string(data)
 	}

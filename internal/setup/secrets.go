@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto"
@@ -16,6 +17,7 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/instance"
+	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 	"pullgate/internal/service"
 	"pullgate/systemd"
@@ -106,4 +108,17 @@ func (s secret) storeNewKey(ctx context.Context, kind keyType) (err error) {
 		return err
 	}
 	return s.store(ctx, pem.EncodeToMemory(block))
+}
+
+// readToken reads the file that a flag names. An empty one, as a failed pipe
+// gives it, must not replace a token that works.
+func readToken(flag, path string) ([]byte, error) {
+	token, err := safefs.ReadAny(path, maxToken)
+	if err != nil {
+		return nil, refusal(err)
+	}
+	if len(bytes.TrimSpace(token)) == 0 {
+		return nil, problem.Refuse(flag, "the file is empty", "name a file that holds the token")
+	}
+	return token, nil
 }

@@ -128,3 +128,17 @@ func TestRemoveLeavesAKeyThatAnotherInstanceNames(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyFileReplacesNoToken(t *testing.T) {
+	empty := filepath.Join(t.TempDir(), "empty")
+	must(t, os.WriteFile(empty, []byte("\n"), 0o600))
+	for flag, plan := range map[string]func(*setUp, secret) error{
+		"--https-token-file": (*setUp).planHTTPSToken,
+		"--board-token-file": (*setUp).planBoardToken,
+	} {
+		s := &setUp{Options: &Options{HTTPSTokenFile: empty, Fleet: FleetOptions{BoardTokenFile: empty}}}
+		if err := plan(s, secret{}); err == nil || !strings.Contains(err.Error(), flag) || len(s.steps) > 0 {
+			t.Errorf("%s gives %v, and %d steps", flag, err, len(s.steps))
+		}
+	}
+}
