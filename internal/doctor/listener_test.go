@@ -13,10 +13,11 @@ import (
 	"pullgate/test/tools"
 )
 
-// As the probe, the test binary only says whom it runs as.
+// As the probe, the test binary only says whom it runs as, and with what.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == "doctor" {
-		fmt.Printf(`{"problems": [{"check": "telegram", "place": "probe", "problem": "ran as uid %d"}]}`, os.Geteuid())
+		fmt.Printf(`{"problems": [{"check": "telegram", "place": "probe", "problem": "ran as uid %d with [%s%s]"}]}`,
+			os.Geteuid(), os.Getenv("NO_PROXY"), os.Getenv("ROOTS_SECRET"))
 		return
 	}
 	m.Run()
@@ -53,6 +54,11 @@ func TestTheListenersFilesAreJudgedAsItsUser(t *testing.T) {
 	write(policy, "version = 1", 0o640, safefs.Owner{GID: daemon.GID})
 	if got := examine("daemon"); strings.Contains(got, "chmod") || strings.Contains(got, "chown") || !strings.Contains(got, fmt.Sprint("ran as uid ", daemon.UID)) {
 		t.Errorf("files that the listener can read: %s", got)
+	}
+	t.Setenv("NO_PROXY", "localhost")
+	t.Setenv("ROOTS_SECRET", "secret")
+	if got := examine("daemon"); !strings.Contains(got, "with [localhost]") {
+		t.Errorf("the probe should get the proxy's settings, and nothing else of root's: %s", got)
 	}
 	if got := examine("root"); !strings.Contains(got, "is root, so whoever") {
 		t.Errorf("a listener that is root: %s", got)

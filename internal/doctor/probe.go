@@ -12,6 +12,7 @@ import (
 	"pullgate/internal/host"
 	"pullgate/internal/instance"
 	"pullgate/internal/problem"
+	"pullgate/internal/remote"
 	"pullgate/internal/service"
 )
 
@@ -64,7 +65,7 @@ func (d *doctor) probeAs(name instance.Name, check Check, unit, credential strin
 	case d.installed:
 		cmd, err = service.As(d.ctx, unit, credential, args...)
 	case check == CheckTelegram && os.Geteuid() == 0 && d.listenerAs != "root":
-		cmd, err = service.AsUser(d.ctx, d.listenerAs, os.Environ(), append(args, "--config-dir", d.dirs.Config)...)
+		cmd, err = service.AsUser(d.ctx, d.listenerAs, trialEnv(), append(args, "--config-dir", d.dirs.Config)...)
 	default:
 		return Probe(d.ctx, d.dirs, name, check)
 	}
@@ -77,4 +78,10 @@ func (d *doctor) probeAs(name instance.Name, check Check, unit, credential strin
 			"see that each credential's source exists: systemctl cat "+unit)
 	}
 	return report, nil
+}
+
+// trialEnv keeps the secrets of root's shell from the listener's user, who can
+// read the environment of the probe.
+func trialEnv() []string {
+	return append(remote.NetworkEnv(), "CREDENTIALS_DIRECTORY="+os.Getenv("CREDENTIALS_DIRECTORY"))
 }

@@ -66,7 +66,7 @@ func (o *order) spawn() (*child, error) {
 
 	// /proc/self/exe is this very program, also after an upgrade replaced its file.
 	c := &child{order: o, to: to, from: from, frames: pktline.NewScanner(from)}
-	c.process, err = os.StartProcess("/proc/self/exe", []string{"pullgate", childArg}, &os.ProcAttr{Dir: "/", Env: childEnv(),
+	c.process, err = os.StartProcess("/proc/self/exe", []string{"pullgate", childArg}, &os.ProcAttr{Dir: "/", Env: NetworkEnv(),
 		Files: []*os.File{3: theirIn, 4: theirOut}, Sys: &syscall.SysProcAttr{Setsid: true}})
 	if err != nil {
 		c.hangUp()
@@ -76,8 +76,9 @@ func (o *order) spawn() (*child, error) {
 	return c, nil
 }
 
-// childEnv is all that the child learns of the environment.
-func childEnv() []string {
+// NetworkEnv is all of the environment that a process needs to reach a server,
+// and all that one without privileges learns of it.
+func NetworkEnv() []string {
 	env := []string{} // nil would mean all of it
 	for _, name := range []string{"HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR", "GODEBUG"} {
 		if value, set := os.LookupEnv(name); set {
