@@ -143,10 +143,11 @@ func (c *Instance) checkMember() {
 func (c *Instance) checkBoard() {
 	f := c.Fleet
 	url, _ := remote.ParseURL(f.Board)
+	deployed, _ := remote.ParseURL(c.Repo.URL)
 	switch {
 	case f.Board == "":
 		c.missing("fleet.board", "is missing", "name a repo apart from the deployed one, which every host of the fleet may write")
-	case f.Board == c.Repo.URL:
+	case url.SameRepo(deployed):
 		c.refuse("fleet.board", "is the deployed repo, which no host may write", "make a second, empty repo for it")
 	case url.Scheme == remote.HTTPS && !c.Repo.AllowHTTPS:
 		c.missing("repo.allow_https", "is not true, but fleet.board is an https URL", "use an SSH URL, or set allow_https = true under [repo]")

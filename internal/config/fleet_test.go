@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -58,6 +59,27 @@ func TestAMistakeInAFleetsConfigNamesItsKey(t *testing.T) {
 	} {
 		if _, err := parse(text, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngives %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestTheBoardIsNotTheDeployedRepoInAnySpelling(t *testing.T) {
+	const forge = "git@example.com:ops/web.git"
+	for _, c := range []struct {
+		repo, board string
+		same        bool
+	}{
+		{"/srv/repo", "file:///srv/repo/", true},
+		{forge, "ssh://git@Example.com:22/ops/web.git", true},
+		{forge, "https://example.com/ops/web", true},
+		{forge, "git@example.com:ops/web-board.git", false},
+		{forge, "git@example.org:ops/web.git", false},
+		{forge, "board@example.com:ops/web.git", false},
+		{forge, "ssh://git@example.com:2222/ops/web.git", false},
+	} {
+		_, err := parse(fmt.Sprintf("repo.url = %q\nfleet.name = 'prod'\nfleet.board = %q", c.repo, c.board), nil)
+		if refused := strings.Contains(fmt.Sprint(err), "is the deployed repo"); refused != c.same {
+			t.Errorf("the repo %s and the board %s give: %v", c.repo, c.board, err)
 		}
 	}
 }

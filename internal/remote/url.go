@@ -36,6 +36,17 @@ type URL struct {
 // Address is the host and port to dial.
 func (u URL) Address() string { return net.JoinHostPort(u.Host, strconv.Itoa(u.Port)) }
 
+// SameRepo reports two spellings of one repo, as far as they show that. A forge
+// serves a repo over SSH and HTTPS under one path, with or without ".git".
+func (u URL) SameRepo(other URL) bool {
+	if u.Scheme == Local || other.Scheme == Local {
+		return u == other
+	}
+	name := func(u URL) string { return strings.TrimSuffix(strings.Trim(u.Path, "/"), ".git") }
+	sameLogin := u.Scheme != other.Scheme || u.Port == other.Port && (u.Scheme == HTTPS || u.User == other.User)
+	return u.Host == other.Host && sameLogin && name(u) == name(other)
+}
+
 var (
 	// git's short form, [user@]host:path. A port needs brackets: [user@host:port]:path.
 	shortForm = regexp.MustCompile(`^(?:([^/:\[]+)@)?(?:\[([^\]/]+)\]|([^@/:\[\]]+)):(.*)$`)
