@@ -47,7 +47,7 @@ func TestAJobThatContradictsItselfOrTheHostHasAnObstacle(t *testing.T) {
 		"a file is the directory of another place": {{To: "/srv", From: "app"}, {To: "/srv/x/y", From: "app"}},
 		"a file's place is a directory":            {{To: "/etc/keys", From: "key"}},
 	} {
-		if s, err := Make(Job{Places: places, Want: Release{tree, places}}, directories); err != nil || s.Obstacle == nil {
+		if s, err := Make(Job{Places: places, Want: Release{Tree: tree, Places: places}}, directories); err != nil || s.Obstacle == nil {
 			t.Errorf("no obstacle (and the error %v), though %s", err, why)
 		}
 	}
