@@ -113,7 +113,7 @@ func (w Writer) History(events []Happening) spool.Message {
 	}
 	var rows []spool.HTML
 	for _, e := range events {
-		row := format("%s: %s", clockTime(e.Time), Escape(e.What))
+		row := format("%s: %s", clockTime(e.Time), escape(e.What))
 		if !e.SHA.IsZero() {
 			row += " " + Writer{Subjects: repo.Subjects{e.SHA: e.Subject}}.commit(e.SHA)
 		}

@@ -42,8 +42,8 @@ func FailedAfterSoak(res command.Result) string {
 	return "It stays applied, and failed its health check after the soak. " + Plain(Result(command.Health, res))
 }
 
-// StateOf words a member's state, to follow its name.
-func StateOf(s fleet.State) string {
+// stateOf words a member's state, to follow its name.
+func stateOf(s fleet.State) string {
 	return map[fleet.State]string{
 		fleet.Idle:       "has no order",
 		fleet.Pending:    "could not start yet",
@@ -102,7 +102,7 @@ func fleetPart(f *Fleet, q About) spool.HTML {
 		warn(row.Edited > 0, "Files edited by hand")
 		warn(row.State == fleet.Undone || row.State == fleet.Skipped, "Undid or skipped its last order")
 	}
-	head := format("Fleet <b>%s</b>: this changes %d of %d members.", Escape(string(f.Name)), len(f.Touched), len(f.Rows))
+	head := format("Fleet <b>%s</b>: this changes %d of %d members.", escape(string(f.Name)), len(f.Touched), len(f.Rows))
 	return Lines(head, waves.table(300), warnings.table(350), otherCommits(f.Others))
 }
 
@@ -115,7 +115,7 @@ func otherCommits(others []fleet.Other) spool.HTML {
 		} else if o.Difference != nil {
 			change = "this changes " + firstFew(o.Paths)
 		}
-		rows = append(rows, Escape(fmt.Sprintf("On %s: %s", o.Commit.Short(), firstFew(o.Hosts))), Escape("  From there, "+change))
+		rows = append(rows, escape(fmt.Sprintf("On %s: %s", o.Commit.Short(), firstFew(o.Hosts))), escape("  From there, "+change))
 	}
 	if len(rows) == 0 {
 		return ""
@@ -139,11 +139,11 @@ func fleetRows(rows []fleet.Row, now time.Time) spool.HTML {
 		if row.Reported != nil {
 			age = span(now.Sub(*row.Reported).Truncate(time.Minute)) + " ago"
 		}
-		line := Escape(fmt.Sprintf("%s %s %s, %s", row.Host, commit, shortState(row.State), age))
+		line := escape(fmt.Sprintf("%s %s %s, %s", row.Host, commit, shortState(row.State), age))
 		if row.State.Bad() || row.State == fleet.Silent || row.Detail != nil {
 			trouble = append(trouble, line)
 			if row.Detail != nil {
-				trouble = append(trouble, Escape("  "+plain.Shorten(plain.FirstLine(*row.Detail), listRoom)))
+				trouble = append(trouble, escape("  "+plain.Shorten(plain.FirstLine(*row.Detail), listRoom)))
 			}
 			continue
 		}
@@ -174,12 +174,12 @@ func (w Writer) Alerts(alerts []fleet.Alert) spool.Message {
 		case fleet.TroubleEdited:
 			news = "has synced files that were edited by hand"
 		case fleet.TroubleOrder:
-			news = fmt.Sprintf("was ordered to %s and %s", a.Commit.Short(), StateOf(a.State))
+			news = fmt.Sprintf("was ordered to %s and %s", a.Commit.Short(), stateOf(a.State))
 			way = format("To order it again, run %s.", w.command("rollout", "retry"))
 		}
-		rows = append(rows, Escape(fmt.Sprint(a.Host, " ", news)))
+		rows = append(rows, escape(fmt.Sprint(a.Host, " ", news)))
 		if a.Detail != "" {
-			rows = append(rows, Escape("  "+strings.ReplaceAll(a.Detail, "\n", " ")))
+			rows = append(rows, escape("  "+strings.ReplaceAll(a.Detail, "\n", " ")))
 		}
 	}
 	if !slices.ContainsFunc(alerts, func(a fleet.Alert) bool { return a.Trouble != fleet.TroubleOver }) {
@@ -209,9 +209,9 @@ func (w Writer) MemberWaits(n fleet.News) string {
 	case n.State == fleet.Soaking:
 		return fmt.Sprintf("Applied %s, which is soaking.", commit)
 	case n.State.Bad():
-		return fmt.Sprintf("Blocked: this host was ordered to %s and %s. Try again on the lead, or run: %s", commit, StateOf(n.State), w.Command("ask-again"))
+		return fmt.Sprintf("Blocked: this host was ordered to %s and %s. Try again on the lead, or run: %s", commit, stateOf(n.State), w.Command("ask-again"))
 	}
-	return fmt.Sprintf("Waiting for a new order. The last was for %s, and this host %s.", commit, StateOf(n.State))
+	return fmt.Sprintf("Waiting for a new order. The last was for %s, and this host %s.", commit, stateOf(n.State))
 }
 
 // LeadWaits is the sentence of status on a lead that has nothing to ask.

@@ -33,13 +33,13 @@ const maxLine = 200
 
 var escaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-// Escape turns one line of any text into HTML of at most 200 characters.
-func Escape(s string) spool.HTML {
+// escape turns one line of any text into HTML of at most 200 characters.
+func escape(s string) spool.HTML {
 	return spool.HTML(escaper.Replace(plain.Clean(plain.Shorten(plain.SpellOut(s, plain.Dropped), maxLine))))
 }
 
-// Mono is Escape inside <code>, where Telegram makes no link or command of it.
-func Mono(s string) spool.HTML { return "<code>" + Escape(s) + "</code>" }
+// Mono is escape inside <code>, where Telegram makes no link or command of it.
+func Mono(s string) spool.HTML { return "<code>" + escape(s) + "</code>" }
 
 // brief is Mono for text in a part of a message that is never cut: whatever
 // its characters, it stays short once escaped.
@@ -72,7 +72,7 @@ func Lines(parts ...spool.HTML) (text spool.HTML) {
 func textRows(text string) (rows []spool.HTML) {
 	for line := range strings.Lines(strings.TrimRight(text, " \t\r\n")) {
 		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
-		rows = append(rows, Escape(strings.ReplaceAll(line, "\t", "    ")))
+		rows = append(rows, escape(strings.ReplaceAll(line, "\t", "    ")))
 	}
 	return rows
 }
@@ -110,7 +110,7 @@ func Quote(text string) spool.HTML {
 	var rows []spool.HTML
 	for line := range strings.Lines(plain.Shorten(text, 2*maxQuote)) {
 		for part := range slices.Chunk([]rune(strings.TrimSuffix(line, "\n")), maxLine) {
-			rows = append(rows, Escape(string(part)))
+			rows = append(rows, escape(string(part)))
 		}
 	}
 	if n := fitting(rows); n < len(rows) {

@@ -18,12 +18,12 @@ type Listener struct {
 	Instances []instance.Name
 }
 
-func (l Listener) heading() spool.HTML { return "pullgate on <b>" + Escape(l.Host) + "</b>" }
+func (l Listener) heading() spool.HTML { return "pullgate on <b>" + escape(l.Host) + "</b>" }
 
 // About is for a message of root's with that title, which may be empty.
 func (l Listener) About(name instance.Name, title spool.HTML) Relayed {
 	if title == "" {
-		title = l.heading() + ", instance <b>" + Escape(string(name)) + "</b>"
+		title = l.heading() + ", instance <b>" + escape(string(name)) + "</b>"
 	}
 	return Relayed{name, title}
 }
@@ -87,7 +87,7 @@ func (l Listener) names() spool.HTML { return Verbatim(strings.Trim(fmt.Sprint(l
 func (l Listener) Help() spool.HTML {
 	var rows []spool.HTML
 	for _, entry := range Menu() {
-		rows = append(rows, Escape("/"+string(entry.Word)+": "+entry.Does))
+		rows = append(rows, escape("/"+string(entry.Word)+": "+entry.Does))
 	}
 	return under(l.heading(), "commands", Lines(rows...), "Each instance takes only those in its <code>listener.chat_commands</code>.",
 		"A command goes to every instance, unless one of these names follows it: "+l.names())
@@ -123,7 +123,7 @@ func (r Relayed) CommandLost(word spool.Word, cause error) spool.HTML {
 }
 
 func (r Relayed) TapUnverified(why Doubt) spool.HTML {
-	return under(r.Title, "your tap did not count", "The question could not be verified: "+Escape(string(why))+".",
+	return under(r.Title, "your tap did not count", "The question could not be verified: "+escape(string(why))+".",
 		"A fresh copy follows within a minute. Read it, and tap there.")
 }
 

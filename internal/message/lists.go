@@ -48,7 +48,7 @@ func (q Question) commitList() section {
 	}
 	list := section{title: format("%s (%s)%s:", name, count, others), total: q.CommitCount}
 	for _, c := range q.Commits {
-		list.rows = append(list.rows, Lines(Escape("• "+plain.Shorten(c.Subject, 150)+" ("+plain.Shorten(c.Author, 40)+")"), bodyStart(c)))
+		list.rows = append(list.rows, Lines(escape("• "+plain.Shorten(c.Subject, 150)+" ("+plain.Shorten(c.Author, 40)+")"), bodyStart(c)))
 	}
 	return list
 }
@@ -62,16 +62,16 @@ func bodyStart(c repo.Commit) spool.HTML {
 	} else if len(body) > most {
 		body = append(body[:most], '…')
 	}
-	return "  " + Escape(string(body))
+	return "  " + escape(string(body))
 }
 
 func (q Question) fileList() section {
 	list, scope := section{title: format("Changed files (%d):", len(q.Changes)), total: len(q.Changes)}, q.Scope.Matcher()
 	for i, s := range q.Stats {
 		c := q.Changes[i]
-		row, note := "• "+Escape(c.Path), string(c.Kind())
+		row, note := "• "+escape(c.Path), string(c.Kind())
 		if c.Moved() {
-			row = "• " + Escape(c.Old.Path) + " → " + Escape(c.Path)
+			row = "• " + escape(c.Old.Path) + " → " + escape(c.Path)
 		}
 		if c.New == nil && !scope.Match(c.Path) {
 			note = "removed from the scope"
@@ -127,7 +127,7 @@ func fold(patch []byte) spool.HTML {
 		if utf8.RuneCountInString(line) > maxLine {
 			return ""
 		}
-		rows = append(rows, Escape(line))
+		rows = append(rows, escape(line))
 	}
 	return "\n\nDiff:\n<blockquote expandable>" + pre(rows) + "</blockquote>"
 }

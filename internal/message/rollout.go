@@ -143,9 +143,9 @@ func (w Writer) RolloutStopped(r Rollout, by string) spool.Message {
 			continue
 		}
 		shown++
-		line := format("%s %s.", Mono(string(s.Host)), StateOf(s.State))
+		line := format("%s %s.", Mono(string(s.Host)), stateOf(s.State))
 		if !s.State.Bad() {
-			line = format("%s ran out of time: it %s.", Mono(string(s.Host)), StateOf(s.State))
+			line = format("%s ran out of time: it %s.", Mono(string(s.Host)), stateOf(s.State))
 		}
 		causes = Lines(causes, line, preWithin(textRows(plain.CleanLines(s.Detail)), 600))
 	}

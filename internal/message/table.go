@@ -48,7 +48,7 @@ func (g *groups) add(label string, host fleet.Host) {
 func (g *groups) table(room int) spool.HTML {
 	var rows []spool.HTML
 	for _, label := range g.labels {
-		rows = append(rows, Escape(fmt.Sprintf("%s: %s", label, firstFew(g.hosts[label]))))
+		rows = append(rows, escape(fmt.Sprintf("%s: %s", label, firstFew(g.hosts[label]))))
 	}
 	return preWithin(rows, room)
 }

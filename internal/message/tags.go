@@ -51,7 +51,7 @@ func (t Tag) sections() (all []section) {
 	if t.LackCount > 0 {
 		lacks := section{title: format("Commits that this release lacks (%d):", t.LackCount), total: t.LackCount}
 		for _, c := range t.Lacks {
-			lacks.rows = append(lacks.rows, Escape("• "+c.SHA.Short()+" "+plain.Shorten(c.Subject, 150)))
+			lacks.rows = append(lacks.rows, escape("• "+c.SHA.Short()+" "+plain.Shorten(c.Subject, 150)))
 		}
 		all = append(all, lacks)
 	}

@@ -57,7 +57,7 @@ func person(name string) spool.HTML { return Mono(plain.Shorten(name, 64)) }
 
 // Tapped says who answered in the chat.
 func Tapped(b spool.Button, name string) spool.HTML {
-	return Escape(plain.Shorten(b.Label, 40)) + " tapped by " + person(name) + "."
+	return escape(plain.Shorten(b.Label, 40)) + " tapped by " + person(name) + "."
 }
 
 // WithoutPrompt is an ask's text up to its last line.

@@ -39,7 +39,7 @@ func (w Writer) subject(sha repo.SHA) spool.HTML {
 }
 
 func (w Writer) firstLine(what spool.HTML) spool.HTML {
-	line := format("pullgate on <b>%s</b>, instance <b>%s</b>", Escape(plain.Shorten(w.Host, 64)), Escape(string(w.Instance)))
+	line := format("pullgate on <b>%s</b>, instance <b>%s</b>", escape(plain.Shorten(w.Host, 64)), escape(string(w.Instance)))
 	if what != "" {
 		line += ": " + what
 	}

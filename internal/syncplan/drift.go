@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"pullgate/internal/digest"
-	"pullgate/internal/repo"
 )
 
 // How is the way in which a file is not as pullgate left it.
@@ -19,12 +18,9 @@ const (
 
 // Difference is a path that is not as pullgate left it.
 type Difference struct {
-	Spot
 	Name  string // as the owner reads it
 	How   How
 	Found Found
-	// Want is the commit's file, if it has one there.
-	Want *repo.Entry
 }
 
 // Drift is a list of differences as the state keeps it.

@@ -156,7 +156,7 @@ func (p *planner) drifted(s *spot, found Found) How {
 
 func (p *planner) noteChange(s *spot, found Found, how How) {
 	if how != "" {
-		p.Differences = append(p.Differences, Difference{s.Spot, p.Places.Name(s.Path), how, found, s.want})
+		p.Differences = append(p.Differences, Difference{p.Places.Name(s.Path), how, found})
 	}
 	if s.copy != nil && (s.applied.Entry == nil || s.applied.place.differs(s.applied.Entry, s.copy.Found) != "") ||
 		p.Restore && !s.wanted() && s.applied.Entry != nil {
@@ -208,7 +208,7 @@ func (p *planner) decideDir(s *spot, found Found) {
 	case p.Undo || place.DirMode == 0 || !place.owns(found) || found.Perm&0o777 == place.DirMode:
 		return
 	case slices.Contains(p.Applied.Places, *place):
-		p.Differences = append(p.Differences, Difference{Spot: s.Spot, Name: p.Places.Name(s.Path), How: Reassigned, Found: found})
+		p.Differences = append(p.Differences, Difference{p.Places.Name(s.Path), Reassigned, found})
 	}
 	p.Plan.Dirs = append(p.Plan.Dirs, Step{Spot: s.Spot, Was: found})
 }
