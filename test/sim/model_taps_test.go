@@ -42,7 +42,7 @@ func (m *model) received(a spool.Approval) {
 		return
 	}
 	fits := o.answer(a.Action)
-	if fits && o.tapped == 0 {
+	if fits && o.tapped == 0 && (a.Action != spool.ActionCancel || o.waited) { // else there is nothing to cancel
 		o.tapped = m.w.calls
 	}
 	for _, f := range m.w.features {
