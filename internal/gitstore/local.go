@@ -75,7 +75,6 @@ func (l *local) value(ref string) (value string, found bool, err error) {
 	return value, found, err
 }
 
-// List peels no tag.
 func (l *local) List(prefixes []string, visit func(remote.Ref) error) (err error) {
 	seen := map[string]bool{} // a loose ref hides a packed one
 	add := func(ref remote.Ref, value string) {

@@ -27,14 +27,14 @@ func overEveryProtocol(t *testing.T, test func(t *testing.T, dir string, r Remot
 	}
 }
 
-func TestRefsAreListedByPrefixWithTagsPeeled(t *testing.T) {
+func TestRefsAreListedByPrefixAndEachOnce(t *testing.T) {
 	overEveryProtocol(t, func(t *testing.T, dir string, r Remote) {
 		tip := push(t, dir, "a")
 		git(t, dir, "tag", "v1")
 		git(t, dir, "tag", "-m", "notes", "v2")
 		git(t, dir, "tag", "-m", "notes", "other")
 		want := []Ref{{Name: "HEAD", ID: tip, Target: "refs/heads/main"}, {Name: "refs/tags/v1", ID: tip},
-			{Name: "refs/tags/v2", ID: revision(t, dir, "v2"), Peeled: tip}}
+			{Name: "refs/tags/v2", ID: revision(t, dir, "v2")}}
 		check(t, talk(t.Context(), r, func(c *Conn) error {
 			for range 2 {
 				var got []Ref

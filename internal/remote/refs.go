@@ -14,8 +14,7 @@ import (
 type Ref struct {
 	Name   string
 	ID     repo.SHA
-	Peeled repo.SHA // what an annotated tag leads to, where that is known
-	Target string   // of a symbolic ref
+	Target string // of a symbolic ref
 }
 
 // Lister is a repo whose refs can be listed.
@@ -43,19 +42,14 @@ func ParseID(ref, value string) (repo.SHA, error) {
 
 // List keeps no ref, so that any number of them takes the same memory.
 func (c *Conn) List(prefixes []string, visit func(Ref) error) error {
-	l := &listing{prefixes: prefixes, visit: visit}
-	list := c.listV0
 	if c.v2 {
-		list = c.listV2
+		return c.listV2(listing{prefixes, visit})
 	}
-	if err := list(l); err != nil {
-		return err
-	}
-	return l.release()
+	return c.listV0(listing{prefixes, visit})
 }
 
-func (c *Conn) listV2(l *listing) error {
-	args := []string{"peel", "symrefs"}
+func (c *Conn) listV2(l listing) error {
+	args := []string{"symrefs"}
 	for _, prefix := range l.prefixes {
 		args = append(args, "ref-prefix "+prefix)
 	}
@@ -66,7 +60,7 @@ func (c *Conn) listV2(l *listing) error {
 	return in.lines(l.add)
 }
 
-func (c *Conn) listV0(l *listing) error {
+func (c *Conn) listV0(l listing) error {
 	if c.rest == nil {
 		if err := c.connect(); err != nil {
 			return err
@@ -95,39 +89,25 @@ func (c *Conn) listV0(l *listing) error {
 type listing struct {
 	prefixes []string
 	visit    func(Ref) error
-	held     Ref // until the next line, which in version 0 may peel it
 }
 
-func (l *listing) add(line string) (err error) {
+func (l listing) add(line string) error {
 	words := strings.Split(line, " ")
 	switch {
 	case len(words) < 2:
 		return fmt.Errorf("its list of refs holds other text: %s", line)
-	case !Under(l.prefixes, words[1]):
+	case !Under(l.prefixes, words[1]), strings.HasSuffix(words[1], "^{}"): // we read for ourselves what a tag leads to
 		return nil
-	case words[1] == l.held.Name+"^{}":
-		l.held.Peeled, err = ParseID(words[1], words[0])
+	}
+	id, err := ParseID(words[1], words[0])
+	if err != nil {
 		return err
 	}
-	if err := l.release(); err != nil {
-		return err
-	}
-	l.held = Ref{Name: words[1]}
-	l.held.ID, err = ParseID(words[1], words[0])
+	ref := Ref{Name: words[1], ID: id}
 	for _, attribute := range words[2:] {
-		switch key, value, _ := strings.Cut(attribute, ":"); {
-		case key == "symref-target":
-			l.held.Target = value
-		case key == "peeled" && err == nil:
-			l.held.Peeled, err = ParseID(words[1], value)
+		if target, ok := strings.CutPrefix(attribute, "symref-target:"); ok {
+			ref.Target = target
 		}
 	}
-	return err
-}
-
-func (l *listing) release() error {
-	if l.held.Name == "" {
-		return nil
-	}
-	return l.visit(l.held)
+	return l.visit(ref)
 }
