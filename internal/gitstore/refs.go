@@ -142,18 +142,9 @@ func writeDurably(path, text string) error {
 }
 
 // inDir runs work on an open directory.
-func inDir(path string, work func(*safefs.Dir) error) error {
-	d, err := safefs.OpenDir(path)
-	if err != nil {
-		return err
-	}
-	defer d.Close()
-	return work(d)
-}
-
 // remove durably takes a file away.
 func remove(path string) error {
-	return inDir(filepath.Dir(path), func(d *safefs.Dir) error { return d.Remove(filepath.Base(path)) })
+	return safefs.InDir(filepath.Dir(path), func(d *safefs.Dir) error { return d.Remove(filepath.Base(path)) })
 }
 
 // sweep removes the temporary files of killed processes, whatever the clock
@@ -161,7 +152,7 @@ func remove(path string) error {
 func (s *Store) sweep(dirs ...string) (err error) {
 	ever := time.Now().AddDate(1000, 0, 0)
 	for _, sub := range dirs {
-		err = errors.Join(err, inDir(filepath.Join(s.dir, sub), func(d *safefs.Dir) error { return d.Sweep(ever) }))
+		err = errors.Join(err, safefs.InDir(filepath.Join(s.dir, sub), func(d *safefs.Dir) error { return d.Sweep(ever) }))
 	}
 	return err
 }

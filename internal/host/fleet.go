@@ -2,11 +2,6 @@ package host
 
 import (
 	"log/slog"
-	"os"
-	"path/filepath"
-	"strings"
-
-	"golang.org/x/crypto/ssh"
 
 	"pullgate/internal/board"
 	"pullgate/internal/config"
@@ -19,14 +14,11 @@ import (
 )
 
 // secret is the file that a key names, or else the systemd credential.
-func secret(cfg *config.Instance, path, credential string) remote.Secret {
+func secret(cfg *config.Instance, path, name string) remote.Secret {
 	if path != "" || !cfg.Secrets.Systemd {
 		return remote.Secret{Path: path}
 	}
-	if dir := os.Getenv("CREDENTIALS_DIRECTORY"); dir != "" {
-		path = filepath.Join(dir, credential)
-	}
-	return remote.Secret{Path: path, Credential: true}
+	return credential(name)
 }
 
 // BoardRemote is where a config's orders and reports go. It shares the repo's
@@ -76,7 +68,7 @@ func (c *checked) checkSigningKey(from remote.Secret) error {
 	if err != nil {
 		return err
 	}
-	public := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key.PublicKey())))
+	public := remote.KeyText(key.PublicKey())
 	for _, r := range []remote.Remote{Remote(c.Instance), BoardRemote(c.Instance)} {
 		if login, _ := r.PublicKey(); login == public {
 			return problem.New("fleet.signing_key", from.Path+" is also a key that logs in to the git server",

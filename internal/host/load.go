@@ -111,17 +111,22 @@ func Remote(cfg *config.Instance) remote.Remote {
 		KnownHosts: cfg.Repo.KnownHosts, DeployKey: remote.Secret{Path: cfg.Repo.DeployKey},
 		AllowHTTPS: cfg.Repo.AllowHTTPS, CAFile: cfg.Repo.CAFile, Username: cfg.Repo.Username, Token: remote.Secret{Path: cfg.Repo.TokenFile},
 	}
-	credential := remote.Secret{Credential: true}
-	if dir := os.Getenv("CREDENTIALS_DIRECTORY"); dir != "" {
-		credential.Path = filepath.Join(dir, cfg.Credential())
-	}
 	switch cfg.Credential() {
 	case config.DeployKey:
-		r.DeployKey = credential
+		r.DeployKey = credential(config.DeployKey)
 	case config.HTTPSToken:
-		r.Token = credential
+		r.Token = credential(config.HTTPSToken)
 	}
 	return r
+}
+
+// credential is one of systemd's. Outside its unit it has no path.
+func credential(name string) remote.Secret {
+	s := remote.Secret{Credential: true}
+	if dir := os.Getenv("CREDENTIALS_DIRECTORY"); dir != "" {
+		s.Path = filepath.Join(dir, name)
+	}
+	return s
 }
 
 func (h *Host) remote(cfg *config.Instance) remote.Remote {

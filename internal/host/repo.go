@@ -27,7 +27,8 @@ func (r *objects) open() (_ *gitstore.Store, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.store == nil {
-		if r.store, err = gitstore.Open(r.h.ctx, r.h.inState(repoDir)); err == nil {
+		r.store, err = gitstore.Open(r.h.ctx, r.h.inState(repoDir))
+		if err == nil {
 			r.store.Log = r.h.log
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"crypto/rand"
 	"crypto/sha1"
 	"encoding/binary"
-	"errors"
 	"io"
 	"math"
 	"os"
@@ -191,14 +190,14 @@ func indexOf(records []record, checksum plumbing.Hash) *idxfile.MemoryIndex {
 
 // rename durably renames files of one directory, one extension after another.
 func rename(from, to string, extensions ...string) error {
-	d, err := safefs.OpenDir(filepath.Dir(from))
-	if err != nil {
-		return err
-	}
-	for i := 0; i < len(extensions) && err == nil; i++ {
-		err = d.Rename(filepath.Base(from)+extensions[i], filepath.Base(to)+extensions[i])
-	}
-	return errors.Join(err, d.Close())
+	return safefs.InDir(filepath.Dir(from), func(d *safefs.Dir) error {
+		for _, extension := range extensions {
+			if err := d.Rename(filepath.Base(from)+extension, filepath.Base(to)+extension); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func tempPath(dir string) string { return filepath.Join(dir, safefs.TempPrefix+rand.Text()) }
