@@ -113,7 +113,8 @@ func serverBusy(err error) bool {
 func Placed(err error) error {
 	if p, ok := errors.AsType[*problem.Problem](err); ok {
 		keys := strings.NewReplacer("repo.url", "fleet.board", "repo.deploy_key", "fleet.board_key", "repo.token_file", "fleet.board_token_file",
-			"url under [repo]", "board under [fleet]", "deploy_key under [repo]", "board_key under [fleet]", "deploy-key", "board-key", "deploy key", "board key")
+			"url under [repo]", "board under [fleet]", "deploy_key under [repo]", "board_key under [fleet]", "deploy-key", "board-key",
+			"the repo as a read-only deploy key", "the board's repo, with write access", "deploy key", "board key")
 		p.Place, p.Cause, p.Fix = keys.Replace(p.Place), keys.Replace(p.Cause), keys.Replace(p.Fix)
 	}
 	return err

@@ -200,3 +200,17 @@ func TestARejectedPushIsTriedAgainAndThenNamesTheBoard(t *testing.T) {
 		}
 	})
 }
+
+func TestARefusedKeyIsToBeAddedWithWriteAccess(t *testing.T) {
+	everyWay(t, func(s *site) {
+		if s.Remote.KnownHosts == "" {
+			return
+		}
+		s.Remote.DeployKey.Path = filepath.Join(tools.Dir(s.t), "key")
+		s.must(sshd.WriteKey(s.Remote.DeployKey.Path, sshd.NewKey("ed25519")))
+		_, err := s.List([]fleet.Ref{name.OrderRef()})
+		if text := fmt.Sprint(err); !strings.HasPrefix(text, "fleet.board_key: ") || !strings.Contains(text, "with write access") || strings.Contains(text, "deploy") {
+			s.t.Errorf("the error is %v", err)
+		}
+	})
+}

@@ -79,6 +79,16 @@ func checkPins(path string, u URL) error {
 // LacksPin reports a sound known hosts file that has no key for the server.
 func LacksPin(file string, u URL) bool { return errors.Is(checkPins(file, u), ErrHostKey) }
 
+// Pins reports whether a known hosts file has the key with this fingerprint for the server.
+func Pins(path string, u URL, fingerprint string) bool {
+	file, err := readKnownHosts(path)
+	if err != nil {
+		return false
+	}
+	p, err := file.pins(u)
+	return err == nil && slices.ContainsFunc(p.keys, func(key ssh.PublicKey) bool { return ssh.FingerprintSHA256(key) == fingerprint })
+}
+
 // parse passes over a line that it cannot read, as OpenSSH does, since that
 // only trusts less. One that might be a revocation refuses the file.
 func (p *pins) parse(content, name string) error {

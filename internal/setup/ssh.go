@@ -20,8 +20,17 @@ type pin struct {
 	line        string // once it is confirmed
 }
 
-func (p *pin) lackingIn(knownHosts string) bool {
-	return !safefs.Exists(knownHosts) || remote.LacksPin(knownHosts, p.url)
+func (p *pin) fingerprint() string { return strings.TrimRight(strings.TrimSpace(p.given), "=") }
+
+// lacks reports a server that has no pin yet. A pin that is there stays.
+func (s *setUp) lacks(knownHosts string, p *pin) bool {
+	if !safefs.Exists(knownHosts) || remote.LacksPin(knownHosts, p.url) {
+		return true
+	}
+	if p.given != "" && !remote.Pins(knownHosts, p.url, p.fingerprint()) {
+		s.term.Say("%s differs from what %s pins for %s, which stays as it is. To change it, remove that line.", p.flag, knownHosts, p.url.Address())
+	}
+	return false
 }
 
 // planSSH pins the hosts on the way, and makes the deploy key.
@@ -31,7 +40,7 @@ func (s *setUp) planSSH(server remote.Remote, place secret) {
 	if jump, err := remote.ParseJump(server.Jump); err == nil {
 		first, whose = &pin{url: jump, flag: "--jump-host-key", given: s.JumpHostKey}, "jump host"
 	}
-	if first.lackingIn(server.KnownHosts) {
+	if s.lacks(server.KnownHosts, first) {
 		s.firstPin = first
 		s.add("pin the "+whose+"'s host key in "+server.KnownHosts, func() error { return addLine(server.KnownHosts, first.line) })
 	}
@@ -47,7 +56,7 @@ func (s *setUp) planSSH(server remote.Remote, place secret) {
 
 // planLatePin pins a key that is confirmed in its own step, not while planning.
 func (s *setUp) planLatePin(whose string, server remote.Remote, p *pin) {
-	if !p.lackingIn(server.KnownHosts) {
+	if !s.lacks(server.KnownHosts, p) {
 		return
 	}
 	s.add("pin the "+whose+"'s host key in "+server.KnownHosts, func() error {
@@ -75,7 +84,7 @@ func (s *setUp) confirm(via remote.Remote, p *pin) error {
 	}
 	shown := p.url.Address() + " shows"
 	for _, key := range keys {
-		if strings.TrimRight(strings.TrimSpace(p.given), "=") == key.Fingerprint {
+		if p.fingerprint() == key.Fingerprint {
 			p.line = key.Line
 			return nil
 		}
@@ -132,10 +141,10 @@ func (s *setUp) showKey(server remote.Remote, refusal *problem.Problem) error {
 	}
 	url, _ := server.Parse() // the config was accepted
 	path := safefs.Quote(url.Path)
-	what, where := "deploy key", ", read-only, "+keyPage(url, "git-upload-pack "+path)
+	what, where := "deploy key", ", read-only, "+keyPage(url, "only read", "git-upload-pack "+path)
 	if server.URL == s.cfg.Fleet.Board {
 		readOrWrite := fmt.Sprintf("case $SSH_ORIGINAL_COMMAND in git-receive-pack*) git-receive-pack %s;; *) git-upload-pack %[1]s;; esac", path)
-		what, where = "key to the board", ", with write access, "+keyPage(url, readOrWrite)
+		what, where = "key to the board", ", with write access, "+keyPage(url, "write to", readOrWrite)
 	}
 	if refusal.Subject() == "repo.jump" {
 		where = " to authorized_keys at " + server.Jump + ", after these options and a space:\n  " + remote.JumpOptions(url)
@@ -145,7 +154,7 @@ func (s *setUp) showKey(server remote.Remote, refusal *problem.Problem) error {
 }
 
 // keyPage says where a server takes keys. command is all that a plain one should run for it.
-func keyPage(url remote.URL, command string) string {
+func keyPage(url remote.URL, access, command string) string {
 	repo := "https://" + url.Host + "/" + strings.TrimSuffix(strings.Trim(url.Path, "/"), ".git")
 	switch url.Host {
 	case "github.com":
@@ -153,7 +162,7 @@ func keyPage(url remote.URL, command string) string {
 	case "gitlab.com":
 		return "at " + repo + "/-/settings/repository"
 	case azureHost:
-		return "under User settings, SSH public keys, of an account that may only read the repo"
+		return "under User settings, SSH public keys, of an account that may " + access + " the repo"
 	case "codeberg.org":
 		return "at " + repo + "/settings/keys"
 	}

@@ -170,6 +170,8 @@ func TestE2EPackageFromInstallToRemoval(t *testing.T) {
 
 		before := s.Run(t, "sha256sum /etc/pullgate/*")
 		has(t, s.Run(t, init+" --sync-to /srv/other"), "--sync-to differs", "up to date")
+		has(t, s.Run(t, init+" --host-key SHA256:other"), "--host-key differs", "web.known_hosts")
+		equal(t, "a word on the key that is pinned", strings.Contains(s.Run(t, init+" --host-key "+s.Git.Fingerprint()), "differs"), false)
 		equal(t, "the configs", s.Run(t, "sha256sum /etc/pullgate/*"), before)
 	})
 
