@@ -112,6 +112,11 @@ func (d *dir) close() error {
 	if !d.changed {
 		return nil
 	}
+	return d.sync()
+}
+
+func (d *dir) sync() error {
+	d.changed = false
 	return d.with(".", unix.O_RDONLY, (*os.File).Sync)
 }
 

@@ -79,13 +79,19 @@ func (d *dir) settle(f *os.File, a syncplan.Access) error {
 	return f.Sync()
 }
 
+// mkdir has the name on disk before anything goes in. Else a power cut could
+// leave a full directory under the temporary name, where discard cannot take it.
 func (d *dir) mkdir(temp, name string, a syncplan.Access) error {
-	return d.install(temp, name, func() error {
+	err := d.install(temp, name, func() error {
 		if err := d.change("mkdir", name, func() error { return unix.Mkdirat(d.fd, temp, 0o700) }); err != nil {
 			return err
 		}
 		return d.with(temp, unix.O_RDONLY|unix.O_DIRECTORY, func(f *os.File) error { return d.settle(f, a) })
 	})
+	if err != nil {
+		return err
+	}
+	return d.sync()
 }
 
 // put makes name hold c. access gives that of the new file once its content is
