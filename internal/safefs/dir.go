@@ -46,7 +46,7 @@ func OpenDir(path string) (*Dir, error) {
 }
 
 // MakeDir opens the directory at path, below a parent that passes CheckDir.
-// It creates it if need be and brings it to the given mode and owner.
+// It creates it if need be and durably brings it to the given mode and owner.
 func MakeDir(path string, perm fs.FileMode, owner Owner) (*Dir, error) {
 	if err := mkdir(path, perm); err != nil {
 		return nil, err
@@ -55,7 +55,11 @@ func MakeDir(path string, perm fs.FileMode, owner Owner) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := setAccess(d.f, perm, owner); err != nil {
+	changed, err := setAccess(d.f, perm, owner)
+	if err == nil && changed {
+		err = d.f.Sync()
+	}
+	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
@@ -94,20 +98,21 @@ func mkdir(path string, perm fs.FileMode) error {
 	return SyncDir(filepath.Dir(path))
 }
 
-func setAccess(f *os.File, perm fs.FileMode, owner Owner) error {
+func setAccess(f *os.File, perm fs.FileMode, owner Owner) (changed bool, err error) {
 	info, err := f.Stat()
 	if err != nil {
-		return err
+		return false, err
 	}
 	if st := stat(info); owner.UID >= 0 && int(st.Uid) != owner.UID || owner.GID >= 0 && int(st.Gid) != owner.GID {
 		if err := f.Chown(owner.UID, owner.GID); err != nil {
-			return err
+			return false, err
 		}
+		changed = true
 	}
 	if info.Mode().Perm() == perm {
-		return nil
+		return changed, nil
 	}
-	return f.Chmod(perm)
+	return true, f.Chmod(perm)
 }
 
 // Close releases the directory.
@@ -213,7 +218,7 @@ func (d *Dir) Write(name string, data []byte, perm fs.FileMode, owner Owner) err
 		return err
 	}
 	if _, err = f.Write(data); err == nil {
-		err = setAccess(f, perm, owner)
+		_, err = setAccess(f, perm, owner)
 	}
 	if err == nil {
 		err = f.Sync()
