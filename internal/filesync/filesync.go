@@ -103,6 +103,11 @@ func (s *syncer) sweep(at syncplan.Spot) error {
 	if err != nil || d.theirs != nil {
 		return nil // no sync wrote there, or none may now
 	}
+	// What a killed sync changed here looks done, and may not be on disk. A
+	// directory that cannot be synced at all must not stop an undo.
+	if err := d.sync(); errors.Is(err, unix.EIO) {
+		return err
+	}
 	return errors.Join(d.discard(s.temp()), d.discard(tempPrefix))
 }
 

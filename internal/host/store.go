@@ -59,11 +59,19 @@ func (s store) enter() error {
 	return s.create()
 }
 
+// guarded are the directories beside the state's own on which a lock's next
+// holder builds. Those of the refs are not: they are repaired from the state.
+func (s store) guarded() []string {
+	return []string{filepath.Dir(s.dirs.State), s.dirs.State,
+		s.inState(repoDir), s.inState(repoDir + "/objects"), s.inState(repoDir + "/objects/pack"),
+		filepath.Dir(s.dirs.Spool), s.dirs.Spool, s.inSpool(""), s.inSpool(outboxDir), s.inSpool(inboxDir), s.inSpool(requestsDir)}
+}
+
 func (s store) acquire(file string, wait time.Duration) (*safefs.Lock, error) {
 	if err := s.enter(); err != nil {
 		return nil, err
 	}
-	lock, err := safefs.Acquire(s.ctx, s.inState(file), wait)
+	lock, err := safefs.Acquire(s.ctx, s.inState(file), wait, s.guarded()...)
 	if errors.Is(err, safefs.ErrLocked) {
 		return nil, gate.ErrBusy
 	}
