@@ -222,7 +222,7 @@ func TestE2EAKilledListenerLosesNoTapOrReport(t *testing.T) {
 		}()
 
 		s.bot.Tap(s.question(st.tip), "Apply")
-		s.bot.Wait(s.T, "the tap to be confirmed", func() bool { return len(s.bot.Pending()) == 0 })
+		s.confirmed()
 		st.finish(s)
 		return seen
 	})

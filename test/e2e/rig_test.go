@@ -110,6 +110,16 @@ type site struct {
 	wrapper []string // a program that pullgate is started under
 	secrets []string
 	logs    []string
+	breach  *string // if set, a failure is expected, and goes here
+}
+
+func (s *site) Fatalf(format string, args ...any) {
+	s.Helper()
+	if s.breach != nil {
+		*s.breach = fmt.Sprintf(format, args...)
+		s.SkipNow()
+	}
+	s.T.Fatalf(format, args...)
 }
 
 func newSite(t *testing.T) *site { return siteIn(t, tools.Dir(t)) }
