@@ -22,7 +22,10 @@ type Dist map[string]string
 var built = sync.OnceValues(func() (Dist, error) { return Build(Version) })
 
 // Build runs the packaging script.
-func Build(version string) (Dist, error) {
+func Build(version string) (Dist, error) { return BuildFrom(Source("."), version) }
+
+// BuildFrom is Build for another copy of the source.
+func BuildFrom(source, version string) (Dist, error) {
 	_, lock, err := testhost.LockCache("dist")
 	if err != nil {
 		return nil, err
@@ -33,7 +36,7 @@ func Build(version string) (Dist, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(out)
-	cmd := exec.Command(Source("packaging/build.sh"), runtime.GOARCH)
+	cmd := exec.Command(filepath.Join(source, "packaging/build.sh"), runtime.GOARCH)
 	cmd.Env = append(os.Environ(), "VERSION="+version, "SOURCE_DATE_EPOCH=1700000000", "OUT="+out)
 	if text, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%s: %w\n%s", cmd, err, text)
