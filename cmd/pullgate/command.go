@@ -6,6 +6,8 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log/slog"
+	"os"
 	"slices"
 	"strings"
 )
@@ -16,6 +18,9 @@ type subcommand struct {
 	args string // as in "NAME [SHA]"; it also gives the number of arguments
 	what string // one line, for the list of commands
 	help string // a few more, for "pullgate help COMMAND"
+	// narrates lets a person see routine log records too. The other commands
+	// print their own outcome, which those would only repeat.
+	narrates bool
 	// bind declares the flags, and returns the work to do once they are parsed.
 	bind binder
 }
@@ -69,6 +74,9 @@ func dispatch(c *console, args []string) error {
 	}
 	if err != nil {
 		return usageError(fmt.Sprintf("%s: %v\n  usage: pullgate %s\n  more: pullgate help %[1]s", cmd.name, err, cmd.usage()))
+	}
+	if cmd.narrates {
+		c.log = newLog(os.Stderr, slog.LevelInfo)
 	}
 	return do(c, words)
 }

@@ -14,6 +14,9 @@ about, and an approval waits for the end. A rollback or a revert never waits.`,
 			until := flags.String("until", "", "the last frozen day, as 2028-01-02; or a `DATE` with a time, as \"2028-01-02 15:00\"")
 			reason := flags.String("reason", "", "show `TEXT` in the chat, the status and the history")
 			return onInstance(flags, func(c *console, in opened, _ []string) error {
+				if *until == "" {
+					return usageError("freeze: --until is missing\n  fix: give the last frozen day, such as: --until 2028-01-02")
+				}
 				if err := gate.Freeze(in.World, *until, *reason, caller()); err != nil {
 					return err
 				}

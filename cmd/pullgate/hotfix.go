@@ -20,13 +20,13 @@ func diffCommand() subcommand {
 }
 
 func reapplyCommand() subcommand {
-	return subcommand{name: "reapply", args: "NAME", what: "ask to apply the applied commit again",
+	return subcommand{name: "reapply", args: "NAME", what: "ask to apply the applied commit again", narrates: true,
 		help: `That undoes what was changed by hand in the synced files, and runs apply and health.
 This only asks, in auto mode too.`,
 		bind: noFlags(func(c *console, in opened, _ []string) error {
 			sha, err := gate.Reapply(in.World)
 			if err == nil {
-				c.printf("Asked whether to apply %s again.\nAnswer in the chat, or with: pullgate approve %s %s\n", sha, in.Name, sha.Short())
+				c.printf("Asked whether to apply %s again.\nTo approve it here, run: pullgate approve %s %s\n", sha, in.Name, sha.Short())
 			}
 			return err
 		})}

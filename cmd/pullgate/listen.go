@@ -16,7 +16,7 @@ import (
 
 func listenCommand() subcommand {
 	return subcommand{
-		name: "listen",
+		name: "listen", narrates: true,
 		what: "carry questions to Telegram and taps back (systemd runs this)",
 		help: `One listener serves every instance that shares a bot, as an unprivileged user.
 It only connects out. It follows changes to its config and to the managed

@@ -1,20 +1,45 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"pullgate/internal/plain"
 )
 
-// newLog writes a line for each record.
-func newLog(to *os.File) *slog.Logger {
-	var options slog.HandlerOptions
+// newLog gives the journal a line for every record. Anybody else gets those of
+// at least a level, as plain text.
+func newLog(to *os.File, least slog.Level) *slog.Logger {
 	if isJournal(to) {
-		options.ReplaceAttr = forJournal
+		return slog.New(slog.NewTextHandler(to, &slog.HandlerOptions{ReplaceAttr: forJournal}))
 	}
-	return slog.New(slog.NewTextHandler(to, &options))
+	return slog.New(forPeople{to, least})
+}
+
+// forPeople prints a record's message as it would read in the chat.
+type forPeople struct {
+	to    io.Writer
+	least slog.Level
+}
+
+func (h forPeople) Enabled(_ context.Context, level slog.Level) bool { return level >= h.least }
+
+// WithAttrs drops the instance's name, which the reader has just typed.
+func (h forPeople) WithAttrs([]slog.Attr) slog.Handler { return h }
+func (h forPeople) WithGroup(string) slog.Handler      { return h }
+
+func (h forPeople) Handle(_ context.Context, r slog.Record) error {
+	text := r.Message
+	for a := range r.Attrs {
+		text += ": " + a.Value.String()
+	}
+	_, err := fmt.Fprintln(h.to, plain.CleanLines(text))
+	return err
 }
 
 // isJournal makes the test of systemd.exec(5); the variable alone is inherited.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -9,10 +10,10 @@ import (
 	"testing"
 )
 
-func TestOnlyTheJournalGetsPriorities(t *testing.T) {
+func TestTheJournalGetsRecordsAndPeopleGetText(t *testing.T) {
 	for offset, want := range []string{
-		`^level=INFO msg=a\n<4>level=WARN msg=b\n<3>level=ERROR msg="c\\nd"\n$`,
-		`^time=\S+ level=INFO msg=a\ntime=\S+ level=WARN msg=b\ntime=\S+ level=ERROR msg="c\\nd"\n$`,
+		`^level=INFO msg=a instance=web\n<4>level=WARN msg=b instance=web cause=why\n<3>level=ERROR msg="c\\nd\\x1b" instance=web\n$`,
+		`^b: why\nc\nd\?\n$`,
 	} {
 		f, err := os.Create(filepath.Join(t.TempDir(), "log"))
 		if err != nil {
@@ -24,10 +25,10 @@ func TestOnlyTheJournalGetsPriorities(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Setenv("JOURNAL_STREAM", fmt.Sprintf("%d:%d", stat.Dev, stat.Ino+uint64(offset)))
-		log := newLog(f)
+		log := newLog(f, slog.LevelWarn).With("instance", "web")
 		log.Info("a")
-		log.Warn("b")
-		log.Error("c\nd")
+		log.Warn("b", "cause", "why")
+		log.Error("c\nd\x1b")
 		if got, _ := os.ReadFile(f.Name()); !regexp.MustCompile(want).Match(got) {
 			t.Errorf("got %q, want %s", got, want)
 		}

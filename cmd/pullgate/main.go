@@ -60,7 +60,7 @@ func run(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reader that leaves must cut no work short
-	c := &console{ctx, os.Stdin, os.Stdout, os.Stderr, newLog(os.Stderr)}
+	c := &console{ctx, os.Stdin, os.Stdout, os.Stderr, newLog(os.Stderr, slog.LevelWarn)}
 
 	err := dispatch(c, args)
 	if err == nil {

@@ -34,7 +34,7 @@ func metrics(all []gate.Status) string {
 			fmt.Fprintf(&out, "pullgate_applied_info{name=%q,sha=%q} 1\n", s.Instance, s.Applied)
 		}
 	}
-	flag("behind", "the tip has something that the host lacks.", func(s gate.Status) bool { return s.Behind })
+	flag("behind", "the newest commit has something that the host lacks.", func(s gate.Status) bool { return s.Behind })
 	flag("question_open", "a question waits for its answer.", func(s gate.Status) bool { return s.Question != nil || s.KeepBy != nil })
 	flag("held", "the last apply failed and was not rolled back.", func(s gate.Status) bool { return s.Held != nil })
 	flag("paused", "the instance is paused.", func(s gate.Status) bool { return s.Paused })

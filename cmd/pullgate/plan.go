@@ -9,10 +9,11 @@ import (
 )
 
 func planCommand() subcommand {
-	return subcommand{name: "plan", args: "NAME", what: "show the question and the full diff, and ask nothing",
+	return subcommand{name: "plan", args: "NAME", what: "show the question and the full diff, and ask nothing", narrates: true,
 		help: `It fetches and runs check and summary as "pullgate run" would, but asks and marks
-nothing. What diff.hide names stays hidden here too. Piped, the diff is exact,
-and "git apply" takes it.`,
+nothing. As a run does, it withdraws a question or an approval that is older than
+a change to the config. What diff.hide names stays hidden here too. Piped, the diff
+is exact, and "git apply" takes it.`,
 		bind: noFlags(checking(fetching(func(c *console, in opened, _ []string) error {
 			preview, err := gate.Plan(in.World)
 			if err != nil {

@@ -6,10 +6,10 @@ import (
 )
 
 func rollbackCommand() subcommand {
-	return subcommand{name: "rollback", args: "NAME [SHA]", what: "ask to go back to a commit that was applied before",
+	return subcommand{name: "rollback", args: "NAME [SHA]", what: "ask to go back to a commit that was applied before", narrates: true,
 		help: `SHA is 7 or more digits of one of the last 10 commits applied here; the default
-is the previous one. This only asks, in auto mode too. Afterwards a new tip must still
-descend from the newest commit that was applied.`,
+is the previous one. This only asks, in auto mode too. Afterwards a new commit must
+still descend from the newest one that was applied.`,
 		bind: noFlags(func(c *console, in opened, args []string) (err error) {
 			var prefix repo.Prefix
 			if len(args) > 0 {
@@ -20,7 +20,7 @@ descend from the newest commit that was applied.`,
 			}
 			sha, err := gate.Rollback(in.World, prefix)
 			if err == nil {
-				c.printf("Asked whether to go back to %s.\nAnswer in the chat, or with: pullgate approve %s %s\n", sha, in.Name, sha.Short())
+				c.printf("Asked whether to go back to %s.\nTo approve it here, run: pullgate approve %s %s\n", sha, in.Name, sha.Short())
 			}
 			return err
 		})}

@@ -110,6 +110,9 @@ func (f *statusFlags) change(in opened) (err error) {
 
 func readable(s gate.Status) bool { return s.Fault == nil || s.Fault.Kind != gate.FaultState }
 
+// localTime names the zone, since the sentence above the rows may be in the schedule's.
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime + " MST") }
+
 // describe is one instance for a person. It leaves out the rows that say nothing.
 func describe(s gate.Status, now time.Time) string {
 	var out strings.Builder
@@ -117,10 +120,7 @@ func describe(s gate.Status, now time.Time) string {
 		fmt.Fprintf(&out, "  %-12s %s\n", label, strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "\n"+strings.Repeat(" ", 15)))
 	}
 	at := func(t time.Time) string {
-		if span := now.Sub(t).Round(time.Second); span >= 0 {
-			return fmt.Sprintf("%s (%s ago)", t.Local().Format(time.DateTime), span)
-		}
-		return fmt.Sprintf("%s (in %s)", t.Local().Format(time.DateTime), t.Sub(now).Round(time.Second))
+		return fmt.Sprintf("%s (%s)", localTime(t), message.Relative(t, now))
 	}
 	fmt.Fprintf(&out, "%s: %s\n", s.Instance, s.WaitingFor)
 	if s.Mode != nil {
@@ -138,7 +138,7 @@ func describe(s gate.Status, now time.Time) string {
 		row("applied", "nothing yet")
 	}
 	if s.Tip != nil {
-		row("tip", "%s", s.Subjects.Name(*s.Tip))
+		row("newest", "%s", s.Subjects.Name(*s.Tip))
 	}
 	if s.Tags != nil {
 		for _, passed := range s.Tags.Passed {
@@ -160,7 +160,7 @@ func describe(s gate.Status, now time.Time) string {
 	if f := s.Freeze; f != nil {
 		row("frozen", "by %s until %s", f.By, strings.TrimSpace(at(f.Until)+"\n"+f.Reason))
 	}
-	if s.Opens != nil {
+	if s.Opens != nil && (s.Freeze == nil || !s.Opens.Equal(s.Freeze.Until)) {
 		row("hours", "closed until %s", at(*s.Opens))
 	}
 	if s.KeepBy != nil {

@@ -8,6 +8,7 @@ import (
 
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
+	"pullgate/internal/message"
 	"pullgate/internal/plain"
 )
 
@@ -32,7 +33,7 @@ func describeFleet(f *gate.FleetStatus, now time.Time) string {
 			commit = m.Applied.Short()
 		}
 		if m.Reported != nil {
-			age = now.Sub(*m.Reported).Round(time.Second).String() + " ago"
+			age = message.Relative(*m.Reported, now)
 		}
 		fmt.Fprintf(table, "\n%s\t%d\t%s\t%s\t%s%s", m.Host, m.Wave, commit, m.State, age, remarks(m))
 	}
@@ -42,7 +43,7 @@ func describeFleet(f *gate.FleetStatus, now time.Time) string {
 
 func remarks(m fleet.Row) (text string) {
 	if m.Until != nil {
-		text += "; until " + m.Until.Local().Format(time.DateTime)
+		text += "; until " + localTime(*m.Until)
 	}
 	if m.Paused && m.State != fleet.Paused {
 		text += "; paused"

@@ -9,15 +9,15 @@ import (
 // The commands that the units of an instance start.
 
 func runCommand() subcommand {
-	return subcommand{name: "run", args: "NAME", what: "fetch the branch, and ask about its tip",
-		help: `A timer starts this. It fetches, holds the tip to the rules, runs check and
-summary, and asks. It never changes the host. Busy, paused, off and a refused
+	return subcommand{name: "run", args: "NAME", what: "fetch the branch, and ask about its newest commit", narrates: true,
+		help: `A timer starts this. It fetches, holds the newest commit to the rules, runs check
+and summary, and asks. It never changes the host. Busy, paused, off and a refused
 commit all exit 0.`,
 		bind: noFlags(fetching(func(_ *console, in opened, _ []string) error { return gate.Run(in.World) }))}
 }
 
 func applyCommand() subcommand {
-	return subcommand{name: "apply", args: "NAME", what: "take the taps, and apply an approved commit",
+	return subcommand{name: "apply", args: "NAME", what: "take the taps, and apply an approved commit", narrates: true,
 		help: `A path unit starts this after a tap. It does at most one apply, with its health
 check and rollback, and exits 1 if that failed. Told to stop, it lets the running
 command end and leaves the next step to its next start.`,
@@ -33,7 +33,7 @@ command end and leaves the next step to its next start.`,
 }
 
 func requestsCommand() subcommand {
-	return subcommand{name: "requests", args: "NAME", what: "serve the chat commands that the listener passed on",
+	return subcommand{name: "requests", args: "NAME", what: "serve the chat commands that the listener passed on", narrates: true,
 		help: `A path unit starts this. It honours only what the instance lists in
 listener.chat_commands, and works while paused and during an apply.`,
 		bind: noFlags(func(_ *console, in opened, _ []string) error { return gate.Requests(in.World) })}

@@ -189,6 +189,7 @@ func TestEachMistakeNamesItsKeyAndTheFix(t *testing.T) {
 		{"host = 'a\u202eb'", "host", "invisible"},
 		{"mode = ''", "mode", "empty"},
 		{"mode = ask", "line 3 mode", "not valid TOML"},
+		{"[schedule]\n[schedule]", "line 4", "may stand only once"},
 		{"mode = “ask”", "line 3 mode", "straight quotes"},
 		{"on_failure = 'retry'", "on_failure", `"pause", "rollback"`},
 		{"profile = 'prod'", "profile", "no managed policy"},

@@ -15,7 +15,7 @@ func (c *Instance) limitsSection() section {
 		{"limits.max_fetch_bytes", ceiling, size(&c.MaxFetchBytes, 2<<30, 1, 1<<40), "The most bytes in one fetch (2 GiB; up to 1 TiB)."},
 		{"limits.max_store_bytes", ceiling, size(&c.MaxStoreBytes, 0, 0, 1<<42).offAtZero(), "The most bytes in the store. 0: four times max_fetch_bytes, and at least 8 GiB."},
 		{"limits.fetch_timeout", ceiling, duration(&c.FetchTimeout, 10*time.Minute, instant, day), "The time for a fetch, from connecting to indexing."},
-		{"limits.allow_older", ceiling, flag(&r.AllowOlder, false), "Ask about a tip that does not descend from the applied commit."},
+		{"limits.allow_older", ceiling, flag(&r.AllowOlder, false), "Ask about a commit that does not descend from the applied commit."},
 		{"limits.refuse_symlinks", floor, flag(&r.RefuseSymlinks, false), "Refuse a commit with a symlink out of the tree, rather than warn."},
 		{"limits.refuse_incomplete", floor, flag(&r.RefuseIncomplete, false), "Refuse a commit with a submodule or an LFS pointer, rather than warn. `init` sets it."},
 	}}

@@ -77,7 +77,8 @@ func (r *reader) decode(data []byte) (top table, ok bool) {
 		e, _ := errors.AsType[toml.ParseError](err)
 		r.add(strings.TrimSpace(fmt.Sprintf("line %d %.60s", e.Position.Line, e.LastKey)),
 			fmt.Sprintf("is not valid TOML: %.200s", quotedText.ReplaceAllString(e.Message, "a word")),
-			`mend that line: it reads key = "value" or [section], with straight quotes, in a UTF-8 file`)
+			`mend that line: it reads key = "value" or [section], with straight quotes and plain spaces, in a UTF-8 file`+
+				"\n  a key or a [section] may stand only once; for several sync entries, head each with [[sync]]")
 	}
 	return top, err == nil
 }

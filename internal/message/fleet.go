@@ -137,7 +137,7 @@ func fleetRows(rows []fleet.Row, now time.Time) spool.HTML {
 			commit = row.Applied.Short()
 		}
 		if row.Reported != nil {
-			age = span(now.Sub(*row.Reported).Truncate(time.Minute)) + " ago"
+			age = Relative(*row.Reported, now)
 		}
 		line := escape(fmt.Sprintf("%s %s %s, %s", row.Host, commit, shortState(row.State), age))
 		if row.State.Bad() || row.State == fleet.Silent || row.Detail != nil {

@@ -32,7 +32,9 @@ type Later struct {
 // Buttons say when the commit would be applied, in few enough letters for a phone.
 func (l Later) Buttons() []spool.Button {
 	layout := "Mon 15:04"
-	if l.Opens.Sub(l.Now) > 6*24*time.Hour {
+	if days := l.Opens.Sub(l.Now).Hours() / 24; days > 300 { // or next year's Jan 3 reads as next week's
+		layout = "Jan 2 2006"
+	} else if days > 6 {
 		layout = "Jan 2 15:04"
 	}
 	buttons := ApplyButtons()

@@ -29,3 +29,12 @@ func TestGoldenHours(t *testing.T) {
 	}
 	goldenText(t, "hours-status", strings.Join(waits, "\n")+"\n")
 }
+
+func TestTheButtonNamesADayThatCannotBeMistaken(t *testing.T) {
+	now := time.Date(2026, 12, 29, 9, 0, 0, 0, time.UTC)
+	for days, want := range map[int]string{1: "Apply Wed 09:00", 7: "Apply Jan 5 09:00", 370: "Apply Jan 3 2028"} {
+		if got := (message.Later{Opens: now.AddDate(0, 0, days), Now: now}).Buttons()[0].Label; got != want {
+			t.Errorf("in %d days: got %q, want %q", days, got, want)
+		}
+	}
+}

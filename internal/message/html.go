@@ -132,6 +132,25 @@ func quoteEnd(output []byte) spool.HTML {
 
 func clockTime(t time.Time) string { return t.Format("Jan 2 15:04 MST") }
 
+// Relative says how far t is from now, in at most two units.
+func Relative(t, now time.Time) string {
+	const day = 24 * time.Hour
+	d := now.Sub(t).Round(time.Second)
+	var text string
+	switch abs := d.Abs(); {
+	case abs < time.Minute:
+		text = span(abs)
+	case abs < day:
+		text = span(abs.Truncate(time.Minute))
+	default:
+		text = strings.Replace(fmt.Sprintf("%dd%dh", abs/day, abs%day/time.Hour), "d0h", "d", 1)
+	}
+	if d < 0 {
+		return "in " + text
+	}
+	return text + " ago"
+}
+
 // span writes a duration as a config would.
 func span(d time.Duration) string {
 	if d >= time.Second {

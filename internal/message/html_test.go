@@ -3,6 +3,7 @@ package message_test
 import (
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -25,4 +26,21 @@ func FuzzForeignTextStaysText(f *testing.F) {
 			t.Fatalf("Mono gives %s: %v", message.Mono(s), err)
 		}
 	})
+}
+
+func TestATimeIsToldInAtMostTwoUnits(t *testing.T) {
+	now := time.Unix(1_800_000_000, 0)
+	for d, want := range map[time.Duration]string{
+		300 * time.Millisecond:                         "0s ago",
+		-59 * time.Second:                              "59s ago",
+		-10*time.Minute - 20*time.Second:               "10m ago",
+		12*time.Hour - time.Second:                     "in 11h59m",
+		-48 * time.Hour:                                "2d ago",
+		117*time.Hour + 2*time.Minute + 39*time.Second: "in 4d21h",
+		250 * time.Hour:                                "in 10d10h",
+	} {
+		if got := message.Relative(now.Add(d), now); got != want {
+			t.Errorf("%v: got %q, want %q", d, got, want)
+		}
+	}
 }

@@ -66,6 +66,9 @@ func bodyStart(c repo.Commit) spool.HTML {
 }
 
 func (q Question) fileList() section {
+	if len(q.Changes) == 0 {
+		return section{title: "Changed files: none."}
+	}
 	list, scope := section{title: format("Changed files (%d):", len(q.Changes)), total: len(q.Changes)}, q.Scope.Matcher()
 	for i, s := range q.Stats {
 		c := q.Changes[i]

@@ -34,6 +34,7 @@ func TestGoldenRefusals(t *testing.T) {
 		"not-forward":      {Kind: verdict.NotForward, SHA: oldSHA},
 		"no-file":          {Kind: verdict.Empty},
 		"unsigned":         {Kind: verdict.Unsigned, SHA: newSHA, Detail: "is not signed"},
+		"unsigned-beneath": {Kind: verdict.Unsigned, Flaw: verdict.UnsignedHistory, SHA: oldSHA, Detail: "is not signed"},
 		"check-failed":     {Kind: verdict.CheckFailed, Check: check},
 		"check-unfinished": {Kind: verdict.Unfinished, Check: command.Result{Detail: "timed out after 5m"}},
 		"bad-path":         {Kind: verdict.BadTree, Flaw: verdict.BadName, Path: "app/.git"},

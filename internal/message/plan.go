@@ -21,7 +21,7 @@ func (p Plan) closing() spool.HTML {
 	if p.Paused {
 		return "The instance is paused, so this is the newest commit as last fetched."
 	}
-	return "This is only a plan: nothing was asked or changed."
+	return "This is only a plan: it asks nothing and applies nothing."
 }
 
 func (p Plan) UpToDate(tip repo.SHA) spool.HTML {

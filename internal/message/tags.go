@@ -77,7 +77,7 @@ func explainTag(v *verdict.Verdict) (what, detail, way spool.HTML) {
 		return "refused a tag on an older commit", format("It is on an ancestor of the applied commit %s, and would take the host back.", shortSHA(v.SHA)),
 			"Push a new tag on a later commit. Or, to take this one, set <code>allow_older = true</code> under <code>[limits]</code> for one apply."
 	case verdict.UnsignedTag:
-		return "refused a tag that has no good signature", format("The tag %s %s", Mono(v.Path), Mono(v.Detail)),
+		return "refused a tag that has no good signature", format("The tag %s %s.", Mono(v.Path), Mono(v.Detail)),
 			"Push a new version made with <code>git tag -s</code> and a key that this host lists, or add the key under <code>[signatures]</code>."
 	}
 	return "", "", ""

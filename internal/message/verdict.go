@@ -10,30 +10,31 @@ import (
 
 // Refused tells of a verdict.
 func (w Writer) Refused(sha repo.SHA, v *verdict.Verdict) spool.Message {
-	what, detail, way := w.explain(v)
+	what, detail, way := w.explain(sha, v)
 	return asWarning(w.message(what, sha, detail, way))
 }
 
 // LastRefused is Refused for the last of a day's notices.
 func (w Writer) LastRefused(sha repo.SHA, v *verdict.Verdict, count int) spool.Message {
-	what, detail, way := w.explain(v)
+	what, detail, way := w.explain(sha, v)
 	last := format("That makes %d refusals in 24 hours. Further ones show only in %s.", count, w.command("status"))
 	return asWarning(w.message(what, sha, detail, last, way))
 }
 
 // VerdictDetail is the cause of a verdict, and what to do.
 func (w Writer) VerdictDetail(v *verdict.Verdict) spool.HTML {
-	_, detail, way := w.explain(v)
+	_, detail, way := w.explain(repo.SHA{}, v)
 	return Lines(detail, way)
 }
 
 // VerdictText is a verdict for a terminal or a log.
 func (w Writer) VerdictText(v *verdict.Verdict) string {
-	what, detail, _ := w.explain(v)
+	what, detail, _ := w.explain(repo.SHA{}, v)
 	return Plain(what + ": " + detail)
 }
 
-func (w Writer) explain(v *verdict.Verdict) (what, detail, way spool.HTML) {
+// explain words a verdict, under a heading that names the commit headed, if any.
+func (w Writer) explain(headed repo.SHA, v *verdict.Verdict) (what, detail, way spool.HTML) {
 	if what, detail, way := explainTag(v); what != "" {
 		return what, detail, way
 	}
@@ -59,7 +60,11 @@ func (w Writer) explain(v *verdict.Verdict) (what, detail, way spool.HTML) {
 		if v.Flaw == verdict.UnsignedHistory {
 			way = "Every commit since the applied one must be signed: sign them and force-push, or add the key under <code>[signatures]</code>."
 		}
-		return "refused a commit that has no good signature", format("The commit %s %s", w.commit(v.SHA), Mono(v.Detail)), way
+		unsigned := spool.HTML("It")
+		if v.SHA != headed {
+			unsigned = "The commit " + w.commit(v.SHA)
+		}
+		return "refused a commit that has no good signature", format("%s %s.", unsigned, Mono(v.Detail)), way
 	case verdict.CheckFailed, verdict.Unfinished:
 		what = "the check failed"
 		if v.Kind == verdict.Unfinished {
