@@ -76,7 +76,7 @@ func (w Writer) Waiting(x Wait) string {
 	case NeedKeep:
 		return say("Waiting for Keep: %s is reverted at %s unless you tap Keep or run: %s", commit, until, w.Command("keep"))
 	case NeedFailureChecked:
-		return "Paused after a failure. " + checkAndResume
+		return "Paused after a failure or a restore. " + checkAndResume
 	case NeedResume:
 		return "Paused. To go on, run: " + w.Command("resume")
 	case NeedStepPossible:
@@ -118,7 +118,11 @@ func (w Writer) Waiting(x Wait) string {
 		return w.waitingToAsk(x)
 	}
 	if w.Held == x.SHA && x.Mark == verdict.Held {
-		return say("The last apply, of %s, failed. Push a fix, or try again with: %s", commit, w.Command("ask-again"))
+		back := ""
+		if !w.Applied.IsZero() {
+			back = " go back with " + w.Command("rollback") + ","
+		}
+		return say("The last apply, of %s, failed. Push a fix,%s or try again with: %s", commit, back, w.Command("ask-again"))
 	}
 	return say("The last apply, of %s, failed. %s", w.Subjects.Name(w.Held), w.waitingToAsk(x))
 }
