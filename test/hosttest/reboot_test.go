@@ -48,6 +48,17 @@ func TestE2EStopsAndReboots(t *testing.T) {
 		has(t, s.Run(t, "journalctl -b -u pullgate-apply@web"), "applied")
 	})
 
+	part(t, "an approval that waits outlives a reboot", func(t *testing.T) {
+		s.Run(t, `pullgate freeze web --until "$(date -d '3 days' +%F)"`)
+		sha := web.Push(t, site.Files{"slow": "", "page": "waited"})
+		web.Ask(t, sha)
+		has(t, s.Run(t, "pullgate approve web "+sha), "will be applied on")
+		s.Reboot(t)
+		has(t, s.Run(t, "pullgate status web"), "will be applied on")
+		s.Run(t, "pullgate thaw web")
+		endedWell(t, sha, "waited")
+	})
+
 	part(t, "after a reboot everything runs again", func(t *testing.T) {
 		has(t, s.Run(t, "pullgate doctor"), "No problems")
 		sha := web.Push(t, site.Files{"slow": "", "page": "after"})
