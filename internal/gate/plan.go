@@ -48,6 +48,9 @@ func Plan(w World) (preview Preview, err error) {
 
 func (p *process) preview() (preview Preview, err error) {
 	tip := p.st.Tip
+	if q := p.st.open(); q != nil && q.Return { // which the host has, also with the server down
+		return p.previewOf(q.SHA)
+	}
 	if p.paused == "" {
 		tip, err = p.fetch()
 		if err == nil {

@@ -38,13 +38,14 @@ func (p *process) waitingFor(busy bool, outbox []Waiting, now time.Time) message
 	case st.Approved != nil:
 		return message.Wait{For: message.NeedApply, SHA: st.Approved.SHA}
 	case q != nil && q.live(now):
+		rollback := q.Return && !q.Again
 		if slices.ContainsFunc(outbox, func(w Waiting) bool { return w.Seq == q.File }) {
-			return message.Wait{For: message.NeedDelivery, SHA: q.SHA}
+			return message.Wait{For: message.NeedDelivery, SHA: q.SHA, Rollback: rollback}
 		}
 		if p.outsideHours(q, now) {
 			return message.Wait{For: message.NeedAnswerForLater, SHA: q.SHA, Until: p.opens(now)}
 		}
-		return message.Wait{For: message.NeedAnswer, Tally: st.tally(q), SHA: q.SHA}
+		return message.Wait{For: message.NeedAnswer, Tally: st.tally(q), SHA: q.SHA, Rollback: rollback}
 	case st.Scheduled != nil && now.Before(st.Scheduled.Hours.Until):
 		return message.Wait{For: message.NeedHours, SHA: st.Scheduled.SHA, Until: r.Hours.In(st.Scheduled.Hours.From, now)}
 	case r.Hours.NoWaiting && now.Before(st.Freeze.Until):

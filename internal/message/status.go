@@ -50,6 +50,8 @@ type Wait struct {
 	Mark  verdict.Kind
 	Tags  bool // are followed
 	Tally Tally
+	// Rollback says that the open question is one.
+	Rollback bool
 	// Key is the setting to look at, and Config the file that has it.
 	Key, Config string
 }
@@ -61,10 +63,17 @@ func (x Wait) news() string {
 	return "commit"
 }
 
+func (w Writer) awaited(x Wait) string {
+	if x.Rollback {
+		return "the rollback to " + w.Subjects.Name(x.SHA)
+	}
+	return w.Subjects.Name(x.SHA)
+}
+
 // Waiting is what status says first: how things stand, and what to do.
 func (w Writer) Waiting(x Wait) string {
 	say := fmt.Sprintf
-	commit, cause, until := w.Subjects.Name(x.SHA), plain.FirstLine(x.Cause), clockTime(x.Until)
+	commit, cause, until := w.awaited(x), plain.FirstLine(x.Cause), clockTime(x.Until)
 	checkAndResume := "Check the host, then run: " + w.Command("resume")
 	switch x.For {
 	case NeedRestoreChecked:

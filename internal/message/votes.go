@@ -49,7 +49,7 @@ func (w Writer) QuorumReached(q About, t Tally) spool.Message {
 
 // waitingForVotes is the sentence of status.
 func (w Writer) waitingForVotes(x Wait) string {
-	t, commit := x.Tally, w.Subjects.Name(x.SHA)
+	t, commit := x.Tally, w.awaited(x)
 	stand := fmt.Sprintf("Waiting for %d approvals of %s, from %s.", t.Need, commit, nameList(t.Awaited))
 	if len(t.Approved) > 0 {
 		stand = fmt.Sprintf("Waiting for %s of %s, from %s. So far it is approved by %s.", t.missing(), commit, nameList(t.Awaited), nameList(t.Approved))

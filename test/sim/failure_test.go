@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"maps"
+	"strings"
 	"testing"
 	"time"
 
@@ -425,4 +426,17 @@ func TestAnEditThatTheQuestionDidNotShowIsAskedAbout(t *testing.T) {
 			s.wantApplied(b)
 		})
 	}
+}
+
+func TestPlanAndStatusShowARollbackWithTheServerDown(t *testing.T) {
+	s := newScene(t)
+	s.ship(good)
+	s.Repo.Down = errors.New("no route")
+	s.must(s.rollback(repo.SHA{}))
+	s.wantStatus("The question about the rollback to " + s.base.Short())
+	s.listen()
+	s.wantStatus("your answer about the rollback to " + s.base.Short())
+	preview, err := s.plan()
+	s.must(err)
+	s.want(strings.Contains(string(preview.Text), "Rollback: go back"), "plan shows %s", preview.Text)
 }
