@@ -12,6 +12,7 @@ import (
 	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 	"pullgate/test/sshd"
+	"pullgate/test/tools"
 )
 
 // overEveryTransport runs a test against real git, reached in every way.
@@ -234,4 +235,15 @@ func TestALocalRepoThatOthersCanChangeIsRefused(t *testing.T) {
 	check(t, errors.Join(os.Mkdir(dir+"/objects/info", 0o700), os.WriteFile(dir+"/objects/info/alternates", []byte("/elsewhere\n"), 0o600)))
 	_, err = Probe(t.Context(), via)
 	wantError(t, err, "borrows objects")
+}
+
+func TestNobodyIsToldToTakeAnotherUsersRepo(t *testing.T) {
+	tools.NeedRoot(t)
+	source := sampleRepo(t)
+	push(source, repo.SHA{}, files{"a": "a"})
+	check(t, os.Chown(filepath.Dir(source), 12345, 12345))
+	_, err := newStore(t, localRemote(source)).Fetch(repo.Pins{})
+	if wantError(t, err, "another user", "a clone that root owns"); strings.Contains(err.Error(), "chown") {
+		t.Error(err)
+	}
 }

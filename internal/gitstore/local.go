@@ -48,7 +48,11 @@ func openLocal(ctx context.Context, path string, anyOwner bool, scratch string) 
 	}
 	if !anyOwner {
 		if err := safefs.CheckTree(path); err != nil {
-			return nil, remote.AsProblem(keyURL, err)
+			p := remote.AsProblem(keyURL, err)
+			if p.Kind == problem.Foreign { // a chown would take a home or a repo from its owner
+				p.Fix = "follow a clone that root owns, in a directory of root's such as /srv, or reach this repo over SSH"
+			}
+			return nil, p
 		}
 	}
 	switch {

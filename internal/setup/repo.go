@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"pullgate/internal/config"
@@ -85,6 +87,10 @@ func (s *setUp) planRepo() error {
 
 	var place secret
 	switch s.url.Scheme {
+	case remote.Local:
+		if inPrivateTmp(s.url.Path) {
+			return problem.Refuse("repo.url", s.url.Path+" lies in a temporary directory, which pullgate's units cannot see", "move the repo to /srv")
+		}
 	case remote.SSH:
 		place = instanceSecret(s.Name, s.cfg.Repo.DeployKey, config.DeployKey)
 		server.DeployKey = remote.Secret{Path: place.path}
@@ -102,6 +108,11 @@ func (s *setUp) planRepo() error {
 		s.add("reach the repo", func() error { return s.waitFor(server, func() error { return s.probe(server) }) })
 	}
 	return nil
+}
+
+func inPrivateTmp(path string) bool {
+	path = filepath.Clean(path) + "/"
+	return strings.HasPrefix(path, "/tmp/") || strings.HasPrefix(path, "/var/tmp/")
 }
 
 func (s *setUp) planHTTPSToken(place secret) error {

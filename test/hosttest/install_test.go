@@ -241,6 +241,8 @@ func TestE2EBareBinaryUnattended(t *testing.T) {
 		fails(t, s, 2, whole+" --apply '/bin/true && /bin/false'", "no shell reads it")
 		fails(t, s, 2, whole+" --branch 'a b'", "not a plain branch name")
 		fails(t, s, 2, whole+" --repo example.com/web", "neither a URL")
+		fails(t, s, 2, whole+" --repo /var/tmp/web.git", "units cannot see")
+		fails(t, s, 2, whole+" --repo file:///tmp/web.git", "units cannot see")
 		fails(t, s, 2, whole+" --diff all", "diff.show")
 		fails(t, s, 2, whole+" --bot-token-file /etc/passwd", "not a bot token")
 		equal(t, "the host", footprint(t, s), before)
