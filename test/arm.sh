@@ -44,7 +44,7 @@ done
 # qemu reaches /proc/self/exe by its path, which other users must be able to follow.
 readable='sh -c "chmod a+x ${0%/*/*} && exec $0 $@"'
 status=0
-export CGO_ENABLED=0 GOARM=7 RAPID_CHECKS=10 PULLGATE_TEST_STRICT=
+export CGO_ENABLED=0 GOARM=7 PULLGATE_TEST_STRICT=
 for arch; do
 	export GOARCH=${arch%v7}
 	echo "== ${SECONDS}s: $arch"

@@ -31,7 +31,7 @@ func (d *doctor) state(name instance.Name) gate.Status {
 	busy, _ := w.Store.Locked()
 	switch {
 	case paused == gate.PausedByFailure:
-		d.problem(name, CheckState, string(name), "is paused after a failure", fmt.Sprintf("check the host, then run: pullgate resume %s", name))
+		d.problem(name, CheckState, string(name), "is paused after a failure or a restore", fmt.Sprintf("check the host, then run: pullgate resume %s", name))
 	case s.Fault != nil && !explained:
 		d.problem(name, CheckState, "the last run", "failed: "+plain.FirstLine(s.Fault.Cause),
 			fmt.Sprintf("systemctl start pullgate-run@%s || journalctl -e -u pullgate-run@%[1]s", name))
