@@ -262,10 +262,10 @@ func (f *film) syncs() (frames []int) {
 }
 
 // cutAt cuts the power in a frame. Try 0 loses all that can be lost, try 1 all
-// but each node's first change, and the others what the seed chooses.
+// but each node's first change, and the others what the seed chooses. Cuts are
+// not parallel, or every film would wait in memory for its own.
 func (sc *scene) cutAt(t *testing.T, frame, try int) {
 	t.Run(fmt.Sprintf("frame %d try %d", frame, try), func(t *testing.T) {
-		t.Parallel()
 		c := &cut{frames: sc.frames[:frame+1], keeps: try}
 		if try > 1 {
 			c.luck = rand.New(rand.NewPCG(*seed, uint64(frame<<16|try)))
