@@ -12,7 +12,7 @@ for part; do
 	case $part in
 	upgrade) test/e2e.sh ./test/hosttest -run UpgradeFromTheFirstRelease ;;
 	knockouts) go test -count=1 -timeout 0 ./test/sim/knockout -knockouts ;;
-	power) test/e2e.sh ./test/e2e -run PowerCut -timeout 0 ;;
+	power) test/e2e.sh ./test/e2e -run PowerCut -timeout 0 -cuts 1 ;;
 	arm) test/arm.sh ;;
 	fleet) go test -count=1 -timeout 0 ./test/sim/fleetsim -run SchedulesKeep -schedules 2000 ;;
 	schedules) go test -count=1 -timeout 0 ./test/sim -run SchedulesKeep -schedules 1000000 ;;
