@@ -105,7 +105,7 @@ func TestOtherFailuresAreRetriedInOrder(t *testing.T) {
 		"a closed topic": {fakebot.BadRequest("TOPIC_CLOSED"), "topic_id"},
 		"muted":          {fakebot.BadRequest("not enough rights to send text messages to the chat"), "let the bot send"},
 		"upgraded": {&fakebot.Error{Code: 400, Description: "Bad Request: group chat was upgraded to a supergroup chat", MigrateTo: fakebot.Forum},
-			fmt.Sprint("chat_id = ", fakebot.Forum)},
+			fmt.Sprint("chat_id = ", int64(fakebot.Forum))},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, overHTTP(t))
