@@ -43,8 +43,9 @@ func upgradeFeature() feature {
 			inDocs := func(files fake.Tree) bool {
 				return slices.ContainsFunc(slices.Collect(maps.Keys(files)), func(path string) bool { return strings.HasPrefix(path, "docs/") })
 			}
+			approved := inDocs(m.files) || inDocs(m.inScope(m.applied, m.scope)) // a failed apply may have removed them
 			// An edit of the scope that changed no file is taken over without an apply.
-			first := slices.Equal(m.scope, asReleased) && slices.Equal(m.state.Applied.Scope, asReleased) || len(m.state.FirstScope) > 0 && !inDocs(m.files)
+			first := slices.Equal(m.scope, asReleased) && slices.Equal(m.state.Applied.Scope, asReleased) || len(m.state.FirstScope) > 0 && !approved
 			if first && inDocs(m.w.Repo.Files(o.sha)) {
 				m.reach("asked in auto mode after the upgrade", o.yes)
 				o.yes = false
