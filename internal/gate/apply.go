@@ -60,13 +60,15 @@ func Apply(w World) error {
 // ApplyAndWait is Apply for the unit: it stays through a keep-or-revert window,
 // without the lock, so that the revert starts on time.
 func ApplyAndWait(w World) error {
+	logged := ""
 	for {
 		err := Apply(w)
 		if !awaitWindow(w) {
 			return err
 		}
-		if err != nil {
-			w.Log(slog.LevelError, plain.Clean(err.Error()))
+		if err != nil && err.Error() != logged { // on a full disk, it tries twice a second
+			logged = err.Error()
+			w.Log(slog.LevelError, plain.Clean(logged))
 		}
 	}
 }

@@ -440,3 +440,14 @@ func TestPlanAndStatusShowARollbackWithTheServerDown(t *testing.T) {
 	s.must(err)
 	s.want(strings.Contains(string(preview.Text), "Rollback: go back"), "plan shows %s", preview.Text)
 }
+
+func TestARevertWaitsForRoomOnAFullDiskAndSaysSoOnce(t *testing.T) {
+	s := newScene(t, func(r *gate.Rules) { r.Recipe.KeepWithin = 5 * time.Second })
+	b := s.offer(good)
+	s.yes(b)
+	s.diskFull, s.Log = true, nil
+	s.must(s.applyAndWait())
+	s.wantRan(apply(b), apply(s.base))
+	s.wantApplied(s.base)
+	wantEqual(s, "the log's lines about the disk", strings.Count(strings.Join(s.Log, "\n"), "Store.Save: "), 1)
+}

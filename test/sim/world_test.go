@@ -31,6 +31,7 @@ type world struct {
 	// script, if it gives a result, stands in for the commit's traits.
 	script         func(fake.Ran) command.Result
 	diskFull       bool
+	sleptFull      int  // after 100 sleeps, somebody makes room
 	noRoomForTrees bool // the disk has room for all else
 	onlyApplyReads bool // the synced directory
 	byHand         int  // counts the changes to synced files
@@ -90,6 +91,10 @@ func (w *world) intercept(c fake.Call) (way fake.Way) {
 	}
 	if w.way != nil {
 		way = w.way(c)
+	}
+	if w.diskFull && c.Name == "Clock.Sleep" { // a revert would wait for ever
+		w.sleptFull++
+		w.diskFull = w.sleptFull%100 != 0
 	}
 	if way == fake.Works && (w.diskFull && needsRoom(c.Name) || w.noRoomForTrees && c.Name == "Runner.Export") {
 		way = fake.ErrorLost
