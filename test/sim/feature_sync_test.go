@@ -208,7 +208,7 @@ func (f watchedFiles) Sync(plan syncplan.Plan) (late []string, err error) {
 	}
 	if a.rules.Recipe.Apply == nil {
 		sha, scope := m.phaseRelease()
-		w.require(a.rules.Recipe.Health != nil || w.Runner.Exported == nil, "a tree was written that no command reads")
+		w.require(a.rules.Recipe.Health != nil || !f.p.wrote || w.Runner.Exported == nil, "a tree was written that no command reads")
 		m.reach("a sync with no tree", w.Runner.Exported == nil)
 		m.noteTried()
 		m.files, a.installed = m.inScope(sha, scope), true

@@ -28,6 +28,7 @@ type process struct {
 	stopping bool   // by then
 	planned  int    // the count of changes by hand when it last inspected the host
 	inPhase  bool   // it has touched the host since
+	wrote    bool   // a tree; one that is there may be a killed process's
 }
 
 // moment is a time by the host's clock and by the count of calls.
@@ -154,6 +155,7 @@ type watchedRunner struct {
 
 func (r watchedRunner) Export(tree, old *repo.Tree, changed []string) (command.Workspace, error) {
 	r.p.exported, r.p.stopping, r.p.inPhase = r.p.m.now(), r.p.Stopping, false
+	r.p.wrote = true
 	return r.Runner.Export(tree, old, changed)
 }
 
