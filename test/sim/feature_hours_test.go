@@ -1,12 +1,15 @@
 package sim
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
 	"pullgate/internal/schedule"
 	"pullgate/internal/spool"
+	"pullgate/test/fakebot"
 )
 
 // The simulator's hours are every day's. A story starts an hour before them.
@@ -47,7 +50,9 @@ func hoursFeature() feature {
 		applying: applyingInHours,
 		waits: func(w *world) bool {
 			st := w.model.state
-			return st.Scheduled != nil && w.toldOrRefused("It will be applied on") ||
+			const promise = "It will be applied on"
+			shown := func(c fakebot.Call) bool { return c.Err == nil && strings.Contains(c.Params.Text, promise) } // and maybe tampered with since
+			return st.Scheduled != nil && (w.toldOrRefused(promise) || slices.ContainsFunc(w.bot.Calls(), shown)) ||
 				w.Rules.Hours.NoWaiting && w.Now.Before(st.Freeze.Until) && (w.toldOrRefused("pullgate thaw") || w.model.everReplaced)
 		},
 		doAsTold: func(w *world) bool {
