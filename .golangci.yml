@@ -11,7 +11,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(gate|fleet|message|quorum|review|schedule|syncplan|tags)/
+        path-except: ^internal/(gate/|fleet/(lead/|member/)?[^/]*$|message/|review/(tags/|change/)?[^/]*$|export/(syncplan|install)/)
       - linters: [forbidigo]
         path: _test\.go$
   settings:
@@ -29,63 +29,63 @@ linters:
       rules:
         # The rows of CONTRIBUTING.md: only the rows below may import a package.
         row-1:
-          files: ["**/internal/{problem,plain,digest,instance,pattern,quorum,schedule}/*.go", "!$test"]
+          files: ["**/internal/{problem,plain,digest,instance,pattern,gate/quorum,gate/schedule}/*.go", "!$test"]
           deny: [{pkg: pullgate/internal/problem$}, {pkg: pullgate/internal/plain$}, {pkg: pullgate/internal/digest$},
-                 {pkg: pullgate/internal/instance$}, {pkg: pullgate/internal/pattern$}, {pkg: pullgate/internal/quorum$},
-                 {pkg: pullgate/internal/schedule$}]
+                 {pkg: pullgate/internal/instance$}, {pkg: pullgate/internal/pattern$}, {pkg: pullgate/internal/gate/quorum$},
+                 {pkg: pullgate/internal/gate/schedule$}]
         row-2:
-          files: ["**/internal/{problem,plain,digest,instance,pattern,quorum,schedule,safefs,prompt,repo,command,spool}/*.go",
+          files: ["**/internal/{problem,plain,digest,instance,pattern,gate/quorum,gate/schedule,safefs,admin/prompt,repo,command,spool}/*.go",
                   "!$test"]
-          deny: [{pkg: pullgate/internal/safefs$}, {pkg: pullgate/internal/prompt$}, {pkg: pullgate/internal/repo$},
+          deny: [{pkg: pullgate/internal/safefs$}, {pkg: pullgate/internal/admin/prompt$}, {pkg: pullgate/internal/repo$},
                  {pkg: pullgate/internal/command$}, {pkg: pullgate/internal/spool$}]
         row-3:
           files: ["**/internal/**",
-                  "!**/internal/{gitstore/pack,review,filesync,gitstore,message,gate,tg,board,config,managed,service,host,setup,doctor,demo}/*.go",
+                  "!**/internal/{gitstore/pack,review,export/filesync,gitstore,message,gate,tg,fleet/board,config,config/managed,host/service,host,admin/setup,admin/doctor,admin/demo}/*.go",
                   "!$test"]
-          deny: [{pkg: pullgate/internal/remote$}, {pkg: pullgate/internal/tags$}, {pkg: pullgate/internal/verdict$},
-                 {pkg: pullgate/internal/syncplan$}, {pkg: pullgate/internal/diff$}, {pkg: pullgate/internal/fleet$},
-                 {pkg: pullgate/internal/signature$}, {pkg: pullgate/internal/export$}, {pkg: pullgate/internal/sandbox$}]
+          deny: [{pkg: pullgate/internal/gitstore/remote$}, {pkg: pullgate/internal/review/tags$}, {pkg: pullgate/internal/review/verdict$},
+                 {pkg: pullgate/internal/export/syncplan$}, {pkg: pullgate/internal/review/diff$}, {pkg: pullgate/internal/fleet$},
+                 {pkg: pullgate/internal/review/signature$}, {pkg: pullgate/internal/export$}, {pkg: pullgate/internal/export/sandbox$}]
         row-4:
-          files: ["**/internal/**", "!**/internal/{gitstore,message,gate,tg,board,config,managed,service,host,setup,doctor,demo}/*.go",
+          files: ["**/internal/**", "!**/internal/{gitstore,message,gate,tg,fleet/board,config,config/managed,host/service,host,admin/setup,admin/doctor,admin/demo}/*.go",
                   "!$test"]
-          deny: [{pkg: pullgate/internal/gitstore/pack$}, {pkg: pullgate/internal/review$}, {pkg: pullgate/internal/filesync$}]
+          deny: [{pkg: pullgate/internal/gitstore/pack$}, {pkg: pullgate/internal/review$}, {pkg: pullgate/internal/export/filesync$}]
         row-5:
-          files: ["**/internal/**", "!**/internal/{gate,tg,board,config,managed,service,host,setup,doctor,demo}/*.go", "!$test"]
+          files: ["**/internal/**", "!**/internal/{gate,tg,fleet/board,config,config/managed,host/service,host,admin/setup,admin/doctor,admin/demo}/*.go", "!$test"]
           deny: [{pkg: pullgate/internal/gitstore$}, {pkg: pullgate/internal/message$}]
         row-6:
-          files: ["**/internal/**", "!**/internal/{config,managed,service,host,setup,doctor,demo}/*.go", "!$test"]
-          deny: [{pkg: pullgate/internal/gate$}, {pkg: pullgate/internal/tg$}, {pkg: pullgate/internal/board$}]
+          files: ["**/internal/**", "!**/internal/{config,config/managed,host/service,host,admin/setup,admin/doctor,admin/demo}/*.go", "!$test"]
+          deny: [{pkg: pullgate/internal/gate$}, {pkg: pullgate/internal/tg$}, {pkg: pullgate/internal/fleet/board$}]
         row-7:
-          files: ["**/internal/**", "!**/internal/{managed,service,host,setup,doctor,demo}/*.go", "!$test"]
+          files: ["**/internal/**", "!**/internal/{config/managed,host/service,host,admin/setup,admin/doctor,admin/demo}/*.go", "!$test"]
           deny: [{pkg: pullgate/internal/config$}]
         row-8:
-          files: ["**/internal/**", "!**/internal/{host,setup,doctor,demo}/*.go", "!$test"]
-          deny: [{pkg: pullgate/internal/managed$}, {pkg: pullgate/internal/service$}]
+          files: ["**/internal/**", "!**/internal/{host,admin/setup,admin/doctor,admin/demo}/*.go", "!$test"]
+          deny: [{pkg: pullgate/internal/config/managed$}, {pkg: pullgate/internal/host/service$}]
         row-9:
-          files: ["**/internal/**", "!**/internal/{setup,doctor,demo}/*.go", "!$test"]
+          files: ["**/internal/**", "!**/internal/{admin/setup,admin/doctor,admin/demo}/*.go", "!$test"]
           deny: [{pkg: pullgate/internal/host$}]
         row-10:
           files: ["**/internal/**", "!$test"]
-          deny: [{pkg: pullgate/internal/setup$}, {pkg: pullgate/internal/doctor$}, {pkg: pullgate/internal/demo$}]
+          deny: [{pkg: pullgate/internal/admin/setup$}, {pkg: pullgate/internal/admin/doctor$}, {pkg: pullgate/internal/admin/demo$}]
         # Decisions make no system call, and import nothing that does.
         pure:
-          files: ["**/internal/{problem,plain,digest,instance,pattern,quorum,schedule,repo,command,spool,tags,verdict,syncplan,diff,fleet,review,message,gate}/*.go",
+          files: ["**/internal/{problem,plain,digest,instance,pattern,gate/quorum,gate/schedule,repo,command,spool,review/tags,review/verdict,export/syncplan,review/diff,fleet,review,message,gate}/*.go",
                   "!$test"]
           deny: [{pkg: os}, {pkg: net}, {pkg: syscall}, {pkg: io/fs}, {pkg: path/filepath}, {pkg: crypto/rand}, {pkg: math/rand},
-                 {pkg: golang.org/x/sys}, {pkg: pullgate/internal/safefs}, {pkg: pullgate/internal/prompt},
-                 {pkg: pullgate/internal/remote}, {pkg: pullgate/internal/signature}, {pkg: pullgate/internal/export},
-                 {pkg: pullgate/internal/sandbox}, {pkg: pullgate/internal/filesync}, {pkg: pullgate/internal/gitstore}]
+                 {pkg: golang.org/x/sys}, {pkg: pullgate/internal/safefs}, {pkg: pullgate/internal/admin/prompt},
+                 {pkg: pullgate/internal/gitstore/remote}, {pkg: pullgate/internal/review/signature}, {pkg: pullgate/internal/export$},
+                 {pkg: pullgate/internal/export/sandbox}, {pkg: pullgate/internal/export/filesync}, {pkg: pullgate/internal/gitstore}]
         html:
           files: ["**/cmd/**", "**/internal/**", "!**/internal/message/*.go", "!$test"]
           deny: [{pkg: html, desc: only package message knows HTML}]
         go-git:
-          files: ["**/cmd/**", "**/internal/**", "!**/internal/{remote,gitstore,gitstore/pack,diff,board}/*.go", "!$test"]
+          files: ["**/cmd/**", "**/internal/**", "!**/internal/{gitstore/remote,gitstore,gitstore/pack,review/diff,fleet/board}/*.go", "!$test"]
           deny: [{pkg: github.com/go-git, desc: no go-git type leaves the packages that wrap it}]
         token:
           files: ["**/internal/host/*.go", "!$test"]
           deny: [{pkg: pullgate/internal/tg, desc: only the listener holds the bot token}]
         no-programs:
-          files: ["**/internal/{remote,gitstore,gitstore/pack,board,tg,signature}/*.go", "!$test"]
+          files: ["**/internal/{gitstore/remote,gitstore,gitstore/pack,fleet/board,tg,review/signature}/*.go", "!$test"]
           deny: [{pkg: os/exec, desc: no git and no ssh ever runs}]
         product:
           files: ["**/cmd/**", "**/internal/**", "!$test"]

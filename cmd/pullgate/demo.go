@@ -3,8 +3,8 @@ package main
 import (
 	"flag"
 
-	"pullgate/internal/demo"
-	"pullgate/internal/prompt"
+	"pullgate/internal/admin/demo"
+	"pullgate/internal/admin/prompt"
 )
 
 func demoCommand() subcommand {

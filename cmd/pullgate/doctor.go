@@ -6,7 +6,7 @@ import (
 	"flag"
 	"fmt"
 
-	"pullgate/internal/doctor"
+	"pullgate/internal/admin/doctor"
 	"pullgate/internal/instance"
 	"pullgate/internal/plain"
 )

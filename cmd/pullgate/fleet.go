@@ -3,7 +3,7 @@ package main
 import (
 	"flag"
 
-	"pullgate/internal/setup"
+	"pullgate/internal/admin/setup"
 )
 
 func fleetCommand() subcommand {

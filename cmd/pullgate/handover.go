@@ -5,8 +5,8 @@ import (
 	"os"
 	"os/exec"
 
-	"pullgate/internal/managed"
-	"pullgate/internal/service"
+	"pullgate/internal/config/managed"
+	"pullgate/internal/host/service"
 )
 
 // fetching hands the command to a transient unit if only systemd can supply

@@ -4,8 +4,8 @@ import (
 	"flag"
 	"time"
 
-	"pullgate/internal/prompt"
-	"pullgate/internal/setup"
+	"pullgate/internal/admin/prompt"
+	"pullgate/internal/admin/setup"
 )
 
 func initCommand() subcommand {

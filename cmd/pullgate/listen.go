@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"pullgate/internal/config"
-	"pullgate/internal/managed"
+	"pullgate/internal/config/managed"
 	"pullgate/internal/problem"
 	"pullgate/internal/tg"
 )

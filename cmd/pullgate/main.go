@@ -13,10 +13,10 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"pullgate/internal/export/sandbox"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
-	"pullgate/internal/remote"
-	"pullgate/internal/sandbox"
 )
 
 // Exit statuses.

@@ -10,9 +10,9 @@ import (
 	"text/tabwriter"
 
 	"pullgate/internal/config"
+	"pullgate/internal/config/managed"
 	"pullgate/internal/digest"
 	"pullgate/internal/instance"
-	"pullgate/internal/managed"
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
 	"pullgate/internal/safefs"

@@ -3,8 +3,8 @@ package main
 import (
 	"flag"
 
-	"pullgate/internal/prompt"
-	"pullgate/internal/setup"
+	"pullgate/internal/admin/prompt"
+	"pullgate/internal/admin/setup"
 )
 
 func removeCommand() subcommand {

@@ -13,10 +13,10 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"pullgate/internal/export/sandbox"
 	"pullgate/internal/gitstore"
 	"pullgate/internal/message"
 	"pullgate/internal/repo"
-	"pullgate/internal/sandbox"
 	"pullgate/internal/spool"
 )
 

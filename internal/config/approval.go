@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/problem"
-	"pullgate/internal/quorum"
 )
 
 func (c *Instance) approvalSection() section {

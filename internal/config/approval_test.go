@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"pullgate/internal/quorum"
+	"pullgate/internal/gate/quorum"
 )
 
 const (

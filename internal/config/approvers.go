@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"pullgate/internal/quorum"
+	"pullgate/internal/gate/quorum"
 )
 
 const (

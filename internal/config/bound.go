@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/pattern"
 	"pullgate/internal/problem"
-	"pullgate/internal/remote"
 )
 
 // kind is how a policy bounds a key.

@@ -9,7 +9,7 @@ import (
 	"pullgate/internal/digest"
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
-	"pullgate/internal/remote"
+	"pullgate/internal/gitstore/remote"
 )
 
 // Fleet is how a lead or a member reaches the board, and whom it trusts. An

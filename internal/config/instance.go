@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate"
 	"pullgate/internal/instance"
 	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
-	"pullgate/internal/syncplan"
 )
 
 // Instance is the effective config of one instance.

@@ -11,14 +11,14 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/quorum"
+	"pullgate/internal/gate/schedule"
 	"pullgate/internal/instance"
 	"pullgate/internal/pattern"
 	"pullgate/internal/problem"
-	"pullgate/internal/quorum"
-	"pullgate/internal/schedule"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 	"pullgate/test/tools"
 )
 

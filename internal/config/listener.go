@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"strings"
 
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/instance"
-	"pullgate/internal/quorum"
 	"pullgate/internal/spool"
 )
 

@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"pullgate/internal/digest"
-	"pullgate/internal/quorum"
-	"pullgate/internal/syncplan"
+	"pullgate/internal/export/syncplan"
+	"pullgate/internal/gate/quorum"
 	"pullgate/test/tools"
 )
 

@@ -1,6 +1,6 @@
 package config
 
-import "pullgate/internal/remote"
+import "pullgate/internal/gitstore/remote"
 
 // Repo is where commits come from. An empty DeployKey or TokenFile means the
 // systemd credential, if Secrets allows that.

@@ -7,7 +7,7 @@ import (
 	"time"
 	_ "time/tzdata" // for hosts that have none of their own
 
-	"pullgate/internal/schedule"
+	"pullgate/internal/gate/schedule"
 )
 
 const allowKey, denyKey, timezoneKey = "schedule.allow", "schedule.deny", "schedule.timezone"

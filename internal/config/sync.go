@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pullgate/internal/syncplan"
+	"pullgate/internal/export/syncplan"
 )
 
 const maxPlaces = 100

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/pattern"
-	"pullgate/internal/syncplan"
 )
 
 const twoPlaces = `host = "web1"

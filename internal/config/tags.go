@@ -3,7 +3,7 @@ package config
 import (
 	"fmt"
 
-	"pullgate/internal/tags"
+	"pullgate/internal/review/tags"
 )
 
 func tagPattern(s string) (string, *mistake) {

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"pullgate/internal/message"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // Via is the way by which an answer came.

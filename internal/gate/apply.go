@@ -9,7 +9,7 @@ import (
 	"pullgate/internal/message"
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // applyWait outlasts any run that systemd lets live.

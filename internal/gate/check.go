@@ -7,7 +7,7 @@ import (
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
 	"pullgate/internal/review"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // check runs check and summary, which alone need trees before the tap.

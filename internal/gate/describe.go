@@ -5,7 +5,7 @@ import (
 
 	"pullgate/internal/message"
 	"pullgate/internal/review"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // describe gathers the facts of a candidate: what the state keeps of its

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/plain"
 	"pullgate/internal/review"
-	"pullgate/internal/syncplan"
 )
 
 // lookEvery is how often a run looks for drift.

@@ -6,8 +6,8 @@ import (
 
 	"pullgate/internal/message"
 	"pullgate/internal/problem"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // stall is what lies in the spool for too long.

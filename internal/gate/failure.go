@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"pullgate/internal/message"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // failure is why a phase did not pass.

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"time"
 
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/message"
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 )
 
 // FaultKind is what a run failed at.

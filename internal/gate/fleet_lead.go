@@ -6,7 +6,7 @@ import (
 
 	"pullgate/internal/fleet"
 	"pullgate/internal/message"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // pollAsLead is the lead's part of a round: hear the reports, move the rollout on, and

@@ -11,8 +11,8 @@ import (
 	"pullgate/internal/message"
 	"pullgate/internal/problem"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // pollAsMember is a member's round: read the order, put its commit to the gate,

@@ -9,7 +9,7 @@ import (
 	"pullgate/internal/fleet"
 	"pullgate/internal/message"
 	"pullgate/internal/repo"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // An order stands in for the owner's tap, and for nothing else: its commit goes

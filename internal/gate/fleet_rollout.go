@@ -8,8 +8,8 @@ import (
 	"pullgate/internal/fleet"
 	"pullgate/internal/message"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // Rollout is to a lead what Progress is to a host. The lead's applied commit is

@@ -6,7 +6,7 @@ import (
 	"pullgate/internal/fleet"
 	"pullgate/internal/message"
 	"pullgate/internal/repo"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // FleetStatus is the fleet as one of its instances sees it.

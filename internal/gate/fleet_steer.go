@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/message"
-	"pullgate/internal/quorum"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // The buttons of a rollout. Any one approver may stop it, or take back what it has

@@ -8,7 +8,7 @@ import (
 	"pullgate/internal/message"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // maxCompared bounds the commits that members can make the lead read.

@@ -6,8 +6,8 @@ import (
 
 	"pullgate/internal/fleet"
 	"pullgate/internal/message"
-	"pullgate/internal/tags"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/tags"
+	"pullgate/internal/review/verdict"
 )
 
 // fetchOrderedTag is placeOrder and its fetch for a member that follows tags: the

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/message"
 	"pullgate/internal/plain"
-	"pullgate/internal/quorum"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 )

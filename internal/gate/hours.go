@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/gate/schedule"
 	"pullgate/internal/message"
-	"pullgate/internal/schedule"
 	"pullgate/internal/spool"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // judge holds a commit from the branch to the rules, in their order: forward

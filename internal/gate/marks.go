@@ -8,7 +8,7 @@ import (
 	"pullgate/internal/digest"
 	"pullgate/internal/message"
 	"pullgate/internal/repo"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // Mark keeps a commit from being asked about.

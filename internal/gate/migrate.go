@@ -1,6 +1,6 @@
 package gate
 
-import "pullgate/internal/verdict"
+import "pullgate/internal/review/verdict"
 
 // migrate brings a state that was just read to this version. Version 2 only adds
 // fields, but a release that does not know them must not act on the rest.

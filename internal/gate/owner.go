@@ -10,8 +10,8 @@ import (
 	"pullgate/internal/problem"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // The owner's commands. None runs apply or health itself: they leave that to

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"pullgate/internal/plain"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // via is the way by which a pause is made, and by which it can be lifted.

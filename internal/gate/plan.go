@@ -11,8 +11,8 @@ import (
 	"pullgate/internal/problem"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // Preview is what "pullgate plan" shows.

@@ -5,11 +5,11 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/message"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
-	"pullgate/internal/verdict"
 )
 
 // Phase is the direction of an apply.

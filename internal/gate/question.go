@@ -5,11 +5,11 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/export/syncplan"
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/message"
-	"pullgate/internal/quorum"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 )
 
 // Question offers one release. It is open, superseded (closed, but a tap taken

@@ -6,8 +6,8 @@ import (
 
 	"pullgate/internal/digest"
 	"pullgate/internal/message"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // recover brings the state in line with what a crash, a restore, the clock or

@@ -3,10 +3,10 @@ package gate
 import (
 	"slices"
 
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
-	"pullgate/internal/syncplan"
-	"pullgate/internal/tags"
+	"pullgate/internal/review/tags"
 )
 
 // Release is a commit as it is put on the host.

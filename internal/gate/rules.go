@@ -4,15 +4,15 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/fleet"
+	"pullgate/internal/gate/quorum"
+	"pullgate/internal/gate/schedule"
 	"pullgate/internal/pattern"
-	"pullgate/internal/quorum"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
-	"pullgate/internal/schedule"
+	"pullgate/internal/review/tags"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
-	"pullgate/internal/tags"
 )
 
 // Mode says who approves a commit.

@@ -5,7 +5,7 @@ import (
 
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // The first release took an entry of repo.paths for a file's name, even where it

@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/fleet"
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/instance"
 	"pullgate/internal/pattern"
-	"pullgate/internal/quorum"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 )
 
 // StateVersion is the format of state.json that this pullgate writes.

@@ -5,12 +5,12 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/export/syncplan"
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/instance"
 	"pullgate/internal/message"
-	"pullgate/internal/quorum"
 	"pullgate/internal/repo"
-	"pullgate/internal/syncplan"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // Status is what "pullgate status" shows. Its JSON is an interface: absent

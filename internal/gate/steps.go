@@ -6,14 +6,14 @@ import (
 	"slices"
 
 	"pullgate/internal/command"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/fleet"
 	"pullgate/internal/message"
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
-	"pullgate/internal/syncplan"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // job is one phase, ready to run.

@@ -5,10 +5,10 @@ import (
 	"path"
 	"time"
 
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/message"
 	"pullgate/internal/problem"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 )
 
 // planSync plans how to bring the places to the candidate.

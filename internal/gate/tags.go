@@ -9,8 +9,8 @@ import (
 	"pullgate/internal/message"
 	"pullgate/internal/problem"
 	"pullgate/internal/repo"
-	"pullgate/internal/tags"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/tags"
+	"pullgate/internal/review/verdict"
 )
 
 // Under repo.tags the tip is the commit of one tag: the highest version above

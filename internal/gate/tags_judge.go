@@ -6,7 +6,7 @@ import (
 
 	"pullgate/internal/message"
 	"pullgate/internal/repo"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // forwardByTag refuses a version that is not above the applied one. A higher one

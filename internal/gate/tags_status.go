@@ -1,6 +1,6 @@
 package gate
 
-import "pullgate/internal/verdict"
+import "pullgate/internal/review/verdict"
 
 // TagsStatus is where an instance that follows tags stands.
 type TagsStatus struct {

@@ -9,7 +9,7 @@ import (
 
 	"pullgate/internal/message"
 	"pullgate/internal/repo"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // consider decides about the tip.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/message"
-	"pullgate/internal/quorum"
 	"pullgate/internal/spool"
 )
 

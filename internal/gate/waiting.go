@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/message"
-	"pullgate/internal/syncplan"
 )
 
 // waitingFor is what has to happen next.

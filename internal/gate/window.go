@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"pullgate/internal/message"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // canRevert reports whether keep_within holds for q: a first apply has nothing

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"pullgate/internal/command"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/fleet"
 	"pullgate/internal/instance"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 )
 
 // World is everything outside the gate, for one process of one instance. Each

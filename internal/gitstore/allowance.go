@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"pullgate/internal/remote"
+	"pullgate/internal/gitstore/remote"
 )
 
 // allowance bounds the reads that follow a fetch. A sound pack can make a tiny

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"pullgate/internal/remote"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/test/fakegit"
 	"pullgate/test/tools"
 )

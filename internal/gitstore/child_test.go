@@ -4,7 +4,7 @@ import (
 	"os"
 	"syscall"
 
-	"pullgate/internal/remote"
+	"pullgate/internal/gitstore/remote"
 )
 
 // The test binary is also the child that talks to a server.

@@ -6,9 +6,9 @@ import (
 	"io/fs"
 
 	"pullgate/internal/gitstore/pack"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
-	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 	"pullgate/internal/safefs"
 )

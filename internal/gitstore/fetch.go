@@ -12,8 +12,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"pullgate/internal/gitstore/pack"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/problem"
-	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"pullgate/internal/remote"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/repo"
 	"pullgate/test/sshd"
 	"pullgate/test/tools"

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/plain"
-	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 	"pullgate/test/githttp"
 	"pullgate/test/sshd"

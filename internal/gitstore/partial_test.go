@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/pattern"
-	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 	"pullgate/test/fakegit"
 	"pullgate/test/githttp"

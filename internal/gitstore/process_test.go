@@ -22,7 +22,7 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/remote"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/repo"
 	"pullgate/test/sshd"
 )

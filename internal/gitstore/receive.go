@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"pullgate/internal/gitstore/pack"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/problem"
-	"pullgate/internal/remote"
 	"pullgate/internal/repo"
 )
 

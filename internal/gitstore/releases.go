@@ -8,10 +8,10 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/problem"
-	"pullgate/internal/remote"
 	"pullgate/internal/repo"
-	"pullgate/internal/tags"
+	"pullgate/internal/review/tags"
 )
 
 const refsTags = "refs/tags/"

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"pullgate/internal/gitstore/pack"
-	"pullgate/internal/remote"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/repo"
 	"pullgate/test/fakegit"
 )

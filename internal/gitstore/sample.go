@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"pullgate/internal/remote"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/repo"
 )
 

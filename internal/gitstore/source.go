@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"pullgate/internal/remote"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/repo"
 )
 

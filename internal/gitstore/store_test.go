@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"pullgate/internal/gitstore/pack"
-	"pullgate/internal/remote"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/repo"
 	"pullgate/test/fakegit"
 )

@@ -3,14 +3,14 @@ package host
 import (
 	"log/slog"
 
-	"pullgate/internal/board"
 	"pullgate/internal/config"
 	"pullgate/internal/fleet"
+	"pullgate/internal/fleet/board"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/problem"
-	"pullgate/internal/remote"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/signature"
 	"pullgate/internal/safefs"
-	"pullgate/internal/signature"
 )
 
 // secret is the file that a key names, or else the systemd credential.

@@ -19,8 +19,8 @@ import (
 	"pullgate/internal/gate"
 	"pullgate/internal/gitstore"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // Each archive in testdata holds the state directory and the spool as a released

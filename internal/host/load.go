@@ -6,15 +6,15 @@ import (
 	"path/filepath"
 	"time"
 
-	"pullgate/internal/board"
 	"pullgate/internal/config"
+	"pullgate/internal/config/managed"
+	"pullgate/internal/export/sandbox"
+	"pullgate/internal/fleet/board"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/instance"
-	"pullgate/internal/managed"
 	"pullgate/internal/problem"
-	"pullgate/internal/remote"
+	"pullgate/internal/review/signature"
 	"pullgate/internal/safefs"
-	"pullgate/internal/sandbox"
-	"pullgate/internal/signature"
 )
 
 // checked is an accepted config, with what its names stand for on this host.

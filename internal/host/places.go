@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"pullgate/internal/config"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
-	"pullgate/internal/syncplan"
 )
 
 // resolveOwners gives each place's owner its IDs on this host.

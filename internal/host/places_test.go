@@ -3,7 +3,7 @@ package host
 import (
 	"testing"
 
-	"pullgate/internal/syncplan"
+	"pullgate/internal/export/syncplan"
 	"pullgate/test/tools"
 )
 

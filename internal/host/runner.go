@@ -3,10 +3,10 @@ package host
 import (
 	"pullgate/internal/command"
 	"pullgate/internal/export"
-	"pullgate/internal/filesync"
+	"pullgate/internal/export/filesync"
+	"pullgate/internal/export/sandbox"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/repo"
-	"pullgate/internal/sandbox"
-	"pullgate/internal/syncplan"
 )
 
 // runner is gate.Runner. Only check and summary need the config.

@@ -6,9 +6,9 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/gitstore"
-	"pullgate/internal/remote"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/repo"
-	"pullgate/internal/tags"
+	"pullgate/internal/review/tags"
 )
 
 // These make objects a gate.Tags.

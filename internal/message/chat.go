@@ -3,10 +3,10 @@ package message
 import (
 	"time"
 
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/fleet"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 )
 
 // The answers to chat commands.

@@ -8,8 +8,8 @@ import (
 	"pullgate/internal/command"
 	"pullgate/internal/message"
 	"pullgate/internal/problem"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 var errRefused = problem.New("/etc/pullgate/web.toml: repo.branch", "is empty", `write: branch = "main"`)

@@ -7,8 +7,8 @@ import (
 	"pullgate/internal/problem"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // Plan words what "pullgate plan" prints.

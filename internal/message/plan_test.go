@@ -6,8 +6,8 @@ import (
 	"pullgate/internal/message"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 func TestGoldenPlan(t *testing.T) {

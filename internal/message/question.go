@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/pattern"
 	"pullgate/internal/review"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 )
 
 // maxMessage is the budget of a question, in UTF-16 units of escaped text.

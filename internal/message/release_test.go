@@ -5,9 +5,9 @@ import (
 
 	"pullgate/internal/message"
 	"pullgate/internal/review"
+	"pullgate/internal/review/tags"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/tags"
-	"pullgate/internal/verdict"
 )
 
 func TestGoldenReleases(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // Need is what has to happen before an instance goes on.

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"strings"
 
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 )
 
 // What the owner reads about synced files.

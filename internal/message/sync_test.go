@@ -3,10 +3,10 @@ package message_test
 import (
 	"testing"
 
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/message"
 	"pullgate/internal/review"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 )
 
 func TestGoldenSync(t *testing.T) {

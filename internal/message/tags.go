@@ -3,9 +3,9 @@ package message
 import (
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/tags"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/tags"
-	"pullgate/internal/verdict"
 )
 
 // Why a question about a tag is void.

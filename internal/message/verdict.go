@@ -4,8 +4,8 @@ import (
 	"pullgate/internal/command"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // Refused tells of a verdict.

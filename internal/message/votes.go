@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"pullgate/internal/quorum"
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/spool"
 )
 

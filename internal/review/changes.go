@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"pullgate/internal/diff"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/diff"
 )
 
 // Change is one path that an apply may change on the host. Only in Facts do the

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"slices"
 
-	"pullgate/internal/diff"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/diff"
 )
 
 // The limits of the search for copies of hidden files.

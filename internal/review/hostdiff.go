@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"pullgate/internal/diff"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
-	"pullgate/internal/syncplan"
+	"pullgate/internal/review/diff"
 )
 
 // HostDiff is how the synced files differ from the applied commit.

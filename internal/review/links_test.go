@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate"
 	"pullgate/internal/pattern"
-	"pullgate/internal/syncplan"
 	"pullgate/test/sim/fake"
 )
 

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"strings"
 
-	"pullgate/internal/diff"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/diff"
 )
 
 // The limits of a diff.

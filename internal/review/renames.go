@@ -4,8 +4,8 @@ import (
 	"path"
 	"slices"
 
-	"pullgate/internal/diff"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/diff"
 )
 
 // maxRenames is the most added or deleted files among which edited ones are

@@ -7,7 +7,7 @@ import (
 
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // The fixed limits of a tree.

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"pullgate/internal/quorum"
+	"pullgate/internal/gate/quorum"
 )
 
 // Action is what a button does.

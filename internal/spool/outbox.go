@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"pullgate/internal/quorum"
+	"pullgate/internal/gate/quorum"
 )
 
 // The largest files of the spool.

@@ -3,8 +3,8 @@ package tg
 import (
 	"slices"
 
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/message"
-	"pullgate/internal/quorum"
 )
 
 // fromTeam reports a tap in the chat by the owner or an approver.

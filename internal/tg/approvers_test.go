@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"pullgate/internal/quorum"
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 )

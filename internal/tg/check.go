@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"time"
 
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/problem"
-	"pullgate/internal/quorum"
 )
 
 // maxSkew is how far the host's clock may be off.

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/instance"
 	"pullgate/internal/message"
-	"pullgate/internal/quorum"
 	"pullgate/internal/spool"
 )
 

@@ -4,8 +4,8 @@ import (
 	"log/slog"
 	"time"
 
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/instance"
-	"pullgate/internal/quorum"
 	"pullgate/internal/spool"
 )
 

@@ -15,10 +15,10 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"pullgate/internal/board"
 	"pullgate/internal/fleet"
-	"pullgate/internal/remote"
-	"pullgate/internal/signature"
+	"pullgate/internal/fleet/board"
+	"pullgate/internal/gitstore/remote"
+	"pullgate/internal/review/signature"
 	"pullgate/test/fakebot"
 	"pullgate/test/sshd"
 )

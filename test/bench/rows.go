@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"pullgate/internal/gitstore"
-	"pullgate/internal/remote"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/repo"
 )
 

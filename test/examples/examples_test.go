@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"pullgate/internal/config"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/instance"
-	"pullgate/internal/remote"
 	"pullgate/test/tools"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"pullgate/internal/doctor"
+	"pullgate/internal/admin/doctor"
 	"pullgate/test/fakebot"
 	"pullgate/test/testhost"
 	"pullgate/test/testhost/site"

@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"pullgate/internal/gate"
-	"pullgate/internal/quorum"
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // needs makes a team of owner, ops and dba, of whom so many must approve.

@@ -9,8 +9,8 @@ import (
 	"pullgate/internal/digest"
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 	"pullgate/test/fakebot"
 	"pullgate/test/sim/fake"
 )

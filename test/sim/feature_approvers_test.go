@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"pullgate/internal/gate"
-	"pullgate/internal/quorum"
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 )

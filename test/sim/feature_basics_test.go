@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 	"pullgate/test/sim/fake"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 	"pullgate/test/sim/fake"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 	"pullgate/test/fakebot"
 	"pullgate/test/sim/fake"
 )

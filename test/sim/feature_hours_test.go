@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/schedule"
 	"pullgate/internal/repo"
-	"pullgate/internal/schedule"
 	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 )

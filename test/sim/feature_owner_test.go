@@ -2,7 +2,7 @@ package sim
 
 import (
 	"pullgate/internal/gate"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 	"pullgate/test/sim/fake"
 )
 

@@ -7,8 +7,8 @@ import (
 	"pullgate/internal/gate"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 const undoneWarning = "which you undid"

@@ -3,7 +3,7 @@ package sim
 import (
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 )
 
 // rollbackFeature is "pullgate rollback".

@@ -8,7 +8,7 @@ import (
 	"pullgate/internal/gate"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/verdict"
 	"pullgate/test/sim/fake"
 )
 

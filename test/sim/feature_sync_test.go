@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"pullgate/internal/command"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 	"pullgate/test/sim/fake"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
-	"pullgate/internal/tags"
-	"pullgate/internal/verdict"
+	"pullgate/internal/review/tags"
+	"pullgate/internal/review/verdict"
 	"pullgate/test/sim/fake"
 )
 

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // windowFeature is limits.keep_within.

@@ -2,8 +2,8 @@ package sim
 
 import (
 	"pullgate/internal/gate"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 	"pullgate/test/sim/fake"
 )
 

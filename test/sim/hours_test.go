@@ -7,8 +7,8 @@ import (
 
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 )
 
 // evening has its first commit applied, and the hours closed for 14 more: longer

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"pullgate/internal/gate"
-	"pullgate/internal/quorum"
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/test/fakebot"

@@ -8,8 +8,8 @@ import (
 	"pullgate/internal/gate"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 	"pullgate/test/sim/fake"
 )
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 	"pullgate/test/fakebot"
 )
 

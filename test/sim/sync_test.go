@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"pullgate/internal/command"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
-	"pullgate/internal/syncplan"
 	"pullgate/test/sim/fake"
 )
 

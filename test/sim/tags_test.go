@@ -6,7 +6,7 @@ import (
 
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
-	"pullgate/internal/tags"
+	"pullgate/internal/review/tags"
 	"pullgate/test/sim/fake"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
-	"pullgate/internal/verdict"
 	"pullgate/test/sim/fake"
 )
 

@@ -3,7 +3,7 @@ package sim
 import (
 	"slices"
 
-	"pullgate/internal/quorum"
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 )

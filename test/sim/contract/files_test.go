@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/repo"
-	"pullgate/internal/syncplan"
 	"pullgate/test/sim/fake"
 )
 

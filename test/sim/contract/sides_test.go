@@ -17,12 +17,12 @@ import (
 	"time"
 
 	"pullgate/internal/config"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate"
 	"pullgate/internal/gitstore"
 	"pullgate/internal/host"
 	"pullgate/internal/instance"
 	"pullgate/internal/repo"
-	"pullgate/internal/syncplan"
 	"pullgate/internal/tg"
 	"pullgate/test/sim/fake"
 	"pullgate/test/tools"

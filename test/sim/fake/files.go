@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/repo"
-	"pullgate/internal/syncplan"
 )
 
 // Files is the part of the host's disk that a sync may touch.

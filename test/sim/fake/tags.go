@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"pullgate/internal/repo"
-	"pullgate/internal/tags"
+	"pullgate/internal/review/tags"
 )
 
 // Tag is a tag to make. Without a Message it is a lightweight one.

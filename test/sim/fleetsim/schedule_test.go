@@ -14,8 +14,8 @@ import (
 
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/schedule"
 	"pullgate/internal/repo"
-	"pullgate/internal/schedule"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
 )

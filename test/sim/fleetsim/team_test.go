@@ -9,7 +9,7 @@ import (
 
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
-	"pullgate/internal/quorum"
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/spool"
 )
 
