@@ -52,9 +52,8 @@ for arch; do
 	stage=$work/$name
 	mkdir -p "$stage/systemd"
 
-	# To keep the binary small, goflags inlines only where the time is spent.
-	CGO_ENABLED=0 GOOS=linux GOARCH=$goarch GOARM=7 GOAMD64=v1 GOARM64=v8.0 GOFLAGS=$(xargs <"$src/packaging/goflags") \
-		go -C "$src" build -buildvcs=false -ldflags "-s -w -funcalign=16 -X main.version=$VERSION" -o "$stage/pullgate" ./cmd/pullgate
+	CGO_ENABLED=0 GOOS=linux GOARCH=$goarch GOARM=7 GOAMD64=v1 GOARM64=v8.0 GOFLAGS=-trimpath \
+		go -C "$src" build -buildvcs=false -ldflags "-s -w -X main.version=$VERSION" -o "$stage/pullgate" ./cmd/pullgate
 	install -m 644 "$src"/systemd/pullgate-* "$src/systemd/sysusers.conf" "$stage/systemd"
 	install -m 644 "$src/packaging/pullgate.8" "$stage"
 	tar -C "$work" -cf "$work/archive" --format=ustar --sort=name --mtime="@$SOURCE_DATE_EPOCH" \

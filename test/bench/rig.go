@@ -33,8 +33,8 @@ func newBench(dir string, rounds int) *bench {
 		b.listenerUser = must(user.Lookup("daemon"))
 	}
 	check(os.Chmod(b.dir, 0o755))
-	build := exec.Command("go", "build", "-ldflags=-s -w -funcalign=16", "-o", b.dir+"/bin/", "pullgate/cmd/pullgate", "pullgate/test/bench/measure")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS="+string(must(os.ReadFile("packaging/goflags")))), os.Stderr
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", b.dir+"/bin/", "pullgate/cmd/pullgate", "pullgate/test/bench/measure")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-trimpath"), os.Stderr
 	check(build.Run())
 	check(os.Mkdir(b.dir+"/sshd", 0o700))
 	b.server = must(sshd.Start(b.dir+"/sshd", sshd.Options{}))

@@ -156,5 +156,5 @@ func (b *bench) scale() {
 
 func (b *bench) size() {
 	size := must(os.Stat(b.dir + "/bin/pullgate")).Size()
-	b.figure("the stripped binary", megabytes(size), "13 MB", size < 13*mb)
+	b.figure("the stripped binary", megabytes(size), "16 MB", size < 16*mb)
 }
