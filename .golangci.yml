@@ -11,7 +11,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(gate/|fleet/(lead/|member/)?[^/]*$|message/|review/(tags/|change/)?[^/]*$|export/(syncplan|install)/)
+        path-except: ^internal/(gate/|fleet/(lead/|member/)?[^/]*$|message/|review/(tags/|change/|render/)?[^/]*$|export/(syncplan|install)/)
       - linters: [forbidigo]
         path: _test\.go$
   settings:
@@ -40,13 +40,13 @@ linters:
                  {pkg: pullgate/internal/command$}, {pkg: pullgate/internal/spool$}]
         row-3:
           files: ["**/internal/**",
-                  "!**/internal/{gitstore/pack,review,export/filesync,gitstore,message,gate,tg,fleet/board,config,config/managed,host/service,host,admin/setup,admin/doctor,admin/demo}/*.go",
+                  "!**/internal/{gitstore/pack,review,review/render,export/filesync,export/rehearsal,gitstore,message,gate,tg,fleet/board,config,config/managed,host/service,host,admin/setup,admin/doctor,admin/demo}/*.go",
                   "!$test"]
           deny: [{pkg: pullgate/internal/gitstore/remote$}, {pkg: pullgate/internal/review/tags$}, {pkg: pullgate/internal/review/verdict$},
                  {pkg: pullgate/internal/export/syncplan$}, {pkg: pullgate/internal/review/diff$}, {pkg: pullgate/internal/fleet$},
                  {pkg: pullgate/internal/review/signature$}, {pkg: pullgate/internal/export$}, {pkg: pullgate/internal/export/sandbox$}]
         row-4:
-          files: ["**/internal/**", "!**/internal/{gitstore,message,gate,tg,fleet/board,config,config/managed,host/service,host,admin/setup,admin/doctor,admin/demo}/*.go",
+          files: ["**/internal/**", "!**/internal/{gitstore,export/rehearsal,message,gate,tg,fleet/board,config,config/managed,host/service,host,admin/setup,admin/doctor,admin/demo}/*.go",
                   "!$test"]
           deny: [{pkg: pullgate/internal/gitstore/pack$}, {pkg: pullgate/internal/review$}, {pkg: pullgate/internal/export/filesync$}]
         row-5:
@@ -69,7 +69,7 @@ linters:
           deny: [{pkg: pullgate/internal/admin/setup$}, {pkg: pullgate/internal/admin/doctor$}, {pkg: pullgate/internal/admin/demo$}]
         # Decisions make no system call, and import nothing that does.
         pure:
-          files: ["**/internal/{problem,plain,digest,instance,pattern,gate/quorum,gate/schedule,repo,command,spool,review/tags,review/verdict,export/syncplan,review/diff,fleet,review,message,gate}/*.go",
+          files: ["**/internal/{problem,plain,digest,instance,pattern,gate/quorum,gate/schedule,repo,command,spool,review/tags,review/verdict,export/syncplan,review/diff,fleet,review,review/render,message,gate}/*.go",
                   "!$test"]
           deny: [{pkg: os}, {pkg: net}, {pkg: syscall}, {pkg: io/fs}, {pkg: path/filepath}, {pkg: crypto/rand}, {pkg: math/rand},
                  {pkg: golang.org/x/sys}, {pkg: pullgate/internal/safefs}, {pkg: pullgate/internal/admin/prompt},

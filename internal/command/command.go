@@ -14,6 +14,10 @@ const (
 	Summary Role = "summary"
 	Apply   Role = "apply"
 	Health  Role = "health"
+
+	// Of an entry of [[sync]].
+	Validate Role = "validate"
+	OnChange Role = "on_change"
 )
 
 // Confined reports whether the command runs before the tap, and so as

@@ -191,7 +191,7 @@ func (t Trees) leaf(top int, e repo.Entry, buf []byte) error {
 }
 
 func (t Trees) file(top int, e repo.Entry, perm fs.FileMode, buf []byte) error {
-	blob, err := t.Blob(e.ID)
+	blob, err := e.Open(t.Blob)
 	if err != nil {
 		return err
 	}

@@ -38,6 +38,9 @@ func (w Writer) explain(headed repo.SHA, v *verdict.Verdict) (what, detail, way 
 	if what, detail, way := explainTag(v); what != "" {
 		return what, detail, way
 	}
+	if what, detail, way := explainTemplate(v); what != "" {
+		return what, detail, way
+	}
 	switch v.Kind {
 	case verdict.Unchanged:
 		return "nothing to apply", "It changes no file of this host.", ""

@@ -2,6 +2,7 @@
 package repo
 
 import (
+	"bytes"
 	"errors"
 	"io"
 )
@@ -86,6 +87,33 @@ type Entry struct {
 	ID     SHA
 	Size   int64
 	Target string // of a symlink
+	Made   *Made  // of a file that a template gave; no store has its blob
+}
+
+// TemplateSuffix ends the name of a template.
+const TemplateSuffix = ".tmpl"
+
+// Made is how a file comes from the template beside it.
+type Made struct {
+	Vars []string // the files whose values are in it
+	Text func() ([]byte, error)
+}
+
+// Source is the entry's path in the commit.
+func (e *Entry) Source() string {
+	if e.Made != nil {
+		return e.Path + TemplateSuffix
+	}
+	return e.Path
+}
+
+// Open streams the entry's content. blob is a Reader's.
+func (e *Entry) Open(blob func(SHA) (io.ReadCloser, error)) (io.ReadCloser, error) {
+	if e.Made == nil {
+		return blob(e.ID)
+	}
+	text, err := e.Made.Text()
+	return io.NopCloser(bytes.NewReader(text)), err
 }
 
 // Regular reports a file that is neither a symlink nor a submodule.

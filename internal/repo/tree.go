@@ -57,7 +57,7 @@ func (t *Tree) Digest() digest.Sum {
 
 // ReadBlob reads an entry whose size the caller has bounded.
 func ReadBlob(from Reader, e *Entry) ([]byte, error) {
-	r, err := from.Blob(e.ID)
+	r, err := e.Open(from.Blob)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@
 package review
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -146,7 +147,7 @@ func (f *Facts) readFiles(store repo.Reader, s Subject, how Settings) error {
 		} else if c.Kind() == Restored {
 			f.LeftOut = append(f.LeftOut, LeftOut{c.Path, AsApplied})
 		}
-		if stat.Omitted == Hidden && !d.secrets.patterns.Match(c.Path) {
+		if stat.Omitted == Hidden && !hidden(d.secrets.patterns, cmp.Or(c.New, c.Old)) {
 			f.Copies.add(c.Path)
 		}
 		if stat.invisible {

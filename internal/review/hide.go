@@ -112,9 +112,9 @@ func (s *secrets) read(file node) ([]byte, Omission, error) {
 	return readText(s.store, &repo.Entry{Mode: file.mode, ID: file.id, Size: size})
 }
 
-// names reports a change of which either side has a hidden path.
+// names reports a change of which either side has a hidden path, or is made from one.
 func (s *secrets) names(c Change) bool {
-	return s.patterns.Match(c.Path) || c.Old != nil && s.patterns.Match(c.Old.Path)
+	return s.patterns.Match(c.Path) || hidden(s.patterns, c.Old) || hidden(s.patterns, c.New)
 }
 
 // copies reports a change of which either side is a copy of a hidden file,

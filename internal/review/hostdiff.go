@@ -2,6 +2,7 @@ package review
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -32,7 +33,7 @@ const inOthersDir Omission = "in another user's directory"
 
 // DiffHost reads the files that plan, which leads to the applied commit, would change.
 func DiffHost(store repo.Reader, host syncplan.Files, plan syncplan.Plan, hide pattern.Globs) (HostDiff, error) {
-	h, hidden, budget := HostDiff{Unchecked: plan.Unchecked}, hide.Matcher(), diff.Budget(maxDiffSteps)
+	h, secret, budget := HostDiff{Unchecked: plan.Unchecked}, hide.Matcher(), diff.Budget(maxDiffSteps)
 	dirs := slices.DeleteFunc(slices.Clone(plan.Dirs), func(s syncplan.Step) bool { return s.Was.Presence != syncplan.Directory })
 	steps := slices.Concat(plan.Remove, dirs, plan.Put)
 	slices.SortFunc(steps, func(a, b syncplan.Step) int { return strings.Compare(a.Path, b.Path) })
@@ -45,7 +46,7 @@ func DiffHost(store repo.Reader, host syncplan.Files, plan syncplan.Plan, hide p
 		var err error
 		switch {
 		case step.Entry == nil && onHost == nil, step.Entry != nil && step.Entry.ID == step.Was.ID: // its mode or owner
-		case hidden.Match(step.Source()):
+		case hiddenAt(secret, step):
 			file.Omitted = Hidden
 		case onHost != nil && step.Was.Theirs:
 			file.Omitted = inOthersDir
@@ -58,6 +59,15 @@ func DiffHost(store repo.Reader, host syncplan.Files, plan syncplan.Plan, hide p
 		h.Files = append(h.Files, file)
 	}
 	return h, nil
+}
+
+// hiddenAt takes a file that the commit lacks to be made from all that it could be.
+func hiddenAt(patterns *pattern.Matcher, step syncplan.Step) bool {
+	unknown := &repo.Entry{Path: step.Source()}
+	if step.Place.Vars.On() {
+		unknown.Made = &repo.Made{Vars: step.Place.Vars.Files.List()}
+	}
+	return hidden(patterns, cmp.Or(step.Entry, unknown))
 }
 
 func (h *HostDiff) add(store repo.Reader, host syncplan.Files, step syncplan.Step, onHost *repo.Entry, budget *diff.Budget) (Omission, error) {
@@ -80,7 +90,14 @@ func (h *HostDiff) add(store repo.Reader, host syncplan.Files, step syncplan.Ste
 	if !ok {
 		return TooLarge, nil
 	}
-	patch, fits := diff.Patch(step.Entry, onHost, edit, MaxPlanPatch-len(h.Patch))
+	inRepo := step.Entry
+	if inRepo != nil && inRepo.Made != nil { // a hot-fix belongs in the template
+		inRepo = &repo.Entry{Path: inRepo.Source(), Mode: inRepo.Mode, ID: inRepo.ID, Size: inRepo.Size}
+		if onHost != nil {
+			onHost.Path = inRepo.Path
+		}
+	}
+	patch, fits := diff.Patch(inRepo, onHost, edit, MaxPlanPatch-len(h.Patch))
 	if !fits {
 		return TooLarge, nil
 	}

@@ -3,6 +3,7 @@ package review
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
@@ -52,7 +53,9 @@ func (s *scan) list(dir node) (nodes []node, err error) {
 	s.work += weight(entries) * int64(1+len(dir.path)/64)
 	for _, e := range entries {
 		n := node{join(dir.path, e.Name), canonical(e.Mode), e.ID}
-		if e.Name != "" && len(n.path) <= MaxPath && selects(s.patterns, n.path, n.mode) { // no host can have had the others
+		result, template := strings.CutSuffix(n.path, repo.TemplateSuffix)
+		selected := selects(s.patterns, n.path, n.mode) || template && n.mode != repo.ModeDir && s.patterns.Match(result)
+		if e.Name != "" && len(n.path) <= MaxPath && selected { // no host can have had the others
 			nodes = append(nodes, n)
 			s.work += keptWeight
 		}

@@ -2,6 +2,7 @@ package review
 
 import (
 	"errors"
+	"strings"
 
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
@@ -32,7 +33,8 @@ func Unmatched(store repo.Reader, sha repo.SHA, scope pattern.List, watch, hide 
 		}
 		matched := map[int]bool{}
 		for _, file := range files {
-			for _, i := range list.matcher.Matching(file.path) {
+			result := strings.TrimSuffix(file.path, repo.TemplateSuffix)
+			for _, i := range append(list.matcher.Matching(file.path), list.matcher.Matching(result)...) {
 				matched[i] = true
 			}
 		}

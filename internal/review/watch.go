@@ -95,5 +95,5 @@ func (w *watchlist) watches(c Change) bool {
 	if link(c.Old) || link(c.New) || sameEntry(c.Old, c.New) {
 		return w.coversLink(c.Path)
 	}
-	return w.covers(c.Path)
+	return slices.ContainsFunc(c.Names(), w.covers)
 }

@@ -174,7 +174,7 @@ func (f Files) fromRepo(e *repo.Entry) (c content, err error) {
 	case repo.ModeSymlink:
 		c.target = e.Target
 	case repo.ModeFile, repo.ModeExec:
-		c.file, err = f.Blob(e.ID)
+		c.file, err = e.Open(f.Blob)
 	default:
 		err = fmt.Errorf("%.200q: mode %o is not that of a file or a link", e.Path, e.Mode)
 	}

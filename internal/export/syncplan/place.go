@@ -19,13 +19,34 @@ type Place struct {
 	Owner   Owner  `json:"owner,omitzero"`
 	Mode    Perm   `json:"mode,omitempty"`
 	DirMode Perm   `json:"dir_mode,omitempty"`
+	Vars    Vars   `json:"vars,omitzero"`
 
-	outer string // the To of the outermost place around it, in the places of a plan
+	Outer string `json:"-"` // the To of the outermost place around it, in the places of a plan
+}
+
+// Vars is what fills in a place's templates. With the zero value it has none.
+type Vars struct {
+	Host  string `json:"host"`
+	Files Paths  `json:"files,omitempty"` // of the repo; a later one wins
+}
+
+// On reports that the place's NAME.tmpl arrives as NAME.
+func (v Vars) On() bool { return v.Host != "" }
+
+// Paths is a list, a path to a line, so that == can compare places.
+type Paths string
+
+// JoinPaths takes paths that have no line break.
+func JoinPaths(paths ...string) Paths { return Paths(strings.Join(paths, "\n")) }
+
+// List is what JoinPaths was given.
+func (ps Paths) List() []string {
+	return strings.FieldsFunc(string(ps), func(r rune) bool { return r == '\n' })
 }
 
 // Outermost is the To of the outermost place that this one lies in, or its own.
 // From there down, a symlink may be a commit's.
-func (p *Place) Outermost() string { return cmp.Or(p.outer, p.To) }
+func (p *Place) Outermost() string { return cmp.Or(p.Outer, p.To) }
 
 // Owner is what the config names, and the IDs that this stood for when it was
 // read. The zero value means that the config names none.
@@ -166,7 +187,7 @@ func (ps Places) nested() Places {
 	for i := range ps {
 		for _, other := range ps {
 			if inside(parent(ps[i].Outermost()), other.To) {
-				ps[i].outer = other.To
+				ps[i].Outer = other.To
 			}
 		}
 	}

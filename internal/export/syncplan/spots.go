@@ -116,7 +116,7 @@ func (j *Job) claim() []*spot {
 			if s := ss.at(target); s != nil {
 				note(s, f)
 				// What only left the scope or the places stays, and is no longer pullgate's.
-				s.claimed = s.claimed || f.place.To == s.Place.To && scope.Match(f.Path)
+				s.claimed = s.claimed || f.place.To == s.Place.To && scope.Match(f.Source())
 			}
 		})
 	}
@@ -125,7 +125,7 @@ func (j *Job) claim() []*spot {
 		base(r, func(s *spot, f file) { s.failed = append(s.failed, f) })
 		theirs := r.Scope.Matcher()
 		base(j.Applied, func(s *spot, f file) {
-			s.reached = s.reached || len(s.failed) > 0 || r.Places.At(s.Path) != nil && theirs.Match(f.Path)
+			s.reached = s.reached || len(s.failed) > 0 || r.Places.At(s.Path) != nil && theirs.Match(f.Source())
 		})
 	}
 	if j.Restore {

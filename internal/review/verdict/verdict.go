@@ -13,6 +13,9 @@ type Verdict struct {
 	Flaw Flaw
 
 	Path    string         // that is at fault
+	Line    int            // in it, if that is known
+	Name    string         // of the value that is at fault
+	Host    string         // whose values a template was given
 	Limit   int64          // that was passed
 	SHA     repo.SHA       // that the branch lost, or that is unsigned
 	Detail  string         // what is wrong with the signature
@@ -56,4 +59,16 @@ const (
 	// Of NotForward, for a tag.
 	LowerVersion
 	TagOnAncestor
+
+	// Of BadTree, for the template or the file of values at Path.
+	UnknownName
+	NameClash
+	TwoResults
+	NotText
+	LargeText
+	ManyResults
+	NoVars
+	BadVars
+	BadVarName
+	NameTwice
 )
