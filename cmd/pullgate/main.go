@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"pullgate/internal/export/rehearsal"
 	"pullgate/internal/export/sandbox"
 	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/plain"
@@ -50,6 +51,9 @@ func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
 	if status, isInit := sandbox.Main(args); isInit {
+		return status
+	}
+	if status, isChild := rehearsal.Main(args); isChild {
 		return status
 	}
 	if status, isChild := remote.Main(args); isChild {

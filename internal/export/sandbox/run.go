@@ -7,7 +7,7 @@
 // instance's files. Elsewhere it is only a subreaper, and the log says so.
 // Either way nothing that they start outlives them, or pullgate.
 //
-// apply and health are approved, and run as pullgate's own user. Only their
+// The other commands are approved, and run as pullgate's own user. Only their
 // timeout ends them.
 package sandbox
 
@@ -78,6 +78,9 @@ func approved(c command.Spec, out *output) command.Result {
 	timer := time.AfterFunc(c.Timeout, func() { _ = unix.Kill(-cmd.Process.Pid, unix.SIGKILL) })
 	err := cmd.Wait()
 	late := !timer.Stop()
+	if c.Role == command.Validate { // what it left running would keep the rehearsal's view, in memory
+		_ = unix.Kill(-cmd.Process.Pid, unix.SIGKILL)
+	}
 	if cmd.ProcessState == nil {
 		return command.Result{Outcome: command.Killed, Detail: "its end was not seen: " + err.Error()}
 	}
