@@ -64,9 +64,17 @@ func (s *Store) Compact(keep repo.Pins) error {
 	}
 	switch {
 	case mayDrop && len(merge) == len(packs):
-		err = s.merge(packs, f.toKeep(keep))
+		needed := f.toKeep(keep)
+		f.receipt.keepOnly(needed.files)
+		f.receipt.Era, f.receipt.Wanted = 0, ""
+		err = s.merge(packs, needed)
 	case len(packs) > maxPacks:
 		err = s.merge(merge, nil)
+	default:
+		return nil
+	}
+	if err == nil && f.done {
+		f.writeReceipt()
 	}
 	return s.noteDamage(err)
 }
@@ -118,7 +126,7 @@ func (s *Store) needed(keep *needs) (ids []repo.SHA, leftOut bool, err error) {
 	roots, files, walk := keep.tags, map[repo.SHA]bool{}, s.objects.newFileWalk()
 	for _, of := range keep.files {
 		roots = append(roots, of.SHA)
-		if err := walk.files(s.ctx, of, func(e repo.DirEntry) { files[e.ID] = true }); err != nil && !isUnfit(err) {
+		if err := walk.files(s.ctx, of, repo.SHA{}, func(e repo.DirEntry) { files[e.ID] = true }); err != nil && !isUnfit(err) {
 			return nil, false, err
 		}
 	}

@@ -30,10 +30,7 @@ func (g *guard) checkTip(ctx context.Context, tip, known repo.SHA) error {
 	}
 	// Each tree is read once, however often it is named, and without recursion.
 	type pair struct{ tree, known repo.SHA }
-	top, seen, budget := pair{tree: repo.SHA(c.TreeHash)}, map[repo.SHA]bool{}, maxNewTrees
-	if old, err := g.commit(known); err == nil {
-		top.known = repo.SHA(old.TreeHash)
-	}
+	top, seen, budget := pair{repo.SHA(c.TreeHash), g.topOf(known)}, map[repo.SHA]bool{}, maxNewTrees
 	for stack := []pair{top}; len(stack) > 0; {
 		next := stack[len(stack)-1]
 		stack = stack[:len(stack)-1]
@@ -41,24 +38,19 @@ func (g *guard) checkTip(ctx context.Context, tip, known repo.SHA) error {
 			continue
 		}
 		seen[next.tree] = true
-		entries, err := g.tree(next.tree)
+		news, err := g.news(next.tree, next.known)
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		before := g.byName(next.known)
-		for _, e := range entries {
-			const modeAndID = 28
-			budget -= len(e.Name) + modeAndID
-			switch old := before[e.Name]; {
-			case budget < 0:
-				err = pack.PastLimit("the directory listings of the tip take more than %d MiB", maxNewTrees>>20)
-			case old == e:
-			case typeOf(e) == plumbing.BlobObject && g.Has(e.ID):
+		if budget -= news.size; budget < 0 {
+			return pack.PastLimit("the directory listings of the tip take more than %d MiB", maxNewTrees>>20)
+		}
+		for _, e := range news.entries {
+			switch kind := typeOf(e); {
+			case kind == plumbing.BlobObject && g.Has(e.ID):
 				_, err = g.size(e.ID, plumbing.BlobObject)
-			case typeOf(e) == plumbing.TreeObject && old.Mode == e.Mode:
-				stack = append(stack, pair{e.ID, old.ID})
-			case typeOf(e) == plumbing.TreeObject:
-				stack = append(stack, pair{tree: e.ID})
+			case kind == plumbing.TreeObject:
+				stack = append(stack, pair{e.ID, news.before[e.Name]})
 			}
 			if err := cmp.Or(err, ctx.Err()); err != nil {
 				return err
@@ -66,23 +58,6 @@ func (g *guard) checkTip(ctx context.Context, tip, known repo.SHA) error {
 		}
 	}
 	return nil
-}
-
-// byName maps the entries of a tree. It only saves work, so it gives nothing
-// for a tree that is unreadable or very large.
-func (g *guard) byName(tree repo.SHA) map[string]repo.DirEntry {
-	if !g.Has(tree) {
-		return nil
-	}
-	if size, _ := g.size(tree, plumbing.TreeObject); size > pack.MaxInMemory/4 {
-		return nil
-	}
-	entries, _ := g.tree(tree)
-	found := make(map[string]repo.DirEntry, len(entries))
-	for _, e := range entries {
-		found[e.Name] = e
-	}
-	return found
 }
 
 // lineage notes the commits of a pack as it arrives, and their parents.

@@ -25,7 +25,7 @@
 //	refs/pullgate/applied    the applied commit
 //	refs/pullgate/keep/SHA   each other commit that a question or a rollback may need
 //	pullgate-damaged         exists from when damage is found until it is made good
-//	pullgate-receipt         what the last fetch checked, so an idle poll loads no index
+//	pullgate-receipt         what the last fetch checked, so the next looks only at what differs
 //	.tmp-*                   work in progress; the next fetch removes it
 //
 // Loose objects and packs that git wrote are read too.
@@ -36,7 +36,9 @@
 // the tip has not moved.
 //
 //  1. The pack gets a temporary name. Each object is hashed, with a check for
-//     SHA-1 collisions, and the index is synced.
+//     SHA-1 collisions. The bases that a thin pack leans on are appended from the
+//     store; if one is missing or damaged, the pack is fetched again, not thin.
+//     Then the index is synced.
 //  2. Every parent of a new commit must be there, and every directory of the tip,
 //     so that a server cannot keep one out of a question. If the server took an
 //     object for granted, the whole branch is fetched once more.

@@ -64,6 +64,7 @@ type fetch struct {
 	repairing bool     // objects may be missing anywhere
 	whole     bool     // the server would not send single files, so ask for the whole branch
 
+	receipt receipt
 	filters bool // the source does
 	meter   meter
 	capped  io.Reader // meter, up to the limit of a fetch
@@ -88,13 +89,15 @@ func (f *fetch) checkStore() (err error) {
 	}
 	f.old, _ = f.ref(refTip) // a damaged ref is as good as none
 	if !f.repairing {
-		f.asLeft = f.readReceipt(f.old, f.keep)
+		f.receipt = f.readReceipt()
+		f.asLeft = f.chosenAsLeft()
 	}
 	if f.asLeft.IsZero() && !f.repairing && !f.old.IsZero() {
 		_, err = f.objects.commit(f.old)
 		f.repairing = pack.IsDamage(err)
 	}
 	if f.repairing {
+		f.receipt = receipt{}
 		return f.repair()
 	}
 	return err
@@ -129,7 +132,11 @@ func (f *fetch) getHistory(ctx context.Context, src source) error {
 		return nil
 	}
 	r := remote.Request{Wants: []repo.SHA{f.chosen}, Haves: f.haves(), NoBlobs: f.filters && len(f.keep.Scope) > 0}
+	r.Thin = len(r.Haves) > 0
 	err := f.takeHistory(ctx, src, r)
+	if r.Thin = false; errors.Is(err, pack.ErrThin) {
+		err = f.takeHistory(ctx, src, r)
+	}
 	if _, short := errors.AsType[incomplete](err); short && len(r.Haves) > 0 {
 		r.Haves = nil // the server took something for granted that the store does not have
 		err = f.takeHistory(ctx, src, r)
@@ -178,13 +185,20 @@ func (f *fetch) haves() (ids []repo.SHA) {
 	return ids
 }
 
-// getFiles gets the files that the tip and the pins still lack: by their names,
-// or else with the whole branch.
+// getFiles gets the files that the tip and the pins still lack.
 func (f *fetch) getFiles(ctx context.Context, src source) error {
-	files, err := f.lackingFiles(ctx)
-	if err != nil || len(files) == 0 {
-		return err
+	files, commits, err := f.lackingFiles(ctx)
+	if err == nil && len(files) > 0 {
+		err = f.getLacking(ctx, src, files)
 	}
+	if err == nil {
+		f.receipt.addWhole(commits...)
+	}
+	return err
+}
+
+// getLacking gets files by their names, or else with the whole branch.
+func (f *fetch) getLacking(ctx context.Context, src source, files []repo.DirEntry) (err error) {
 	if src.Offers().ByID && !f.whole {
 		err = f.takeFiles(ctx, src, files)
 		// All servers of version 2 may be asked, but only one that filters has to answer.
@@ -201,26 +215,27 @@ func (f *fetch) getFiles(ctx context.Context, src source) error {
 	return nil
 }
 
-// lackingFiles passes over a pin that is lost, or that has left the branch: the
-// server need not have its files any more.
-func (f *fetch) lackingFiles(ctx context.Context) (all []repo.DirEntry, _ error) {
+// lackingFiles also lists the commits that those files make whole. It passes over
+// a pin that is lost, or that has left the branch: the server need not have its
+// files any more.
+func (f *fetch) lackingFiles(ctx context.Context) (all []repo.DirEntry, commits []repo.Scoped, _ error) {
 	walk := f.objects.newFileWalk()
 	for _, of := range f.keep.Files(f.tip) {
-		files, err := walk.lacking(ctx, of)
+		files, err := walk.lacking(ctx, of, f.receipt.like(of))
 		wanted := true
 		if err == nil && len(files) > 0 {
 			wanted, err = f.objects.isAncestor(of.SHA, f.tip)
 		}
 		switch {
 		case err == nil && wanted:
-			all = append(all, files...)
+			all, commits = append(all, files...), append(commits, of)
 		case err == nil || pack.IsDamage(err) && of.SHA != f.tip:
 			walk = f.objects.newFileWalk() // what it has seen may be lacking
 		default:
-			return nil, f.noteDamage(err)
+			return nil, nil, f.noteDamage(err)
 		}
 	}
-	return all, nil
+	return all, commits, nil
 }
 
 // failure tells the gate of a link that broke.
@@ -241,7 +256,10 @@ func (f *fetch) finish() error {
 		if err := f.setRef(refTip, f.tip); err != nil {
 			return err
 		}
-		f.writeReceipt(f.chosen, f.tip, f.keep)
+		wanted := f.keep.Files(f.tip)
+		f.receipt.keepOnly(wanted)
+		f.receipt.Wanted = wantedKey(wanted)
+		f.writeReceipt()
 	}
 	f.done = true
 	if f.repairing {

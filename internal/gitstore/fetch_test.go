@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"pullgate/internal/gitstore/pack"
 	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/repo"
 	"pullgate/test/sshd"
@@ -40,12 +41,17 @@ func overEveryTransport(t *testing.T, test func(t *testing.T, via func(*origin) 
 	}
 }
 
-func objectCount(s *Store) (n int64) {
-	for _, p := range must(s.objects.Packs()) {
-		n += p.Objects
+// objectCount counts once a base that a thin pack has borrowed.
+func objectCount(s *Store) int {
+	ids := map[repo.SHA]bool{}
+	for _, id := range must(pack.IDs(must(s.objects.Packs())...)) {
+		ids[id] = true
 	}
-	return n
+	return len(ids)
 }
+
+// newest is the pack that the tip came in. It may hold a base for each new tree.
+func newest(s *Store) *pack.Pack { return must(s.objects.Locate(must(s.ref(refTip)))).Pack }
 
 func TestFetchFollowsTheBranchAndTakesOnlyWhatIsNew(t *testing.T) {
 	overEveryTransport(t, func(t *testing.T, via func(*origin) remote.Remote) {
@@ -71,8 +77,8 @@ func TestFetchFollowsTheBranchAndTakesOnlyWhatIsNew(t *testing.T) {
 		second := r.commit(want)
 		wantFetch(t, s, repo.Pins{}, second)
 		wantFiles(t, s, second, want)
-		if added := objectCount(s) - before; added != 4 {
-			t.Errorf("a commit, two trees and a blob came as %d objects", added)
+		if added := objectCount(s) - before; added != 4 || newest(s).Objects > 6 {
+			t.Errorf("a commit, two trees and a blob came as %d objects, in a pack of %d", added, newest(s).Objects)
 		}
 
 		// A force push, after which the server forgets the applied commit.
@@ -84,8 +90,8 @@ func TestFetchFollowsTheBranchAndTakesOnlyWhatIsNew(t *testing.T) {
 		before = objectCount(s)
 		wantFetch(t, s, applied, third)
 		wantFiles(t, s, second, want)
-		if added := objectCount(s) - before; added != 3 {
-			t.Errorf("after a force push, 3 new objects came as %d", added)
+		if added := objectCount(s) - before; added != 3 || newest(s).Objects > 4 {
+			t.Errorf("after a force push, 3 new objects came as %d, in a pack of %d", added, newest(s).Objects)
 		}
 		wantFsck(t, s)
 		refs := (&origin{t: t, dir: s.dir}).git("for-each-ref", "--format=%(refname) %(objectname)")

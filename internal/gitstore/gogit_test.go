@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
@@ -95,5 +97,31 @@ func TestAPollWithNoNewsLoadsNoIndex(t *testing.T) {
 	wantFetch(t, s, repo.Pins{}, tip)
 	if _, err := s.Commit(tip); !errors.Is(err, repo.ErrDamaged) {
 		t.Errorf("a read through the damaged index: %v", err)
+	}
+}
+
+func TestGoGitKeepsEveryOffsetThatItFinds(t *testing.T) {
+	const count = 5000
+	var p fakegit.Pack
+	for i := range count {
+		p.File("", fmt.Sprint(i))
+	}
+	path := must(pack.Intake{Dir: t.TempDir(), Accept: func(*pack.Pack) error { return nil }}.Admit(t.Context(), bytes.NewReader(p.Bytes())))
+	index, stored := idxfile.NewMemoryIndex(), must(pack.Open(path))
+	defer stored.Close()
+	check(t, idxfile.NewDecoder(bytes.NewReader(must(os.ReadFile(path+".idx")))).Decode(index))
+	ids, want, got := must(pack.IDs(stored)), make([]int64, count), make([]int64, count)
+	theirs := allocated(func() {
+		for i, id := range ids {
+			want[i] = must(index.FindOffset(plumbing.Hash(id)))
+		}
+	})
+	ours := allocated(func() {
+		for i, id := range ids {
+			got[i] = must(stored.Find(id))
+		}
+	})
+	if theirs < 40*count || ours > theirs/2 || !slices.Equal(got, want) {
+		t.Errorf("go-git allocates %d bytes, and we %d; the offsets agree: %t", theirs, ours, slices.Equal(got, want))
 	}
 }

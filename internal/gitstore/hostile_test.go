@@ -146,7 +146,7 @@ func TestVersionZeroWorksWithAnyCapabilities(t *testing.T) {
 	})()
 	for offered, asked := range map[string]string{
 		"agent=plain":                   "",
-		"side-band thin-pack":           " side-band",
+		"side-band thin-pack":           " side-band thin-pack",
 		"multi_ack side-band ofs-delta": " multi_ack side-band ofs-delta",
 		"multi_ack multi_ack_detailed side-band side-band-64k shallow": " multi_ack_detailed side-band-64k",
 	} {

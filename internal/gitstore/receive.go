@@ -22,6 +22,7 @@ func (i incomplete) Unwrap() error { return i.error }
 // terms are what a pack must meet. Always, the parents of its commits must be there.
 type terms struct {
 	alone   bool // it may not count on the store
+	thin    bool // its deltas may lean on the store
 	partial bool // files may be missing
 	check   func(*guard) error
 }
@@ -41,21 +42,30 @@ func (f *fetch) takeHistory(ctx context.Context, src source, r remote.Request) e
 		}
 		return g.checkTip(ctx, f.tip, known)
 	}
-	whole := terms{alone, partial, func(g *guard) error {
+	var tip repo.Scoped // once its files are found to be there
+	whole := terms{alone, r.Thin, partial, func(g *guard) error {
 		err := checkTip(g)
 		if err != nil || partial {
 			return err
 		}
-		return g.checkFiles(ctx, repo.Scoped{SHA: f.tip, Scope: f.keep.Scope})
+		tip = repo.Scoped{SHA: f.tip, Scope: f.keep.Scope}
+		if alone {
+			return g.checkFiles(ctx, tip, repo.SHA{})
+		}
+		return g.checkFiles(ctx, tip, f.receipt.like(tip))
 	}}
 	// git sends the files last, so a pack that is cut off may have all else.
-	cut := terms{alone, true, func(g *guard) error {
+	cut := terms{alone, r.Thin, true, func(g *guard) error {
 		if _, all, err := g.reach(ctx, r.Wants, isFile); !all {
 			return cmp.Or(err, io.ErrUnexpectedEOF)
 		}
 		return checkTip(g)
 	}}
-	return f.take(ctx, src, r, whole, cut)
+	err := f.take(ctx, src, r, whole, cut)
+	if err == nil && !partial {
+		f.receipt.addWhole(tip)
+	}
+	return err
 }
 
 // takeFiles publishes a pack for each batch. Files need nothing else to be there.
@@ -126,7 +136,11 @@ func (f *fetch) intake(ctx context.Context, store []*pack.Pack, t terms) pack.In
 		}
 		return nil
 	}
-	return pack.Intake{Dir: f.packDir(), Foreign: true, Commit: commits.add, Accept: accept, Promisor: promisor}
+	in := pack.Intake{Dir: f.packDir(), Foreign: true, Commit: commits.add, Accept: accept, Promisor: promisor}
+	if t.thin {
+		in.Bases, in.Grow = f.objects.Set, f.meter.spend
+	}
+	return in
 }
 
 // maxBytes bounds all packs together.
@@ -143,10 +157,17 @@ var errStoreFull = errors.New("the store is full")
 
 func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.Reader.Read(p)
-	m.room, m.bytes = m.room-int64(n), m.bytes+int64(n)
-	if m.room < 0 {
-		m.full = true
-		return 0, errStoreFull
+	m.bytes += int64(n)
+	if err := m.spend(int64(n)); err != nil {
+		return 0, err
 	}
 	return n, err
+}
+
+func (m *meter) spend(bytes int64) error {
+	if m.room -= bytes; m.room < 0 {
+		m.full = true
+		return errStoreFull
+	}
+	return nil
 }

@@ -33,33 +33,41 @@ type dirInScope struct {
 func (g *guard) newFileWalk() fileWalk { return fileWalk{g, map[dirInScope]bool{}} }
 
 // files goes on past a directory that is missing or malformed, and then reports it.
-func (w fileWalk) files(ctx context.Context, of repo.Scoped, visit func(repo.DirEntry)) (unfit error) {
+// It may leave out what is the same in the commit like.
+func (w fileWalk) files(ctx context.Context, of repo.Scoped, like repo.SHA, visit func(repo.DirEntry)) (unfit error) {
+	if of.SHA == like {
+		return nil
+	}
 	c, err := w.commit(of.SHA)
 	if err != nil {
 		return err
 	}
-	var stack []dirInScope
+	type step struct {
+		dirInScope
+		like repo.SHA
+	}
+	var stack []step
 	in, scope, budget := of.Scope.Matcher(), fmt.Sprintf("%q", of.Scope), maxMatching
-	push := func(d dirInScope) {
+	push := func(d dirInScope, like repo.SHA) {
 		if d.scope == "" || len(of.Scope) == 0 || budget < 0 || in.All(d.path) {
 			d = dirInScope{id: d.id}
 		}
 		if !w.seen[d] {
-			w.seen[d], stack = true, append(stack, d)
+			w.seen[d], stack = true, append(stack, step{d, like})
 			budget -= 128 + len(d.path)
 		}
 	}
-	for push(dirInScope{id: repo.SHA(c.TreeHash), scope: scope}); len(stack) > 0; {
+	for push(dirInScope{id: repo.SHA(c.TreeHash), scope: scope}, w.topOf(like)); len(stack) > 0; {
 		dir := stack[len(stack)-1]
 		stack = stack[:len(stack)-1]
-		entries, err := w.tree(dir.id)
+		news, err := w.news(dir.id, dir.like)
 		if isUnfit(err) {
 			unfit, err = err, nil
 		}
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		for _, e := range entries {
+		for _, e := range news.entries {
 			at, all := "", dir.scope == "" || budget < 0
 			if !all {
 				at = strings.TrimPrefix(dir.path+"/"+e.Name, "/")
@@ -67,7 +75,7 @@ func (w fileWalk) files(ctx context.Context, of repo.Scoped, visit func(repo.Dir
 			}
 			switch kind := typeOf(e); {
 			case kind == plumbing.TreeObject && (all || in.Below(at)):
-				push(dirInScope{e.ID, at, dir.scope})
+				push(dirInScope{e.ID, at, dir.scope}, news.before[e.Name])
 			case kind == plumbing.BlobObject && (all || in.Match(at)):
 				visit(e)
 			}
@@ -76,9 +84,9 @@ func (w fileWalk) files(ctx context.Context, of repo.Scoped, visit func(repo.Dir
 	return unfit
 }
 
-// lacking lists the files in scope that are not there.
-func (w fileWalk) lacking(ctx context.Context, of repo.Scoped) (files []repo.DirEntry, err error) {
-	err = w.files(ctx, of, func(e repo.DirEntry) {
+// lacking lists the files in scope that are not there. Those of like all are.
+func (w fileWalk) lacking(ctx context.Context, of repo.Scoped, like repo.SHA) (files []repo.DirEntry, err error) {
+	err = w.files(ctx, of, like, func(e repo.DirEntry) {
 		if !w.Has(e.ID) {
 			files = append(files, e)
 		}
@@ -87,8 +95,8 @@ func (w fileWalk) lacking(ctx context.Context, of repo.Scoped) (files []repo.Dir
 }
 
 // checkFiles fails unless every file in scope is there.
-func (g *guard) checkFiles(ctx context.Context, of repo.Scoped) error {
-	files, err := g.newFileWalk().lacking(ctx, of)
+func (g *guard) checkFiles(ctx context.Context, of repo.Scoped, like repo.SHA) error {
+	files, err := g.newFileWalk().lacking(ctx, of, like)
 	if err == nil && len(files) > 0 {
 		return withheld(files[0])
 	}

@@ -23,6 +23,9 @@ type Scoped struct {
 	Scope pattern.List
 }
 
+// Equal reports the same commit in the same scope.
+func (s Scoped) Equal(other Scoped) bool { return s.SHA == other.SHA && s.Scope.Equal(other.Scope) }
+
 // Files lists, once each, what the store must hold of the tip, which comes
 // first, and of the pins.
 func (p Pins) Files(tip SHA) (all []Scoped) {
@@ -33,7 +36,7 @@ func (p Pins) Files(tip SHA) (all []Scoped) {
 		}
 	}
 	for _, w := range wanted {
-		if !w.SHA.IsZero() && !slices.ContainsFunc(all, func(s Scoped) bool { return s.SHA == w.SHA && s.Scope.Equal(w.Scope) }) {
+		if !w.SHA.IsZero() && !slices.ContainsFunc(all, w.Equal) {
 			all = append(all, w)
 		}
 	}

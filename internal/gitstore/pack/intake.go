@@ -31,6 +31,10 @@ type Intake struct {
 	// Budget, if set, is a lower limit on the bytes of all its objects, past
 	// which comes ErrOverBudget.
 	Budget int64
+	// Bases, if set, holds the objects that a thin pack leans on. Grow hears how
+	// many bytes each adds to the pack, and may refuse them.
+	Bases *Set
+	Grow  func(bytes int64) error
 	// Commit, if set, sees each commit in turn.
 	Commit func(id repo.SHA, data []byte) error
 	// Accept decides on the indexed pack.
@@ -60,6 +64,9 @@ func (in Intake) Admit(ctx context.Context, r io.Reader) (string, error) {
 		return "", err
 	}
 	if err := x.resolve(file); err != nil {
+		return "", err
+	}
+	if err := x.thicken(file); err != nil {
 		return "", err
 	}
 	if err := x.checkNames(); err != nil {

@@ -65,8 +65,7 @@ func (s *Set) write(out io.Writer, ids []repo.SHA) (err error) {
 	slices.SortFunc(list, byPlace)
 	list = slices.Compact(list)
 	sum := sha1.New()
-	w := &writer{set: s, cursor: newCursor(), out: bufio.NewWriterSize(io.MultiWriter(out, sum), 64<<10)}
-	w.zlib, _ = zlib.NewWriterLevel(w, zlib.BestSpeed) // fails only on a bad level
+	w := s.newWriter(bufio.NewWriterSize(io.MultiWriter(out, sum), 64<<10))
 	_, _ = w.Write(packHeader(len(list)))
 	for i := range list {
 		list[i].to = w.at
@@ -92,6 +91,12 @@ type writer struct {
 	out    *bufio.Writer
 	zlib   *zlib.Writer
 	at     int64
+}
+
+func (s *Set) newWriter(out *bufio.Writer) *writer {
+	w := &writer{set: s, cursor: newCursor(), out: out}
+	w.zlib, _ = zlib.NewWriterLevel(w, zlib.BestSpeed) // fails only on a bad level
+	return w
 }
 
 func (w *writer) Write(p []byte) (int, error) {

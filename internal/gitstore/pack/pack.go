@@ -6,11 +6,15 @@ package pack
 
 import (
 	"bufio"
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strings"
 	"sync"
 
@@ -84,17 +88,28 @@ func (s *sizedInput) Stat() (fs.FileInfo, error) { return s.info, nil }
 
 func (p *Pack) loadIndex() (*idxfile.MemoryIndex, error) {
 	in, index := &sizedInput{input{Reader: bufio.NewReaderSize(p.idx, 32<<10)}, p.idxInfo}, idxfile.NewMemoryIndex()
-	return index, in.explain(idxfile.NewDecoder(in).Decode(index))
+	err := idxfile.NewDecoder(in).Decode(index)
+	index.CRC32 = nil // every read is hashed
+	return index, in.explain(err)
 }
 
-// Find returns where an object starts, or 0 if the pack lacks it.
+// Find returns where an object starts, or 0 if the pack lacks it. go-git's
+// FindOffset would keep each answer in a map.
 func (p *Pack) Find(id repo.SHA) (int64, error) {
 	index, err := p.index()
-	if err != nil {
+	if err != nil || index.FanoutMapping[id[0]] < 0 {
 		return 0, err
 	}
-	at, err := index.FindOffset(plumbing.Hash(id))
-	if err != nil && !errors.Is(err, plumbing.ErrObjectNotFound) {
+	names, offsets := index.Names[index.FanoutMapping[id[0]]], index.Offset32[index.FanoutMapping[id[0]]]
+	i, found := sort.Find(len(offsets)/4, func(i int) int { return bytes.Compare(id[:], names[i*len(id):][:len(id)]) })
+	if !found {
+		return 0, nil
+	}
+	at := int64(binary.BigEndian.Uint32(offsets[4*i:]))
+	if at <= math.MaxInt32 {
+		return at, nil
+	}
+	if at, err = index.FindOffset(plumbing.Hash(id)); err != nil { // in the table of long offsets
 		return 0, Damage{err}
 	}
 	return at, nil

@@ -5,6 +5,8 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+
+	"pullgate/internal/repo"
 )
 
 // Each resolver keeps at most resolverRoom bytes of bases in memory, and any
@@ -65,18 +67,23 @@ func (r *resolver) children(of *record) link {
 }
 
 func (r *resolver) root(whole *record) error {
-	first, c := r.children(whole), r.cursor
+	first := r.children(whole)
 	if first == 0 {
 		return nil
 	}
-	if err := c.seek(r.file, whole.at); err != nil {
-		return err
-	}
-	b, err := r.room().hold(c.Type, c.Length, c.copyTo)
+	b, err := r.hold(whole)
 	if err != nil {
 		return err
 	}
 	return r.climb(b, first, 1)
+}
+
+func (r *resolver) hold(whole *record) (*body, error) {
+	c := r.cursor
+	if err := c.seek(r.file, whole.at); err != nil {
+		return nil, err
+	}
+	return r.room().hold(c.Type, c.Length, c.copyTo)
 }
 
 // climb resolves the deltas on base, and those on them. It releases base as
@@ -121,16 +128,20 @@ func (r *resolver) apply(delta *record, base *body) (*body, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = r.start(result.kind, result.size); err == nil {
-		err = r.cursor.copy(r.namer, result.section(0, result.size))
-	}
-	if err == nil {
-		delta.id, err = r.finish()
-	}
-	if err != nil {
+	if delta.id, err = r.name(result); err != nil {
 		result.close()
 	}
 	return result, err
+}
+
+func (r *resolver) name(b *body) (repo.SHA, error) {
+	if err := r.start(b.kind, b.size); err != nil {
+		return repo.SHA{}, err
+	}
+	if err := r.cursor.copy(r.namer, b.section(0, b.size)); err != nil {
+		return repo.SHA{}, err
+	}
+	return r.finish()
 }
 
 func (r *resolver) room() room {

@@ -84,6 +84,9 @@ func (s *Set) Untouched() (bool, error) {
 	return s.strays == 0 && !slices.ContainsFunc(packs, func(p *Pack) bool { return !p.Untouched() }), err
 }
 
+// HasLoose reports that git has put objects beside the packs.
+func (s *Set) HasLoose() bool { return s.loose.Load() }
+
 // Close closes the packs. The next read lists them afresh.
 func (s *Set) Close() {
 	for _, p := range s.packs {

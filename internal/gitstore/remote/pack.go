@@ -21,11 +21,11 @@ type Request struct {
 	Wants   []repo.SHA // one that no ref names needs Offer.ByID
 	Haves   []repo.SHA
 	NoBlobs bool // counts only with Offer.Filter: git dies of a filter that it did not offer
+	Thin    bool // a delta may lean on an object that Haves reach
 }
 
-// Pack negotiates in one round: all haves, then done. It asks for no thin pack,
-// so that each pack can be read, and repaired, on its own. Read the pack to its
-// end before the next question.
+// Pack negotiates in one round: all haves, then done. Read the pack to its end
+// before the next question.
 func (c *Conn) Pack(r Request) (io.Reader, error) {
 	if c.spent {
 		if err := c.connect(); err != nil {
@@ -64,6 +64,9 @@ func (c *Conn) Pack(r Request) (io.Reader, error) {
 
 func (c *Conn) askV2(r Request) (*answer, error) {
 	args := []string{"ofs-delta", "no-progress"}
+	if r.Thin {
+		args = append(args, capability.ThinPack.String())
+	}
 	for _, id := range r.Wants {
 		args = append(args, "want "+id.String())
 	}
@@ -85,7 +88,9 @@ func (c *Conn) askV0(r Request) (*answer, error) {
 	c.spent = true
 	wants := packp.NewUploadRequestFromCapabilities(c.caps)
 	wants.Wants = hashes(r.Wants)
-	wants.Capabilities.Delete(capability.ThinPack)
+	if !r.Thin {
+		wants.Capabilities.Delete(capability.ThinPack)
+	}
 	wants.Capabilities.Delete(capability.Agent) // go-git takes it from the environment
 	if c.caps.Supports(capability.NoProgress) {
 		_ = wants.Capabilities.Set(capability.NoProgress) // fails only on a wrong argument
