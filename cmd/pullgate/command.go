@@ -34,7 +34,7 @@ func commands() []subcommand {
 		statusCommand(), planCommand(), diffCommand(), historyCommand(),
 		approveCommand(), skipCommand(), keepCommand(), revertCommand(), rollbackCommand(), reapplyCommand(),
 		pauseCommand(), resumeCommand(), askAgainCommand(), freezeCommand(), thawCommand(), fleetCommand(), rolloutCommand(),
-		managedCommand(),
+		configCommand(), managedCommand(),
 		runCommand(), applyCommand(), requestsCommand(), listenCommand(),
 		helpCommand(), versionCommand(),
 	}
@@ -94,7 +94,7 @@ func parse(flags *flag.FlagSet, args []string) (words []string, err error) {
 func (cmd subcommand) checkCount(words []string) error {
 	want := strings.Fields(cmd.args)
 	switch {
-	case len(words) > len(want):
+	case len(words) > len(want) && !strings.HasSuffix(cmd.args, "..."):
 		return fmt.Errorf("unexpected argument %q", words[len(want)])
 	case len(words) < len(want) && want[len(words)][0] != '[':
 		return fmt.Errorf("%s is missing", want[len(words)])

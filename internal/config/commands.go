@@ -10,8 +10,8 @@ import (
 func (c *Instance) commandsSection() section {
 	r, recipe := &c.Rules, &c.Rules.Recipe
 	return section{check: c.checkCommands, keys: []key{
-		{"commands.check", allowed, argvField(&r.Check), "Judges a commit's tree before the question, unprivileged."},
-		{"commands.summary", allowed, argvField(&r.Summary), "Prints text for the question, unprivileged."},
+		{"commands.check", allowed, argvField(&r.Check).beforeSync(), "Judges a commit's tree before the question, unprivileged."},
+		{"commands.summary", allowed, argvField(&r.Summary).beforeSync(), "Prints text for the question, unprivileged."},
 		{"commands.apply", allowed, argvField(&recipe.Apply), "Applies the commit, as root. Required unless `sync.to` is set."},
 		{"commands.health", allowed, argvField(&recipe.Health), "Tells whether the apply worked, as root."},
 		{"commands.check_user", allowed, text(&c.CheckUser, "pullgate-check", userName), "The user that runs `check` and `summary`."},

@@ -31,7 +31,9 @@ func (d Dirs) StateOf(name instance.Name) string { return filepath.Join(d.State,
 func (d Dirs) SpoolOf(name instance.Name) string { return filepath.Join(d.Spool, string(name)) }
 
 // Listener is the listener's config file.
-func (d Dirs) Listener() string { return filepath.Join(d.Config, "listener.toml") }
+func (d Dirs) Listener() string { return filepath.Join(d.Config, listenerFile) }
+
+const listenerFile = "listener.toml"
 
 // Instances lists, in order, the instances that have a config file.
 func Instances(dirs Dirs) ([]instance.Name, error) {

@@ -20,6 +20,7 @@ import (
 type Instance struct {
 	Name    instance.Name
 	Path    string
+	DropIns []string // their paths
 	Profile string
 	Rules   gate.Rules
 	Repo    Repo
@@ -110,11 +111,17 @@ func ReadInstance(dirs Dirs, name instance.Name, policy *Policy) (*Instance, err
 	if err != nil {
 		return nil, err
 	}
-	c, err := ParseInstance(name, dirs.ConfigOf(name), data, policy)
+	dropIns, err := ReadDropIns(dirs.ConfigOf(name))
+	if err != nil {
+		return nil, err
+	}
+	listener, unread := ReadListener(dirs.Listener(), policy)
+	files := append([]File{{dirs.ConfigOf(name), data}}, dropIns...)
+	c, err := thisHost(policy, listener).parse(name, files)
 	if c == nil {
 		return nil, err
 	}
-	return c, c.TakeTeam(ReadListener(dirs.Listener(), policy))
+	return c, c.TakeTeam(listener, unread)
 }
 
 func readConfig(path, ifMissing string) ([]byte, error) {
@@ -129,29 +136,51 @@ func readConfig(path, ifMissing string) ([]byte, error) {
 	return nil, &problem.Refusal{Problems: []*problem.Problem{p}}
 }
 
-// ParseInstance reads a config's text under a policy, which may be nil, and
-// checks the programs, signers files and env file that it names.
+// ParseInstance reads a config's text and its drop-ins under a policy, which may
+// be nil, and checks the programs, signers files and env file that they name.
 //
-// The error is a *problem.Refusal. If the text is TOML at all, an Instance comes
+// The error is a *problem.Refusal. If the texts are TOML at all, an Instance comes
 // with it, good only for finding further problems and passing them to Refuse.
-func ParseInstance(name instance.Name, path string, data []byte, policy *Policy) (*Instance, error) {
-	r := newReader(path)
-	top, ok := r.decode(data)
+func ParseInstance(name instance.Name, path string, data []byte, policy *Policy, dropIns ...File) (*Instance, error) {
+	return thisHost(policy, nil).parse(name, append([]File{{path, data}}, dropIns...))
+}
+
+// Site is the host that a config is read for.
+type Site struct {
+	Policy   *Policy   // nil for none
+	Listener *Listener // nil if it is not known
+	Hostname string
+
+	here bool // the files that the config names can be looked at
+}
+
+func thisHost(policy *Policy, listener *Listener) Site {
+	hostname, _ := os.Hostname() // Linux always has one
+	return Site{Policy: policy, Listener: listener, Hostname: hostname, here: true}
+}
+
+func (at Site) parse(name instance.Name, files []File) (*Instance, error) {
+	r := newReader(files[0].Path)
+	r.site = at
+	top, entries, ok := r.merge(files)
 	if !ok {
 		return nil, r.err()
 	}
-	policy = cmp.Or(policy, noPolicy())
-	c := &Instance{Name: name, Path: path, ConfinedChecks: policy.ConfinedChecks, Secrets: policy.Secrets}
-	managed := c.spreadSync(r, top, policy.instance)
+	policy := cmp.Or(at.Policy, noPolicy())
+	c := &Instance{Name: name, Path: r.path, ConfinedChecks: policy.ConfinedChecks, Secrets: policy.Secrets}
+	for _, f := range files[1:] {
+		c.DropIns = append(c.DropIns, f.Path)
+	}
+	managed := c.spreadSync(r, top, entries, policy.besideListener(cmp.Or(at.Listener, new(Listener)).Profile))
 	keys := c.keys()
-	hostname, _ := os.Hostname() // without one, {host} is refused
-	keys[slices.IndexFunc(keys, func(k key) bool { return k.name == "host" })].def.text = hostname
+	keys[slices.IndexFunc(keys, func(k key) bool { return k.name == "host" })].def.text = cmp.Or(at.Hostname, anyHost)
 	c.settled = r.settle(top, keys, managed)
 	for _, s := range c.sections() {
 		if s.check != nil {
 			s.check()
 		}
 	}
+	c.checkPrograms()
 	c.Rules.Policy = policy.Digest
 	c.Rules.Digest = c.digest()
 	return c, r.err()

@@ -32,6 +32,7 @@ type field struct {
 	form       form     // likewise
 	required   bool
 	byHost     bool // see perHost
+	early      bool // see beforeSync
 	secretFile bool // a policy that allows only systemd credentials forbids the key
 	// zeroIsOff marks a zero that lifts a restriction, and so is the loosest
 	// value although it is the smallest.
@@ -125,10 +126,6 @@ func (f field) upTo(bytes int) field    { f.longest = bytes; return f }
 func (f field) secret() field           { f.secretFile = true; return f }
 func (f field) offAtZero() field        { f.zeroIsOff = true; return f }
 func (f field) of(some ...string) field { f.choices = some; return f }
-
-// offUnder holds a key to its default under a policy that bounds one of the
-// others, of an instance or the listener, and does not bound this one.
-func (f field) offUnder(others ...string) field { f.shutBy = others; return f }
 
 func convert[To, From ~string](from []From) (to []To) {
 	for _, s := range from {

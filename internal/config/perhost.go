@@ -7,7 +7,10 @@ import (
 	"strings"
 )
 
-const hostMark = "{host}"
+const (
+	hostMark = "{host}"
+	anyHost  = "any-host" // stands for the name of a host that is not known
+)
 
 // pathName is one part of a path, with nothing that a pattern would read as more.
 var pathName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
@@ -42,7 +45,7 @@ func (s settled) boundForHost(k key, b bound) bound {
 		if b.values[i].equal(v) {
 			continue
 		}
-		if host := s.get("host"); host.origin == FromFile && host.bound == nil && !host.value.equal(host.def) {
+		if host := s.get("host"); s.site.Hostname != "" && host.origin == FromFile && host.bound == nil && !host.value.equal(host.def) {
 			s.refuseByPolicy("host", fmt.Sprintf("is not this host's name, and would choose what {host} means in the managed bound %s", b.name),
 				"take the key out, or ask the admin of "+s.policy+" to bound host")
 		}

@@ -29,7 +29,9 @@ type Policy struct {
 // layers is what a policy says about one kind of config.
 type layers struct {
 	path     string // of the policy
+	prefix   string // of its keys
 	bounds   map[string]bound
+	others   map[string]bound // on the listener, which bear on an instance too
 	defaults values
 	profiles map[string]values
 }
@@ -71,10 +73,8 @@ func ParsePolicy(path string, data []byte) (*Policy, error) {
 	p.Secrets = Sources{File: slices.Contains(p.Credentials, "file"), Systemd: slices.Contains(p.Credentials, "systemd")}
 	instanceKeys, listenerKeys := new(Instance).keys(), new(Listener).keys()
 	p.instance, p.listener = r.readBounds("instance.", instance, instanceKeys), r.readBounds("listener.", listener, listenerKeys)
-	stated := maps.Clone(p.listener.bounds)
-	maps.Copy(stated, p.instance.bounds)
-	p.implyBounds(p.instance.bounds, instanceKeys, stated)
-	p.implyBounds(p.listener.bounds, listenerKeys, stated)
+	p.requireBounds(p.instance.bounds, instanceKeys)
+	p.requireBounds(p.listener.bounds, listenerKeys)
 	r.readValues("instance.", instance, instanceKeys, &p.instance)
 	r.readValues("listener.", listener, listenerKeys, &p.listener)
 	if err := r.err(); err != nil {
@@ -83,18 +83,14 @@ func ParsePolicy(path string, data []byte) (*Policy, error) {
 	return p, nil
 }
 
-// implyBounds closes the ways round the bounds that the policy states.
-func (p *Policy) implyBounds(bounds map[string]bound, keys []key, stated map[string]bound) {
+// requireBounds adds the bounds that follow from [require].
+func (p *Policy) requireBounds(bounds map[string]bound, keys []key) {
 	for _, k := range keys {
 		_, named := bounds[k.name]
-		i := slices.IndexFunc(k.shutBy, func(other string) bool { return stated[other].name != "" })
 		switch {
 		case k.secretFile && !p.Secrets.File:
 			bounds[k.name] = bound{credentialsKey, []value{k.def}}
-		case named:
-		case i >= 0:
-			bounds[k.name] = bound{stated[k.shutBy[i]].name, []value{k.def}}
-		case k.name == "commands.check_network" && p.ConfinedChecks:
+		case k.name == "commands.check_network" && p.ConfinedChecks && !named:
 			bounds[k.name] = bound{"require.confined_checks", []value{k.def}}
 		}
 	}
@@ -122,7 +118,7 @@ func (r *reader) take(prefix string, t table, name string) table {
 }
 
 func (r *reader) readBounds(prefix string, t table, keys []key) layers {
-	s := layers{path: r.path, bounds: map[string]bound{}, profiles: map[string]values{}}
+	s := layers{path: r.path, prefix: prefix, bounds: map[string]bound{}, profiles: map[string]values{}}
 	r.nearMisses(prefix, t, "bounds", "defaults", "profiles")
 	r.walk(prefix+"bounds.", r.take(prefix, t, "bounds"), keys, func(k key, raw any) {
 		name := prefix + "bounds." + k.name
@@ -147,10 +143,9 @@ func (r *reader) readValues(prefix string, t table, keys []key, s *layers) {
 			s.profiles[name] = r.within(prefix+"profiles."+name+".", r.take(prefix+"profiles.", profiles, name), keys[1:], s.bounds)
 		}
 	}
-	picks := append([]value{s.defaults["profile"]}, s.bounds["profile"].values...)
-	for _, pick := range picks {
-		if _, ok := s.profiles[pick.text]; !ok && pick.text != "" {
-			r.add(prefix+"profiles", fmt.Sprintf("lacks the profile %q, which a bound or a default names", pick.text), "add ["+prefix+"profiles."+pick.text+"]")
+	for _, pick := range s.pickedProfiles() {
+		if _, ok := s.profiles[pick]; !ok && pick != "" {
+			r.add(prefix+"profiles", fmt.Sprintf("lacks the profile %q, which a bound or a default names", pick), "add ["+prefix+"profiles."+pick+"]")
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(t)) {

@@ -25,19 +25,21 @@ type table = map[string]any
 // values are what one layer sets, by the key's name.
 type values map[string]value
 
-// reader collects the problems of one file.
+// reader collects the problems of one file, and of its drop-ins.
 type reader struct {
 	path    string
+	site    Site
 	refusal problem.Refusal
 	// refused are the keys that have a problem, so that none gets a second
 	// one that only follows from the first.
 	refused map[string]bool
 	// misspelt are the keys that are there under a wrong name.
 	misspelt map[string]bool
+	spots    map[string]spot // of a config with drop-ins
 }
 
 func newReader(path string) *reader {
-	return &reader{path: path, refused: map[string]bool{}, misspelt: map[string]bool{}}
+	return &reader{path: path, refused: map[string]bool{}, misspelt: map[string]bool{}, spots: map[string]spot{}}
 }
 
 func (r *reader) refuse(key, cause, fix string) { r.refuseWith(problem.New(key, cause, fix)) }
@@ -46,13 +48,13 @@ func (r *reader) refuse(key, cause, fix string) { r.refuseWith(problem.New(key, 
 func (r *reader) refuseWith(p *problem.Problem) {
 	if !r.refused[p.Place] {
 		r.refused[p.Place] = true
-		r.refusal.Problems = append(r.refusal.Problems, p.In(r.path))
+		r.refusal.Problems = append(r.refusal.Problems, r.Placed(p))
 	}
 }
 
 // add is for a place that can have several problems.
 func (r *reader) add(key, cause, fix string) {
-	r.refusal.Problems = append(r.refusal.Problems, problem.New(key, cause, fix).In(r.path))
+	r.refusal.Problems = append(r.refusal.Problems, r.Placed(problem.New(key, cause, fix)))
 }
 
 func (r *reader) err() error {

@@ -2,8 +2,6 @@ package config
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 	_ "time/tzdata" // for hosts that have none of their own
 
@@ -63,15 +61,14 @@ func (c *Instance) checkSchedule() {
 		h.Zone, _ = time.LoadLocation(name)
 	}
 
-	// An approval that waits for the hours outlives its question.
+	// An approval that waits outlives its question. A policy names that by
+	// naming what it would wait for.
 	ttl := c.get("limits.approval_ttl").bound
-	h.NoWaiting = ttl != nil && !slices.ContainsFunc(c.all, func(e setting) bool {
-		return strings.HasPrefix(e.name, "schedule.") && (e.bound != nil || e.origin == FromDefault || e.origin == FromProfile)
-	})
+	h.NoWaiting = ttl != nil && !c.ofPolicy(allowKey) && !c.ofPolicy(denyKey)
 	for _, key := range []string{allowKey, denyKey} {
 		if h.NoWaiting && !c.get(key).value.isZero() {
-			c.refuseByPolicy(key, "would let an approval wait past the managed bound "+ttl.name+", and the policy names no key of [schedule]",
-				"take the key out, or ask the admin of "+c.policy+" for a bound such as: schedule.allow_override = false")
+			c.refuseByPolicy(key, "would let an approval wait past the managed bound "+ttl.name,
+				"take the key out, or ask the admin of "+c.policy+" to bound "+key+" too")
 		}
 	}
 }

@@ -53,10 +53,10 @@ func TestAPolicyBoundsTheHours(t *testing.T) {
 	accept(t, minimal+"schedule.allow = ['Tue 09:00-12:00', 'Wed,Fri 17:00-18:00']", policyOf(t, "[instance.bounds]\n"+office))
 
 	var noWaiting []bool
-	for _, bounds := range []string{"", ttl, ttl + "schedule.allow_override = false", ttl + office} {
+	for _, bounds := range []string{"", ttl, ttl + "schedule.allow_override = false", ttl + office, ttl + "schedule.deny = []"} {
 		noWaiting = append(noWaiting, accept(t, minimal, policyOf(t, "[instance.bounds]\n"+bounds)).Rules.Hours.NoWaiting)
 	}
-	if want := []bool{false, true, false, false}; !slices.Equal(noWaiting, want) {
+	if want := []bool{false, true, true, false, false}; !slices.Equal(noWaiting, want) {
 		t.Errorf("no approval may wait: got %v, want %v", noWaiting, want)
 	}
 }

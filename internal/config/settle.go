@@ -41,8 +41,9 @@ type setting struct {
 // settled is a config file with every layer applied.
 type settled struct {
 	*reader
-	policy string // its path
-	all    []setting
+	policy   string // its path
+	defaults values
+	all      []setting
 }
 
 // Settings lists every key's effective value, in the order of the reference.
@@ -50,7 +51,9 @@ func (s settled) Settings() []Setting {
 	all := make([]Setting, len(s.all))
 	for i, e := range s.all {
 		all[i] = Setting{Key: e.name, Value: json.RawMessage(e.format(e.value)), Origin: e.origin}
-		if e.bound != nil {
+		if e.origin == FromProfile {
+			all[i].Bound = "only " + e.format(e.value)
+		} else if e.bound != nil {
 			all[i].Bound = e.describeBound(*e.bound)
 		}
 	}
@@ -65,9 +68,10 @@ func (s settled) get(name string) setting {
 // are: built-in default, managed default, the file, the profile. The bound
 // then judges the result, whichever layer gave it.
 func (r *reader) settle(top table, keys []key, managed layers) settled {
-	s := settled{reader: r, policy: managed.path}
+	s := settled{reader: r, policy: managed.path, defaults: managed.defaults}
 	written := r.read("", top, keys)
-	var profile values
+	var profile map[string]bound
+	bounds := managed.bounds
 	for _, k := range keys {
 		e := setting{key: k, value: k.def, origin: FromBuiltIn}
 		if v, ok := managed.defaults[k.name]; ok {
@@ -76,20 +80,26 @@ func (r *reader) settle(top table, keys []key, managed layers) settled {
 		if v, ok := written[k.name]; ok {
 			e.value, e.origin = v, FromFile
 		}
-		if v, ok := profile[k.name]; ok {
+		only, byProfile := profile[k.name]
+		if byProfile {
+			v := only.values[0]
 			if e.origin == FromFile {
 				s.refuseByPolicy(k.name, fmt.Sprintf("is set here, but the profile %q of %s sets it to %s", s.get("profile").value.text, s.policy, k.format(v)), "take the key out")
 			}
 			e.value, e.origin = v, FromProfile
 		}
 		e.value = s.forHost(k, e.value)
-		if b, ok := managed.bounds[k.name]; ok {
+		if b, ok := bounds[k.name]; ok {
 			e.takeBound(s.boundForHost(k, b))
 		}
 		k.set(e.value)
 		s.check(e)
-		if k.name == "profile" && e.value.text != "" {
-			profile = s.profile(e.value.text, managed)
+		if byProfile {
+			e.bound = new(s.boundForHost(k, only))
+		}
+		if name := e.value.text; k.name == "profile" {
+			s.checkProfile(name, managed)
+			profile, bounds = managed.profileBounds(name), managed.inForce(name, keys)
 		}
 		s.all = append(s.all, e)
 	}
@@ -118,12 +128,12 @@ func (s settled) check(e setting) {
 		s.refuse(e.name, "cannot be "+e.format(e.value), "set it. "+e.doc)
 	case e.required && e.value.isZero():
 		s.missing(e.name, "is missing", "set it. "+e.doc)
-	case e.typ == typeCommand && e.value.list != nil:
-		err = safefs.CheckProgram(e.value.list[0])
-	case e.file != nil && e.value.text != "":
+	case e.file != nil && e.value.text != "" && s.site.here:
 		e.file.Data, err = safefs.ReadFile(e.value.text, MaxKeysSize)
+	case e.file != nil && e.value.text != "" && e.bound != nil && slices.ContainsFunc(e.bound.values, value.isHash):
+		return // only the host knows the content
 	}
-	if e.bound != nil && !e.allows(*e.bound, e.value) && (err == nil || e.file == nil) {
+	if e.bound != nil && !e.allows(*e.bound, e.value) && err == nil {
 		shown := e.format(e.value)
 		if e.origin == FromBuiltIn {
 			shown = "leaving it unset (" + shown + ")"
@@ -160,14 +170,15 @@ func (s settled) needSecretFile(from Sources, key, what string) {
 	}
 }
 
-func (s settled) profile(name string, managed layers) values {
-	profile, ok := managed.profiles[name]
+func (s settled) checkProfile(name string, managed layers) {
+	if _, ok := managed.profiles[name]; ok || name == "" {
+		return
+	}
 	if managed.path == "" {
 		s.refuse("profile", fmt.Sprintf("names the profile %q, but this host has no managed policy", name), "take the key out, or install the policy")
-	} else if !ok {
+	} else {
 		s.refuseByPolicy("profile", fmt.Sprintf("%s has no profile %q", s.policy, name), "choose from "+literal(slices.Sorted(maps.Keys(managed.profiles))))
 	}
-	return profile
 }
 
 // demanded reports whether this instance in particular was given the value.

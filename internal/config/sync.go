@@ -43,25 +43,32 @@ func (c *Instance) syncSection() (s section) {
 	return s
 }
 
-// spreadSync gives each entry of [[sync]] a table of its own, and returns the
-// policy with all that it says of [sync] said of each.
-func (c *Instance) spreadSync(r *reader, top table, managed layers) layers {
-	entries, isList := top["sync"].([]table)
-	if inline, ok := top["sync"].([]any); ok {
-		for _, raw := range inline {
-			entry, _ := raw.(table) // anything else lacks "to"
+// takeSync takes a file's entries out of its table, be they [sync] or [[sync]].
+func (r *reader) takeSync(top table) (entries []table) {
+	switch raw := top["sync"].(type) {
+	case []table:
+		entries = raw
+	case []any:
+		for _, inline := range raw {
+			entry, _ := inline.(table) // anything else lacks "to"
 			entries = append(entries, entry)
 		}
-		isList = true
+	default:
+		if entry := r.take("", top, "sync"); len(entry) > 0 {
+			entries = []table{entry}
+		}
 	}
-	if !isList {
-		return managed
-	}
+	delete(top, "sync")
+	return entries
+}
+
+// spreadSync gives each entry of [[sync]] a table of its own, and returns the
+// policy with all that it says of [sync] said of each.
+func (c *Instance) spreadSync(r *reader, top table, entries []table, managed layers) layers {
 	if len(entries) > maxPlaces {
 		r.refuse("sync", fmt.Sprintf("has more than %d entries", maxPlaces), "sync whole directories instead")
 		entries = entries[:1] // the others would only add noise
 	}
-	delete(top, "sync")
 	c.places = make(syncplan.Places, max(len(entries), 1))
 	for i, entry := range entries {
 		top[syncTable(i)] = entry

@@ -15,6 +15,6 @@ func (d *doctor) patterns(cfg *config.Instance) {
 		d.advise(cfg.Name, CheckConfig, cfg.Path, "its patterns were not tried: "+err.Error(), "pullgate plan "+string(cfg.Name))
 	}
 	for _, note := range notes {
-		d.advise(cfg.Name, CheckConfig, cfg.Path+": "+note.Place, note.Cause, note.Fix)
+		d.advise(cfg.Name, CheckConfig, cfg.PlaceOf(note.Place), note.Cause, note.Fix)
 	}
 }

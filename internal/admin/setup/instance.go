@@ -44,7 +44,11 @@ func (s *setUp) planConfig() (err error) {
 }
 
 func (s *setUp) parse(text []byte) (*config.Instance, error) {
-	cfg, err := config.ParseInstance(s.Name, s.dirs.ConfigOf(s.Name), text, s.policy)
+	dropIns, err := config.ReadDropIns(s.dirs.ConfigOf(s.Name))
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := config.ParseInstance(s.Name, s.dirs.ConfigOf(s.Name), text, s.policy, dropIns...)
 	return cfg, besidesTrustFile(err)
 }
 

@@ -41,7 +41,7 @@ func Remove(ctx context.Context, term *prompt.Terminal, name instance.Name, purg
 	}
 
 	kept := filepath.Join(dirs.StateOf(name), "removed")
-	files := ownFiles(dirs, name)
+	files, dropIns, dropInDir := ownFiles(dirs, name), dropInsOf(dirs, name), config.DropInDir(dirs.ConfigOf(name))
 	gone := []string{dirs.SpoolOf(name), dirs.StateOf(name)}
 	if !purge {
 		// The spool's serial stays with the state, whose witness it is.
@@ -49,13 +49,17 @@ func Remove(ctx context.Context, term *prompt.Terminal, name instance.Name, purg
 		if err := save(files, kept); err != nil {
 			return err
 		}
+		if err := save(dropIns, filepath.Join(kept, filepath.Base(dropInDir))); err != nil {
+			return err
+		}
 	}
-	for _, path := range slices.Concat(gone, []string{everyFile(name)}, files) {
+	for _, path := range slices.Concat(gone, []string{everyFile(name)}, dropIns, files) {
 		if err := os.RemoveAll(path); err != nil {
 			return err
 		}
 	}
 	_ = os.Remove(filepath.Dir(everyFile(name))) // unless it holds a drop-in of the owner's
+	_ = os.Remove(dropInDir)                     // unless it holds other files
 	if purge {
 		term.Say("Removed %s, with its state and history.", name)
 	} else {
@@ -169,6 +173,9 @@ func ownFiles(dirs config.Dirs, name instance.Name) []string {
 }
 
 func save(files []string, dir string) error {
+	if len(files) == 0 {
+		return nil
+	}
 	if err := errors.Join(safefs.EnsureDir(filepath.Dir(dir), 0o711), safefs.EnsureDir(dir, 0o700)); err != nil {
 		return err
 	}

@@ -15,6 +15,12 @@ func keyFilesOf(cfg *config.Instance) []string {
 	return append(filesOf(cfg.Fleet), cfg.Repo.DeployKey, cfg.Repo.KnownHosts, cfg.Repo.TokenFile)
 }
 
+// dropInsOf lists an instance's drop-ins, also those that would be refused.
+func dropInsOf(dirs config.Dirs, name instance.Name) []string {
+	paths, _ := config.ListDropIns(config.DropInDir(dirs.ConfigOf(name))) // none, without the directory
+	return paths
+}
+
 // usedByOthers gives a test for the files that another instance needs.
 func usedByOthers(dirs config.Dirs, name instance.Name) func(path string) bool {
 	var named []string
@@ -31,6 +37,10 @@ func usedByOthers(dirs config.Dirs, name instance.Name) func(path string) bool {
 		} else {
 			text, _ := os.ReadFile(dirs.ConfigOf(other))
 			unread = append(unread, text...)
+			for _, path := range dropInsOf(dirs, other) {
+				text, _ = os.ReadFile(path)
+				unread = append(unread, text...)
+			}
 		}
 	}
 	return func(path string) bool { return slices.Contains(named, path) || bytes.Contains(unread, []byte(path)) }

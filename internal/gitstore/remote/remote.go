@@ -64,17 +64,12 @@ func tidyPEM(data []byte) (pem []byte) {
 
 // Check lists what is wrong with the URL, the branch and the files that they
 // call for, without using the network. Each Place is a config key.
-func (r Remote) Check() (problems []*problem.Problem) {
-	note := func(place string, err error) {
-		if err != nil {
-			problems = append(problems, AsProblem(place, err))
-		}
-	}
-	u, err := r.Parse()
-	note(keyURL, err)
-	note(keyBranch, CheckBranch(r.Branch))
-	jump, err := r.jump(u)
-	note(keyJump, err)
+func (r Remote) Check() []*problem.Problem {
+	found := findings(r.CheckText())
+	note := found.note
+	u, _ := r.Parse() // CheckText has named the errors of both
+	jump, _ := r.jump(u)
+	var err error
 	switch u.Scheme {
 	case SSH:
 		if !r.DeployKey.Credential {
@@ -91,12 +86,33 @@ func (r Remote) Check() (problems []*problem.Problem) {
 			_, err = r.token()
 			note(keyToken, err)
 		}
-		_, err = r.username(u)
-		note(keyUsername, err)
 		_, err = r.authorities()
 		note(keyCAFile, err)
 	}
-	return problems
+	return found
+}
+
+// CheckText is the part of Check that reads no file.
+func (r Remote) CheckText() []*problem.Problem {
+	var found findings
+	u, err := r.Parse()
+	found.note(keyURL, err)
+	found.note(keyBranch, CheckBranch(r.Branch))
+	_, err = r.jump(u)
+	found.note(keyJump, err)
+	if u.Scheme == HTTPS {
+		_, err = r.username(u)
+		found.note(keyUsername, err)
+	}
+	return found
+}
+
+type findings []*problem.Problem
+
+func (f *findings) note(place string, err error) {
+	if err != nil {
+		*f = append(*f, AsProblem(place, err))
+	}
 }
 
 // Parse is ParseURL, and refuses HTTPS where that is not allowed.
