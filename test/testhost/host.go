@@ -46,7 +46,18 @@ func Boot(t testing.TB, packages ...string) *Host {
 	}
 	root, err := buildRoot(packages)
 	must(t, err)
-	h := &Host{root: root, dir: t.TempDir(), network: newNetwork(t)}
+	return boot(t, root, newNetwork(t))
+}
+
+// Neighbour boots another bare host, which shares this one's loopback and so its servers.
+func (h *Host) Neighbour(t testing.TB) *Host {
+	t.Helper()
+	return boot(t, h.root, h.network)
+}
+
+func boot(t testing.TB, root string, network *os.File) *Host {
+	t.Helper()
+	h := &Host{root: root, dir: t.TempDir(), network: network}
 	for _, name := range []string{"upper", "work", "merged"} {
 		must(t, os.Mkdir(filepath.Join(h.dir, name), 0o755))
 		must(t, os.Chmod(filepath.Join(h.dir, name), 0o755))

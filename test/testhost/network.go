@@ -32,7 +32,8 @@ func newNetwork(t testing.TB) (network *os.File) {
 	return network
 }
 
-func (h *Host) inNetwork(f func() error) error {
+// InNetwork runs f, and the programs that it starts, in the host's network.
+func (h *Host) InNetwork(f func() error) error {
 	return onSpareThread(func() error {
 		if err := unix.Setns(int(h.network.Fd()), unix.CLONE_NEWNET); err != nil {
 			return err
@@ -44,7 +45,7 @@ func (h *Host) inNetwork(f func() error) error {
 // Listen opens a port on the host's loopback, for a server that runs in the test.
 func (h *Host) Listen(t testing.TB) (l net.Listener) {
 	t.Helper()
-	must(t, h.inNetwork(func() (err error) {
+	must(t, h.InNetwork(func() (err error) {
 		l, err = net.Listen("tcp4", "127.0.0.1:0")
 		return err
 	}))
@@ -55,7 +56,7 @@ func (h *Host) Listen(t testing.TB) (l net.Listener) {
 // Dial connects to a numeric address on the host's loopback. It fits
 // http.Transport's DialContext.
 func (h *Host) Dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
-	err = h.inNetwork(func() (err error) {
+	err = h.InNetwork(func() (err error) {
 		conn, err = new(net.Dialer).DialContext(ctx, network, address)
 		return err
 	})
