@@ -53,7 +53,7 @@ func (d *doctor) probeFleet(ctx context.Context, name instance.Name) error {
 	if _, err := board.ReadSigningKey(host.SigningKey(cfg)); err != nil {
 		return inConfig(cfg.Path, problem.All(err))
 	}
-	posts, err := readBoard(ctx, cfg)
+	posts, err := d.readBoard(ctx, cfg)
 	if err != nil {
 		return inConfig(cfg.Path, problem.All(err))
 	}
@@ -68,7 +68,7 @@ func (d *doctor) probeFleet(ctx context.Context, name instance.Name) error {
 	return nil
 }
 
-func readBoard(ctx context.Context, cfg *config.Instance) (map[fleet.Ref]fleet.Post, error) {
+func (d *doctor) readBoard(ctx context.Context, cfg *config.Instance) (map[fleet.Ref]fleet.Post, error) {
 	scratch, err := os.MkdirTemp("", "pullgate-doctor-")
 	if err != nil {
 		return nil, err
@@ -79,6 +79,10 @@ func readBoard(ctx context.Context, cfg *config.Instance) (map[fleet.Ref]fleet.P
 	b.Remote.Timeout = min(cfg.FetchTimeout, host.ProbeTimeout)
 	if err := b.Probe(); err != nil {
 		return nil, err
+	}
+	if ref, err := b.Default(); err == nil && slices.Contains(r.Refs(), ref) {
+		d.advise(cfg.Name, CheckFleet, "fleet.board", "has "+string(ref)+" as its default branch, which GitLab protects from forced pushes",
+			"make another branch the default, and take any protection off this one")
 	}
 	branches, err := b.List(r.Refs())
 	if err != nil {

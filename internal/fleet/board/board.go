@@ -54,22 +54,8 @@ func (b Board) List(refs []fleet.Ref) (found map[fleet.Ref]repo.SHA, err error) 
 
 func (b Board) ID(files fleet.Files) repo.SHA { return newCommit(files).ID }
 
-func (b Board) Publish(ref fleet.Ref, files fleet.Files) error {
-	c := newCommit(files)
-	return b.retrying(func(ctx context.Context) error {
-		if dir, local := b.localDir(); local {
-			return publishIn(dir, ref, c)
-		}
-		pack, err := c.Pack()
-		if err != nil {
-			return err
-		}
-		return b.Remote.Push(ctx, string(ref), c.ID, pack)
-	})
-}
-
-// Probe finds whether this host may read and write the board, and changes nothing.
-func (b Board) Probe() error {
+// Reach finds whether this host may read and write the board, and changes nothing.
+func (b Board) Reach() error {
 	if _, err := b.List([]fleet.Ref{b.Name.OrderRef()}); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package board_test
 import (
 	"bytes"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -188,15 +189,108 @@ func TestARejectedPushIsTriedAgainAndThenNamesTheBoard(t *testing.T) {
 		if s.Remote.KnownHosts == "" {
 			return // hooks are the server's
 		}
-		hook := func(script string) {
-			s.must(os.WriteFile(filepath.Join(s.dir, "hooks", "pre-receive"), []byte("#!/bin/sh\n"+script+"\n"), 0o755))
-		}
+		hook := func(script string) { s.hook("pre-receive", script) }
+		s.must(s.Probe())
 		hook("test -e tried || { touch tried; exit 1; }")
 		s.must(s.Publish(name.OrderRef(), fleet.Files{"order.json": []byte("1")}))
-		hook("exit 1")
+		hook("echo Commits must be signed.; exit 1")
 		err := s.Publish(name.OrderRef(), fleet.Files{"order.json": []byte("2")})
-		if err == nil || !strings.HasPrefix(err.Error(), "fleet.board: the server rejected the push") || !strings.Contains(err.Error(), "hook declined") {
+		if err == nil || !strings.HasPrefix(err.Error(), "fleet.board: the server rejected the push") || !strings.Contains(err.Error(), "hook declined") ||
+			!strings.Contains(err.Error(), "it says: Commits must be signed.") || strings.Contains(err.Error(), "write access") {
 			t.Errorf("the error is %v", err)
+		}
+	})
+}
+
+func (s *site) hook(name, script string) {
+	s.must(os.WriteFile(filepath.Join(s.dir, "hooks", name), []byte("#!/bin/sh\n"+script+"\n"), 0o755))
+}
+
+func (s *site) local() bool { return s.Remote.KnownHosts == "" }
+
+func order(text string) fleet.Files {
+	return fleet.Files{"order.json": []byte(text), "order.json.sig": []byte("the same in each")}
+}
+
+// likeGitLab makes the first branch that it gets the default, and protects it.
+const likeGitLab = `read old new ref
+git rev-parse -q --verify HEAD >/dev/null || { echo ref: $ref >HEAD; exit; }
+test $ref != $(git symbolic-ref HEAD) || { echo GitLab: You are not allowed to force push; exit 1; }`
+
+func TestAnEmptyBoardWorksWhereTheFirstBranchIsProtected(t *testing.T) {
+	everyWay(t, func(s *site) {
+		if s.local() {
+			return
+		}
+		s.hook("pre-receive", likeGitLab)
+		s.must(errors.Join(s.Publish(name.OrderRef(), order("1")), s.Publish(name.OrderRef(), order("2")), s.Probe()))
+		if ref, err := s.Default(); ref != "" || err != nil {
+			t.Errorf("the default branch is %s: %v", ref, err)
+		}
+		s.git("", "symbolic-ref", "HEAD", string(name.OrderRef()))
+		if ref, err := s.Default(); ref != name.OrderRef() {
+			t.Errorf("the default branch is %q: %v", ref, err)
+		}
+	})
+}
+
+func TestAProbeProvesAForcedPushAndLeavesOtherBranchesAlone(t *testing.T) {
+	everyWay(t, func(s *site) {
+		if s.local() {
+			return
+		}
+		s.git(imported("refs/heads/main", "100644", "notes", "ours"), "fast-import", "--quiet")
+		s.git("", "config", "receive.denyNonFastForwards", "true")
+		s.must(s.Reach())
+		if err := s.Probe(); !errors.Is(err, remote.ErrRejected) || !strings.Contains(err.Error(), "denying non-fast-forward") {
+			t.Errorf("the error is %v", err)
+		}
+		s.git("", "config", "receive.denyNonFastForwards", "false")
+		s.must(s.Probe())
+		s.git("", "show", "main:notes")
+	})
+}
+
+func TestABranchInTheWayIsNamed(t *testing.T) {
+	everyWay(t, func(s *site) {
+		for _, junk := range []string{"pullgate/prod/hosts/web1/old", "pullgate/prod/hosts", "pullgate"} {
+			s.git(imported(fleet.Ref("refs/heads/"+junk), "100644", "x", "x"), "fast-import", "--quiet")
+			err := s.Publish(name.ReportRef("web1"), order("1"))
+			if text := fmt.Sprint(err); !strings.Contains(text, junk+" is in the way") || !strings.HasSuffix(text, "--delete "+junk) {
+				t.Errorf("the error is %v", err)
+			}
+			s.git("", "update-ref", "-d", "refs/heads/"+junk)
+		}
+		s.must(s.Publish(name.ReportRef("web1"), order("1")))
+	})
+}
+
+func TestAPushWaitsForThePostReceiveHook(t *testing.T) {
+	everyWay(t, func(s *site) {
+		if s.local() {
+			return
+		}
+		s.hook("post-receive", "read old new ref; sleep .3; echo thanks; echo $new >seen")
+		s.must(s.Publish(name.OrderRef(), order("1")))
+		if seen, _ := os.ReadFile(s.dir + "/seen"); string(seen) != s.ID(order("1")).String()+"\n" {
+			t.Errorf("the hook has seen %q", seen)
+		}
+	})
+}
+
+func TestALocalBoardKeepsOnlyWhatItsRefsName(t *testing.T) {
+	everyWay(t, func(s *site) {
+		if !s.local() {
+			return
+		}
+		s.must(s.Publish(name.OrderRef(), fleet.Files{"order.json": []byte("tagged")}))
+		s.git("", "tag", "kept", string(name.OrderRef()))
+		for i := range 20 {
+			s.must(s.Publish(name.OrderRef(), order(fmt.Sprint(i/2))))
+		}
+		if junk, count := s.git("", "fsck", "--strict", "--unreachable"), s.git("", "count-objects"); strings.Contains(junk, "unreachable") ||
+			!strings.HasPrefix(count, "7 objects") {
+			t.Errorf("git finds %s, and says: %s", count, junk)
 		}
 	})
 }

@@ -170,7 +170,10 @@ func (c *child) close(err error) error {
 	c.unhook()
 	c.stop()
 	text, noisy := errors.AsType[noise](err)
+	refusal, refused := errors.AsType[rejection](err)
 	switch {
+	case refused:
+		return c.rejected(refusal)
 	case noisy:
 		return c.noisy(noise(Foreign(c.order.redact(string(text)))))
 	case spoke || errors.Is(err, io.ErrUnexpectedEOF):
@@ -194,6 +197,9 @@ func (c *child) brokeOff(words string) error {
 	u := c.order.URL
 	const stopped = " stopped before the whole pack had come"
 	switch {
+	case !c.asked && (words != "" || !c.heard) && c.order.Service == receivePack:
+		return Fail(ErrNoRepo, keyURL, fmt.Sprintf("%s takes no push to %s%s", u.Address(), u.Path, itSays(words)),
+			"see that the repo's path is right, and that the key or token may write this repo")
 	case !c.asked && (words != "" || !c.heard):
 		return Fail(ErrNoRepo, keyURL, fmt.Sprintf("%s does not serve %s%s", u.Address(), u.Path, itSays(words)),
 			"see that the repo's path is right, and that the key or token may read this repo")

@@ -145,6 +145,9 @@ func (o *order) overSSH(requests <-chan []byte, out relay) error {
 	go func() {
 		for request := range requests {
 			_, _ = s.stdin.Write(request) // if the server is gone, its last words say more
+			if o.Service == receivePack { // a push is one request, and a server may wait for its end
+				_ = s.stdin.Close()
+			}
 		}
 		_, _ = s.stdin.Write(pktline.FlushPkt) // spares the server's log a complaint
 		ended <- nil
@@ -172,7 +175,7 @@ func alive(client *ssh.Client) bool {
 // session is one of git's programs on the server.
 type session struct {
 	*ssh.Session
-	stdin  io.Writer
+	stdin  io.WriteCloser
 	stdout io.Reader
 	stderr firstBytes
 }
