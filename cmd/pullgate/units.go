@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 
 	"pullgate/internal/gate"
@@ -13,7 +14,10 @@ func runCommand() subcommand {
 		help: `A timer starts this. It fetches, holds the newest commit to the rules, runs check
 and summary, and asks. It never changes the host. Busy, paused, off and a refused
 commit all exit 0.`,
-		bind: noFlags(fetching(func(_ *console, in opened, _ []string) error { return gate.Run(in.World) }))}
+		bind: noFlags(fetching(func(_ *console, in opened, _ []string) error {
+			taken := in.host.TakeNudge()
+			return errors.Join(gate.Run(in.World), taken)
+		}))}
 }
 
 func applyCommand() subcommand {

@@ -119,6 +119,22 @@ func TestE2EChatCommands(t *testing.T) {
 		s.Asked(t, sha)
 	})
 
+	part(t, "a nudge that comes during a run starts one more run", func(t *testing.T) {
+		s.Override(t, "pullgate-run@web.service", "[Service]\nExecStartPost=timeout 60 sh -c "+
+			"'echo >>/var/lib/pullgate/web/runs; until test -e /srv/end; do sleep .1; done'\n")
+		const idle = "test $(systemctl show -P SubState pullgate-run@web) = dead"
+		s.Until(t, idle)
+		s.Run(t, "systemctl start --no-block pullgate-run@web")
+		s.Until(t, "test -e /var/lib/pullgate/web/runs")
+		sha := web.Push(t, site.Files{"page": "two and a half"})
+		say(t, "/fetch", "fetching now")
+		s.Run(t, "touch /srv/end")
+		s.Asked(t, sha)
+		s.Until(t, idle)
+		equal(t, "the runs", s.Run(t, "test ! -e /var/lib/pullgate/web/fetch-now; wc -l </var/lib/pullgate/web/runs"), "2")
+		s.Override(t, "pullgate-run@web.service", "")
+	})
+
 	part(t, "while paused", func(t *testing.T) {
 		say(t, "/pause", "Nothing is fetched or applied")
 		equal(t, "paused", web.Status(t).Paused, true)
