@@ -6,6 +6,7 @@ import (
 	"html"
 	"strings"
 
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/instance"
 	"pullgate/internal/plain"
 	"pullgate/internal/problem"
@@ -89,7 +90,9 @@ func (l Listener) Help() spool.HTML {
 	for _, entry := range Menu() {
 		rows = append(rows, escape("/"+string(entry.Word)+": "+entry.Does))
 	}
-	return under(l.heading(), "commands", Lines(rows...), "Each instance takes only those in its <code>listener.chat_commands</code>.",
+	return under(l.heading(), "commands", Lines(rows...),
+		"An approver may use /status and /history. The others are the owner's.",
+		"Each instance takes only those in its <code>listener.chat_commands</code>.",
 		"A command goes to every instance, unless one of these names follows it: "+l.names())
 }
 
@@ -103,6 +106,19 @@ func (l Listener) CommandTooOld(word spool.Word) spool.HTML {
 
 func (l Listener) CommandWhileRefused(word spool.Word) spool.HTML {
 	return l.ignored(word, "The listener's config or the managed policy is refused. Fix that on the host, then send it again.")
+}
+
+func (l Listener) CommandByAnonymous(word spool.Word) spool.HTML {
+	return l.ignored(word, "It was sent in the name of a group or a channel, so Telegram does not say by whom. "+
+		"Send it as yourself; as an admin, turn Remain Anonymous off first.")
+}
+
+func (l Listener) CommandOfTheOwner(word spool.Word) spool.HTML {
+	return l.ignored(word, "Only the owner may use it. An approver may use /status and /history.")
+}
+
+func (l Listener) CommandByStranger(word spool.Word, who quorum.UserID) spool.HTML {
+	return l.ignored(word, "It came from "+escape(who.String())+", who is neither the owner nor an approver.")
 }
 
 func (l Listener) CommandNeedsName(word spool.Word) spool.HTML {

@@ -64,6 +64,7 @@ type (
 	Chat struct {
 		ID      int64  `json:"id"`
 		Type    string `json:"type"`
+		Title   string `json:"title"`
 		IsForum bool   `json:"is_forum"`
 	}
 	Button struct {
@@ -78,6 +79,7 @@ type (
 	Message struct {
 		ID       int64     `json:"message_id"`
 		From     User      `json:"from"`
+		OnBehalf *struct{} `json:"sender_chat"` // of a group or a channel; From is then a stand-in
 		Chat     Chat      `json:"chat"`
 		Date     int64     `json:"date"` // 0: Telegram could not load the message
 		EditDate int64     `json:"edit_date"`
@@ -105,9 +107,15 @@ type (
 	}
 )
 
-// typed reports whether the sender wrote the message, rather than passed on
-// another's words.
-func (m *Message) typed() bool { return !m.From.IsBot && m.Forward == nil && m.ViaBot == nil }
+// typed reports whether a person wrote the message, rather than passed on
+// another's words. The person may be anonymous.
+func (m *Message) typed() bool {
+	return (!m.From.IsBot || m.anonymous()) && m.Forward == nil && m.ViaBot == nil
+}
+
+// anonymous reports a message whose writer Telegram does not name, such as an
+// admin's who posts as the group.
+func (m *Message) anonymous() bool { return m.OnBehalf != nil }
 
 // topic is 0 outside a topic, where Thread may still number a chain of replies.
 func (m *Message) topic() int64 {

@@ -37,12 +37,12 @@ func parseCommand(text string) (typedCommand, bool) {
 	return typedCommand{spool.Word(word), bot, fields[1:]}, true
 }
 
-// command passes the owner's word on to root. Nothing else of the text leaves
+// command passes a word on to root. Nothing else of the text leaves
 // the listener: a name only picks one of the configured instances.
 func (l *Listener) command(m *Message) {
 	set := l.set
 	typed, ok := parseCommand(m.Text)
-	if !ok || !set.Commands || m.From.ID != set.Owner || m.Chat.ID != set.Chat || m.topic() != set.Topic || !m.typed() ||
+	if !ok || !set.Commands || m.Chat.ID != set.Chat || m.topic() != set.Topic || !m.typed() ||
 		typed.bot != "" && !strings.EqualFold(typed.bot, l.username) {
 		return
 	}
@@ -52,9 +52,15 @@ func (l *Listener) command(m *Message) {
 	}
 	switch {
 	case !slices.Contains(spool.Words(), typed.word):
-		if typed.word == "help" || typed.bot != "" || m.Chat.ID == set.Owner { // else it may be for another bot of the group
+		switch {
+		case typed.word != "help" && typed.bot == "" && m.Chat.ID != set.Owner: // it may be for another bot of the group
+		case l.mayUse(m, spool.WordStatus):
 			l.tell(l.own().Help())
+		default:
+			l.turnAwayCommand(m, "help")
 		}
+	case !l.mayUse(m, typed.word):
+		l.turnAwayCommand(m, typed.word)
 	case l.w.Now().Sub(time.Unix(m.Date, 0)) >= commandLife:
 		l.tell(l.own().CommandTooOld(typed.word))
 	case l.refused:
@@ -64,7 +70,7 @@ func (l *Listener) command(m *Message) {
 		l.tell(l.own().CommandNeedsName(typed.word))
 	default:
 		for _, name := range names {
-			if err := l.request(name, typed.word); err != nil {
+			if err := l.request(name, spool.Request{Command: typed.word, User: quorum.UserID(m.From.ID)}); err != nil {
 				l.logf(slog.LevelError, "%s: the %s command could not be passed on: %v", name, typed.word, err)
 				l.tell(l.own().About(name, "").CommandLost(typed.word, err))
 			}
@@ -74,13 +80,13 @@ func (l *Listener) command(m *Message) {
 
 // request saves the offset first: a command that is lost can be sent again,
 // but one that is done twice cannot be undone.
-func (l *Listener) request(name instance.Name, word spool.Word) error {
+func (l *Listener) request(name instance.Name, r spool.Request) error {
 	seq := l.nextSeq()
 	l.save()
 	if l.dirty {
 		return errors.New("the listener cannot write " + l.w.Store.Path())
 	}
-	return l.w.Spool.Request(name, seq, spool.Request{Command: word, User: quorum.UserID(l.set.Owner)})
+	return l.w.Spool.Request(name, seq, r)
 }
 
 // askForResend has root send the open questions again, of an instance that is

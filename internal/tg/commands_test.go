@@ -65,7 +65,6 @@ func TestASingleInstanceNeedsNoName(t *testing.T) {
 
 func TestOnlyTheOwnersOwnWordsInTheTopicAreCommands(t *testing.T) {
 	for name, change := range map[string]func(*rig, *fakebot.Said){
-		"a stranger":           func(_ *rig, s *fakebot.Said) { s.From = fakebot.Stranger },
 		"another chat":         func(_ *rig, s *fakebot.Said) { s.Chat = fakebot.Group },
 		"another topic":        func(_ *rig, s *fakebot.Said) { s.Topic++ },
 		"General":              func(_ *rig, s *fakebot.Said) { s.Topic = 0 },
@@ -88,6 +87,49 @@ func TestOnlyTheOwnersOwnWordsInTheTopicAreCommands(t *testing.T) {
 			r.wantSaid(0)
 		})
 	}
+}
+
+func TestAnApproverMayReadAndWhoeverMayNotIsTold(t *testing.T) {
+	for _, c := range []struct {
+		said           fakebot.Said
+		requests, says string
+	}{
+		{said: fakebot.Said{From: fakebot.Ops, Text: "/status web"}, requests: "web status"},
+		{said: fakebot.Said{From: fakebot.DBA, Text: "/history db"}, requests: "db history"},
+		{said: fakebot.Said{From: fakebot.Ops, Text: "/help"}, says: "An approver may use"},
+		{said: fakebot.Said{From: fakebot.Ops, Text: "/pause web"}, says: "Only the owner may use it"},
+		{said: fakebot.Said{From: fakebot.Ops, Text: "/fetch"}, says: "Only the owner may use it"},
+		{said: fakebot.Said{From: fakebot.Stranger, Text: "/status"}, says: "user 5000000666, who is neither"},
+		{said: fakebot.Said{From: fakebot.Stranger, Text: "/help"}, says: "who is neither"},
+		{said: fakebot.Said{From: fakebot.Stranger, Text: "/weather"}},
+		{said: fakebot.Said{Anonymous: true, Text: "/status"}, says: "Remain Anonymous"},
+	} {
+		r := newRig(t, withCommands, withTeam, overHTTP(t))
+		c.said.Chat = r.set.Chat
+		r.bot.SayAs(c.said)
+		r.poll()
+		r.send()
+		r.check(strings.Join(r.requests, ",") == c.requests, "%+v gives the requests %q", c.said, r.requests)
+		if c.says == "" {
+			r.wantSaid(0)
+		} else {
+			r.wantSaid(1, c.says)
+		}
+	}
+}
+
+func TestAStrangerCannotFloodTheChatWithRefusals(t *testing.T) {
+	r := newRig(t, withCommands, withTeam)
+	for i := range 21 {
+		if i == 20 {
+			r.pass(time.Minute)
+		}
+		r.bot.SayAs(fakebot.Said{From: fakebot.Stranger, Chat: r.set.Chat, Text: "/pause"})
+		r.poll()
+		r.send()
+	}
+	r.wantRequests()
+	r.wantSaid(6, "who is neither")
 }
 
 func TestACommandThatWaitedOutAnOutageIsNotDone(t *testing.T) {

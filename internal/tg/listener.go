@@ -33,6 +33,9 @@ type Listener struct {
 	set     Settings // the last good ones
 	refused bool
 
+	// turnedAway is when a command was refused, within the last minute.
+	turnedAway []time.Time
+
 	poller
 	sender
 	// troubles holds the last error of each activity, to log only changes.

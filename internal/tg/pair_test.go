@@ -85,3 +85,25 @@ func TestPairingNamesWhatElseUsesTheBot(t *testing.T) {
 		t.Errorf("with a webhook: %v", err)
 	}
 }
+
+func TestPairingFindsTheGroupAndTheTopic(t *testing.T) {
+	bot := fakebot.New(nil)
+	c := client(t, bot.Start(t))
+	for _, want := range []tg.Group{
+		{ID: fakebot.Group, Title: "Test Group", By: "Test Owner (@test_owner)"},
+		{ID: fakebot.Forum, Topic: fakebot.Topic, Title: "Test Forum", By: "somebody anonymous"},
+	} {
+		p, start := startPairing(t, c)
+		if p.GroupLink != strings.Replace(p.Link, "?start=", "?startgroup=", 1) {
+			t.Errorf("the link is %s", p.GroupLink)
+		}
+		bot.Say(start)
+		bot.SayAs(fakebot.Said{From: fakebot.Stranger, Chat: fakebot.Forum, Text: p.GroupCommand + "x"})
+		bot.SayAs(fakebot.Said{From: fakebot.Stranger, Chat: fakebot.Forum, Text: p.GroupCommand, Forwarded: true})
+		bot.SayAs(fakebot.Said{Chat: want.ID, Topic: want.Topic, Anonymous: want.Topic != 0,
+			Text: strings.Replace(start, "/start", "/start@"+fakebot.Username, 1)})
+		if got, err := p.WaitForGroup(background); err != nil || got != want {
+			t.Errorf("paired with %+v: %v", got, err)
+		}
+	}
+}

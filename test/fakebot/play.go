@@ -108,6 +108,7 @@ type Said struct {
 	From, Chat, Topic int64 // From 0: Owner; Chat 0: the sender's private chat
 	Text              string
 	Forwarded         bool
+	Anonymous         bool           // an admin posts as the group
 	Alter             func(*Message) // changes the update before it is queued
 }
 
@@ -122,6 +123,9 @@ func (b *Bot) SayAs(s Said) {
 	m.Text = s.Text
 	if s.Forwarded {
 		m.Forward = &Origin{"user"}
+	}
+	if s.Anonymous {
+		m.From, m.OnBehalf = User{ID: 1087968824, IsBot: true, FirstName: "Group", Username: "GroupAnonymousBot"}, &m.Chat
 	}
 	if s.Alter != nil {
 		s.Alter(&m)

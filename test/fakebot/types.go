@@ -59,6 +59,7 @@ type Message struct {
 	InTopic  bool      `json:"is_topic_message,omitempty"`
 	Forward  *Origin   `json:"forward_origin,omitempty"`
 	ViaBot   *User     `json:"via_bot,omitempty"`
+	OnBehalf *Chat     `json:"sender_chat,omitempty"`
 	ReplyTo  *Message  `json:"reply_to_message,omitempty"`
 	Text     string    `json:"text,omitempty"`
 	Entities []Entity  `json:"entities,omitempty"`

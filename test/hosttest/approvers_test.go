@@ -4,6 +4,7 @@ package hosttest
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"pullgate/test/fakebot"
@@ -37,4 +38,25 @@ func approversJoin(t *testing.T, s *site.Site, web *site.Instance) {
 
 	s.Run(t, fmt.Sprint("pullgate init ", web.Name, " --approver oncall=", fakebot.Stranger))
 	fails(t, s, 1, "pullgate doctor", "oncall (user 5000000666) is not in the group")
+}
+
+// groupsArePaired needs a host whose listener asks in the owner's private chat.
+func groupsArePaired(t *testing.T, s *site.Site, web *site.Instance) {
+	pair := func(init string, chat, topic int64) {
+		t.Helper()
+		term := s.Terminal(t, init)
+		_, payload, _ := strings.Cut(strings.TrimSpace(term.Expect(`\?startgroup=\w+\s`)), "=")
+		s.Bot.SayAs(fakebot.Said{Chat: chat, Topic: topic, Text: "/start@" + fakebot.Username + " " + payload})
+		term.Answer("Is that the group", "y")
+		equal(t, "exit status", term.Wait(), 0)
+		question := web.Ask(t, web.Push(t, site.Files{"page": fmt.Sprint(chat)}))
+		equal(t, "the chat and the topic", [2]int64{question.Chat.ID, question.Thread}, [2]int64{chat, topic})
+	}
+	fails(t, s, 2, "pullgate init web --approver ops=1", "--group")
+	fails(t, s, 2, "pullgate init web --group", "--chat-id")
+	pair("pullgate init web --group", fakebot.Forum, fakebot.Topic)
+
+	s.Run(t, "pullgate remove quiet --purge; pullgate remove web --purge")
+	s.PlaceKey(t, "/etc/pullgate/web.key")
+	pair(fmt.Sprint("pullgate init web --sync-to /srv/web --diff stat --group ", web.InitFlags(), " --approver dba=", fakebot.DBA), fakebot.Group, 0)
 }

@@ -298,8 +298,10 @@ func TestE2EBareBinaryUnattended(t *testing.T) {
 		web.Apply(t, web.Push(t, site.Files{"page": "three"}))
 	})
 
+	part(t, "a group is paired through a link", func(t *testing.T) { groupsArePaired(t, s, web) })
+
 	part(t, "a fresh start, in a group's topic", func(t *testing.T) {
-		s.Run(t, "pullgate remove quiet --purge; pullgate remove web --purge")
+		s.Run(t, "pullgate remove web --purge")
 		s.PlaceKey(t, "/etc/pullgate/web.key")
 		s.Run(t, fmt.Sprint("pullgate init web --sync-to /srv/web ", web.InitFlags(), " --chat-id ", fakebot.Forum, " --topic-id ", fakebot.Topic))
 		question := s.Asked(t, web.Tip)

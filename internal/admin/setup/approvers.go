@@ -39,6 +39,9 @@ func (s *setUp) planApprovers() error {
 	if err != nil {
 		return err
 	}
+	if s.group {
+		text = withChat(text, tg.Group{ID: -int64(standIn)})
+	}
 	cfg, err := config.ParseListener(s.dirs.Listener(), text, s.policy)
 	for i, arg := range s.Approvers {
 		if err != nil {
@@ -86,11 +89,9 @@ func (s *setUp) planApprover(arg string, cfg *config.Listener, text []byte, unpa
 		return nil, problem.Refuse("--approver", fmt.Sprintf("%s has another ID in %s", name, cfg.Path), "choose another name, or edit that file")
 	case isListed:
 		return text, nil
-	case cfg.ChatID > 0 && safefs.Exists(cfg.Path):
-		return nil, problem.Refuse("--approver", "needs a group chat, and the questions go to the owner's private one",
-			"make a group with the people and the bot, and put its ID as chat_id into "+cfg.Path)
 	case cfg.ChatID > 0:
-		return nil, problem.Refuse("--approver", "needs a group chat", "make a group with the people and the bot, and add: --chat-id=-1001234567890")
+		return nil, problem.Refuse("--approver", "needs a group chat, and the questions go to the owner's private one",
+			"make a group with the people in Telegram, and add: --group")
 	case !hasID && setting(cfg.Settings(), "approvers").Bound != "":
 		return nil, problem.Refuse("--approver", "needs the person's ID, as the managed policy bounds the approvers", "see the bounds in "+s.policy.Path)
 	case !hasID:

@@ -35,6 +35,7 @@ type Options struct {
 	chatEnabled           *bool
 
 	refuseIncomplete bool
+	group            bool // is to be paired
 
 	instanceFile, listenerFile draft
 }
@@ -63,5 +64,6 @@ func NewOptions(flags *flag.FlagSet) *Options {
 	o.instanceFile.declare(flags)
 	o.listenerFile.declare(flags)
 	draft{{to: &o.Approvers, flag: "approver", usage: "let `NAME[=ID]` approve too; without the Telegram user ID, pair them through a link"}}.declare(flags)
+	flags.BoolVar(&o.group, "group", false, "ask in a Telegram group, which you pair through a link")
 	return o
 }

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -29,7 +30,9 @@ func (o *Options) listenerEntries() draft {
 
 // planTelegram makes the listener's config, or joins the one that exists.
 func (s *setUp) planTelegram() (err error) {
-	if !s.cfg.Rules.Chat {
+	if !s.cfg.Rules.Chat && s.group {
+		return problem.Refuse("--group", "needs Telegram, which this instance does without", "leave the flag out")
+	} else if !s.cfg.Rules.Chat {
 		return nil
 	}
 	var token tg.Token
@@ -80,7 +83,11 @@ func (s *setUp) planJoin(token tg.Token) error {
 	if !slices.Contains(list.Instances, s.Name) {
 		s.add("add "+string(s.Name)+" to "+cfg.Path, func() error { return rewrite(cfg.Path, text) })
 	}
-	return nil
+	err = s.planGroup(cfg)
+	if s.group {
+		s.add("pair a group, and put it into "+cfg.Path, func() error { return s.moveToGroup(cfg, place) })
+	}
+	return err
 }
 
 // tryListener asks in the owner's private chat, unless a flag or the policy names another.
@@ -103,6 +110,9 @@ func (s *setUp) planListener(token tg.Token) error {
 	if pairing {
 		s.lack("--owner-id")
 		err = refusal(err, "owner_id", "chat_id") // the policy is heard on all the rest, since the token will go to api_url
+	}
+	if err == nil {
+		err = s.planGroup(cfg)
 	}
 	if err != nil {
 		return err
@@ -136,6 +146,11 @@ func (s *setUp) connect(place secret, token tg.Token, cfg *config.Listener) erro
 	bot, err := s.storeToken(place, token, cfg.APIURL)
 	if err == nil && cfg.OwnerID == 0 {
 		s.chat.OwnerID, err = s.pair(bot, "Open this link on your phone, and press Start", "Is that you, the owner, who may approve commits?")
+	}
+	if err == nil && s.group {
+		var group tg.Group
+		group, err = s.pairGroup(bot)
+		s.chat.ChatID, s.chat.TopicID = group.ID, cmp.Or(group.Topic, s.chat.TopicID)
 	}
 	if err == nil {
 		cfg, err = s.tryListener()
@@ -183,25 +198,35 @@ func (s *setUp) storeToken(place secret, token tg.Token, apiURL string) (*tg.Cli
 	}
 }
 
-// pair finds a person. Anyone who sees the link can open it, so the terminal
-// has the last word.
+// pair finds a person.
 func (s *setUp) pair(bot *tg.Client, invitation, question string) (id int64, err error) {
+	err = s.untilConfirmed(bot, question, func(p *tg.Pairing) error {
+		s.term.Say("\n%s:\n\n  %s\n", invitation, p.Link)
+		user, err := p.Wait(s.ctx)
+		if id = user.ID; err == nil {
+			s.term.Say("It was opened by Telegram user %d: %s", user.ID, user.Name())
+		}
+		return err
+	})
+	return id, err
+}
+
+// untilConfirmed makes one link after another. Anyone who sees a link can open
+// it, so the terminal has the last word.
+func (s *setUp) untilConfirmed(bot *tg.Client, question string, use func(*tg.Pairing) error) error {
 	if err := service.Control(s.ctx, "stop", systemd.Listener); err != nil { // one may have outlived its config
-		return 0, err
+		return err
 	}
 	for {
 		pairing, err := tg.StartPairing(s.ctx, bot)
-		if err != nil {
-			return 0, err
+		if err == nil {
+			err = use(pairing)
 		}
-		s.term.Say("\n%s:\n\n  %s\n", invitation, pairing.Link)
-		user, err := pairing.Wait(s.ctx)
 		if err != nil {
-			return 0, err
+			return err
 		}
-		s.term.Say("It was opened by Telegram user %d: %s", user.ID, user.Name())
 		if yes, err := s.term.Confirm(s.ctx, question); yes || err != nil {
-			return user.ID, err
+			return err
 		}
 	}
 }
