@@ -25,7 +25,9 @@ func rows() []row {
 		{"idle", (*bench).idle}, {"commit", (*bench).commit}, {"first", (*bench).first}, {"export", (*bench).export},
 		{"big", (*bench).big}, {"aged", (*bench).aged}, {"diff", (*bench).diff}, {"scale", (*bench).scale},
 		{"scoped", (*bench).scoped}, {"growth", (*bench).growth}, {"fleet", (*bench).fleet}, {"sync", (*bench).sync},
-		{"tags", (*bench).tags}, {"listener", (*bench).listener}, {"size", (*bench).size},
+		{"tags", (*bench).tags}, {"wide", (*bench).wide}, {"mixed", (*bench).firstMixed}, {"both", (*bench).both},
+		{"plan", (*bench).plan}, {"health", (*bench).health}, {"batch", (*bench).batch}, {"line", (*bench).line},
+		{"behind", (*bench).behind}, {"history", (*bench).events}, {"listener", (*bench).listener}, {"size", (*bench).size},
 	}
 }
 
@@ -38,6 +40,8 @@ func main() {
 	rounds := flag.Int("n", 5, "rounds for a slow row; a quick one gets three times as many")
 	parent := flag.String("dir", "", "work below `DIR` instead of the temporary directory")
 	keep := flag.Bool("keep", false, "keep the repos and stores, for profiling")
+	repos := flag.String("repos", "", "keep the generated repos in `DIR`, and use those that are there")
+	binary := flag.String("bin", "", "time the pullgate at `PATH`, such as an earlier release")
 	flag.Parse()
 	picked := strings.Split(*pick, ",")
 	if flag.NArg() > 0 || *rounds < 1 || slices.ContainsFunc(picked, func(name string) bool { return !slices.Contains(names, name) }) {
@@ -50,7 +54,7 @@ func main() {
 	if log.Print("working in ", dir); !*keep {
 		defer os.RemoveAll(dir)
 	}
-	b := newBench(dir, *rounds)
+	b := newBench(dir, *repos, *binary, *rounds)
 	defer b.server.Close()
 	for _, r := range rows() {
 		if slices.Contains(picked, r.name) {

@@ -14,8 +14,7 @@ func writeRandom(w io.Writer, path string, seed byte, size int64) {
 }
 
 func writeOwn(w io.Writer, number, version int) {
-	text := strings.Repeat(fmt.Sprintf("setting_%d = %d\n", number, version), 50)
-	fmt.Fprintf(w, "M 100644 inline hosts/web/file-%02d.conf\ndata %d\n%s", number, len(text), text)
+	writeText(w, fmt.Sprintf("hosts/web/file-%02d.conf", number), strings.Repeat(fmt.Sprintf("setting_%d = %d\n", number, version), 50))
 }
 
 // monorepo has 5,000 commits, 10,000 files and 100 MB of binaries. 20 files are in hosts/web.
@@ -40,7 +39,7 @@ func (b *bench) scoped() {
 	m, link := b.monorepo(), b.newRelay()
 	defer link.Close()
 	host := b.host(m, "")
-	url := strings.Replace(b.server.URL(m.dir), b.server.Addr, link.Addr().String(), 1)
+	url := link.url(b, m)
 	b.sh(host, fmt.Sprintf(`sed -i 's|^url = .*|url = "%s"\npaths = ["hosts/web"]|' etc/web.toml`, url))
 	clone := "git clone -q --filter=blob:none --no-checkout " + url + " sparse; cd sparse; git sparse-checkout set hosts/web; git checkout -q main"
 	got := b.turns(b.rounds, asks(host, m.tip), side{host, clone, "test -s sparse/hosts/web/file-19.conf"})
@@ -48,15 +47,9 @@ func (b *bench) scoped() {
 
 	// Each step goes on from the one before, on the same host.
 	step := func(what, gitScript string) {
-		bytesOf := func(script string) int64 {
-			link.reset()
-			b.sh(host, script)
-			return link.bytes.Load()
-		}
-		ours, git := bytesOf("pg run"), bytesOf(gitScript)
+		b.bytes(what, link, host, gitScript, 1.5)
 		tip := b.sh(m.dir, "git rev-parse main")
 		b.sh(host, fmt.Sprintf(`test $(git -C sparse rev-parse HEAD) = %s; pg status --json | grep -q '"tip": *"%[1]s"'`, tip))
-		b.figure("bytes of "+what, fmt.Sprintf("%d kB (%.2f× git's %d kB)", ours/1000, float64(ours)/float64(git), git/1000), "1.5×", 2*ours <= 3*git)
 	}
 	step("the first fetch of M", clone)
 	b.sh(host, "pg adopt "+m.tip)
@@ -75,27 +68,38 @@ func (b *bench) scoped() {
 	b.sh(host, asks(host, tip).proof)
 }
 
+// table is 1 MB of random text.
+type table struct {
+	random *rand.ChaCha8
+	lines  []string
+}
+
+func newTable() table {
+	t := table{rand.NewChaCha8([32]byte{}), make([]string, mb/77)}
+	for i := range t.lines {
+		t.edit(i)
+	}
+	return t
+}
+
+func (t table) edit(line int) {
+	data := make([]byte, 57)
+	must(t.random.Read(data))
+	t.lines[line] = base64.StdEncoding.EncodeToString(data) + "\n"
+}
+
+func (t table) commit(w io.Writer, parent string) {
+	commitHeader(w, parent)
+	writeText(w, "table.txt", strings.Join(t.lines, ""))
+}
+
 func (b *bench) growth() {
-	random := rand.NewChaCha8([32]byte{})
-	line := func() string {
-		data := make([]byte, 57)
-		must(random.Read(data))
-		return base64.StdEncoding.EncodeToString(data) + "\n"
-	}
-	lines := make([]string, mb/77)
-	for i := range lines {
-		lines[i] = line()
-	}
-	commit := func(w io.Writer, parent string) {
-		commitHeader(w, parent)
-		text := strings.Join(lines, "")
-		fmt.Fprintf(w, "M 100644 inline table.txt\ndata %d\n%s", len(text), text)
-	}
-	r := b.repo("table", 2, func(w io.Writer) { commit(w, "") })
+	table := newTable()
+	r := b.repo("table", 2, func(w io.Writer) { table.commit(w, "") })
 	host, tip, largest := b.host(r, "[limits]\nquestions_per_day = 1000\n"), r.tip, int64(0)
 	for i := range 100 {
-		lines[i*100] = line()
-		tip = b.fastImport(r, func(w io.Writer) { commit(w, tip) })[0]
+		table.edit(i * 100)
+		tip = b.fastImport(r, func(w io.Writer) { table.commit(w, tip) })[0]
 		r.point(tip)
 		var size int64
 		out := b.sh(host, "(pg run; pg approve "+tip+"; pg apply) >log 2>&1; rm -f spool/web/outbox/*; "+isApplied(tip)+"; du -sb state/web/repo.git")

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"os"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/crypto/ssh/knownhosts"
@@ -42,4 +44,20 @@ func (b *bench) newRelay() *relay {
 		}
 	}()
 	return r
+}
+
+// url leads to a repo through the relay.
+func (r *relay) url(b *bench, to *source) string {
+	return strings.Replace(b.server.URL(to.dir), b.server.Addr, r.Addr().String(), 1)
+}
+
+// bytes compares what a run and git's script move through the relay.
+func (b *bench) bytes(what string, link *relay, host, gitScript string, maxRatio float64) {
+	moved := func(script string) float64 {
+		link.reset()
+		b.sh(host, script)
+		return float64(link.bytes.Load()) / 1000
+	}
+	ours, git := moved("pg run"), moved(gitScript)
+	b.figure("bytes of "+what, fmt.Sprintf("%.0f kB (%.2f× git's %.0f kB)", ours, ours/git, git), fmt.Sprintf("%g×", maxRatio), ours <= maxRatio*git)
 }

@@ -46,6 +46,7 @@ func (b *bench) figure(what, value, target string, met bool) {
 	if !met {
 		value = "**" + value + ", missed**"
 	}
+	log.Print(cells(what, value, target))
 	b.single = append(b.single, cells(what, value, target))
 }
 

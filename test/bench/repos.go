@@ -44,18 +44,23 @@ func (b *bench) oneFile() *source {
 	})
 }
 
+// repo generates a repo, unless an earlier run has. It works on a copy, which
+// the rows add their commits to.
 func (b *bench) repo(name string, files int, commits func(io.Writer)) *source {
-	r := b.repos[name]
-	if r == nil {
-		r = &source{dir: b.dir + "/" + name + ".git", files: files}
-		if b.sh(b.dir, "git init -q --bare --template= -b main "+r.dir); files == 1 {
-			b.sh(r.dir, "git config core.compression 0") // trying would take a minute, and gain nothing
+	if b.repos[name] == nil {
+		made := &source{dir: b.reposDir + "/" + name + ".git"}
+		if _, err := os.Stat(made.dir + "/complete"); err != nil {
+			check(os.RemoveAll(made.dir))
+			if b.sh(b.dir, "git init -q --bare --template= -b main "+made.dir); files == 1 {
+				b.sh(made.dir, "git config core.compression 0") // trying would take a minute, and gain nothing
+			}
+			made.point(b.fastImport(made, commits)[0])
+			b.sh(made.dir, "git repack -qadf; touch complete") // or the time would be the server's, compressing
 		}
-		r.tip = b.fastImport(r, commits)[0]
-		r.point(r.tip)
-		b.sh(r.dir, "git repack -qadf") // or the time would be the server's, compressing
-		b.repos[name] = r
+		b.sh(b.dir, "cp -a "+made.dir+" .")
+		b.repos[name] = &source{b.dir + "/" + name + ".git", b.sh(made.dir, "git rev-parse main"), files}
 	}
+	r := b.repos[name]
 	r.point(r.tip)
 	return r
 }
@@ -103,16 +108,7 @@ func commitHeader(w io.Writer, parent string) {
 	}
 }
 
-// writeFile writes 10 to 90 lines like a config's, 40 files to a directory.
+// writeFile writes a config, 40 to a directory.
 func writeFile(w io.Writer, number, version int) {
-	words := strings.Fields("listen server path user group timeout limit cache enable proxy log level size host port retry")
-	random := rand.New(rand.NewPCG(2, uint64(number)))
-	word := func() string { return words[random.IntN(len(words))] }
-	lines := make([]string, 10+random.IntN(81))
-	for i := range lines {
-		lines[i] = fmt.Sprintf("%s_%s = \"%s/%s-%d\"\n", word(), word(), word(), word(), random.IntN(10_000))
-	}
-	lines[version%len(lines)] = fmt.Sprintf("version = %d\n", version)
-	text := strings.Join(lines, "")
-	fmt.Fprintf(w, "M 100644 inline site-%02d/role-%02d/file-%05d.conf\ndata %d\n%s", number/1000, number/40%25, number, len(text), text)
+	writeText(w, fmt.Sprintf("site-%02d/role-%02d/file-%05d.conf", number/1000, number/40%25, number), config(number, version, 0))
 }

@@ -19,6 +19,7 @@ import (
 
 type bench struct {
 	dir          string
+	reposDir     string // where the generated repos are kept
 	rounds       int
 	server       *sshd.Server
 	listenerUser *user.User
@@ -27,8 +28,10 @@ type bench struct {
 	compared, single []string // rows of the two tables
 }
 
-func newBench(dir string, rounds int) *bench {
-	b := &bench{dir: must(filepath.Abs(dir)), rounds: rounds, repos: map[string]*source{}, listenerUser: must(user.Current())}
+func newBench(dir, reposDir, binary string, rounds int) *bench {
+	b := &bench{dir: must(filepath.Abs(dir)), reposDir: must(filepath.Abs(cmp.Or(reposDir, dir+"/repos"))), rounds: rounds,
+		repos: map[string]*source{}, listenerUser: must(user.Current())}
+	spread(b.dir)
 	if os.Geteuid() == 0 {
 		b.listenerUser = must(user.Lookup("daemon"))
 	}
@@ -36,9 +39,24 @@ func newBench(dir string, rounds int) *bench {
 	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", b.dir+"/bin/", "pullgate/cmd/pullgate", "pullgate/test/bench/measure")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-trimpath"), os.Stderr
 	check(build.Run())
+	if binary != "" {
+		check(os.WriteFile(b.dir+"/bin/pullgate", must(os.ReadFile(binary)), 0o755))
+	}
 	check(os.Mkdir(b.dir+"/sshd", 0o700))
 	b.server = must(sshd.Start(b.dir+"/sshd", sshd.Options{}))
 	return b
+}
+
+// spread has ext4 put each directory below dir in a block group of its own, as
+// "chattr +T" does. Without a journal, it is slow for minutes to create files
+// in a group where many were deleted. Other file systems refuse, and need not.
+func spread(dir string) {
+	const topDir = 0x20000
+	f := must(os.Open(dir))
+	defer f.Close()
+	if flags, err := unix.IoctlGetUint32(int(f.Fd()), unix.FS_IOC_GETFLAGS); err == nil {
+		_ = unix.IoctlSetPointerInt(int(f.Fd()), unix.FS_IOC_SETFLAGS, int(flags|topDir))
+	}
 }
 
 // command runs in dir, where "pg" is pullgate on the instance in that directory
@@ -82,6 +100,12 @@ user = %q
 	return dir
 }
 
+// configure replaces a host's config with one that reads r by its path, and has no chat.
+func (b *bench) configure(host string, r *source, more string) {
+	check(os.WriteFile(host+"/etc/web.toml", fmt.Appendf(nil,
+		"repo.url = %q\nlistener.enabled = false\nlimits = {max_files = 200000, questions_per_day = 1000}\n%s\n", r.dir, more), 0o644))
+}
+
 // stamp is a command that marks a point within a timed script.
 func (b *bench) stamp() string { return "date +%s%N >" + b.dir + "/stamp" }
 
@@ -95,7 +119,7 @@ type side struct {
 
 type sample struct {
 	wall, cpu, toStamp time.Duration
-	peak               int64
+	peak, written      int64
 }
 
 // turns times the sides one after another, round by round. It returns the
@@ -127,6 +151,7 @@ func summarise(samples []sample) sample {
 		cpu:     of(func(s sample) time.Duration { return s.cpu }),
 		toStamp: of(func(s sample) time.Duration { return s.toStamp }),
 		peak:    slices.MaxFunc(samples, func(a, b sample) int { return cmp.Compare(a.peak, b.peak) }).peak,
+		written: slices.MaxFunc(samples, func(a, b sample) int { return cmp.Compare(a.written, b.written) }).written,
 	}
 }
 
@@ -134,17 +159,22 @@ func median(values []time.Duration) time.Duration {
 	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
-func (b *bench) time(s side) (result sample) {
-	work := b.dir + "/work"
-	b.sh(b.dir, "rm -rf work; echo 0 >stamp; cp -a "+s.host+" work")
-	// Or the first fsync of the timed process would pay for the copy.
-	f := must(os.Open(work))
-	check(cmp.Or(unix.Syncfs(int(f.Fd())), f.Close()))
-
-	b.sh(work, b.dir+"/bin/measure", b.dir+"/figures", s.script)
-	var start, stamp int64
-	must(fmt.Sscan(b.sh(b.dir, "cat figures stamp"), &start, &result.wall, &result.cpu, &result.peak, new(int64), &stamp))
-	result.toStamp = time.Duration(stamp - start)
+// time works in a new directory each time, and leaves it: see spread.
+func (b *bench) time(s side) sample {
+	work := must(os.MkdirTemp(b.dir, "work-"))
+	b.sh(b.dir, "cp -a "+s.host+"/. "+work)
+	result := b.timeIn(work, s.script)
 	b.sh(work, s.proof)
+	b.sh(work, "find . -type f -size +2M -delete") // for the room
+	return result
+}
+
+// timeIn times a script in place.
+func (b *bench) timeIn(dir, script string) (result sample) {
+	b.sh(b.dir, "echo 0 >stamp; sync -f .") // or the first fsync of the timed process would pay for what came before
+	b.sh(dir, b.dir+"/bin/measure", b.dir+"/figures", script)
+	var start, stamp int64
+	must(fmt.Sscan(b.sh(b.dir, "cat figures stamp"), &start, &result.wall, &result.cpu, &result.peak, &result.written, &stamp))
+	result.toStamp = time.Duration(stamp - start)
 	return result
 }

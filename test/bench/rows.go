@@ -62,8 +62,12 @@ func (b *bench) commit() {
 func (b *bench) first() {
 	l := b.history(large)
 	host := b.host(l, "")
-	got := b.turns(b.rounds, asks(host, l.tip), side{host, b.gitFetch(l) + "git -C git ls-tree -r -l -z " + l.tip + " >/dev/null", gitHas(l.tip)})
-	b.compare("first `run` on L, up to the question", "fetch, `ls-tree -r -l`", got[0], got[1], 1.25, 96*mb)
+	got := b.turns(b.rounds, asks(host, l.tip), b.gitFirst(host, l))
+	b.compare("first `run` on L, up to the question", "fetch, `ls-tree -r -l`", got[0], got[1], 0.8, 96*mb)
+}
+
+func (b *bench) gitFirst(host string, r *source) side {
+	return side{host, b.gitFetch(r) + "git -C git ls-tree -r -l -z " + r.tip + " >/dev/null", gitHas(r.tip)}
 }
 
 func isApplied(sha string) string { return `pg status --json | grep -q '"applied": *"` + sha + `"'` }
