@@ -1,11 +1,12 @@
 package export
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -23,22 +24,45 @@ func (t Trees) Clear() error {
 	if err != nil {
 		return err
 	}
-	return empty(dir)
+	return make(helpers, workers()).empty(dir)
 }
 
-// empty removes all that dir holds, and closes it.
-func empty(dir *os.File) error {
+// helpers has a slot for each goroutine that removes a directory.
+type helpers chan struct{}
+
+// empty removes all that dir holds, and closes it. It hands a subdirectory to a
+// helper if one is free, and takes the last itself.
+func (h helpers) empty(dir *os.File) error {
 	defer dir.Close()
-	names, err := dir.Readdirnames(0)
-	for _, name := range names {
-		if err == nil {
-			err = remove(int(dir.Fd()), name, filepath.Join(dir.Name(), name))
+	entries, err := dir.ReadDir(0)
+	if err != nil {
+		return err
+	}
+	var group sync.WaitGroup
+	errs := make([]error, len(entries))
+	for i, e := range entries {
+		work := func() { errs[i] = h.remove(dir, e.Name()) }
+		if e.IsDir() && i < len(entries)-1 && h.take() {
+			group.Go(func() { work(); <-h })
+		} else {
+			work()
 		}
 	}
-	return err
+	group.Wait()
+	return cmp.Or(errs...)
 }
 
-func remove(parent int, name, at string) error {
+func (h helpers) take() bool {
+	select {
+	case h <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (h helpers) remove(dir *os.File, name string) error {
+	parent, at := int(dir.Fd()), dir.Name()+"/"+name
 	err := unix.Unlinkat(parent, name, 0)
 	if errors.Is(err, unix.EISDIR) {
 		// A mount point answers EBUSY here, so what is mounted stays untouched.
@@ -49,7 +73,7 @@ func remove(parent int, name, at string) error {
 		if fd, err = takeBack(parent, name); err != nil {
 			return failed("open", at, err)
 		}
-		if err := empty(os.NewFile(uintptr(fd), at)); err != nil {
+		if err := h.empty(os.NewFile(uintptr(fd), at)); err != nil {
 			return err
 		}
 		err = unix.Unlinkat(parent, name, unix.AT_REMOVEDIR)

@@ -7,20 +7,12 @@
 package export
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path"
 	"path/filepath"
-	"runtime"
 	"strings"
-	"sync"
-	"sync/atomic"
-
-	"golang.org/x/sys/unix"
 
 	"pullgate/internal/command"
 	"pullgate/internal/plain"
@@ -57,14 +49,13 @@ func (t Trees) export(tree, old *repo.Tree, changed []string) (ws command.Worksp
 		return ws, err
 	}
 	ws.Tree, ws.ChangedFiles = filepath.Join(dir, "new"), filepath.Join(dir, "changed-files")
-	if err := t.write(tree, ws.Tree); err != nil {
-		return ws, err
-	}
+	drafts := []*draft{{tree: tree, to: ws.Tree}}
 	if old != nil {
 		ws.OldTree = filepath.Join(dir, "old")
-		if err := t.write(old, ws.OldTree); err != nil {
-			return ws, err
-		}
+		drafts = append(drafts, &draft{tree: old, to: ws.OldTree})
+	}
+	if err := t.write(drafts); err != nil {
+		return ws, fmt.Errorf("exporting %s to %s: %w", tree.SHA, t.Dir, err)
 	}
 	var list []byte
 	for _, p := range changed {
@@ -85,125 +76,6 @@ func CheckPath(p string) error {
 		}
 	}
 	return nil
-}
-
-// write does not sync: no tree is used after a crash.
-func (t Trees) write(tree *repo.Tree, to string) error {
-	temp := filepath.Join(filepath.Dir(to), safefs.TempPrefix+rand.Text())
-	if err := os.Mkdir(temp, 0o700); err != nil {
-		return err
-	}
-	top, err := os.Open(temp)
-	if err != nil {
-		return err
-	}
-	defer top.Close()
-	if err := t.fill(int(top.Fd()), tree.Entries); err != nil {
-		return fmt.Errorf("exporting %s to %s: %w", tree.SHA, t.Dir, err)
-	}
-	if err := errors.Join(top.Chown(-1, t.Group), top.Chmod(0o750)); err != nil {
-		return err
-	}
-	return os.Rename(temp, to)
-}
-
-// fill makes every directory before any file or link. So each path leads
-// through real directories only, and a name that is used twice fails.
-func (t Trees) fill(top int, entries []repo.Entry) error {
-	dirs := map[string]bool{}
-	for _, e := range entries {
-		if err := CheckPath(e.Path); err != nil {
-			return err
-		}
-		if e.Mode != repo.ModeSubmodule {
-			if err := makeDirs(top, path.Dir(e.Path), dirs); err != nil {
-				return err
-			}
-		}
-	}
-	if err := t.leaves(top, entries); err != nil {
-		return err
-	}
-	for dir := range dirs {
-		if err := unix.Fchmodat(top, dir, 0o555, 0); err != nil {
-			return failed("chmod", dir, err)
-		}
-	}
-	return nil
-}
-
-func makeDirs(top int, dir string, made map[string]bool) error {
-	if dir == "." || made[dir] {
-		return nil
-	}
-	if err := makeDirs(top, path.Dir(dir), made); err != nil {
-		return err
-	}
-	made[dir] = true
-	return failed("mkdir", dir, unix.Mkdirat(top, dir, 0o700))
-}
-
-// leaves writes the files and links. A worker takes a run of neighbours at a
-// time, since creating a file locks its directory.
-func (t Trees) leaves(top int, entries []repo.Entry) error {
-	const maxWorkers, run = 4, 64
-	var (
-		workers sync.WaitGroup
-		taken   atomic.Int64
-		first   atomic.Pointer[error]
-	)
-	for range min(runtime.GOMAXPROCS(0), maxWorkers) {
-		workers.Go(func() {
-			buf := make([]byte, 64<<10)
-			for first.Load() == nil {
-				from := int(taken.Add(run)) - run
-				if from >= len(entries) {
-					return
-				}
-				for _, e := range entries[from:min(from+run, len(entries))] {
-					if err := t.leaf(top, e, buf); err != nil {
-						first.CompareAndSwap(nil, new(failed("write", e.Path, err)))
-						return
-					}
-				}
-			}
-		})
-	}
-	workers.Wait()
-	if err := first.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
-
-func (t Trees) leaf(top int, e repo.Entry, buf []byte) error {
-	switch e.Mode {
-	case repo.ModeFile:
-		return t.file(top, e, 0o444, buf)
-	case repo.ModeExec:
-		return t.file(top, e, 0o555, buf)
-	case repo.ModeSymlink:
-		return unix.Symlinkat(e.Target, top, e.Path)
-	case repo.ModeSubmodule:
-		return nil
-	}
-	return fmt.Errorf("mode %o is not that of a file or a link", e.Mode)
-}
-
-func (t Trees) file(top int, e repo.Entry, perm fs.FileMode, buf []byte) error {
-	blob, err := e.Open(t.Blob)
-	if err != nil {
-		return err
-	}
-	defer blob.Close()
-	fd, err := unix.Openat(top, e.Path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_NOFOLLOW|unix.O_CLOEXEC, uint32(perm))
-	if err != nil {
-		return err
-	}
-	f := os.NewFile(uintptr(fd), path.Base(e.Path))
-	// The wrapper hides ReadFrom, which would make a buffer for each file.
-	_, err = io.CopyBuffer(struct{ io.Writer }{f}, blob, buf)
-	return errors.Join(err, f.Chmod(perm), f.Close())
 }
 
 func failed(op, at string, err error) error {

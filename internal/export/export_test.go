@@ -9,9 +9,11 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/iotest"
@@ -105,6 +107,28 @@ func TestTreesAreExactAndReadOnlyWhateverTheUmask(t *testing.T) {
 			"old": "drwxr-x---", "old/was": "-r--r--r--", "changed-files": "-r--r----- bin/run\x00line\nbreak\xff\x00",
 		})
 	}
+}
+
+func TestASharedFileIsReadOnceAndEachTreeGetsItsOwn(t *testing.T) {
+	trees, b := setUp(t)
+	var reads atomic.Int32
+	trees.Blob = func(id repo.SHA) (io.ReadCloser, error) {
+		reads.Add(1)
+		return b.open(id)
+	}
+	script := b.file("mode", "m")
+	script.Mode = repo.ModeExec
+	ws, err := trees.Export(tree(b.file("a", "new"), link("l", "x"), script, b.file("same", "s"), b.file("z", "added")),
+		tree(b.file("a", "old"), b.file("gone", "g"), link("l", "x"), b.file("mode", "m"), b.file("same", "s")), nil)
+	must(t, err)
+	if reads.Load() != 7 {
+		t.Errorf("%d reads for eight files, of which two are the same", reads.Load())
+	}
+	must(t, errors.Join(os.Chmod(ws.Tree+"/same", 0o600), os.WriteFile(ws.Tree+"/same", []byte("edited"), 0)))
+	wantList(t, ws.Tree, map[string]string{"a": "-r--r--r-- new", "l": "Lrwxrwxrwx x", "mode": "-r-xr-xr-x m",
+		"same": "-rw------- edited", "z": "-r--r--r-- added"})
+	wantList(t, ws.OldTree, map[string]string{"a": "-r--r--r-- old", "gone": "-r--r--r-- g", "l": "Lrwxrwxrwx x",
+		"mode": "-r--r--r-- m", "same": "-r--r--r-- s"})
 }
 
 func TestOnlyTheGivenGroupCanEnter(t *testing.T) {
@@ -216,6 +240,19 @@ func TestClearTouchesNothingThroughALink(t *testing.T) {
 	}
 }
 
+const clearVariable = "PULLGATE_TEST_CLEAR"
+
+// clearInChild gives every goroutine of Clear the world of the test's thread.
+func clearInChild(trees export.Trees) error {
+	cmd := exec.Command(os.Args[0])
+	cmd.Env, cmd.Stderr = []string{clearVariable + "=" + trees.Dir}, os.Stderr
+	err := cmd.Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return syscall.Errno(exit.ExitCode())
+	}
+	return err
+}
+
 func TestClearNeedsNoPrivilegeWhateverACommandDid(t *testing.T) {
 	trees, b := setUp(t)
 	ws, err := trees.Export(tree(b.file("a/b/c", "x"), b.file("theirs/f", "x")), nil, nil)
@@ -224,7 +261,7 @@ func TestClearNeedsNoPrivilegeWhateverACommandDid(t *testing.T) {
 		must(t, os.Chown(ws.Tree+"/theirs", 4242, 4242))
 	}
 	thread.Keep(t, unix.CAP_CHOWN)
-	must(t, trees.Clear())
+	must(t, clearInChild(trees))
 	wantList(t, trees.Dir, nil)
 }
 
@@ -234,7 +271,7 @@ func TestClearLeavesWhatACommandMountedInATree(t *testing.T) {
 	must(t, err)
 	thread.Tmpfs(t, ws.Tree+"/data", "64k")
 	must(t, os.WriteFile(ws.Tree+"/data/db", []byte("precious"), 0o600))
-	if err := trees.Clear(); !errors.Is(err, syscall.EBUSY) {
+	if err := clearInChild(trees); !errors.Is(err, syscall.EBUSY) {
 		t.Errorf("got %v", err)
 	}
 	wantList(t, ws.Tree+"/data", map[string]string{"db": "-rw------- precious"})
@@ -265,6 +302,14 @@ func TestAnyTreeIsWrittenAsListed(t *testing.T) {
 }
 
 func TestMain(m *testing.M) {
+	if dir := os.Getenv(clearVariable); dir != "" {
+		err := export.Trees{Dir: dir}.Clear()
+		errno, ok := errors.AsType[syscall.Errno](err)
+		if err != nil && !ok {
+			panic(err)
+		}
+		syscall.Exit(int(errno))
+	}
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		panic(err)
 	}
