@@ -16,7 +16,7 @@ import (
 
 // TestExamplesE2E runs them all on one host, as instances of one listener.
 func TestExamplesE2E(t *testing.T) {
-	s := site.New(t, "nginx", "ansible-core", "nftables", "curl", "age")
+	s := site.New(t, "nginx", "ansible-core", "nftables", "curl", "jq", "age")
 	s.Script(t, "docker", fakeDocker)
 	web := install(t, s, "nginx", site.Files{"nginx.conf": nginxConf, "conf.d/site.conf": serving("one")})
 	stack := install(t, s, "compose", stackFiles())
@@ -26,6 +26,7 @@ func TestExamplesE2E(t *testing.T) {
 
 	t.Run("services", func(t *testing.T) {
 		t.Run("nginx", func(t *testing.T) { t.Parallel(); testNginx(t, web) })
+		t.Run("commit-status", func(t *testing.T) { t.Parallel(); testCommitStatus(t, s) })
 		t.Run("sops", func(t *testing.T) { t.Parallel(); testSops(t, secrets) })
 		t.Run("others", func(t *testing.T) {
 			t.Parallel()
