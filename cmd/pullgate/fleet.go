@@ -2,30 +2,44 @@ package main
 
 import (
 	"flag"
+	"time"
 
+	"pullgate/internal/admin/prompt"
 	"pullgate/internal/admin/setup"
 )
 
 func fleetCommand() subcommand {
-	return subcommand{name: "fleet", args: "NAME ACTION [HOST] [KEY]", what: "add or remove a fleet's member; show, trust or rotate a key",
-		help: `  add HOST KEY  on the lead: list a member, in place of any key that it had
-  remove HOST   on the lead: take it off the list
-  trust KEY     on a member: take orders under this key alone
+	return subcommand{name: "fleet", args: "NAME ACTION [HOST] [KEY]", what: "invite, add or remove a fleet's member; show, trust or rotate a key",
+		help: `On the lead:
+  invite HOST   list a new member, and write the file for its "pullgate init --join"
+  add HOST KEY  list a member that has keys of its own, in place of any key that it had
+  remove HOST   take it off the list
+
+On a member:
+  trust KEY     take orders under this key alone
+
+On either:
   key           print the command that makes the other side trust this host
   rotate        make a new signing key, and print that command
 
 KEY is a public key in quotes, such as 'ssh-ed25519 AAAA...'. A change to the list
 of members withdraws the open question, which is then asked again.`,
 		bind: func(flags *flag.FlagSet) action {
-			dirs := dirFlags(flags)
+			dirs, invite := dirFlags(flags), inviteFlags(flags)
 			return func(c *console, args []string) error {
 				name, err := nameArg(args[0])
 				if err != nil {
 					return err
 				}
 				do := fleetAction(args[1], args[2:])
+				if args[1] == "invite" && len(args) == 3 {
+					do = func(t setup.Trust) (string, error) { return t.Invite(prompt.New(c.stdin, c.stdout), args[2], *invite) }
+				} else if *invite != (setup.InviteOptions{Wait: waitForKeys}) {
+					return usageError("fleet: these flags are for: invite HOST\n  more: pullgate help fleet")
+				}
 				if do == nil {
-					return usageError("fleet: the action is one of: add HOST KEY, remove HOST, trust KEY, key, rotate\n  more: pullgate help fleet")
+					return usageError("fleet: the action is one of: invite HOST, add HOST KEY, remove HOST, trust KEY, key, rotate" +
+						"\n  more: pullgate help fleet")
 				}
 				trust, err := setup.OpenTrust(c.ctx, *dirs, name)
 				if err != nil {
@@ -38,6 +52,20 @@ of members withdraws the open question, which is then asked again.`,
 				return err
 			}
 		}}
+}
+
+// waitForKeys is how long a person may take to add keys at the forge.
+const waitForKeys = 15 * time.Minute
+
+func inviteFlags(flags *flag.FlagSet) *setup.InviteOptions {
+	o := new(setup.InviteOptions)
+	flags.StringVar(&o.Config, "config", "", "invite: give the member `FILE` as a drop-in, which says what it applies")
+	flags.StringVar(&o.Out, "out", "", "invite: write the invitation to `FILE`, not to HOST.invite")
+	flags.BoolVar(&o.Replace, "replace", false, "invite: give a listed name a new key, as for a rebuilt host")
+	flags.StringVar(&o.HTTPSTokenFile, "https-token-file", "", "invite: the members' token for an https repo is in `FILE`")
+	flags.StringVar(&o.BoardTokenFile, "board-token-file", "", "invite: the members' token for an https board is in `FILE`")
+	flags.DurationVar(&o.Wait, "wait", waitForKeys, "invite: wait up to `DURATION` for the server to take the members' keys")
+	return o
 }
 
 func fleetAction(verb string, args []string) func(setup.Trust) (string, error) {

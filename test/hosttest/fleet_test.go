@@ -46,9 +46,9 @@ func TestE2EALeadAndAMemberUnderTheRealUnits(t *testing.T) {
 
 	part(t, "one command there and one on the lead make a member, with credentials", func(t *testing.T) {
 		s.PlaceKey(t, "/etc/pullgate/web.key")
-		join += " --host web1 --sync-to /srv/web --allow-rollback --wait 0 --host-key " + s.Git.Fingerprint()
+		join += " --host web1 --sync-to /srv/web --allow-rollback --wait 0"
 		fails(t, s, 2, strings.Replace(join, "ssh-ed25519 ", "", 1), "--lead-key", "not one public key")
-		fails(t, s, 1, join)
+		fails(t, s, 1, join, "with write access", "pullgate fleet NAME add web1")
 		s.Run(t, `cd /etc/pullgate; rm web.sign-key web.board-key; sed -i '/^signing_key/d; /^board_key/d; s|^# health = .*|health = ["/bin/true"]|' web.toml`)
 		letIn(t, fails(t, s, 1, join))
 		has(t, s.Run(t, printed(s.Run(t, join), "prod")), "Added web1 to wave 1")

@@ -32,7 +32,7 @@ func (d *doctor) members(cfg *config.Instance) {
 	r := cfg.Rules.Fleet
 	switch {
 	case len(r.Members) == 0:
-		d.problem(cfg.Name, CheckFleet, cfg.Fleet.Members.Path, "lists no member", fmt.Sprintf("set one up as this says: pullgate fleet %s key", cfg.Name))
+		d.problem(cfg.Name, CheckFleet, cfg.Fleet.Members.Path, "lists no member", fmt.Sprintf("pullgate fleet %s invite HOST", cfg.Name))
 	case len(r.Members) > 1 && !slices.ContainsFunc(r.Members, func(h fleet.Host) bool { return r.WaveOf(h) > 0 }):
 		d.advise(cfg.Name, CheckFleet, "fleet.waves", "has every member in the first wave, so there is no canary",
 			fmt.Sprintf(`name one first: waves = [["%s"], ["*"]]`, r.Members[0]))

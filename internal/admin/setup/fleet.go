@@ -16,9 +16,9 @@ import (
 	"pullgate/internal/safefs"
 )
 
-// FleetOptions make a lead, or with LeadKey a member.
+// FleetOptions make a lead, or with Join or LeadKey a member.
 type FleetOptions struct {
-	LeadKey, BoardHostKey, BoardTokenFile string
+	Join, LeadKey, BoardHostKey, BoardTokenFile string
 
 	name  string
 	files config.Fleet
@@ -134,7 +134,7 @@ func (s *setUp) planFleetKeys() error {
 		return err
 	}
 	makeKey := func(what string, place secret) {
-		if place.lacking(s.ctx) {
+		if s.needs(place) {
 			s.add("make the "+what+" "+place.path, func() error { return place.storeNewKey(s.ctx, keyEd25519) })
 		}
 	}
@@ -171,7 +171,7 @@ func (s *setUp) planTrustFile() error {
 
 func (s *setUp) planBoardToken(place secret) error {
 	if s.Fleet.BoardTokenFile == "" {
-		if !place.lacking(s.ctx) {
+		if !s.needs(place) {
 			return nil
 		}
 		return problem.Refuse("--board-token-file", "is missing, and an https board needs it", "name a file with a token that may write the board, and nothing else")
@@ -191,7 +191,7 @@ func (s *setUp) planBoard() error {
 		return nil
 	}
 	server, place := host.BoardRemote(s.cfg), secret{}
-	server.Timeout = host.ProbeTimeout
+	server.Timeout, server.DeployKey = host.ProbeTimeout, remote.Secret{}
 	switch url, _ := remote.ParseURL(f.Board); url.Scheme {
 	case remote.SSH:
 		place = instanceSecret(s.Name, f.BoardKey, config.BoardKey)
@@ -204,8 +204,44 @@ func (s *setUp) planBoard() error {
 		server.Token = remote.Secret{Path: place.path}
 	}
 	if !place.supplied(s.ctx) { // else the first run is the first to try
-		to := board.Board{Ctx: s.ctx, Name: s.cfg.Rules.Fleet.Name, Remote: server}
-		s.add("reach the board", func() error { return s.waitFor(server, to.Probe) })
+		s.board = &board.Board{Ctx: s.ctx, Name: s.cfg.Rules.Fleet.Name, Remote: server}
+		what, try := "reach the board, and try a forced push", s.board.Probe
+		if s.invited != nil { // the lead has tried that, and forges ration pushes
+			what, try = "reach the board", s.board.Reach
+		}
+		s.add(what, func() error { return s.waitFor(server, try) })
+	}
+	return nil
+}
+
+// sayNextInFleet prints the command for the other side. A key that the admin
+// supplies is theirs to pass on.
+func (s *setUp) sayNextInFleet() {
+	if next, err := (Trust{s.ctx, s.dirs, s.cfg}).Key(); err == nil {
+		s.term.Say("\n%s", next)
+	}
+}
+
+// showKeys prints the key that a server has refused, and with it all others that
+// are yet to be added, so that one visit to the forge is enough.
+func (s *setUp) showKeys(server remote.Remote, refusal *problem.Problem) error {
+	first := s.shown == nil
+	if first && s.inviting {
+		s.term.Say("All invited members share their keys, so you add these only once.")
+	}
+	if err := s.showKey(server, refusal); err != nil || !first {
+		return err
+	}
+	if b := s.board; b != nil && b.Remote.URL != server.URL && b.Remote.DeployKey.Path != "" {
+		if err := b.Reach(); err != nil {
+			if err := s.showKey(b.Remote, problem.All(err)[0]); err != nil {
+				return err
+			}
+		}
+	}
+	if s.cfg.Rules.Fleet.Role == fleet.RoleMember && s.invited == nil {
+		s.sayNextInFleet()
+		s.term.Say("")
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"pullgate/internal/admin/prompt"
 	"pullgate/internal/config"
 	"pullgate/internal/config/managed"
+	"pullgate/internal/fleet/board"
 	"pullgate/internal/gate"
 	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/host"
@@ -42,6 +43,13 @@ type setUp struct {
 	httpsToken string
 	findBranch bool // the server is to name it
 	firstPin   *pin // that is missing, of the host that is dialled first
+
+	invited  *invitation // of --join
+	coming   []string    // the secrets that it brings
+	inviting bool        // the keys to add are those that a lead hands out
+
+	board *board.Board // if this process can log in there
+	shown []string     // the keys that were printed
 
 	steps   []step
 	lacking []string // flags that stand for a question which nobody is there to answer
@@ -91,7 +99,9 @@ func (s *setUp) plan() error {
 	s.policy = policy.Content()
 	return inOrder(
 		s.planProgram,
+		s.planInvitation,
 		s.planConfig,
+		s.planInvitedFiles,
 		s.planFleetKeys,
 		s.planRepo,
 		s.planBoard,
@@ -206,10 +216,10 @@ func (s *setUp) report() error {
 		s.term.Say("The question is in your chat.")
 	}
 	s.term.Say("%s", status.WaitingFor)
-	if s.cfg.Rules.Fleet.Role != "" {
-		if next, err := (Trust{s.ctx, s.dirs, s.cfg}).Key(); err == nil { // a key that the admin supplies is theirs to pass on
-			s.term.Say("\n%s", next)
-		}
+	if s.invited != nil {
+		s.term.Say("It has joined the fleet %s as %s. Delete %s, which holds private keys.", s.invited.Fleet, s.invited.Host, s.Fleet.Join)
+	} else if s.cfg.Rules.Fleet.Role != "" {
+		s.sayNextInFleet()
 	}
 	return nil
 }

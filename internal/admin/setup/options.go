@@ -26,13 +26,13 @@ type Options struct {
 	Every  time.Duration // between fetches; zero leaves the timer as it is
 	DryRun bool
 
-	profile, syncTo, diff string
-	apply                 []string
-	repo                  config.Repo
-	chat                  config.Listener
-	keyType               keyType
-	tags                  tags.Rule
-	chatEnabled           *bool
+	profile, host, syncTo, diff string
+	apply                       []string
+	repo                        config.Repo
+	chat                        config.Listener
+	keyType                     keyType
+	tags                        tags.Rule
+	chatEnabled                 *bool
 
 	refuseIncomplete bool
 	group            bool // is to be paired
@@ -47,7 +47,7 @@ func NewOptions(flags *flag.FlagSet) *Options {
 	o.instanceFile = slices.Concat(
 		draft{
 			{key: "profile", to: &o.profile, flag: "profile", usage: "use this `PROFILE` of the managed policy"},
-			{key: "host", to: new(string), flag: "host", usage: "call this host `NAME` in messages and in a fleet"},
+			{key: "host", to: &o.host, flag: "host", usage: "call this host `NAME` in messages and in a fleet"},
 			{key: "on_failure", to: new(string), example: `"rollback"`, note: "apply the last good commit again; unset, a failed one is held"},
 		},
 		o.repoEntries(),

@@ -167,7 +167,8 @@ func ownFiles(dirs config.Dirs, name instance.Name) []string {
 	for _, id := range []string{config.DeployKey, config.HTTPSToken, config.BoardKey, config.BoardToken, config.SigningKey} {
 		files = append(files, instanceSecret(name, "", id).files()...)
 	}
-	files = slices.Concat(files, filesOf(fleetFiles(dirs, name)), []string{key, pin, token, dirs.ConfigOf(name)})
+	files = slices.Concat(files, filesOf(fleetFiles(dirs, name)), sharedFiles(dirs, name),
+		[]string{key, pin, token, authoritiesFile(dirs, name), dirs.ConfigOf(name)})
 	shared := usedByOthers(dirs, name)
 	return slices.DeleteFunc(files, func(path string) bool { return !safefs.Exists(path) || path != dirs.ConfigOf(name) && shared(path) })
 }

@@ -33,6 +33,8 @@ func (o *Options) repoEntries() draft {
 		{key: "repo.deploy_key", to: &r.DeployKey},
 		{key: "repo.known_hosts", to: &r.KnownHosts},
 		{key: "repo.token_file", to: &r.TokenFile},
+		{key: "repo.username", to: &r.Username},
+		{key: "repo.ca_file", to: &r.CAFile},
 		{key: "repo.paths", to: new([]string), example: `["hosts/web1/**"]`, note: "only these reach the host"},
 	}
 }
@@ -65,7 +67,7 @@ func (s *setUp) nameFiles(given *config.Instance) (err error) {
 		}
 	case remote.HTTPS:
 		s.repo.AllowHTTPS = !given.Repo.AllowHTTPS
-		if s.HTTPSTokenFile == "" && s.term.Attended() {
+		if s.HTTPSTokenFile == "" && s.invited == nil && s.term.Attended() {
 			s.httpsToken, err = s.term.AskSecret(s.ctx, "Access token that can read the repo (not shown; empty for a public repo):")
 		}
 		if given.Repo.TokenFile == "" && given.Secrets.File && (s.HTTPSTokenFile != "" || s.httpsToken != "") {
@@ -123,7 +125,7 @@ func (s *setUp) planHTTPSToken(place secret) error {
 		}
 		s.httpsToken = string(data)
 	}
-	if s.HTTPSTokenFile != "" || s.httpsToken != "" && !safefs.Exists(place.path) {
+	if s.HTTPSTokenFile != "" || s.httpsToken != "" && s.invited == nil && !safefs.Exists(place.path) {
 		s.add("store the access token in "+place.path, func() error { return place.store(s.ctx, []byte(s.httpsToken)) })
 	}
 	return nil
@@ -143,7 +145,7 @@ func (s *setUp) waitFor(server remote.Remote, try func() error) error {
 			return err
 		}
 		if wantsKey && said == "" {
-			if err := s.showKey(server, problem.All(err)[0]); err != nil {
+			if err := s.showKeys(server, problem.All(err)[0]); err != nil {
 				return err
 			}
 		}

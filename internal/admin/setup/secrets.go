@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"pullgate/internal/config"
+	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/host/service"
 	"pullgate/internal/instance"
 	"pullgate/internal/problem"
@@ -93,7 +94,15 @@ func (s secret) store(ctx context.Context, data []byte) (err error) {
 }
 
 // storeNewKey makes a private key, in place of any that is there.
-func (s secret) storeNewKey(ctx context.Context, kind keyType) (err error) {
+func (s secret) storeNewKey(ctx context.Context, kind keyType) error {
+	private, _, err := newKey(kind)
+	if err != nil {
+		return err
+	}
+	return s.store(ctx, private)
+}
+
+func newKey(kind keyType) (private []byte, public string, err error) {
 	var key crypto.PrivateKey
 	if kind == keyRSA {
 		key, err = rsa.GenerateKey(rand.Reader, 3072)
@@ -101,13 +110,17 @@ func (s secret) storeNewKey(ctx context.Context, kind keyType) (err error) {
 		_, key, err = ed25519.GenerateKey(nil)
 	}
 	if err != nil {
-		return err
+		return nil, "", err
+	}
+	signer, err := ssh.NewSignerFromKey(key)
+	if err != nil {
+		return nil, "", err
 	}
 	block, err := ssh.MarshalPrivateKey(key, "")
 	if err != nil {
-		return err
+		return nil, "", err
 	}
-	return s.store(ctx, pem.EncodeToMemory(block))
+	return pem.EncodeToMemory(block), remote.KeyText(signer.PublicKey()), nil
 }
 
 // readToken reads the file that a flag names. An empty one, as a failed pipe

@@ -12,7 +12,7 @@ import (
 
 // keyFilesOf lists the files of keys and tokens that a config names.
 func keyFilesOf(cfg *config.Instance) []string {
-	return append(filesOf(cfg.Fleet), cfg.Repo.DeployKey, cfg.Repo.KnownHosts, cfg.Repo.TokenFile)
+	return append(filesOf(cfg.Fleet), cfg.Repo.DeployKey, cfg.Repo.KnownHosts, cfg.Repo.TokenFile, cfg.Repo.CAFile)
 }
 
 // dropInsOf lists an instance's drop-ins, also those that would be refused.

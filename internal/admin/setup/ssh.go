@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"pullgate/internal/gitstore/remote"
@@ -22,10 +23,10 @@ type pin struct {
 
 func (p *pin) fingerprint() string { return strings.TrimRight(strings.TrimSpace(p.given), "=") }
 
-// lacks reports a server that has no pin yet. A pin that is there stays.
+// lacks reports a server that has no pin yet, and gets none from an invitation. A pin that is there stays.
 func (s *setUp) lacks(knownHosts string, p *pin) bool {
 	if !safefs.Exists(knownHosts) || remote.LacksPin(knownHosts, p.url) {
-		return true
+		return !s.planInvitedPin(knownHosts, p)
 	}
 	if p.given != "" && !remote.Pins(knownHosts, p.url, p.fingerprint()) {
 		s.term.Say("%s differs from what %s pins for %s, which stays as it is. To change it, remove that line.", p.flag, knownHosts, p.url.Address())
@@ -44,8 +45,8 @@ func (s *setUp) planSSH(server remote.Remote, place secret) {
 		s.firstPin = first
 		s.add("pin the "+whose+"'s host key in "+server.KnownHosts, func() error { return addLine(server.KnownHosts, first.line) })
 	}
-	if place.lacking(s.ctx) {
-		s.add("make the deploy key "+place.path, func() error { return place.storeNewKey(s.ctx, s.deployKeyType()) })
+	if s.needs(place) {
+		s.add("make the deploy key "+place.path, func() error { return place.storeNewKey(s.ctx, cmp.Or(s.keyType, keyTypeFor(s.url))) })
 	} else if key, err := server.PublicKey(); err == nil && s.keyType != "" && !strings.HasPrefix(key, "ssh-"+string(s.keyType)) {
 		s.term.Say("--key-type differs from %s, which stays as it is. For a new key, remove that file.", place.path)
 	}
@@ -125,11 +126,11 @@ func (o *Options) SetKeyType(name string) error {
 	return nil
 }
 
-func (s *setUp) deployKeyType() keyType {
-	if s.url.Host == azureHost {
-		return cmp.Or(s.keyType, keyRSA)
+func keyTypeFor(server remote.URL) keyType {
+	if server.Host == azureHost {
+		return keyRSA
 	}
-	return cmp.Or(s.keyType, keyEd25519)
+	return keyEd25519
 }
 
 // showKey prints the public half of the deploy key, and where the host that
@@ -149,7 +150,14 @@ func (s *setUp) showKey(server remote.Remote, refusal *problem.Problem) error {
 	if refusal.Subject() == "repo.jump" {
 		where = " to authorized_keys at " + server.Jump + ", after these options and a space:\n  " + remote.JumpOptions(url)
 	}
-	s.term.Say("\nAdd this %s%s\n\n%s pullgate-%s@%s\n", what, where, key, s.Name, s.cfg.Rules.Host)
+	holder := s.cfg.Rules.Host
+	if s.inviting || s.invited != nil {
+		holder = "members"
+	}
+	if text := fmt.Sprintf("\nAdd this %s%s\n\n%s pullgate-%s@%s\n", what, where, key, s.Name, holder); !slices.Contains(s.shown, text) {
+		s.shown = append(s.shown, text)
+		s.term.Say("%s", text)
+	}
 	return nil
 }
 

@@ -69,7 +69,7 @@ func (t Trust) AddMember(name, key string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	known, err := t.editMembers(member, fmt.Sprintln(member, key))
+	known, err := t.editMembers(member, fmt.Sprintln(member, key), nil)
 	if known {
 		return fmt.Sprintf("%s is now known by this key alone.", member), err
 	}
@@ -78,24 +78,30 @@ func (t Trust) AddMember(name, key string) (string, error) {
 
 // RemoveMember takes a host off the list, and so out of the next order.
 func (t Trust) RemoveMember(name string) (string, error) {
-	known, err := t.editMembers(fleet.Host(name), "")
+	known, err := t.editMembers(fleet.Host(name), "", nil)
 	if err == nil && !known {
 		err = problem.New(fmt.Sprintf("%.70q", name), "is not a member", "see who is: pullgate status "+string(t.cfg.Name))
 	}
-	return fmt.Sprintf("Removed %s. Revoke its deploy key and its board key; then you can delete the board's branch %s.",
+	return fmt.Sprintf("Removed %s. Revoke its deploy key and its board key; if it was invited, it shares them with the others, "+
+		"so rotate them if you no longer trust it. Then you can delete the board's branch %s.",
 		name, t.cfg.Rules.Fleet.Name.ReportRef(fleet.Host(name))), err
 }
 
-// editMembers puts line in the place of a host's, and keeps all others as they are.
-func (t Trust) editMembers(member fleet.Host, line string) (known bool, err error) {
+// lockMembers is for hosts that are set up side by side, and so added side by side.
+func (t Trust) lockMembers() (*safefs.Lock, error) {
+	if err := safefs.EnsureDir(t.dirs.StateOf(t.cfg.Name), 0o711); err != nil {
+		return nil, err
+	}
+	return safefs.Acquire(t.ctx, filepath.Join(t.dirs.StateOf(t.cfg.Name), "members.lock"), time.Minute)
+}
+
+// editMembers puts line in the place of a host's, and keeps all others as they
+// are. before, unless it is nil, comes just ahead of the write, and can prevent it.
+func (t Trust) editMembers(member fleet.Host, line string, before func(known bool) error) (known bool, err error) {
 	if err := t.need(fleet.RoleLead); err != nil {
 		return false, err
 	}
-	// Hosts that are set up side by side are added side by side.
-	if err := safefs.EnsureDir(t.dirs.StateOf(t.cfg.Name), 0o711); err != nil {
-		return false, err
-	}
-	lock, err := safefs.Acquire(t.ctx, filepath.Join(t.dirs.StateOf(t.cfg.Name), "members.lock"), time.Minute)
+	lock, err := t.lockMembers()
 	if err != nil {
 		return false, err
 	}
@@ -120,6 +126,11 @@ func (t Trust) editMembers(member fleet.Host, line string) (known bool, err erro
 	}
 	if !known && line == "" {
 		return false, nil
+	}
+	if before != nil {
+		if err := before(known); err != nil {
+			return known, err
+		}
 	}
 	return known, t.write(path, text.String())
 }
@@ -219,6 +230,18 @@ func (t Trust) Key() (string, error) {
 	} else {
 		words = append(words, "--branch", safefs.Quote(r.Branch))
 	}
+	if r.Tags.Prereleases {
+		words = append(words, "--prereleases")
+	}
+	if t.cfg.Repo.Jump != "" {
+		words = append(words, "--jump", safefs.Quote(t.cfg.Repo.Jump))
+	}
+	for _, server := range t.sshServers() {
+		if pinned, _ := remote.ReadPinned(t.cfg.Repo.KnownHosts, server.url); pinned.Fingerprint != "" { // else init asks
+			words = append(words, server.flag, pinned.Fingerprint)
+		}
+	}
 	words = slices.Concat(words, []string{"--fleet", string(r.Fleet.Name), "--board", safefs.Quote(t.cfg.Fleet.Board), "--lead-key '" + key + "'"})
-	return "To set up a member, run there, with --apply or --sync-to:\n\n  " + strings.Join(words, " "), err
+	return fmt.Sprintf("To add a member, run here:\n\n  pullgate fleet %s invite HOST --config FILE\n\n"+
+		"For a member with keys of its own, run there instead, with --apply or --sync-to:\n\n  %s", t.cfg.Name, strings.Join(words, " ")), err
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -248,6 +249,20 @@ func TestAProbeProvesAForcedPushAndLeavesOtherBranchesAlone(t *testing.T) {
 		s.git("", "config", "receive.denyNonFastForwards", "false")
 		s.must(s.Probe())
 		s.git("", "show", "main:notes")
+	})
+}
+
+func TestHostsCanProbeAnEmptyBoardSideBySide(t *testing.T) {
+	everyWay(t, func(s *site) {
+		var hosts sync.WaitGroup
+		for range 4 {
+			hosts.Go(func() {
+				if err := s.Probe(); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		hosts.Wait()
 	})
 }
 

@@ -1,6 +1,7 @@
 package board
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -23,20 +24,25 @@ const (
 		"They must take forced pushes, so leave this branch the default.\n"
 )
 
-func (b Board) Publish(ref fleet.Ref, files fleet.Files) error {
-	_, err := b.publish(ref, files)
-	return err
-}
-
-// Probe is Reach, and proves that the board takes a forced push, as every order
+// Probe proves that the board takes a forced push, as every order
 // and report but the first is one. It writes a branch that nothing reads.
 func (b Board) Probe() error {
-	err := b.Reach()
-	if _, local := b.localDir(); local {
+	ref := fleet.Ref(b.Name.Prefix() + "probe")
+	before, err := b.List([]fleet.Ref{ref})
+	if _, local := b.localDir(); local || err != nil {
 		return err
 	}
-	for try, forced := 0, false; try < 2 && err == nil && !forced; try++ {
-		forced, err = b.publish(fleet.Ref(b.Name.Prefix()+"probe"), fleet.Files{"probe": []byte(rand.Text())})
+	push := func() error { return b.Publish(ref, fleet.Files{"probe": []byte(rand.Text())}) }
+	if before[ref].IsZero() { // the first push to a branch forces nothing
+		err = push()
+		if before, _ = b.List([]fleet.Ref{ref}); before[ref].IsZero() {
+			return cmp.Or[error](err, problem.New("fleet.board", "took a push, and does not show it", "look at the server's log"))
+		}
+	}
+	if err = push(); errors.Is(err, remote.ErrRejected) {
+		if after, _ := b.List([]fleet.Ref{ref}); !after[ref].IsZero() && after[ref] != before[ref] {
+			return nil // it lost to another host's probe, which proves as much
+		}
 	}
 	return err
 }
@@ -56,30 +62,26 @@ func (b Board) Default() (ref fleet.Ref, err error) {
 	return ref, err
 }
 
-// publish reports whether the branch was there before.
-func (b Board) publish(ref fleet.Ref, files fleet.Files) (replaced bool, err error) {
+func (b Board) Publish(ref fleet.Ref, files fleet.Files) error {
 	c := newCommit(files)
-	err = b.retrying(func(ctx context.Context) error {
+	return b.retrying(func(ctx context.Context) error {
 		if dir, local := b.localDir(); local {
 			return b.publishIn(ctx, dir, ref, c)
 		}
-		replaced, err = b.push(ctx, ref, c)
-		if !errors.Is(err, remote.ErrEmpty) {
+		if err := b.push(ctx, ref, c); !errors.Is(err, remote.ErrEmpty) {
 			return err
 		}
-		if _, err := b.push(ctx, firstBranch, newCommit(fleet.Files{"README": []byte(readme)})); err != nil {
+		if err := b.push(ctx, firstBranch, newCommit(fleet.Files{"README": []byte(readme)})); err != nil {
 			return err
 		}
-		replaced, err = b.push(ctx, ref, c)
-		return err
+		return b.push(ctx, ref, c)
 	})
-	return replaced, err
 }
 
-func (b Board) push(ctx context.Context, ref fleet.Ref, c *gitstore.Built) (replaced bool, err error) {
+func (b Board) push(ctx context.Context, ref fleet.Ref, c *gitstore.Built) error {
 	pack, err := c.Pack()
 	if err != nil {
-		return false, err
+		return err
 	}
 	s := survey{ref: ref}
 	ready := func() error {
@@ -93,9 +95,9 @@ func (b Board) push(ctx context.Context, ref fleet.Ref, c *gitstore.Built) (repl
 	}
 	err = b.Remote.Push(ctx, remote.Update{Ref: string(ref), Commit: c.ID, Pack: pack, Before: s.note, Ready: ready})
 	if errors.Is(err, errNotNeeded) {
-		err = nil
+		return nil
 	}
-	return s.exists, err
+	return err
 }
 
 var errNotNeeded = errors.New("the board is no longer empty")
@@ -104,16 +106,12 @@ var errNotNeeded = errors.New("the board is no longer empty")
 type survey struct {
 	ref      fleet.Ref
 	branches int
-	exists   bool
 	inTheWay string // git cannot have both a branch a and a branch a/b
 }
 
 func (s *survey) note(found remote.Ref) {
 	s.branches++
-	switch ref := string(s.ref); {
-	case found.Name == ref:
-		s.exists = true
-	case strings.HasPrefix(found.Name, ref+"/"), strings.HasPrefix(ref, found.Name+"/"):
+	if ref := string(s.ref); strings.HasPrefix(found.Name, ref+"/") || strings.HasPrefix(ref, found.Name+"/") {
 		s.inTheWay = found.Name
 	}
 }

@@ -66,3 +66,13 @@ func (s *Site) Download(t testing.TB, dist Dist) {
 		s.Write(t, "/root/"+name, data, 0o644)
 	}
 }
+
+// Neighbour boots another host with the .deb installed, which reaches the same servers.
+func (s *Site) Neighbour(t testing.TB) *Site {
+	t.Helper()
+	next := *s
+	next.Host = s.Host.Neighbour(t)
+	next.Download(t, s.Dist)
+	next.Run(t, "dpkg -i pullgate_*.deb")
+	return &next
+}

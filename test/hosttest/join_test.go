@@ -1,0 +1,135 @@
+//go:build e2e
+
+package hosttest
+
+import (
+	"fmt"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"golang.org/x/crypto/ssh"
+
+	"pullgate/test/fakebot"
+	"pullgate/test/gitea"
+	"pullgate/test/testhost"
+	"pullgate/test/testhost/site"
+	"pullgate/test/tools"
+)
+
+// webRole is the drop-in of docs/fleet.md, but for a health check that a test can break.
+const webRole = `on_failure = "rollback"
+commands.health = ["/usr/bin/test", "!", "-e", "/srv/broken"]
+fleet.allow_rollback = true
+
+[[sync]]
+from = "site"
+to = "/srv/web"
+`
+
+// TestE2EThreeBareHostsBecomeAFleetOverGitea follows docs/fleet.md.
+func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
+	t.Parallel()
+	lead := site.New(t, node)
+	members := map[string]*site.Site{"web1": lead.Neighbour(t), "web2": lead.Neighbour(t)}
+	forge, work := gitea.Start(t, lead), lead.Repo(t, "prod", site.Files{"README": "ours"})
+	repoURL, boardURL := forge.Repo(t, "config"), forge.Repo(t, "board")
+	push := func(t *testing.T, page string) string {
+		sha := work.Push(t, site.Files{"site/page": page})
+		git := exec.Command(tools.Need(t, "git"), "-C", filepath.Join(lead.Git.Dir, "prod"), "push", "-q", forge.PushURL("config"), "trunk:main")
+		equal(t, "git push", lead.InNetwork(git.Run), nil)
+		return sha
+	}
+	// addKeys takes both from the output of one run.
+	addKeys := func(t *testing.T, out string) {
+		keys := regexp.MustCompile(deployKey).FindAllString(out, -1)
+		equal(t, "the keys in "+out, len(keys), 2)
+		forge.AddKey(t, "config", keys[0], keys[0], true)
+		forge.AddKey(t, "board", keys[1], keys[1], false)
+	}
+	carry := func(t *testing.T, host string) {
+		members[host].Write(t, "/root/"+host+".invite", lead.Run(t, "cat "+host+".invite"), 0o600)
+	}
+	// poll stands in for one turn of each timer, which would else never come.
+	poll := func(t *testing.T) {
+		lead.Try("systemctl start pullgate-run@prod")
+		for _, m := range members {
+			m.Try("systemctl start pullgate-run@web")
+		}
+	}
+	rollOut := func(t *testing.T, sha, until string) {
+		lead.Bot.Tap(work.Ask(t, sha), "Apply")
+		testhost.Eventually(t, until, func() bool {
+			poll(t)
+			_, status := lead.Try(until)
+			return status == 0
+		})
+	}
+	for _, s := range []*site.Site{lead, members["web1"], members["web2"]} {
+		s.Override(t, "pullgate-run@.timer", "[Timer]\nOnActiveSec=\nOnActiveSec=1d\n")
+	}
+	first := push(t, "one")
+
+	part(t, "the lead", func(t *testing.T) {
+		init := fmt.Sprintf("pullgate init prod --repo %s --fleet prod --board %s --wave web1 --wave '*' --soak 1s --host-key %s "+
+			"--bot-token-file /root/token --owner-id %d --api-url %s --chat-commands --wait 0",
+			repoURL, boardURL, ssh.FingerprintSHA256(forge.HostKey), fakebot.Owner, lead.APIURL)
+		addKeys(t, fails(t, lead, 1, init))
+		has(t, lead.Run(t, init), "pullgate fleet prod invite", "--host-key "+ssh.FingerprintSHA256(forge.HostKey))
+		has(t, string(forge.Call(t, http.MethodGet, "/repos/ops/board", nil)), `"default_branch":"main"`)
+	})
+
+	part(t, "two keys for all members, and one command on each", func(t *testing.T) {
+		lead.Write(t, "/root/roles/web/role.toml", webRole, 0o644)
+		invite := fromDocs(t, "docs/fleet.md", "pullgate fleet prod invite web1 --config roles/web/role.toml")
+		addKeys(t, fails(t, lead, 1, invite+" --wait 0"))
+		fails(t, lead, 1, "ls web1.invite || grep web1 /etc/pullgate/prod.members")
+		for host, m := range members {
+			has(t, lead.Run(t, strings.Replace(invite, "web1", host, 1)+" --wait 0"), "--join "+host+".invite")
+			carry(t, host)
+			before := footprint(t, m)
+			fails(t, m, 2, "head -n 20 *.invite | pullgate init web --join /dev/stdin", "is cut short")
+			equal(t, "the host", footprint(t, m), before)
+			m.Run(t, strings.Replace(fromDocs(t, "docs/fleet.md", "pullgate init web --join web1.invite"), "web1", host, 1))
+			m.Run(t, "test -f /etc/pullgate/web.d/role.toml")
+		}
+	})
+
+	part(t, "one tap rolls out", func(t *testing.T) {
+		poll(t)
+		rollOut(t, first, "pullgate status prod | grep 'web2 .* soaked'")
+		lead.Said(t, "rolled out")
+		for _, m := range members {
+			equal(t, "the page", m.Run(t, "cat /srv/web/page"), "one")
+			equal(t, "doctor", m.Run(t, "pullgate doctor"), "No problems found.")
+		}
+		equal(t, "doctor", lead.Run(t, "pullgate doctor"), "No problems found.")
+		equal(t, "Gitea's errors", regexp.MustCompile(`.*\[E\].*(hook|Hook|receive-pack).*`).FindString(forge.Log()), "")
+	})
+
+	part(t, "new invitations rotate every key of a member", func(t *testing.T) {
+		web2, keys := members["web2"], "sha256sum /etc/pullgate/web.*key"
+		before := web2.Run(t, keys)
+		lead.Run(t, fromDocs(t, "docs/fleet.md", "rm /etc/pullgate/prod.members.*-key"))
+		fails(t, lead, 1, "pullgate fleet prod invite web2", "--replace")
+		addKeys(t, fails(t, lead, 1, "pullgate fleet prod invite web2 --replace --wait 0"))
+		lead.Run(t, "pullgate fleet prod invite web2 --replace")
+		fails(t, members["web1"], 2, "echo '"+lead.Run(t, "cat web2.invite")+"' | pullgate init web --join /dev/stdin", "is for web2")
+		carry(t, "web2")
+		web2.Run(t, "pullgate init web --join web2.invite")
+		for line := range strings.Lines(web2.Run(t, keys)) {
+			equal(t, "kept: "+line, strings.Contains(before, line), false)
+		}
+		sha := push(t, "new keys")
+		rollOut(t, sha, "pullgate status prod | grep 'web2 .*"+sha[:7]+".* soaked'")
+	})
+
+	part(t, "nothing stays behind", func(t *testing.T) {
+		for name, s := range map[string]*site.Site{"prod": lead, "web": members["web2"]} {
+			equal(t, "what is left", s.Run(t, "pullgate remove "+name+" --purge >/dev/null; find /etc/pullgate -name '"+name+"*'"), "")
+		}
+	})
+}
