@@ -3,8 +3,8 @@ package command
 
 import "time"
 
-// Workspace is where Export put things.
-type Workspace struct{ Tree, OldTree, ChangedFiles, SyncedFiles string }
+// Workspace is where Export put things. A command that gets no tree starts in Empty.
+type Workspace struct{ Tree, OldTree, Empty, ChangedFiles, SyncedFiles string }
 
 // Role is the config key of a command.
 type Role string

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -28,7 +29,8 @@ type Trees struct {
 	Blob func(repo.SHA) (io.ReadCloser, error)
 }
 
-// Export replaces all trees with fresh ones. After an error there are none.
+// Export replaces all trees with fresh ones, or without tree with none. After an
+// error there are none.
 func (t Trees) Export(tree, old *repo.Tree, changed []string) (command.Workspace, error) {
 	if err := t.Clear(); err != nil {
 		return command.Workspace{}, err
@@ -48,7 +50,19 @@ func (t Trees) export(tree, old *repo.Tree, changed []string) (ws command.Worksp
 	if err := safefs.EnsureDir(dir, 0o711); err != nil {
 		return ws, err
 	}
-	ws.Tree, ws.ChangedFiles = filepath.Join(dir, "new"), filepath.Join(dir, "changed-files")
+	ws.Empty, ws.ChangedFiles = filepath.Join(dir, "empty"), filepath.Join(dir, "changed-files")
+	if err := os.Mkdir(ws.Empty, 0o700); err != nil {
+		return ws, err
+	}
+	for _, p := range changed {
+		if err := CheckPath(p); err != nil {
+			return ws, err
+		}
+	}
+	if err := t.writeList(ws.ChangedFiles, changed); err != nil || tree == nil {
+		return ws, err
+	}
+	ws.Tree = filepath.Join(dir, "new")
 	drafts := []*draft{{tree: tree, to: ws.Tree}}
 	if old != nil {
 		ws.OldTree = filepath.Join(dir, "old")
@@ -57,14 +71,7 @@ func (t Trees) export(tree, old *repo.Tree, changed []string) (ws command.Worksp
 	if err := t.write(drafts); err != nil {
 		return ws, fmt.Errorf("exporting %s to %s: %w", tree.SHA, t.Dir, err)
 	}
-	var list []byte
-	for _, p := range changed {
-		if err := CheckPath(p); err != nil {
-			return ws, err
-		}
-		list = append(append(list, p...), 0)
-	}
-	return ws, safefs.WriteFile(ws.ChangedFiles, list, 0o440, safefs.Owner{UID: -1, GID: t.Group})
+	return ws, nil
 }
 
 // CheckPath refuses a path that no tree may hold. The gate has done so before;

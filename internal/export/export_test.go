@@ -98,13 +98,14 @@ func TestTreesAreExactAndReadOnlyWhateverTheUmask(t *testing.T) {
 			link("out", "/etc/passwd"), repo.Entry{Path: "vendor/lib", Mode: repo.ModeSubmodule}),
 			tree(b.file("was", "")), []string{"bin/run", "line\nbreak\xff"})
 		must(t, err)
-		if want := (command.Workspace{Tree: trees.Dir + "/new", OldTree: trees.Dir + "/old", ChangedFiles: trees.Dir + "/changed-files"}); ws != want {
+		at := trees.Dir
+		if ws != (command.Workspace{Tree: at + "/new", OldTree: at + "/old", Empty: at + "/empty", ChangedFiles: at + "/changed-files"}) {
 			t.Errorf("workspace is %v", ws)
 		}
 		wantList(t, trees.Dir, map[string]string{
 			"new": "drwxr-x---", "new/.gitattributes": "-r--r--r-- * export-ignore", "new/bin": "dr-xr-xr-x", "new/bin/run": "-r-xr-xr-x #!/bin/sh",
 			"new/line\nbreak\xff": "-r--r--r-- a\r\nb", "new/out": "Lrwxrwxrwx /etc/passwd",
-			"old": "drwxr-x---", "old/was": "-r--r--r--", "changed-files": "-r--r----- bin/run\x00line\nbreak\xff\x00",
+			"empty": "drwx------", "old": "drwxr-x---", "old/was": "-r--r--r--", "changed-files": "-r--r----- bin/run\x00line\nbreak\xff\x00",
 		})
 	}
 }
@@ -314,4 +315,18 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	m.Run()
+}
+
+func TestWithoutATreeOnlyTheListsAreWritten(t *testing.T) {
+	trees, b := setUp(t)
+	ws, err := trees.Export(tree(b.file("a", "")), nil, nil)
+	must(t, errors.Join(err, os.WriteFile(ws.Empty+"/left", nil, 0o600)))
+	ws, err = trees.Export(nil, nil, []string{"a"})
+	must(t, err)
+	ws, err = trees.List(ws, []string{"a", "b"}, []string{"/etc/a"})
+	if must(t, err); ws.Tree != "" || ws.OldTree != "" {
+		t.Errorf("workspace is %v", ws)
+	}
+	wantList(t, trees.Dir, map[string]string{
+		"empty": "drwx------", "changed-files": "-r--r----- a\x00b\x00", "synced-files": "-r--r----- /etc/a\x00"})
 }

@@ -1,11 +1,12 @@
 package export
 
 import (
+	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"pullgate/internal/command"
-	"pullgate/internal/safefs"
 )
 
 // List writes the list of changed files anew, and beside it that of their paths
@@ -18,10 +19,15 @@ func (t Trees) List(ws command.Workspace, changed, synced []string) (command.Wor
 	return ws, t.writeList(ws.SyncedFiles, synced)
 }
 
+// writeList does not sync: no list is used after a crash.
 func (t Trees) writeList(file string, paths []string) error {
 	list := strings.Join(paths, "\x00")
 	if len(paths) > 0 {
 		list += "\x00"
 	}
-	return safefs.WriteFile(file, []byte(list), 0o440, safefs.Owner{UID: -1, GID: t.Group})
+	_ = os.Remove(file) // if it is there, it is read-only
+	if err := os.WriteFile(file, []byte(list), 0o400); err != nil {
+		return err
+	}
+	return errors.Join(os.Chown(file, -1, t.Group), os.Chmod(file, 0o440))
 }

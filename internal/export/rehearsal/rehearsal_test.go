@@ -222,7 +222,7 @@ func TestAServicesDirectoryKeepsItsOwnerAndMode(t *testing.T) {
 func TestTheFirstFailureEndsIt(t *testing.T) {
 	h := newHost(t, nil)
 	var log strings.Builder
-	h.Stage.Output = &log
+	h.Stage = rehearsal.Stage{Files: h.Files, Output: &log}
 	h.place("", "etc")
 	results, err := h.Stage.Run(h.plan(files{"a": "bad"}), h.sh("true", "cat etc/a; exit 3", "echo never"))
 	h.must(err)
