@@ -27,6 +27,9 @@ func (q Question) sections() (all []section) {
 	if !q.Again {
 		all = append(all, q.fileList())
 	}
+	if links := q.linkList(); links.total > 0 {
+		all = append(all, links)
+	}
 	if rows := textRows(string(q.Summary)); len(rows) > 0 {
 		all = append(all, section{"Summary:", rows, len(rows)})
 	}
@@ -90,6 +93,19 @@ func (q Question) fileList() section {
 		}
 		list.rows = append(list.rows, row)
 	}
+	return list
+}
+
+func (q Question) linkList() (list section) {
+	for _, c := range q.Changes {
+		if c.New == nil || c.New.Mode != repo.ModeSymlink {
+			continue
+		}
+		if list.total++; list.total <= review.MaxListed {
+			list.rows = append(list.rows, "• "+escape(c.Path)+" -&gt; "+escape(c.New.Target))
+		}
+	}
+	list.title = format("New or changed symlinks (%d):", list.total)
 	return list
 }
 

@@ -92,6 +92,14 @@ func explainTree(v *verdict.Verdict) (what, detail, way spool.HTML) {
 	case verdict.Pointer, verdict.Submodule:
 		return "refused a commit whose files would be incomplete", format("%s %s.", Mono(v.Path), pathFlaws[v.Flaw]),
 			"Commit the files themselves, leave that path out of <code>repo.paths</code>, or switch off <code>limits.refuse_incomplete</code>."
+	case verdict.SyncsPointer:
+		return "refused a commit whose files would be incomplete",
+			format("%s is an LFS pointer, which the sync would write in place of the real file.", Mono(v.Path)),
+			"Commit the file itself. If you want pointers on the host, set <code>limits.allow_lfs_pointers = true</code>."
+	case verdict.SyncsLink:
+		return "refused a commit that would turn a synced place into a symlink",
+			format("%s is a symlink, and <code>sync.from</code> names it.", Mono(v.Path)),
+			"Commit the files there, or write the path that it leads to in <code>sync.from</code>."
 	default:
 		return "refused a commit with a bad path", format("%s %s.", Mono(v.Path), pathFlaws[v.Flaw]), "Push a commit without it."
 	}
@@ -108,7 +116,7 @@ var pathFlaws = map[verdict.Flaw]spool.HTML{
 	verdict.NulInTarget: "is a symlink with a NUL in its target",
 	verdict.Pointer:     "is an LFS pointer, and pullgate does not fetch the file that it stands for",
 	verdict.Submodule:   "is a submodule, and pullgate does not fetch its files",
-	verdict.LinkOut:     "is a symlink that may point out of the tree, and refuse_symlinks is set",
+	verdict.LinkOut:     "is a symlink that leads out of the tree or to nothing in it, and refuse_symlinks is set",
 }
 
 // Mark says why a commit is not asked about, after its name.

@@ -24,6 +24,8 @@ type Subject struct {
 	Bases []*repo.Tree // the applied one first
 	// Copied are the directories that are synced to the host, each by itself.
 	Copied []string
+	// OnlyCopied says that no command reads the tree, so nothing else in it matters.
+	OnlyCopied bool
 	// Rescoped says that files come or go because the scope changed.
 	Rescoped bool
 	Changes  []Change // sorted by path

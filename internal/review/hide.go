@@ -24,7 +24,7 @@ type secrets struct {
 	unread    map[repo.SHA]bool
 	originals diff.Originals
 	// old is how many of them came no later than the applied commit. Only those
-	// count for a file that was merely edited, or a pusher could hide any edit by
+	// count for the old side of a change, or a pusher could hide any edit by
 	// pushing a hidden copy along with it.
 	old   int
 	bytes int64
@@ -117,22 +117,38 @@ func (s *secrets) names(c Change) bool {
 	return s.patterns.Match(c.Path) || hidden(s.patterns, c.Old) || hidden(s.patterns, c.New)
 }
 
-// copies reports a change of which either side is a copy of a hidden file,
-// edited or not. old and new are their texts.
+// copies reports a change that would show a copy of a hidden file, edited or
+// not. old and new are the texts of its sides. A file that was merely edited is
+// judged by no likeness: it is hidden only if it was a hidden file, byte for byte.
 func (s *secrets) copies(c Change, old, new []byte, edit diff.Edit) bool {
-	known := s.old
-	if c.Old == nil || 2*diff.Count(edit.New) > len(edit.New) { // new, or as good as
-		known = len(s.number)
+	same := func(e *repo.Entry, known int) bool {
+		n, ok := s.number[e.ID]
+		return ok && n < known && e.Size > 0
 	}
-	isCopy := func(e *repo.Entry, text []byte) bool {
-		if e == nil || e.Size == 0 {
-			return false
-		}
-		if n, ok := s.number[e.ID]; ok && n < known {
-			return true
-		}
-		alike, ok := s.originals.Of(text, &s.steps)
-		return !ok || slices.ContainsFunc(alike, func(l diff.Likeness) bool { return l.Text < known })
+	alike := func(text []byte, known int) bool {
+		found, ok := s.originals.Of(text, &s.steps)
+		return !ok || slices.ContainsFunc(found, func(l diff.Likeness) bool { return l.Text < known })
 	}
-	return isCopy(c.Old, old) || isCopy(c.New, new)
+	switch {
+	case len(s.number) == 0:
+		return false
+	case c.Old != nil && same(c.Old, s.old):
+		return true
+	case c.New == nil:
+		return alike(old, s.old)
+	case c.Old != nil && s.merelyEdited(old, new, edit):
+		return false
+	}
+	return same(c.New, len(s.number)) || alike(new, len(s.number))
+}
+
+// merelyEdited reports that half of a file stays, by its lines or by its words.
+func (s *secrets) merelyEdited(old, new []byte, edit diff.Edit) bool {
+	if 2*diff.Count(edit.New) <= len(edit.New) {
+		return true
+	}
+	var before diff.Originals
+	before.Add(old)
+	alike, _ := before.Of(new, &s.steps)
+	return len(alike) > 0
 }

@@ -154,3 +154,13 @@ func (l lacking) Size(id repo.SHA) (int64, error) {
 	}
 	return l.Repo.Size(id)
 }
+
+func TestAFileThatWasMerelyEditedIsShownHoweverLikeAHiddenOneItIs(t *testing.T) {
+	old := fake.Tree{"secrets/db": fake.Text("version: 3.9.0\nkey: x\n"), "compose.yaml": fake.Text("version: 3.9.0\nport: 1\n")}
+	for _, text := range []string{"version: 3.9.0\nport: 2\n", "version:  3.9.0\nport: 2\n"} {
+		r := newRig(t, hiding("secrets"))
+		q := r.change(old, old.With("compose.yaml", fake.Text(text)))
+		r.shows(q, "+port: 2")
+		r.omits(q, "idden")
+	}
+}

@@ -26,6 +26,9 @@ func isPointer(store repo.Reader, e *repo.Entry) (bool, error) {
 // noteIncomplete warns of the entries whose content never reaches the host.
 func (f *Facts) noteIncomplete(store repo.Reader, s Subject) error {
 	for _, e := range s.Tree.Entries {
+		if !s.uses(e) {
+			continue
+		}
 		pointer, err := isPointer(store, &e)
 		switch {
 		case err != nil:

@@ -61,6 +61,15 @@ func (r *resolver) follow(t *repo.Tree, link string) (way route) {
 	return way
 }
 
+// leadsOut also counts a link that ends at nothing in the tree: what it finds
+// there is the host's own.
+func (way route) leadsOut(t *repo.Tree) bool {
+	if e := t.Find(way.end); e != nil {
+		return way.out || !e.Regular()
+	}
+	return way.out || way.end == "" || way.end != "." && len(t.Under(way.end)) == 0
+}
+
 // within reports whether p is dir, or lies below it; "" is the top.
 func within(p, dir string) bool { return dir == "" || strings.HasPrefix(p+"/", dir+"/") }
 
@@ -70,15 +79,15 @@ func (f *Facts) noteLinks(s Subject) {
 	links, scope := &resolver{copied: s.Copied, steps: maxLinkSteps}, s.Scope.Matcher()
 	warningFor := func(t *repo.Tree, e repo.Entry) *Warning[repo.Entry] {
 		switch way := links.follow(t, e.Path); {
-		case way.out:
-			return &f.OutOfTree
-		case way.end != "" && !scope.Match(way.end) && len(t.Under(way.end)) == 0:
+		case !way.leadsOut(t):
+			return nil
+		case !way.out && way.end != "" && !scope.Match(way.end):
 			return &f.OutOfScope
 		}
-		return nil
+		return &f.OutOfTree
 	}
 	for _, e := range s.Tree.Entries {
-		if e.Mode != repo.ModeSymlink {
+		if e.Mode != repo.ModeSymlink || !s.uses(e) {
 			continue
 		}
 		switch warning := warningFor(s.Tree, e); {

@@ -92,3 +92,30 @@ func TestRefuseIncompleteRefusesPointersAndSubmodules(t *testing.T) {
 func syncing(from string) func(*gate.Rules) {
 	return func(r *gate.Rules) { r.Sync = syncplan.Places{{To: "/srv/www", From: from}} }
 }
+
+func TestALinkThatEndsAtNothingInTheTreeLeadsOut(t *testing.T) {
+	for target, scope := range map[string]pattern.List{"../.env": nil, "env.txt": nil, "../lib": nil, "../db/conf": {"web/**"}} {
+		files := fake.Tree{"web/env.txt": fake.Symlink(target), "db/conf": fake.Text(""), "lib": fake.Submodule("m")}
+		r := newRig(t, func(r *gate.Rules) { r.Scope = scope })
+		r.says(r.ask(files), "Symlink out of the", "(1): web/env.txt → "+target)
+		r = newRig(t, func(r *gate.Rules) { r.Scope, r.RefuseSymlinks = scope, true })
+		r.Repo.Push(files)
+		r.refused("web/env.txt")
+	}
+}
+
+func TestEveryNewOrChangedLinkIsListedWithItsTarget(t *testing.T) {
+	r := newRig(t, func(r *gate.Rules) { r.Show = gate.ShowNames })
+	old := fake.Tree{"a": fake.Text(""), "b": fake.Text(""), "same": fake.Symlink("a"), "turned": fake.Symlink("a")}
+	next := old.With("turned", fake.Symlink("b")).With("z", fake.Symlink("a"))
+	for i := range 300 {
+		next[strings.Repeat("f", 1+i%200)+string(rune('a'+i/200))] = fake.Text("")
+	}
+	r.says(r.change(old, next), "New or changed symlinks (2):\n• turned -> b\n• z -> a")
+}
+
+func TestASyncedPlaceCannotBecomeALink(t *testing.T) {
+	r := newRig(t, syncing("hosts/web1"))
+	r.Repo.Push(fake.Tree{"hosts/web1": fake.Symlink("../roles/web"), "roles/web/conf": fake.Text("1")})
+	r.refused("hosts/web1 is a symlink", "sync.from")
+}

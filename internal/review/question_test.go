@@ -84,7 +84,7 @@ func TestEveryWayToChangeAWatchedPathWarns(t *testing.T) {
 func TestWhatIsNotWatchedDoesNotWarn(t *testing.T) {
 	r := newRig(t, watching("/*.toml"))
 	loop := fake.Tree{"a.toml": fake.Symlink("b.toml"), "b.toml": fake.Symlink("a.toml")}
-	r.omits(r.change(loop, loop.With("sub/c.toml", fake.Text("x"))), "⚠")
+	r.omits(r.change(loop, loop.With("sub/c.toml", fake.Text("x"))), "Watched")
 }
 
 func TestOldLinksAreCountedAndNewOnesListed(t *testing.T) {

@@ -29,7 +29,9 @@ type Limits struct {
 	RefuseIncomplete bool
 	skipSizes        bool
 	RefuseSymlinks   bool
-	Copied           []string // as in Subject
+	// As in Subject.
+	Copied     []string
+	OnlyCopied bool
 }
 
 func NoLimits() Limits { return Limits{Files: math.MaxInt32, Bytes: math.MaxInt64} }
@@ -75,35 +77,13 @@ func (w *Walker) Read(sha repo.SHA, scope pattern.List, limits Limits) (*repo.Tr
 	if err := w.dir("", commit.Tree, 0); err != nil {
 		return nil, err
 	}
-	if err := w.refusals(); err != nil {
+	if err := limits.Guard(w.store, w.tree); err != nil {
 		return nil, err
 	}
 	if w.first == nil {
 		w.first, w.scope = w.tree, scope
 	}
 	return w.tree, nil
-}
-
-// refusals finds what would only warn, were the host not set to refuse it.
-func (w *Walker) refusals() error {
-	links := &resolver{copied: w.limits.Copied, steps: maxLinkSteps}
-	for _, e := range w.tree.Entries {
-		if w.limits.RefuseSymlinks && e.Mode == repo.ModeSymlink && links.follow(w.tree, e.Path).out {
-			return badPath(e.Path, verdict.LinkOut)
-		}
-		if !w.limits.RefuseIncomplete {
-			continue
-		}
-		switch pointer, err := isPointer(w.store, &e); {
-		case err != nil:
-			return err
-		case pointer:
-			return badPath(e.Path, verdict.Pointer)
-		case e.Mode == repo.ModeSubmodule:
-			return badPath(e.Path, verdict.Submodule)
-		}
-	}
-	return nil
 }
 
 func badPath(at string, flaw verdict.Flaw) error {

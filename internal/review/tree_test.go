@@ -163,7 +163,7 @@ func TestOldFileModesReadAsGitReadsThem(t *testing.T) {
 func TestRefuseSymlinksRefusesEveryLinkThatMayLeave(t *testing.T) {
 	// The last cleans to a path inside the tree, and still leaves it by d/up.
 	for _, target := range []string{"/etc/shadow", "../x", "d/up/.."} {
-		files := fake.Tree{"l": fake.Symlink(target), "ok": fake.Symlink("..a/b")}
+		files := fake.Tree{"l": fake.Symlink(target), "ok": fake.Symlink("..a/b"), "..a/b": fake.Text("")}
 		r := newRig(t, nil)
 		r.says(r.ask(files), "Symlink out of the tree (1): l → "+target)
 

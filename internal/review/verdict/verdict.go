@@ -40,6 +40,8 @@ const (
 	LinkOut
 	Pointer
 	Submodule
+	SyncsLink
+	SyncsPointer
 
 	// Of BadTree, as a whole.
 	ManyFiles
