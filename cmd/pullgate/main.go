@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"pullgate/internal/export/rehearsal"
@@ -59,8 +58,8 @@ func run(args []string) int {
 	if status, isChild := remote.Main(args); isChild {
 		return status
 	}
-	syscall.Umask(0o022)           // for the commands; pullgate's own files get explicit modes
-	debug.SetMemoryLimit(80 << 20) // soft: on a small host, collect early rather than be killed
+	syscall.Umask(0o022) // for the commands; pullgate's own files get explicit modes
+	limitMemory(struct{}{})
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reader that leaves must cut no work short

@@ -10,6 +10,7 @@ import (
 
 	"pullgate/internal/gate"
 	"pullgate/internal/problem"
+	"pullgate/internal/repo"
 	"pullgate/internal/safefs"
 )
 
@@ -95,6 +96,9 @@ func (h *Host) History() (events []gate.Event, damage error) {
 	if err != nil {
 		return nil, err
 	}
+	const shortest = len(`{"n":1,"time":"2006-01-02T15:04:05Z","event":"","sha":""}`) + 2*len(repo.SHA{})
+	count := bytes.Count(older, []byte("\n")) + bytes.Count(newer, []byte("\n"))
+	events = slices.Grow(events, min(count, (len(older)+len(newer))/shortest)) // growing step by step would hold them twice
 	for i, lines := range [][]byte{older, newer} {
 		number := 0
 		for line := range bytes.Lines(lines) {
