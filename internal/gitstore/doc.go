@@ -26,6 +26,7 @@
 //	refs/pullgate/keep/SHA   each other commit that a question or a rollback may need
 //	pullgate-damaged         exists from when damage is found until it is made good
 //	pullgate-receipt         what the last fetch checked, so the next looks only at what differs
+//	pullgate-shelf-1         directories that were judged, so the next question skips them
 //	.tmp-*                   work in progress; the next fetch removes it
 //
 // Loose objects and packs that git wrote are read too.

@@ -261,7 +261,7 @@ func (f *fetch) finish() error {
 		f.receipt.Wanted = wantedKey(wanted)
 		f.writeReceipt()
 	}
-	f.done = true
+	f.done, f.fetched = true, true
 	if f.repairing {
 		return f.markRepaired()
 	}

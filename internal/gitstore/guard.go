@@ -19,6 +19,18 @@ import (
 type guard struct {
 	*pack.Set
 	allowed allowance
+	plain   plainBlobs
+}
+
+// plainBlobs has the size of each blob that this process saw arrive as plain text,
+// so that a question need not inflate every new file a second time.
+type plainBlobs map[repo.SHA]int32
+
+func (b plainBlobs) add(id repo.SHA, size int64) {
+	const most = 100_000 // git sends the newest first
+	if len(b) < most {
+		b[id] = int32(size)
+	}
 }
 
 // anyType is for a read that only checks the hash.
@@ -43,6 +55,9 @@ func (g *guard) stat(id repo.SHA) (plumbing.ObjectType, int64, error) {
 	at, err := g.locate(id)
 	if err != nil {
 		return 0, 0, err
+	}
+	if size, ok := g.plain[id]; ok {
+		return plumbing.BlobObject, int64(size), nil
 	}
 	kind, size, err := g.Stat(at)
 	if err != nil {

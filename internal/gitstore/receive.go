@@ -127,7 +127,7 @@ func (f *fetch) intake(ctx context.Context, store []*pack.Pack, t terms) pack.In
 	}
 	commits, promisor := &lineage{arrived: map[repo.SHA]bool{}}, t.partial || f.isPartial()
 	accept := func(p *pack.Pack) error {
-		g := &guard{Set: pack.Over(f.packDir(), append([]*pack.Pack{p}, store...)...)}
+		g := &guard{Set: pack.Over(f.packDir(), append([]*pack.Pack{p}, store...)...), plain: f.objects.plain}
 		if err := cmp.Or(commits.check(ctx, g), t.check(g)); err != nil {
 			return incomplete{err}
 		}
@@ -136,7 +136,8 @@ func (f *fetch) intake(ctx context.Context, store []*pack.Pack, t terms) pack.In
 		}
 		return nil
 	}
-	in := pack.Intake{Dir: f.packDir(), Foreign: true, Commit: commits.add, Accept: accept, Promisor: promisor}
+	in := pack.Intake{Dir: f.packDir(), Foreign: true, Accept: accept, Promisor: promisor,
+		Commit: commits.add, Plain: f.objects.plain.add}
 	if t.thin {
 		in.Bases, in.Grow = f.objects.Set, f.meter.spend
 	}

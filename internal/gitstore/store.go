@@ -32,6 +32,8 @@ type Store struct {
 	objects guard
 	damaged atomic.Bool
 	last    *fetch // for Compact
+	fetched bool   // and so may write
+	shelf   *shelf
 }
 
 // Open checks the ownership of the store at dir, if there is one, and reads
@@ -42,14 +44,19 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	}
 	s := &Store{Log: func(string) {}, ctx: ctx, dir: dir}
 	s.objects.Set = &pack.Set{Dir: filepath.Join(dir, "objects"), Scratch: s.packDir()}
+	s.objects.plain = plainBlobs{}
 	return s, nil
 }
 
 // SetRemote says where Fetch goes. Nothing else needs it.
 func (s *Store) SetRemote(r remote.Remote) { s.remote = r }
 
-// Close releases the open packs.
+// Close stores what is new on the shelf, and releases the open packs.
 func (s *Store) Close() error {
+	if s.fetched && s.shelf != nil {
+		s.shelf.save(filepath.Join(s.dir, shelfFile))
+	}
+	s.shelf = nil
 	s.objects.Close()
 	return nil
 }
@@ -94,6 +101,12 @@ func (s *Store) Dir(id repo.SHA) ([]repo.DirEntry, error) {
 func (s *Store) Size(id repo.SHA) (int64, error) {
 	size, err := s.objects.size(id, plumbing.BlobObject)
 	return size, s.fileError(id, err)
+}
+
+// Plain reports a blob that arrived in this process, as printable ASCII, tabs and newlines.
+func (s *Store) Plain(id repo.SHA) bool {
+	_, ok := s.objects.plain[id]
+	return ok
 }
 
 // Blob streams a blob. Wrong bytes end in an error instead of io.EOF.

@@ -110,6 +110,20 @@ func (r *objects) Blob(id repo.SHA) (io.ReadCloser, error) {
 	return read(r, (*gitstore.Store).Blob, id)
 }
 
+var _ repo.Memory = (*objects)(nil)
+
+func (r *objects) Shelf() *repo.Shelf {
+	if s, err := r.open(); err == nil {
+		return s.Shelf()
+	}
+	return new(repo.Shelf) // the first read says what is wrong
+}
+
+func (r *objects) Plain(id repo.SHA) bool {
+	s, err := r.open()
+	return err == nil && s.Plain(id)
+}
+
 func (r *objects) Verify(id repo.SHA) (repo.Signature, error) {
 	if r.h.good == nil {
 		return repo.Signature{}, errNoConfig

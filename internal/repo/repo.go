@@ -82,12 +82,13 @@ const (
 // Entry is a file, a symlink or a submodule of a tree. Directories follow from
 // the paths.
 type Entry struct {
-	Path   string
-	Mode   FileMode
-	ID     SHA
-	Size   int64
-	Target string // of a symlink
-	Made   *Made  // of a file that a template gave; no store has its blob
+	Path    string
+	Mode    FileMode
+	ID      SHA
+	Size    int64
+	Pointer bool   // it stands in for a file in Git LFS
+	Target  string // of a symlink
+	Made    *Made  // of a file that a template gave; no store has its blob
 }
 
 // TemplateSuffix ends the name of a template.

@@ -66,7 +66,7 @@ func (c Change) Kind() Kind {
 func Changes(tree, applied *repo.Tree, bases []*repo.Tree) ([]Change, error) {
 	var differ []string
 	for _, b := range bases {
-		paths, err := diff.Paths(b.Under(""), tree.Entries)
+		paths, err := diff.Paths(repo.Apart(b, tree))
 		if err != nil {
 			return nil, err
 		}

@@ -118,9 +118,7 @@ func Describe(store repo.Reader, s Subject, how Settings) (_ *Facts, err error) 
 	}
 	f.watchedFirst(s, how.Watch)
 	f.noteLinks(s)
-	if err := f.noteIncomplete(store, s); err != nil {
-		return nil, err
-	}
+	f.noteIncomplete(s)
 	if err := f.readCommits(store, s, how); err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // Guard gives the verdict on what a valid tree may not bring to this host.
-func (l Limits) Guard(store repo.Reader, t *repo.Tree) error {
+func (l Limits) Guard(_ repo.Reader, t *repo.Tree) error {
 	for _, from := range l.Copied {
 		if e := t.Find(from); e != nil && e.Mode == repo.ModeSymlink {
 			return badPath(from, verdict.SyncsLink)
@@ -19,7 +19,7 @@ func (l Limits) Guard(store repo.Reader, t *repo.Tree) error {
 		return nil
 	}
 	links := &resolver{copied: l.Copied, steps: maxLinkSteps}
-	for _, e := range t.Under("") {
+	for _, e := range t.Odd() {
 		if l.OnlyCopied && !copied(l.Copied, e.Path) {
 			continue
 		}
@@ -29,10 +29,8 @@ func (l Limits) Guard(store repo.Reader, t *repo.Tree) error {
 		if !l.RefuseIncomplete {
 			continue
 		}
-		switch pointer, err := isPointer(store, &e); {
-		case err != nil:
-			return err
-		case pointer:
+		switch {
+		case e.Pointer:
 			return badPath(e.Path, verdict.Pointer)
 		case e.Mode == repo.ModeSubmodule:
 			return badPath(e.Path, verdict.Submodule)

@@ -24,23 +24,16 @@ func isPointer(store repo.Reader, e *repo.Entry) (bool, error) {
 }
 
 // noteIncomplete warns of the entries whose content never reaches the host.
-func (f *Facts) noteIncomplete(store repo.Reader, s Subject) error {
-	for _, e := range s.Tree.Entries {
-		if !s.uses(e) {
-			continue
-		}
-		pointer, err := isPointer(store, &e)
+func (f *Facts) noteIncomplete(s Subject) {
+	for _, e := range s.Tree.Odd() {
 		switch {
-		case err != nil:
-			return err
-		case !pointer && e.Mode != repo.ModeSubmodule:
+		case e.Mode == repo.ModeSymlink || !s.uses(e):
 		case !s.changed(e.Path):
 			f.OldIncomplete++
-		case pointer:
+		case e.Pointer:
 			f.Pointers.add(e.Path)
 		default:
 			f.Submodules.add(e.Path)
 		}
 	}
-	return nil
 }

@@ -49,7 +49,7 @@ func (r *resolver) follow(t *repo.Tree, link string) (way route) {
 			return way
 		}
 		// What is no directory of the tree may be a link on the host.
-		if rest[0] == ".." && len(t.Under(at)) == 0 {
+		if rest[0] == ".." && !t.Holds(at) {
 			way.out = true
 		}
 		at, rest = path.Join(at, rest[0]), rest[1:]
@@ -67,7 +67,7 @@ func (way route) leadsOut(t *repo.Tree) bool {
 	if e := t.Find(way.end); e != nil {
 		return way.out || !e.Regular()
 	}
-	return way.out || way.end == "" || way.end != "." && len(t.Under(way.end)) == 0
+	return way.out || way.end == "" || way.end != "." && !t.Holds(way.end)
 }
 
 // within reports whether p is dir, or lies below it; "" is the top.
@@ -86,7 +86,7 @@ func (f *Facts) noteLinks(s Subject) {
 		}
 		return &f.OutOfTree
 	}
-	for _, e := range s.Tree.Entries {
+	for _, e := range s.Tree.Odd() {
 		if e.Mode != repo.ModeSymlink || !s.uses(e) {
 			continue
 		}

@@ -62,6 +62,8 @@ func (d *differ) look(c Change) (s FileStat, err error) {
 			s.Omitted = d.add(c, diff.Edit{})
 		}
 		return s, nil
+	case !d.counting && !shown && !d.secrets.names(c) && d.isPlain(c.New):
+		return s, nil
 	}
 	var old, new []byte
 	new, s.Omitted, err = readText(d.store, c.New)
@@ -106,6 +108,12 @@ func (d *differ) look(c Change) (s FileStat, err error) {
 		s.Omitted = d.add(c, edit)
 	}
 	return s, nil
+}
+
+// isPlain reports a file in which a look is known to find nothing.
+func (d *differ) isPlain(e *repo.Entry) bool {
+	memory, ok := d.store.(repo.Memory)
+	return ok && e != nil && e.Regular() && e.Size <= maxDiffFileLines && memory.Plain(e.ID)
 }
 
 // add appends one file to the patch, or says why not.

@@ -1,10 +1,12 @@
 package review
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
 
+	"pullgate/internal/digest"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/verdict"
@@ -36,54 +38,58 @@ type Limits struct {
 
 func NoLimits() Limits { return Limits{Files: math.MaxInt32, Bytes: math.MaxInt64} }
 
-// Unsized is NoLimits that leaves the size of files at 0, and so looks at no blob.
+// Unsized is NoLimits that looks at no file's blob, and so may leave its size at 0.
 func Unsized() Limits {
 	limits := NoLimits()
 	limits.skipSizes = true
 	return limits
 }
 
-// Walker reads trees. A directory that the first tree has too is not read again.
+// Walker reads trees. It does not enter a directory that is on its shelf, if the
+// totals there show that nothing in it would pass a limit.
 type Walker struct {
 	store repo.Reader
-	first *repo.Tree
-	scope pattern.List        // of first
-	dirs  map[string]repo.SHA // of first
+	shelf *repo.Shelf
 
 	// Of the walk in progress.
-	tree          *repo.Tree
-	in            *pattern.Matcher
-	sameScope     bool
-	limits        Limits
-	files         int
-	bytes         int64
-	names, visits int64
+	in          *pattern.Matcher
+	scope       string
+	limits      Limits
+	files       int64
+	bytes       int64
+	names, work int64
 }
 
-func NewWalker(store repo.Reader) *Walker { return &Walker{store: store, dirs: map[string]repo.SHA{}} }
+// NewWalker takes the store's shelf, if it has one. Make a new one after a fetch.
+func NewWalker(store repo.Reader) *Walker {
+	if memory, ok := store.(repo.Memory); ok {
+		return &Walker{store: store, shelf: memory.Shelf()}
+	}
+	return &Walker{store: store, shelf: new(repo.Shelf)}
+}
 
-// Read lists a commit's files in scope, or gives the verdict on its tree.
+// Read gives a commit's files in scope, or the verdict on its tree.
 func (w *Walker) Read(sha repo.SHA, scope pattern.List, limits Limits) (*repo.Tree, error) {
 	commit, err := w.store.Commit(sha)
 	if err != nil {
 		return nil, err
 	}
 	budget := int64(max(limits.Files, 100_000))
-	w.tree, w.in, w.sameScope, w.limits = &repo.Tree{SHA: sha}, scope.Matcher(), scope.Equal(w.scope), limits
-	w.files, w.bytes, w.names, w.visits = 0, 0, budget*pathBytesPerFile, budget*visitsPerFile
-	if w.first != nil {
-		w.tree.Entries = make([]repo.Entry, 0, len(w.first.Entries))
-	}
-	if err := w.dir("", commit.Tree, 0); err != nil {
+	w.in, w.scope, w.limits = scope.Matcher(), fmt.Sprintf("%q", scope), limits
+	w.files, w.bytes, w.names, w.work = 0, 0, budget*pathBytesPerFile, budget*visitsPerFile
+	top, err := w.dir("", commit.Tree, 0, w.shelf.Latest)
+	if err != nil {
 		return nil, err
 	}
-	if err := limits.Guard(w.store, w.tree); err != nil {
+	if !top.Key.IsZero() {
+		w.shelf.Use(top)
+	}
+	tree := top.Tree(sha)
+	tree.Under("")
+	if err := limits.Guard(w.store, tree); err != nil {
 		return nil, err
 	}
-	if w.first == nil {
-		w.first, w.scope = w.tree, scope
-	}
-	return w.tree, nil
+	return tree, nil
 }
 
 func badPath(at string, flaw verdict.Flaw) error {
@@ -94,43 +100,80 @@ func tooBig(flaw verdict.Flaw, limit int64) error {
 	return &verdict.Verdict{Kind: verdict.BadTree, Flaw: flaw, Limit: limit}
 }
 
-func (w *Walker) dir(at string, id repo.SHA, depth int) error {
-	if w.first == nil {
-		w.dirs[at] = id
-	} else if w.dirs[at] == id && w.sameScope {
-		w.tree.Entries = append(w.tree.Entries, w.first.Under(at)...)
-		return nil
+// rulesVersion is part of every key. It must change with what makes a directory
+// valid, so that none passes on an earlier release's word.
+const rulesVersion = "1"
+
+// key names what is in scope of a directory. Where that is all of it, its place
+// and the scope make no difference.
+func (w *Walker) key(at string, id repo.SHA, all bool) digest.Sum {
+	name := append([]byte(rulesVersion), id[:]...)
+	if !all {
+		name = fmt.Appendf(name, "%q%s", at, w.scope)
+	}
+	return digest.Of(name)
+}
+
+// take counts a judged directory as if it had been entered, unless that would
+// pass a limit. Then only entering it gives the right verdict.
+func (w *Walker) take(at string, depth int, t repo.Totals) bool {
+	prefix := len(join(at, ""))
+	files, names, work := w.files+t.Count, w.names-t.Paths-t.Count*int64(prefix)-t.Targets, w.work-t.Work
+	if files > int64(w.limits.Files) || t.Bytes > w.limits.Bytes-w.bytes || names < 0 || work < 0 ||
+		depth+t.Depth > MaxDepth || t.Count > 0 && prefix+t.Longest > MaxPath {
+		return false
+	}
+	w.files, w.bytes, w.names, w.work = files, w.bytes+t.Bytes, names, work
+	return true
+}
+
+// dir judges a directory. like, if not nil, stood in its place in another tree,
+// and tells of the files that are the same.
+func (w *Walker) dir(at string, id repo.SHA, depth int, like *repo.Folder) (*repo.Folder, error) {
+	all := w.in.All(at)
+	key := w.key(at, id, all)
+	if known := w.shelf.Get(key); known != nil && w.take(at, depth, known.Totals) {
+		return known, nil
 	}
 	entries, err := w.store.Dir(id)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	w.visits -= weight(entries)
-	if w.visits < 0 {
-		return tooBig(verdict.ManyOutOfScope, 0)
+	work := weight(entries)
+	if w.work -= work; w.work < 0 {
+		return nil, tooBig(verdict.ManyOutOfScope, 0)
 	}
 	if name, ok := inOrder(entries); !ok {
-		return badPath(join(at, name), verdict.Repeated)
+		return nil, badPath(join(at, name), verdict.Repeated)
 	}
-	all := w.in.All(at)
+	var list repo.Listing
 	for _, e := range entries {
-		p, mode := join(at, e.Name), canonical(e.Mode)
-		if !all && !selects(w.in, p, mode) {
-			continue
-		}
-		if err := w.count(p, e.Name, depth); err != nil {
-			return err
-		}
-		if mode == repo.ModeDir {
-			err = w.dir(p, e.ID, depth+1)
-		} else {
-			err = w.leaf(repo.Entry{Path: p, Mode: mode, ID: e.ID})
-		}
-		if err != nil {
-			return err
+		if p := join(at, e.Name); all || selects(w.in, p, canonical(e.Mode)) {
+			if err := w.add(&list, p, e, depth, like); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return nil
+	if w.limits.skipSizes {
+		return list.Folder(digest.Sum{}, work), nil
+	}
+	return w.shelf.Put(list.Folder(key, work)), nil
+}
+
+func (w *Walker) add(list *repo.Listing, p string, e repo.DirEntry, depth int, like *repo.Folder) error {
+	if err := w.count(p, e.Name, depth); err != nil {
+		return err
+	}
+	if canonical(e.Mode) == repo.ModeDir {
+		sub, err := w.dir(p, e.ID, depth+1, like.Sub(e.Name))
+		if err == nil {
+			list.AddFolder(e.Name, sub)
+		}
+		return err
+	}
+	leaf, err := w.leaf(repo.Entry{Path: p, Mode: canonical(e.Mode), ID: e.ID}, like.Leaf(e.Name))
+	list.Add(e.Name, leaf)
+	return err
 }
 
 // weight is the work of reading a directory, in entries of an ordinary size.
@@ -149,7 +192,7 @@ func (w *Walker) count(p, name string, depth int) error {
 		return badPath(p, verdict.BadName)
 	case len(name) > MaxName || len(p) > MaxPath || depth >= MaxDepth:
 		return badPath(p, verdict.LongPath)
-	case w.files > w.limits.Files:
+	case w.files > int64(w.limits.Files):
 		return tooBig(verdict.ManyFiles, int64(w.limits.Files))
 	case w.names < 0:
 		return tooBig(verdict.ManyLongPaths, 0)
@@ -157,41 +200,31 @@ func (w *Walker) count(p, name string, depth int) error {
 	return nil
 }
 
-func (w *Walker) leaf(e repo.Entry) (err error) {
-	switch e.Mode {
-	case repo.ModeSubmodule:
-		w.tree.Entries = append(w.tree.Entries, e)
-		return nil
-	case repo.ModeFile, repo.ModeExec, repo.ModeSymlink:
+// leaf adds what the blob tells to an entry. It reads none that like is the same as.
+func (w *Walker) leaf(e, like repo.Entry) (_ repo.Entry, err error) {
+	same := like.ID == e.ID && like.Mode == e.Mode
+	switch {
+	case e.Mode == repo.ModeSubmodule || e.Regular() && w.limits.skipSizes:
+		return e, nil
+	case !e.Regular() && e.Mode != repo.ModeSymlink:
+		return e, badPath(e.Path, verdict.BadMode)
+	case same:
+		e.Size, e.Target, e.Pointer = like.Size, like.Target, like.Pointer
 	default:
-		return badPath(e.Path, verdict.BadMode)
-	}
-	e.Size, err = w.size(e)
-	if err != nil {
-		return err
-	}
-	if e.Size > w.limits.Bytes-w.bytes {
-		return tooBig(verdict.ManyBytes, w.limits.Bytes)
-	}
-	w.bytes += e.Size
-	if e.Mode == repo.ModeSymlink {
-		e.Target, err = w.target(e)
-		if err != nil {
-			return err
+		if e.Size, err = w.store.Size(e.ID); err != nil {
+			return e, err
 		}
 	}
-	w.tree.Entries = append(w.tree.Entries, e)
-	return nil
-}
-
-func (w *Walker) size(e repo.Entry) (int64, error) {
-	if w.limits.skipSizes && e.Mode != repo.ModeSymlink {
-		return 0, nil
+	if e.Size > w.limits.Bytes-w.bytes {
+		return e, tooBig(verdict.ManyBytes, w.limits.Bytes)
 	}
-	if known := w.first.Find(e.Path); known != nil && known.ID == e.ID && known.Mode == e.Mode {
-		return known.Size, nil
+	if !same && e.Regular() {
+		e.Pointer, err = isPointer(w.store, &e)
+	} else if !same {
+		e.Target, err = w.target(e)
 	}
-	return w.store.Size(e.ID)
+	w.bytes, w.names = w.bytes+e.Size, w.names-int64(len(e.Target))
+	return e, err
 }
 
 func (w *Walker) target(e repo.Entry) (string, error) {
@@ -202,7 +235,6 @@ func (w *Walker) target(e repo.Entry) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	w.names -= e.Size
 	e.Target = string(data)
 	if strings.Contains(e.Target, "\x00") {
 		return "", badPath(e.Path, verdict.NulInTarget)

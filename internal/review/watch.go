@@ -47,7 +47,7 @@ func newWatchlist(patterns *pattern.Matcher, trees []*repo.Tree) *watchlist {
 	resolver := &resolver{steps: maxWatchSteps}
 	for _, t := range trees {
 		var links []string
-		for _, e := range t.Entries {
+		for _, e := range t.Odd() {
 			if e.Mode == repo.ModeSymlink {
 				links = append(links, e.Path)
 			}

@@ -37,6 +37,9 @@ type Intake struct {
 	Grow  func(bytes int64) error
 	// Commit, if set, sees each commit in turn.
 	Commit func(id repo.SHA, data []byte) error
+	// Plain, if set, hears of each blob of up to MaxPlain bytes that holds only
+	// printable ASCII, tabs and newlines.
+	Plain func(id repo.SHA, size int64)
 	// Accept decides on the indexed pack.
 	Accept func(*Pack) error
 	// Promisor tells git that the pack's trees may name files that are not there.

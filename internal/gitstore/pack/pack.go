@@ -28,6 +28,7 @@ import (
 const (
 	MaxObjects    = 1_000_000 // in one pack
 	MaxInMemory   = 8 << 20   // of a commit or a tree; a larger blob is never held whole
+	MaxPlain      = 100_000   // of a blob that is looked into as it arrives
 	maxInflated   = 32 << 30  // bytes of all objects in one fetch
 	maxDeltaDepth = 4095      // the most that git writes
 	maxDeltaSize  = 512 << 20 // of a delta's base or result; git keeps larger files whole

@@ -131,6 +131,8 @@ type namer struct {
 	hash     sha1cd.CollisionResistantHash
 	isCommit bool // and someone wants to see it
 	commit   []byte
+	isPlain  bool // so far, and someone wants to know
+	size     int64
 }
 
 func (x *indexer) newNamer() *namer {
@@ -145,22 +147,38 @@ func (n *namer) start(kind plumbing.ObjectType, size int64) error {
 		return ErrOverBudget
 	}
 	n.isCommit, n.commit = n.Commit != nil && kind == plumbing.CommitObject, n.commit[:0]
+	n.isPlain, n.size = n.Plain != nil && kind == plumbing.BlobObject && size <= MaxPlain, size
 	StartHash(n.hash, kind, size)
 	return n.ctx.Err()
 }
 
 func (n *namer) Write(p []byte) (int, error) {
 	n.hash.Write(p)
+	n.isPlain = n.isPlain && isPlain(p)
 	if n.isCommit && len(n.commit) <= MaxInMemory {
 		n.commit = append(n.commit, p...)
 	}
 	return len(p), n.ctx.Err()
 }
 
+func isPlain(text []byte) bool {
+	for _, c := range text {
+		if c-' ' > '~'-' ' && c != '\n' && c != '\t' {
+			return false
+		}
+	}
+	return true
+}
+
 func (n *namer) finish() (repo.SHA, error) {
 	sum, collides := n.hash.CollisionResistantSum(nil)
 	if collides {
 		return repo.SHA{}, Damagef("an object is built for a SHA-1 collision")
+	}
+	if n.isPlain {
+		n.mu.Lock()
+		n.Plain(repo.SHA(sum), n.size)
+		n.mu.Unlock()
 	}
 	if !n.isCommit {
 		return repo.SHA(sum), nil

@@ -172,7 +172,7 @@ func (r *Renderer) result(template repo.Entry, v *values) (repo.Entry, error) {
 		}
 		r.results[recipe{template.ID, v.key}] = e
 	}
-	e.Path, e.Mode = strings.TrimSuffix(template.Path, repo.TemplateSuffix), template.Mode
+	e.Path, e.Mode, e.Pointer = strings.TrimSuffix(template.Path, repo.TemplateSuffix), template.Mode, template.Pointer
 	return e, nil
 }
 
@@ -186,15 +186,16 @@ func blobID(text []byte) repo.SHA {
 
 // replace puts each result in the place of its template.
 func replace(t *repo.Tree, made map[string]repo.Entry) (*repo.Tree, error) {
-	out := &repo.Tree{SHA: t.SHA, Entries: slices.Clone(t.Entries)}
-	for i, e := range out.Entries {
+	entries := slices.Clone(t.Under(""))
+	for i, e := range entries {
 		if result, ok := made[e.Path]; ok {
-			out.Entries[i] = result
+			entries[i] = result
 		}
 	}
-	slices.SortFunc(out.Entries, byPath)
-	for i, e := range out.Entries {
-		if i > 0 && out.Entries[i-1].Path == e.Path || e.Made != nil && len(out.Under(e.Path)) > 0 {
+	slices.SortFunc(entries, byPath)
+	out := repo.NewTree(t.SHA, entries)
+	for i, e := range entries {
+		if i > 0 && entries[i-1].Path == e.Path || e.Made != nil && out.Holds(e.Path) {
 			return nil, flawed(verdict.NameClash, e.Path+repo.TemplateSuffix, 0, "", "")
 		}
 	}
