@@ -27,50 +27,44 @@ linters:
     # Tests may import what they need.
     depguard:
       rules:
-        # The rows of CONTRIBUTING.md: only the rows below may import a package.
-        row-1:
-          files: ["**/internal/{problem,plain,digest,instance,pattern,gate/quorum,gate/schedule}/*.go", "!$test"]
-          deny: [{pkg: pullgate/internal/problem$}, {pkg: pullgate/internal/plain$}, {pkg: pullgate/internal/digest$},
-                 {pkg: pullgate/internal/instance$}, {pkg: pullgate/internal/pattern$}, {pkg: pullgate/internal/gate/quorum$},
-                 {pkg: pullgate/internal/gate/schedule$}]
-        row-2:
-          files: ["**/internal/{problem,plain,digest,instance,pattern,gate/quorum,gate/schedule,safefs,admin/prompt,repo,command,spool}/*.go",
-                  "!$test"]
-          deny: [{pkg: pullgate/internal/safefs$}, {pkg: pullgate/internal/admin/prompt$}, {pkg: pullgate/internal/repo$},
-                 {pkg: pullgate/internal/command$}, {pkg: pullgate/internal/spool$}]
-        row-3:
-          files: ["**/internal/**",
-                  "!**/internal/{gitstore/pack,review,review/render,export/filesync,export/rehearsal,gitstore,message,gate,tg,fleet/board,config,config/managed,host/service,host,admin/setup,admin/doctor,admin/demo}/*.go",
-                  "!$test"]
-          deny: [{pkg: pullgate/internal/gitstore/remote$}, {pkg: pullgate/internal/review/tags$}, {pkg: pullgate/internal/review/verdict$},
-                 {pkg: pullgate/internal/export/syncplan$}, {pkg: pullgate/internal/review/diff$}, {pkg: pullgate/internal/fleet$},
-                 {pkg: pullgate/internal/review/signature$}, {pkg: pullgate/internal/export$}, {pkg: pullgate/internal/export/sandbox$}]
-        row-4:
-          files: ["**/internal/**", "!**/internal/{gitstore,export/rehearsal,message,gate,tg,fleet/board,config,config/managed,host/service,host,admin/setup,admin/doctor,admin/demo}/*.go",
-                  "!$test"]
-          deny: [{pkg: pullgate/internal/gitstore/pack$}, {pkg: pullgate/internal/review$}, {pkg: pullgate/internal/export/filesync$}]
-        row-5:
-          files: ["**/internal/**", "!**/internal/{gate,tg,fleet/board,config,config/managed,host/service,host,admin/setup,admin/doctor,admin/demo}/*.go", "!$test"]
-          deny: [{pkg: pullgate/internal/gitstore$}, {pkg: pullgate/internal/message$}]
-        row-6:
-          files: ["**/internal/**", "!**/internal/{config,config/managed,host/service,host,admin/setup,admin/doctor,admin/demo}/*.go", "!$test"]
-          deny: [{pkg: pullgate/internal/gate$}, {pkg: pullgate/internal/tg$}, {pkg: pullgate/internal/fleet/board$}]
-        row-7:
-          files: ["**/internal/**", "!**/internal/{config/managed,host/service,host,admin/setup,admin/doctor,admin/demo}/*.go", "!$test"]
-          deny: [{pkg: pullgate/internal/config$}]
-        row-8:
-          files: ["**/internal/**", "!**/internal/{host,admin/setup,admin/doctor,admin/demo}/*.go", "!$test"]
-          deny: [{pkg: pullgate/internal/config/managed$}, {pkg: pullgate/internal/host/service$}]
-        row-9:
-          files: ["**/internal/**", "!**/internal/{admin/setup,admin/doctor,admin/demo}/*.go", "!$test"]
-          deny: [{pkg: pullgate/internal/host$}]
-        row-10:
-          files: ["**/internal/**", "!$test"]
-          deny: [{pkg: pullgate/internal/admin/setup$}, {pkg: pullgate/internal/admin/doctor$}, {pkg: pullgate/internal/admin/demo$}]
+        # The directions of CONTRIBUTING.md.
+        words:
+          files: ["**/internal/{problem,plain,digest,instance,pattern,repo,command,spool,safefs}/*.go",
+                  "**/internal/gate/{quorum,schedule,reason}/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, pullgate/internal/problem, pullgate/internal/plain, pullgate/internal/digest,
+                  pullgate/internal/pattern, pullgate/internal/gate/quorum, golang.org/x/]
+        below-the-core:
+          files: ["**/internal/{gitstore,review,export,message,tg}/**", "**/internal/fleet/*.go",
+                  "**/internal/fleet/board/*.go", "!$test"]
+          deny: [{pkg: pullgate/internal/gate$}, {pkg: pullgate/internal/gate/turn},
+                 {pkg: pullgate/internal/gate/tell}, {pkg: pullgate/internal/gate/marks},
+                 {pkg: pullgate/internal/gate/follow}, {pkg: pullgate/internal/gate/ask},
+                 {pkg: pullgate/internal/gate/drift}, {pkg: pullgate/internal/gate/status},
+                 {pkg: pullgate/internal/gate/history}, {pkg: pullgate/internal/gate/fault},
+                 {pkg: pullgate/internal/fleet/lead}, {pkg: pullgate/internal/fleet/member},
+                 {pkg: pullgate/internal/gate/saved}, {pkg: pullgate/internal/gate/drive},
+                 {pkg: pullgate/internal/config}, {pkg: pullgate/internal/host}, {pkg: pullgate/internal/admin}]
+        core:
+          files: ["**/internal/gate/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, pullgate/internal/problem, pullgate/internal/plain, pullgate/internal/digest,
+                  pullgate/internal/instance, pullgate/internal/pattern, pullgate/internal/repo,
+                  pullgate/internal/spool, pullgate/internal/gate/quorum, pullgate/internal/gate/reason,
+                  pullgate/internal/gate/schedule, pullgate/internal/review$, pullgate/internal/review/change,
+                  pullgate/internal/review/tags, pullgate/internal/review/verdict, pullgate/internal/export/install,
+                  pullgate/internal/export/syncplan, pullgate/internal/fleet$]
+        drivers:
+          files: ["**/internal/gate/**", "**/internal/fleet/{lead,member}/*.go", "!$test"]
+          deny: [{pkg: pullgate/internal/config}, {pkg: pullgate/internal/host}, {pkg: pullgate/internal/admin},
+                 {pkg: pullgate/internal/tg}]
+        above-the-drivers:
+          files: ["**/internal/{config,host}/**", "!$test"]
+          deny: [{pkg: pullgate/internal/admin}]
         # Decisions make no system call, and import nothing that does.
         pure:
-          files: ["**/internal/{problem,plain,digest,instance,pattern,gate/quorum,gate/schedule,repo,command,spool,review/tags,review/verdict,export/syncplan,review/diff,fleet,review,review/render,message,gate}/*.go",
-                  "!$test"]
+          files: ["**/internal/{problem,plain,digest,instance,pattern,gate/quorum,gate/schedule,repo,command,spool,review/tags,review/verdict,export/syncplan,review/diff,fleet,review,review/render,message}/*.go",
+                  "**/internal/gate/**", "**/internal/{review/change,export/install,fleet/lead,fleet/member}/*.go", "!$test"]
           deny: [{pkg: os}, {pkg: net}, {pkg: syscall}, {pkg: io/fs}, {pkg: path/filepath}, {pkg: crypto/rand}, {pkg: math/rand},
                  {pkg: golang.org/x/sys}, {pkg: pullgate/internal/safefs}, {pkg: pullgate/internal/admin/prompt},
                  {pkg: pullgate/internal/gitstore/remote}, {pkg: pullgate/internal/review/signature}, {pkg: pullgate/internal/export$},

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/repo"
 )
 
@@ -15,7 +15,7 @@ runs nothing.`,
 			if err != nil {
 				return err
 			}
-			sha, err := gate.Adopt(in.World, caller(), func() (repo.SHA, error) { return in.host.Resolve(prefix) })
+			sha, err := drive.Adopt(in.World, caller(), func() (repo.SHA, error) { return in.host.Resolve(prefix) })
 			if err == nil {
 				c.printf("Adopted %s as the applied commit of %s.\n", sha, in.Name)
 			}

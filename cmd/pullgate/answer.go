@@ -3,7 +3,7 @@ package main
 import (
 	"flag"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 )
@@ -26,7 +26,7 @@ Outside the hours, the approval waits for them.`,
 				if err != nil {
 					return err
 				}
-				if s, err := gate.ReadStatus(in.World, gate.WithoutDrift); err == nil && s.Scheduled != nil {
+				if s, err := drive.ReadStatus(in.World, drive.WithoutDrift); err == nil && s.Scheduled != nil {
 					c.printf("%s\n", s.WaitingFor)
 				} else {
 					c.printf("Approved %s. systemd now starts: pullgate apply %s\n", sha, in.Name)
@@ -55,7 +55,7 @@ func answer(in opened, button spool.Action, arg string) (repo.SHA, error) {
 	if err != nil {
 		return repo.SHA{}, err
 	}
-	return gate.Answer(in.World, button, prefix, caller())
+	return drive.Answer(in.World, button, prefix, caller())
 }
 
 func keepCommand() subcommand {
@@ -73,7 +73,7 @@ had no such window, use "pullgate rollback".`,
 
 func answerWindow(button spool.Action, done string) binder {
 	return noFlags(func(c *console, in opened, _ []string) error {
-		err := gate.AnswerWindow(in.World, button, caller())
+		err := drive.AnswerWindow(in.World, button, caller())
 		if err == nil {
 			c.printf(done, in.Name)
 		}

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/history"
+	"pullgate/internal/gate/status"
 )
 
 var project = os.DirFS("../..")
@@ -75,9 +76,9 @@ func TestTheDocsListEveryCommandAndFlag(t *testing.T) {
 
 func TestTheDocsListEveryKeyMetricEventAndVariable(t *testing.T) {
 	names := submatches(`# TYPE (\w+)`, metrics(nil))
-	names = append(names, submatches(`EventKind = "(\w+)"`, read(t, "internal/gate/history.go"))...)
-	names = append(names, submatches(`"(PULLGATE_\w+)=`, read(t, "internal/gate/environment.go"))...)
-	for _, typ := range []reflect.Type{reflect.TypeFor[gate.Status](), reflect.TypeFor[gate.Event]()} {
+	names = append(names, submatches(`Kind = "(\w+)"`, read(t, "internal/gate/history/history.go"))...)
+	names = append(names, submatches(`"(PULLGATE_\w+)=`, read(t, "internal/export/install/commands.go"))...)
+	for _, typ := range []reflect.Type{reflect.TypeFor[status.Status](), reflect.TypeFor[history.Event]()} {
 		for _, field := range reflect.VisibleFields(typ) {
 			names = append(names, submatches(`^(\w+)`, field.Tag.Get("json"))...)
 		}

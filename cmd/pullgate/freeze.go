@@ -3,7 +3,7 @@ package main
 import (
 	"flag"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 )
 
 func freezeCommand() subcommand {
@@ -17,7 +17,7 @@ about, and an approval waits for the end. A rollback or a revert never waits.`,
 				if *until == "" {
 					return usageError("freeze: --until is missing\n  fix: give the last frozen day, such as: --until 2028-01-02")
 				}
-				if err := gate.Freeze(in.World, *until, *reason, caller()); err != nil {
+				if err := drive.Freeze(in.World, *until, *reason, caller()); err != nil {
 					return err
 				}
 				return printStatus(c, in)
@@ -29,7 +29,7 @@ func thawCommand() subcommand {
 	return subcommand{name: "thaw", args: "NAME", what: "lift a freeze",
 		help: `An approval that waited for its end moves up to the next open hours.`,
 		bind: noFlags(func(c *console, in opened, _ []string) error {
-			if err := gate.Thaw(in.World, caller()); err != nil {
+			if err := drive.Thaw(in.World, caller()); err != nil {
 				return err
 			}
 			return printStatus(c, in)

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/history"
 )
 
 func historyCommand() subcommand {
@@ -38,7 +38,7 @@ script keeps the "n" of the last one that it handled, and passes that to --after
 }
 
 // checkAfter lets no script miss events unawares.
-func checkAfter(c *console, events []gate.Event, after uint64) error {
+func checkAfter(c *console, events []history.Event, after uint64) error {
 	switch {
 	case after == 0:
 	case len(events) == 0 || events[len(events)-1].N < after:

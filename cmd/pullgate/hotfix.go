@@ -1,7 +1,7 @@
 package main
 
 import (
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/message"
 )
 
@@ -10,7 +10,7 @@ func diffCommand() subcommand {
 		help: `It changes nothing and never waits for the lock. The patch has the repo's paths, so
 "git apply" makes a commit of a hot-fix. What diff.hide names stays hidden here too.`,
 		bind: noFlags(func(c *console, in opened, _ []string) error {
-			found, err := gate.Diff(in.World)
+			found, err := drive.Diff(in.World)
 			if err == nil {
 				c.printf("%s", message.HostDiff(found))
 				c.printPatch(found.Patch)
@@ -24,7 +24,7 @@ func reapplyCommand() subcommand {
 		help: `That undoes what was changed by hand in the synced files, and runs apply and health.
 This only asks, in auto mode too.`,
 		bind: noFlags(func(c *console, in opened, _ []string) error {
-			sha, err := gate.Reapply(in.World)
+			sha, err := drive.Reapply(in.World)
 			if err == nil {
 				c.printf("Asked whether to apply %s again.\nTo approve it here, run: pullgate approve %s %s\n", sha, in.Name, sha.Short())
 			}

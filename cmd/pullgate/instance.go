@@ -13,6 +13,7 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/host"
 	"pullgate/internal/instance"
 	"pullgate/internal/plain"
@@ -22,7 +23,7 @@ import (
 
 // opened is what a command that takes NAME works on.
 type opened struct {
-	gate.World
+	turn.World
 	host *host.Host
 	dirs config.Dirs
 }

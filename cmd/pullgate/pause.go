@@ -1,12 +1,14 @@
 package main
 
-import "pullgate/internal/gate"
+import (
+	"pullgate/internal/gate/drive"
+)
 
 func pauseCommand() subcommand {
 	return subcommand{name: "pause", args: "NAME", what: "stop fetching and applying",
 		help: `It never waits for the lock. An apply that has begun goes on.`,
 		bind: noFlags(func(c *console, in opened, _ []string) error {
-			err := gate.PauseNow(in.World, atTerminal())
+			err := drive.PauseNow(in.World, atTerminal())
 			if err == nil {
 				c.printf("Paused %s. To go on, run: pullgate resume %[1]s\n", in.Name)
 			}
@@ -19,7 +21,7 @@ func resumeCommand() subcommand {
 		help: `It lifts any pause, and ends the wait after a fault. With no pause to lift, it
 gives up a rollback that cannot go on.`,
 		bind: noFlags(func(c *console, in opened, _ []string) error {
-			if err := gate.Resume(in.World, caller()); err != nil {
+			if err := drive.Resume(in.World, caller()); err != nil {
 				return err
 			}
 			c.printf("Resumed %s. If there is something to apply, a question follows.\n", in.Name)
@@ -32,7 +34,7 @@ func askAgainCommand() subcommand {
 		help: `It clears a skip, a refusal or a failure of that commit, and passes the daily
 limit of questions once. The commit is judged and checked afresh.`,
 		bind: noFlags(func(c *console, in opened, _ []string) error {
-			if err := gate.AskAgain(in.World, atTerminal()); err != nil {
+			if err := drive.AskAgain(in.World, atTerminal()); err != nil {
 				return err
 			}
 			c.printf("%s looks at the newest commit again. If there is something to apply, a question follows.\n", in.Name)

@@ -3,7 +3,7 @@ package main
 import (
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/message"
 	"pullgate/internal/plain"
 )
@@ -15,7 +15,7 @@ nothing. As a run does, it withdraws a question or an approval that is older tha
 a change to the config. What diff.hide names stays hidden here too. Piped, the diff
 is exact, and "git apply" takes it.`,
 		bind: noFlags(checking(fetching(func(c *console, in opened, _ []string) error {
-			preview, err := gate.Plan(in.World)
+			preview, err := drive.Plan(in.World)
 			if err != nil {
 				return err
 			}

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/repo"
 )
 
@@ -18,7 +18,7 @@ still descend from the newest one that was applied.`,
 					return err
 				}
 			}
-			sha, err := gate.Rollback(in.World, prefix)
+			sha, err := drive.Rollback(in.World, prefix)
 			if err == nil {
 				c.printf("Asked whether to go back to %s.\nTo approve it here, run: pullgate approve %s %s\n", sha, in.Name, sha.Short())
 			}

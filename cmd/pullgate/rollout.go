@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/spool"
 )
 
@@ -33,7 +33,7 @@ func steer(c *console, in opened, args []string) error {
 	if !known {
 		return usageError(fmt.Sprintf("rollout: %.40q is none of stop, go-on, retry and roll-back", args[0]))
 	}
-	if err := gate.Steer(in.World, button.action, caller()); err != nil {
+	if err := drive.Steer(in.World, button.action, caller()); err != nil {
 		return err
 	}
 	c.printf("%s The next run tells the members.\nTo follow it: pullgate status %s\n", button.done, in.Name)

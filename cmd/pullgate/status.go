@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/fault"
+	"pullgate/internal/gate/status"
 	"pullgate/internal/message"
 	"pullgate/internal/plain"
 )
@@ -53,15 +55,15 @@ func (f *statusFlags) run(c *console, names []string) error {
 	}
 
 	// One instance that cannot be read hides no other.
-	all, failed := []gate.Status{}, error(nil)
+	all, failed := []status.Status{}, error(nil)
 	for _, name := range names {
 		err := c.withInstance(*f.dirs, name, func(in opened) error {
 			if err := f.change(in); err != nil {
 				return err
 			}
-			s, err := gate.ReadStatus(in.World, gate.WithDrift)
+			s, err := drive.ReadStatus(in.World, drive.WithDrift)
 			if err != nil {
-				all = append(all, gate.Unreadable(in.World, err))
+				all = append(all, drive.Unreadable(in.World, err))
 				return err
 			}
 			all = append(all, s)
@@ -98,23 +100,23 @@ func (f *statusFlags) run(c *console, names []string) error {
 
 func (f *statusFlags) change(in opened) (err error) {
 	if f.pause {
-		err = gate.PauseNow(in.World, atTerminal())
+		err = drive.PauseNow(in.World, atTerminal())
 	} else if f.resume {
-		err = gate.Resume(in.World, caller())
+		err = drive.Resume(in.World, caller())
 	}
 	if err == nil && f.askAgain {
-		err = gate.AskAgain(in.World, atTerminal())
+		err = drive.AskAgain(in.World, atTerminal())
 	}
 	return err
 }
 
-func readable(s gate.Status) bool { return s.Fault == nil || s.Fault.Kind != gate.FaultState }
+func readable(s status.Status) bool { return s.Fault == nil || s.Fault.Kind != fault.State }
 
 // localTime names the zone, since the sentence above the rows may be in the schedule's.
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime + " MST") }
 
 // describe is one instance for a person. It leaves out the rows that say nothing.
-func describe(s gate.Status, now time.Time) string {
+func describe(s status.Status, now time.Time) string {
 	var out strings.Builder
 	row := func(label, format string, args ...any) {
 		fmt.Fprintf(&out, "  %-12s %s\n", label, strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "\n"+strings.Repeat(" ", 15)))
@@ -197,7 +199,7 @@ func describe(s gate.Status, now time.Time) string {
 }
 
 func printStatus(c *console, in opened) error {
-	s, err := gate.ReadStatus(in.World, gate.WithoutDrift)
+	s, err := drive.ReadStatus(in.World, drive.WithoutDrift)
 	if err == nil {
 		c.printf("%s", describe(s, time.Now()))
 	}

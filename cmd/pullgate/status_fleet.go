@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"pullgate/internal/fleet"
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/status"
 	"pullgate/internal/message"
 	"pullgate/internal/plain"
 )
 
 // describeFleet is a line for each member of a lead, or a member's order.
-func describeFleet(f *gate.FleetStatus, now time.Time) string {
+func describeFleet(f *status.Fleet, now time.Time) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s of %s", f.Role, f.Name)
 	if o := f.Order; o != nil {

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"flag"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 )
 
 // The commands that the units of an instance start.
@@ -16,7 +16,7 @@ and summary, and asks. It never changes the host. Busy, paused, off and a refuse
 commit all exit 0.`,
 		bind: noFlags(fetching(func(_ *console, in opened, _ []string) error {
 			taken := in.host.TakeNudge()
-			return errors.Join(gate.Run(in.World), taken)
+			return errors.Join(drive.Run(in.World), taken)
 		}))}
 }
 
@@ -29,9 +29,9 @@ command end and leaves the next step to its next start.`,
 			wait := flags.Bool("wait", false, "stay through a keep-or-revert window, so that a revert starts on time")
 			return onInstance(flags, func(_ *console, in opened, _ []string) error {
 				if *wait {
-					return gate.ApplyAndWait(in.World)
+					return drive.ApplyAndWait(in.World)
 				}
-				return gate.Apply(in.World)
+				return drive.Apply(in.World)
 			})
 		}}
 }
@@ -40,5 +40,5 @@ func requestsCommand() subcommand {
 	return subcommand{name: "requests", args: "NAME", what: "serve the chat commands that the listener passed on", narrates: true,
 		help: `A path unit starts this. It honours only what the instance lists in
 listener.chat_commands, and works while paused and during an apply.`,
-		bind: noFlags(func(_ *console, in opened, _ []string) error { return gate.Requests(in.World) })}
+		bind: noFlags(func(_ *console, in opened, _ []string) error { return drive.Requests(in.World) })}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/export/install"
 	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate"
 	"pullgate/internal/instance"
@@ -95,7 +96,7 @@ func (c *Instance) topSection() section {
 	return section{keys: []key{
 		profileKey(&c.Profile),
 		{"mode", allowed, choice(&r.Mode, gate.ModeAsk, gate.ModeAuto, gate.ModeOff), "Ask the owner, apply without asking, or do nothing."},
-		{"on_failure", allowed, choice(&recipe.OnFailure, gate.FailurePause, gate.FailureRollback), "After a failed apply: hold the commit, or apply the last good one again."},
+		{"on_failure", allowed, choice(&recipe.OnFailure, install.FailurePause, install.FailureRollback), "After a failed apply: hold the commit, or apply the last good one again."},
 		{"host", patterns, text(&r.Host, "", nil).upTo(255), "The name that messages show. Unset: the host name."},
 	}}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/export/install"
 	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate"
 	"pullgate/internal/gate/quorum"
@@ -18,6 +19,7 @@ import (
 	"pullgate/internal/instance"
 	"pullgate/internal/pattern"
 	"pullgate/internal/problem"
+	"pullgate/internal/review/change"
 	"pullgate/internal/spool"
 	"pullgate/test/tools"
 )
@@ -123,11 +125,11 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 			Paths: pattern.List{"hosts/web1/**", "common/**"}, Scope: pattern.List{"hosts/web1/**", "common/**"},
 			Watch:  pattern.Globs{"policy/**"},
 			Quorum: quorum.Rule{Panel: quorum.Panel{Only: []string{"ops", "dba"}}, Need: 1, NeedWatched: 2},
-			Show:   gate.ShowPatch, Hide: pattern.Globs{"secrets/**"}, DiffURL: "https://git.example.com/ops/web/compare/{old}...{new}", Signed: gate.RequireAll,
+			Show:   gate.ShowPatch, Hide: pattern.Globs{"secrets/**"}, DiffURL: "https://git.example.com/ops/web/compare/{old}...{new}", Signed: change.RequireAll,
 			Check: []string{"/bin/true", "check"}, Summary: []string{"/bin/true", "summary"}, CheckTimeout: time.Minute,
 			Sync: syncplan.Places{{To: "/srv/stack", From: "hosts/web1"}},
-			Recipe: gate.Recipe{Apply: []string{"/bin/sh", "-c", "a\nb", "", " "}, Health: []string{"/bin/true", "x", "x"}, Env: []string{"HOME=/root", "A=b"},
-				Timeout: 2 * time.Hour, HealthWait: time.Minute, HealthSoak: 2 * time.Minute, KeepWithin: 5 * time.Minute, OnFailure: gate.FailureRollback, ReportOutput: true},
+			Recipe: install.Recipe{Apply: []string{"/bin/sh", "-c", "a\nb", "", " "}, Health: []string{"/bin/true", "x", "x"}, Env: []string{"HOME=/root", "A=b"},
+				Timeout: 2 * time.Hour, HealthWait: time.Minute, HealthSoak: 2 * time.Minute, KeepWithin: 5 * time.Minute, OnFailure: install.FailureRollback, ReportOutput: true},
 			QuestionsPerDay: 3, ApprovalTTL: 36 * time.Hour, AlertAfter: 3 * time.Hour, MaxFailedTries: 2, MaxFiles: 1000, MaxTreeBytes: 2000,
 			AllowOlder: true, RefuseSymlinks: true, RefuseIncomplete: true, Hours: schedule.Hours{Override: true},
 		},
@@ -157,7 +159,7 @@ func TestDefaults(t *testing.T) {
 		Rules: gate.Rules{Host: hostname, Mode: gate.ModeAsk, Chat: true, Words: []spool.Word{"status", "fetch", "pause", "resume"},
 			Quorum: quorum.Rule{Need: 1, NeedWatched: 1},
 			URL:    "/srv/repo", Branch: "main", Show: gate.ShowStat, CheckTimeout: 5 * time.Minute,
-			Recipe:          gate.Recipe{Apply: []string{"/bin/true"}, Timeout: 30 * time.Minute, OnFailure: gate.FailurePause},
+			Recipe:          install.Recipe{Apply: []string{"/bin/true"}, Timeout: 30 * time.Minute, OnFailure: install.FailurePause},
 			QuestionsPerDay: 10, ApprovalTTL: 12 * time.Hour, AlertAfter: time.Hour, MaxFailedTries: 1, MaxFiles: 100_000, MaxTreeBytes: 1 << 30},
 		Repo:          Repo{URL: "/srv/repo", Branch: "main"},
 		MaxFetchBytes: 2 << 30, FetchTimeout: 10 * time.Minute, CheckUser: "pullgate-check", ListenerUser: "pullgate", Secrets: Sources{true, true},

@@ -3,7 +3,7 @@ package config
 import (
 	"fmt"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/review/change"
 )
 
 func (c *Instance) signaturesSection() section {
@@ -12,7 +12,7 @@ func (c *Instance) signaturesSection() section {
 	return section{check: c.checkSignatures, keys: []key{
 		{ssh, patterns, gateFile(&c.AllowedSigners).offUnder(pgp), "The SSH keys that may sign commits, in OpenSSH's format."},
 		{pgp, patterns, gateFile(&c.PGPKeys).offUnder(ssh), "The OpenPGP keys that may sign commits, armored."},
-		{"signatures.require", allowed, choice(&c.Rules.Signed, gate.RequireTip, gate.RequireAll), "With either file: the newest commit must be signed, or every one since the applied one."},
+		{"signatures.require", allowed, choice(&c.Rules.Signed, change.RequireTip, change.RequireAll), "With either file: the newest commit must be signed, or every one since the applied one."},
 	}}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/gate/reason"
 	"pullgate/internal/repo"
 )
 
@@ -135,39 +136,83 @@ func (l *Lead) nextAttempt() uint64 {
 	return l.Attempt
 }
 
-// source is the part of the lead's state that a host's move comes from.
-type source int
+// Source is the approval that a host's move comes from.
+type Source int
 
 const (
-	fromRollout source = iota
-	fromBack
-	fromStanding
+	FromRollout Source = iota
+	FromBack
+	FromStanding
 )
 
-// moves is what each host is ordered to do. Those with no order have a zero Move.
-func (l *Lead) moves() (moves map[Host]Move, sources map[Host]source) {
-	moves, sources = make(map[Host]Move, len(l.Seats)), make(map[Host]source, len(l.Seats))
+// wanted is what each host should do. Those with nothing to do have a zero Move.
+func (l *Lead) wanted() (moves map[Host]Move, sources map[Host]Source) {
+	moves, sources = make(map[Host]Move, len(l.Seats)), make(map[Host]Source, len(l.Seats))
 	for host, seat := range l.Seats {
 		if back := seat.moveBack(l.Back); !back.Commit.IsZero() {
-			moves[host], sources[host] = back, fromBack
+			moves[host], sources[host] = back, FromBack
 		} else if !l.Standing.IsZero() {
-			moves[host], sources[host] = Move{Commit: l.Standing.Commit, Attempt: max(l.Standing.Attempt, seat.Again)}, fromStanding
+			moves[host] = Move{Commit: l.Standing.Commit, Attempt: max(l.Standing.Attempt, seat.Again)}
+			sources[host] = FromStanding
 		}
 	}
 	if ro := l.Rollout; ro.Running() && !ro.Rollback {
 		for _, p := range ro.Places {
 			if p.Ordered && !p.LeftOut {
-				moves[p.Host], sources[p.Host] = Move{Commit: ro.Commit, Attempt: p.Attempt}, fromRollout
+				moves[p.Host], sources[p.Host] = Move{Commit: ro.Commit, Attempt: p.Attempt}, FromRollout
 			}
 		}
 	}
 	return moves, sources
 }
 
+// Give is the one place where a host's commit, attempt or direction changes, and
+// only if the gate has no reason against its source. A host that has not started
+// on its order loses it once that approval can never hold again.
+func (l *Lead) Give(against map[Source]reason.Reason) {
+	moves, sources := l.wanted()
+	for host, seat := range l.Seats {
+		move, why := moves[host], against[sources[host]]
+		started := seat.Move == move && !slices.Contains([]State{Pending, Paused, Waiting}, seat.State)
+		if why == "" || move == seat.Given && (!why.Lasts() || started) {
+			seat.Given = move
+		} else {
+			seat.Given = Move{}
+		}
+	}
+}
+
+// moves is what the order says: what is wanted, and was given.
+func (l *Lead) moves() (moves map[Host]Move, sources map[Host]Source) {
+	moves, sources = l.wanted()
+	maps.DeleteFunc(moves, func(host Host, move Move) bool { return l.Seats[host].Given != move })
+	return moves, sources
+}
+
+// Lacking reports a host that has neither the standing commit nor an order.
+func (l *Lead) Lacking() bool {
+	for _, seat := range l.Seats {
+		if seat.Given == (Move{}) && !l.Standing.IsZero() && seat.Base() != l.Standing.Commit {
+			return true
+		}
+	}
+	return false
+}
+
+// Refused reports that somebody on a member has said no to a commit.
+func (l *Lead) Refused(commit repo.SHA) bool {
+	for _, seat := range l.Seats {
+		if seat.No.Commit == commit && !commit.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
 func (l *Lead) grants() []Grant {
-	grants := []Grant{fromRollout: {}, fromBack: {Terms: l.Back.Terms}, fromStanding: {Terms: l.Standing.Terms}}
+	grants := []Grant{FromRollout: {}, FromBack: {Terms: l.Back.Terms}, FromStanding: {Terms: l.Standing.Terms}}
 	if l.Rollout != nil {
-		grants[fromRollout].Terms = l.Rollout.Terms
+		grants[FromRollout].Terms = l.Rollout.Terms
 	}
 	moves, sources := l.moves()
 	for host, move := range moves {

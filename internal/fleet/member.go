@@ -31,10 +31,15 @@ type Member struct {
 	SentAs repo.SHA `json:"sent_as,omitzero"`
 }
 
-// Unread are the branches to read: the order's, and the member's own.
-func (m *Member) Unread(r Rules, look Look) (orders, reports map[Ref]repo.SHA) {
+// Unread are the branches to read: the order's, and the member's own, if they are
+// new. With again, the order is read in any case.
+func (m *Member) Unread(r Rules, look Look, again bool) (orders, reports map[Ref]repo.SHA) {
 	orders, reports = map[Ref]repo.SHA{}, map[Ref]repo.SHA{}
-	look.unread(orders, r.Name.OrderRef(), m.Read)
+	known := m.Read
+	if again {
+		known = repo.SHA{}
+	}
+	look.unread(orders, r.Name.OrderRef(), known)
 	look.unread(reports, r.Name.ReportRef(r.Host), m.SentAs)
 	return orders, reports
 }

@@ -65,6 +65,19 @@ type Target struct {
 // IsZero reports that the order does not name the host.
 func (t Target) IsZero() bool { return t.Commit.IsZero() }
 
+// ByNobody reports a target that auto mode gave out, and no person asked for again.
+func (t Target) ByNobody() bool { return t.ByAuto() && t.Attempt == t.Unasked }
+
+// Uncovered is the first of the changed paths that is in a host's scope and outside
+// the lead's, so that nobody saw it change.
+func (t Target) Uncovered(scope pattern.List, changed []string) string {
+	own, leads := scope.Matcher(), t.Scope.Matcher()
+	if i := slices.IndexFunc(changed, func(path string) bool { return own.Match(path) && !leads.Match(path) }); i >= 0 {
+		return changed[i]
+	}
+	return ""
+}
+
 // For picks out one host's part.
 func (o Order) For(host Host) Target {
 	for _, g := range o.Grants {

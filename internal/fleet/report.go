@@ -9,6 +9,7 @@ import (
 	"pullgate/internal/pattern"
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/verdict"
 )
 
 // State is how far a member got with its order.
@@ -77,15 +78,25 @@ type News struct {
 	Unclean bool `json:"unclean,omitempty"`
 	Paused  bool `json:"paused,omitempty"`
 	Edited  int  `json:"edited,omitempty"` // files, by hand
+	No      No   `json:"no,omitzero"`
 	// Fault is why its run failed, and Lasting that it has for alert_after.
 	Fault   string `json:"fault,omitempty"`
 	Lasting bool   `json:"lasting,omitempty"`
+}
+
+// No is all that people have refused on a member, under the name of the latest.
+type No struct {
+	Kind   verdict.Kind `json:"kind"`
+	Commit repo.SHA     `json:"commit,omitzero"`
+	// Paths are the sums of a pattern.Set. Without any, it has the member's whole scope.
+	Paths []uint64 `json:"paths,omitempty"`
 }
 
 // What a report keeps, so that a full fleet fits the lead's state.
 const (
 	maxText       = 600 // characters
 	maxPast       = 10
+	maxNoPaths    = 64
 	maxScopeBytes = 2 << 10
 )
 
@@ -96,6 +107,12 @@ func (n News) tamed() News {
 	n.Fault = plain.CleanLines(plain.Shorten(n.Fault, maxText))
 	n.Past = n.Past[:min(len(n.Past), maxPast)]
 	n.Edited, n.Until = max(n.Edited, 0), n.Until.UTC()
+	if len(n.No.Paths) > maxNoPaths || !slices.IsSorted(n.No.Paths) {
+		n.No.Paths = nil
+	}
+	if kind := n.No.Kind; kind != "" && !kind.ByOwner() {
+		n.No.Kind = verdict.Forgotten
+	}
 	size := 0
 	for _, p := range n.Scope {
 		size += len(p) + len(`"",`)
@@ -111,7 +128,7 @@ func (n News) tamed() News {
 type newsKey struct {
 	Move
 	state                    State
-	detail, fault, scope     string
+	detail, fault, scope, no string
 	until                    int64
 	applied                  repo.SHA
 	past                     [maxPast]repo.SHA
@@ -123,6 +140,9 @@ func (n News) key() newsKey {
 	k := newsKey{Move: n.Move, state: n.State, detail: n.Detail, fault: n.Fault, until: n.Until.Unix(), applied: n.Applied,
 		edited: n.Edited, unclean: n.Unclean, paused: n.Paused, lasting: n.Lasting}
 	copy(k.past[:], n.Past)
+	if n.No.Kind != "" {
+		k.no = fmt.Sprint(n.No)
+	}
 	for _, p := range n.Scope {
 		k.scope += string(p) + "\x00"
 	}

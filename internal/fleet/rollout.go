@@ -80,6 +80,14 @@ func (l *Lead) Stop() {
 	}
 }
 
+// ApprovedBy follows a new approval of a stopped rollout. One that auto mode began
+// stays nobody's, lest a Go on lift what was refused on a member.
+func (l *Lead) ApprovedBy(names []string) {
+	if !l.Rollout.ByAuto() {
+		l.Rollout.By = names
+	}
+}
+
 // GoOn resumes a stopped rollout, without the hosts that stopped it.
 func (l *Lead) GoOn() {
 	l.resume(func(p *Place) { p.LeftOut = true })
@@ -119,7 +127,7 @@ func (l *Lead) resume(blamed func(*Place)) {
 func (l *Lead) TryStandingAgain() (hosts []Host) {
 	moves, sources := l.moves()
 	for _, host := range l.hosts() {
-		if seat := l.Seats[host]; sources[host] == fromStanding && seat.Move == moves[host] && seat.State.Bad() {
+		if seat := l.Seats[host]; sources[host] == FromStanding && seat.Move == moves[host] && seat.State.Bad() {
 			seat.Again, hosts = l.nextAttempt(), append(hosts, host)
 		}
 	}

@@ -22,6 +22,8 @@ type Seat struct {
 	Counter uint64     `json:"counter,omitempty"`
 	Heard   time.Time  `json:"heard"`
 
+	// Given is its move in the order, and zero if it has none.
+	Given Move `json:"-"` // Seats stores it
 	// Again, if higher, stands in for the standing order's attempt.
 	Again uint64 `json:"again,omitempty"`
 	// Reached says that it was ordered to a commit past the standing one.
@@ -60,6 +62,7 @@ type Seats map[Host]*Seat
 
 type group struct {
 	News  News        `json:"news"`
+	Given Move        `json:"given,omitzero"`
 	Seats []namedSeat `json:"seats"`
 }
 
@@ -70,13 +73,17 @@ type namedSeat struct {
 
 func (s Seats) MarshalJSON() ([]byte, error) {
 	var groups []group
-	places := map[newsKey]int{}
+	type groupKey struct {
+		newsKey
+		given Move
+	}
+	places := map[groupKey]int{}
 	for _, host := range slices.Sorted(maps.Keys(s)) {
-		key := s[host].key()
+		key := groupKey{s[host].key(), s[host].Given}
 		i, known := places[key]
 		if !known {
 			i = len(groups)
-			places[key], groups = i, append(groups, group{News: s[host].News})
+			places[key], groups = i, append(groups, group{News: s[host].News, Given: key.given})
 		}
 		groups[i].Seats = append(groups[i].Seats, namedSeat{host, s[host]})
 	}
@@ -90,7 +97,7 @@ func (s *Seats) UnmarshalJSON(data []byte) error {
 	for _, g := range groups {
 		for _, named := range g.Seats {
 			named.Seat = cmp.Or(named.Seat, &Seat{})
-			named.News, (*s)[named.Host] = g.News, named.Seat
+			named.News, named.Given, (*s)[named.Host] = g.News, g.Given, named.Seat
 		}
 	}
 	return err

@@ -184,7 +184,8 @@ func TestARenewalChangesOnlyTheSerialAndTheExpiry(t *testing.T) {
 	l := &fleet.Lead{}
 	l.Reconfigure(leadRules, noon)
 	l.Start(leadRules, repo.SHA{1}, fleet.Terms{By: []string{"ops"}}, nil)
-	l.Advance(leadRules, time.Time{}, noon)
+	l.Advance(leadRules, true, noon)
+	l.Give(nil)
 	first, err := l.Order(leadRules, fleet.Look{}, board, leadKeys, noon)
 	if err != nil {
 		t.Fatal(err)
@@ -211,7 +212,8 @@ func TestTheLargestFleetAndTheLongestNewsFitTheirLimits(t *testing.T) {
 	}
 	l.Reconfigure(rules, noon)
 	l.Start(rules, repo.SHA{1}, fleet.Terms{}, nil)
-	l.Advance(rules, time.Time{}, noon)
+	l.Advance(rules, true, noon)
+	l.Give(nil)
 	if _, err := l.Order(rules, fleet.Look{}, board, leadKeys, noon); err != nil {
 		t.Error(err)
 	}

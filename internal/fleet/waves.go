@@ -18,9 +18,9 @@ func (l *Lead) Hold() {
 	}
 }
 
-// Advance takes a running rollout as far as the reports allow. opens is when the
-// lead's own hours next let it order more hosts; zero means now.
-func (l *Lead) Advance(r Rules, opens, now time.Time) {
+// Advance takes a running rollout as far as the reports allow. more says that the
+// gate lets it order more hosts.
+func (l *Lead) Advance(r Rules, more bool, now time.Time) {
 	ro := l.Rollout
 	l.countWait(now)
 	for ro.Running() {
@@ -34,7 +34,7 @@ func (l *Lead) Advance(r Rules, opens, now time.Time) {
 			return
 		case len(next) == 0:
 			l.finish()
-		case !opens.IsZero():
+		case !more:
 			return
 		default:
 			l.order(next, now)

@@ -2,11 +2,11 @@ package gate
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
-	"time"
 
-	"pullgate/internal/message"
-	"pullgate/internal/review/verdict"
+	"pullgate/internal/gate/quorum"
+	"pullgate/internal/gate/reason"
 	"pullgate/internal/spool"
 )
 
@@ -28,100 +28,131 @@ type Answerer struct {
 	Via  Via    `json:"via,omitempty"`
 }
 
-func atTerminal(by string) Answerer { return Answerer{By: by, Via: ViaTerminal} }
-
-// name is whom a message names; in auto mode, nobody.
-func (a Answerer) name() string {
+// Called is whom a message names; in auto mode, nobody.
+func (a Answerer) Called() string {
 	if a.Via == ViaAuto {
 		return ""
 	}
 	return cmp.Or(a.Name, a.By)
 }
 
-// Approved is a question that got its yes and waits for "pullgate apply".
-type Approved struct {
-	Question
-	Answerer
-	At time.Time `json:"at"`
-	// Urgent is an Apply now, which passes the hours.
-	Urgent bool `json:"urgent,omitempty"`
-	// Repair is set once apply has met a damaged store.
-	Repair Repair `json:"repair,omitempty"`
-	// Warnings, and what changes, go into the report when no question showed them.
-	Warnings spool.HTML `json:"warnings,omitempty"`
+// InChat names the person behind a tap or a chat command.
+func InChat(person quorum.Person) Answerer {
+	who := Answerer{By: "the owner", Name: person.Name, Via: ViaTelegram}
+	if person.ID != 0 {
+		who.By = person.ID.String()
+	}
+	return who
+}
+
+// answer is a button, from the inbox or from the terminal.
+type answer struct {
+	spool.Approval
+	who    Answerer
+	person quorum.Person // of a tap
+}
+
+// TakeTap takes the next file of the inbox, and reports whether there was one. It
+// first unlinks the one before, which must be in the saved state by then.
+func (tx *Tx) TakeTap() (took bool, err error) {
+	if tx.taken == nil {
+		tx.inbox, err = tx.w.Spool.Inbox()
+	} else if err = tx.committed(); err == nil {
+		err = tx.w.Spool.Remove(*tx.taken)
+	}
+	if err != nil || len(tx.inbox) == 0 {
+		tx.taken, tx.tapsRead = nil, err == nil
+		return false, err
+	}
+	tx.taken, tx.inbox = &tx.inbox[0], tx.inbox[1:]
+	tap, err := spool.ParseApproval(tx.taken.Data)
+	if err != nil {
+		tx.emit(Malformed, Outcome{Err: fmt.Errorf("%s from the inbox: %s", tx.taken.Name, cmp.Or(tx.taken.Flaw, err.Error()))})
+		return true, nil
+	}
+	// The listener only says who tapped: who counts is decided here.
+	person, counts := tx.st.Approvers.Who(tap.User)
+	if q := tx.st.Open(); !counts && q != nil && q.Code.Equal(tap.Code) { // the listener may have taken its buttons
+		tx.Withdraw(reason.NotAnApprover, func(o Offer) bool { return o.ID == q.ID })
+	}
+	if !counts || !tx.answer(answer{tap, InChat(person), person}) {
+		tx.emit(Unmatched, Outcome{})
+	}
+	return true, nil
 }
 
 // answer spends a code, and reports whether it was one that root gave out.
-// idle says why the instance takes no answer now, if so.
-func (st *State) answer(a spool.Approval, who Answerer, idle message.Reason, now time.Time) bool {
+func (tx *Tx) answer(a answer) bool {
+	if ro := tx.st.Rolling; ro != nil && ro.Buttons.ID != 0 && ro.Buttons.Code.Equal(a.Code) {
+		return tx.tapButtons(a)
+	}
 	if a.Action == spool.ActionKeep || a.Action == spool.ActionRevert {
-		return st.answerWindow(a, who, now)
+		return tx.answerWindow(a)
 	}
-	i := slices.IndexFunc(st.Questions, func(q Question) bool { return q.Code.Equal(a.Code) })
-	if i < 0 || !slices.Contains([]spool.Action{spool.ActionApply, spool.ActionApplyNow, spool.ActionSkip}, a.Action) {
-		return st.skipApproved(a, who, now)
+	i := slices.IndexFunc(tx.st.Questions, func(q Question) bool { return q.Code.Equal(a.Code) })
+	if i < 0 || a.Action != spool.ActionApply && a.Action != spool.ActionApplyNow && a.Action != spool.ActionSkip {
+		return tx.answerApproved(a)
 	}
-	whyNot := cmp.Or(idle, st.Questions[i].whyClosed(now))
-	// Root's terminal stands for the whole quorum.
-	if whyNot == "" && a.Action != spool.ActionSkip && who.Via == ViaTelegram {
-		more := st.vote(&st.Questions[i], a, who, now)
-		if more {
-			return true
-		}
+	q := &tx.st.Questions[i]
+	whyNot := cmp.Or(tx.Idle(), when(q.Void != "", reason.WasVoid(q.Void)), when(!q.Live(tx.now()), reason.TapTooLate))
+	if whyNot == "" && a.Action != spool.ActionSkip && a.who.Via == ViaTelegram && !tx.vote(&q.Offer, a, Voted) {
+		return true
 	}
-	q := st.Questions[i]
-	st.Questions = slices.Delete(st.Questions, i, i+1)
+	o := q.Offer
+	tx.Discard(o.ID)
 	switch {
 	case whyNot != "":
-		st.ignore(&q, whyNot, "", now)
+		tx.emit(Ignored, about(o, a.who, whyNot))
 	case a.Action == spool.ActionSkip:
-		st.skip(&q, who, now)
-	case st.Approved != nil:
-		st.ignore(&q, message.OtherApproval, "", now)
+		tx.skip(o, a.who)
 	default:
-		st.approve(q, who, now)
-		st.Approved.Urgent = a.Action == spool.ActionApplyNow && (who.Via == ViaTerminal || !q.KeepsHours)
+		urgent := a.Action == spool.ActionApplyNow && (a.who.Via == ViaTerminal || !o.KeepsHours)
+		tx.approve(Approval{Offer: o, Answerer: a.who, Urgent: urgent})
 	}
 	return true
 }
 
-// whyClosed says why q takes no answer, if so.
-func (q *Question) whyClosed(now time.Time) message.Reason {
+// vote counts a tap, and reports whether that is enough. A second one by the same
+// person changes nothing, and nor does one by somebody who no longer counts.
+func (tx *Tx) vote(o *Offer, a answer, more OutcomeKind) (enough bool) {
+	again := o.Ballot.Has(a.person)
+	o.Ballot = o.Ballot.Of(tx.st.Approvers).With(a.person)
+	o.KeepsHours = o.KeepsHours || !again && a.Action != spool.ActionApplyNow
+	if o.Ballot.Missing() > 0 && !again {
+		tx.emit(more, Outcome{Approval: Approval{Offer: *o}, Who: a.who, Action: a.Action})
+	}
+	return o.Ballot.Missing() == 0
+}
+
+// answerApproved takes the taps on an approval whose apply has not begun: Cancel,
+// Apply now, and a Skip that was made while the last vote was on its way.
+func (tx *Tx) answerApproved(a answer) bool {
+	approved := tx.st.Approved
 	switch {
-	case q.Void != "":
-		return message.WasVoid(q.Void)
-	case !q.live(now):
-		return message.TapTooLate
+	case approved == nil:
+		return false
+	case a.Action == spool.ActionSkip && approved.Ballot.Shared() && approved.Code.Equal(a.Code):
+		tx.st.Approved = nil
+		tx.skip(approved.Offer, a.who)
+	case !approved.CancelCode().Equal(a.Code):
+		return false
+	case a.Action == spool.ActionCancel:
+		tx.st.Approved = nil
+		tx.emit(Cancelled, about(approved.Offer, a.who, ""))
+		tx.skip(approved.Offer, a.who)
+	case a.Action == spool.ActionApplyNow && approved.Waits() && tx.MayOverride(a.who.Via):
+		tx.endWait()
+		approved.Urgent = true
+		tx.emit(Overridden, about(approved.Offer, a.who, ""))
+	default:
+		return false
 	}
-	return ""
+	return true
 }
 
-func (st *State) approve(q Question, who Answerer, now time.Time) {
-	q.Open = false
-	st.spendShown(q.ID)
-	st.Approved = &Approved{Question: q, Answerer: who, At: now, Warnings: q.Incomplete}
-	st.record(Event{Event: EventApproved, SHA: q.SHA, Question: q.ID, Answerer: who, Policy: st.Policy,
-		Detail: st.Approved.quorumDetail()}, now)
-}
-
-func (st *State) skip(q *Question, who Answerer, now time.Time) {
-	st.record(Event{Event: EventSkipped, SHA: q.SHA, Question: q.ID, Answerer: who}, now)
-	if !q.Return {
-		st.mark(Mark{SHA: q.SHA, Why: verdict.Skipped, Content: q.Content})
-		st.voidIf(message.CommitSkipped, now, func(o Question) bool { return o.SHA == q.SHA && !o.Return })
-		st.voidIf(message.EarlierSkipped, now, func(o Question) bool { return o.ID > q.ID && !o.Return })
-	}
-	st.reply(q.ID, st.say().Skipped(q.about()), now)
-}
-
-// dropApproval ends an approval that came to nothing, with no mark.
-func (st *State) dropApproval(why message.Reason, detail spool.HTML, now time.Time) {
-	q := st.Approved.Question
-	st.Approved = nil
-	st.ignore(&q, why, detail, now)
-}
-
-func (st *State) ignore(q *Question, why message.Reason, detail spool.HTML, now time.Time) {
-	st.record(Event{Event: EventIgnored, SHA: q.SHA, Question: q.ID, Detail: string(why)}, now)
-	st.reply(q.ID, st.say().Ignored(q.about(), why, detail), now)
+// MayOverride reports whether an answer by that way ends the approval's wait. One
+// tap does not overrule what several people agreed to.
+func (tx *Tx) MayOverride(via Via) bool {
+	a := tx.st.Approved
+	return a != nil && tx.rules != nil && tx.rules.Hours.Override && (via == ViaTerminal || !a.Ballot.Shared())
 }

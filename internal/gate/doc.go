@@ -1,65 +1,52 @@
-// Package gate is pullgate's state machine. It makes no system call, and words
-// no message.
+// Package gate decides what root applies. It holds what the host runs, the one
+// approval, the apply and the commit point. It makes no system call, words no
+// message, and calls none of the drivers around it.
 //
 // # What makes root apply a commit
 //
-// Root changes the host in one place, perform (perform.go), and only while the
-// state on disk holds a [Progress] that is marked as running. The way there:
+// Root changes the host in one place, perform (apply.go), and only while the
+// state on disk holds a [Progress] that is running. One function starts such a
+// Progress, begin, and only on an [Approval] that authorise accepts.
 //
-//  1. [Run] fetches the branch, and consider (tip.go) takes its tip; under
-//     repo.tags that is the commit of the tag that chooseTag picks (tags.go).
-//     judge (judge.go) holds it to the rules: forward only, a valid tree,
-//     signatures. Then the host's own check must pass (check.go).
-//  2. offer (question.go) saves a [Question]: that exact SHA, a random code and
-//     an expiry. Else only [Rollback] and [Reapply] ask, about what ran here before.
-//     Theirs always takes an answer, and is held to neither judge nor the hours.
-//  3. answer (answer.go) takes a code, from the inbox or from root's terminal,
-//     and finds the SHA in the state. If the question is in time and not void,
-//     and enough people have tapped (votes.go), approve makes it the [Approved]
-//     one. In auto mode offer calls approve, unless it finds a reason to ask.
-//     Outside the hours it first waits as [Scheduled] (hours.go).
-//  4. [Apply] judges that SHA again, prepares the trees, looks at the pause file,
-//     the expiry and the hours, and saves the Progress (begin, in apply.go).
-//  5. proceed (steps.go) performs it. A failure, a Revert or a missed Keep turns
-//     the same Progress back to the applied commit (failure.go, window.go).
+//	authorise.go  Every rule for an approval, and when a person must be asked.
+//	no.go         What people have refused, and for how long that counts.
+//	question.go   An offer: one exact release, what was shown, a code, an expiry.
+//	answer.go     Taps and their votes. The core reads the inbox itself.
+//	terminal.go   What root may do at the terminal.
+//	approval.go   The one approval, and its wait for the hours.
+//	apply.go      From the approval to the last command.
+//	ending.go     How an apply ends: applied, kept, undone, held or cut off.
+//	rollout.go    The approvals on which a lead gives orders.
+//	tx.go         The lock, the recovery and the commit point.
+//	state.go      All that is stored, and its invariants.
 //
-// A fleet changes two of these steps. On a member, considerOrder
-// (fleet_order.go) stands for 1 to 3: it judges the commit of the lead's signed
-// order, and calls approve. On a lead, 4 ends in a [Rollout], and 5 never comes.
+// rules.go, world.go and outcome.go are only data: the config, the outside, and
+// what the drivers are told. The core judges the commit itself, by package
+// review/change, and package export/install does the work on the host.
 //
-// In short:
+// An approval has one of four sources, and a driver can make up none of them:
 //
-//	tip ─▶ question ─▶ approved ─▶ apply ─▶ health ─▶ (window) ─▶ applied
-//	 │        │                      └────────┴──────────┴─▶ rollback, or held
-//	 └────────┴─▶ marked: not asked again
+//	votes     taps that carry the question's code
+//	terminal  the [Terminal] that only the caller of [Open] gets
+//	auto      [Tx.Offer], if no person must be asked
+//	order     [Tx.Obey], on an order whose signature the core checks
 //
-// # Two layers
+// A driver can offer a release, withdraw an approval or make a question stricter.
+// No method takes an Approval, and [Tx.State] gives a copy.
 //
-// The methods of [State] are transitions: they change the state, and queue in
-// it the messages and history events that the change owes. The drivers ([Run],
-// [Apply] and the owner's commands) put transitions in order, and reach
-// outside only through a [World]. The order of writes is thus in this package
-// (commit.go), where a simulator can crash it at every step.
+//	offer ─▶ question ─▶ approval ─▶ apply ─▶ health ─▶ (window) ─▶ applied
+//	  └──── auto, order ────▲          └────────┴──────────┴─▶ undone, or held
+//
+// On a lead, begin starts a rollout instead, and [Tx.MayOrder] asks authorise
+// again before any host's order changes.
 //
 // # What holds throughout
 //
-//   - One commit point. A transition is one durable write of the state. Outbox
-//     files, history, the wake file and the refs follow from it, and every
-//     process repairs them when it starts.
+//   - One commit point. A transition is one durable write, with the drivers'
+//     sections in it. All else follows from that file, and is repaired from it.
 //   - Record, then unlink. A tap is in the state before its file goes.
-//   - A question is tied to what it showed. An apply, a new config, or its
-//     commit leaving the branch makes it void.
-//   - A fetch runs without the instance's lock, and the state and the config
-//     are read again after it (fetch.go).
-//   - Verdicts mark a commit; faults never do.
+//   - A question is tied to what it showed. An apply or a new config voids it.
+//   - Undoing an apply that failed or was not kept is the only change of the
+//     host that needs no approval.
 //   - Counters give order; the clock gives only expiry.
-//
-// After the state come the serial, the wake file, the outbox, the history and
-// the refs, in that order. A message's file name is chosen in the state, so
-// writing it twice is harmless. Objects are on disk before the state names them,
-// and the pause file before the state that explains it.
-//
-// The state keeps at most 256 marks, 64 questions, 16 dirty commits, 10 past and
-// 10 undone ones, and 100 unsent messages; the outbox takes 1,000. A day has at
-// most 20 notices of refused commits.
 package gate

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/export/install"
 	"pullgate/internal/export/syncplan"
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate/quorum"
@@ -11,6 +12,7 @@ import (
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
+	"pullgate/internal/review/change"
 	"pullgate/internal/review/tags"
 	"pullgate/internal/spool"
 )
@@ -24,14 +26,6 @@ const (
 	ModeOff  Mode = "off"
 )
 
-// OnFailure says what follows a failed apply.
-type OnFailure string
-
-const (
-	FailurePause    OnFailure = "pause"
-	FailureRollback OnFailure = "rollback"
-)
-
 // Show says how much of a change the question shows.
 type Show string
 
@@ -41,16 +35,8 @@ const (
 	ShowPatch Show = "patch"
 )
 
-// Require says which commits must be signed. Empty means none.
-type Require string
-
-const (
-	RequireTip Require = "tip"
-	RequireAll Require = "all"
-)
-
-// Rules is what the gate needs of an instance's effective config. It comes
-// from the host, never from the repo.
+// Rules is an instance's effective config. It comes from the host, never from
+// the repo.
 type Rules struct {
 	// Digest covers the whole effective config, with the contents of the
 	// signers and env files and the policy. A change voids every question.
@@ -74,12 +60,12 @@ type Rules struct {
 	Show    Show
 	Hide    pattern.Globs
 	DiffURL string // with {old} and {new}
-	Signed  Require
+	Signed  change.Require
 
 	Check, Summary []string
 	CheckTimeout   time.Duration
 	Sync           syncplan.Places
-	Recipe         Recipe
+	Recipe         install.Recipe
 	Fleet          fleet.Rules
 
 	Hours schedule.Hours
@@ -95,24 +81,13 @@ type Rules struct {
 	RefuseIncomplete bool
 }
 
-// Recipe is how a commit is applied. An apply saves it in the state, so that
-// its health check, rollback or revert is done as it was begun, even if the
-// commit changed or broke the config.
-type Recipe struct {
-	Apply        []string      `json:"apply,omitempty"`
-	Health       []string      `json:"health,omitempty"`
-	Env          []string      `json:"env,omitempty"` // KEY=value
-	Timeout      time.Duration `json:"timeout"`
-	HealthWait   time.Duration `json:"health_wait,omitempty"`
-	HealthSoak   time.Duration `json:"health_soak,omitempty"`
-	KeepWithin   time.Duration `json:"keep_within,omitempty"`
-	OnFailure    OnFailure     `json:"on_failure"`
-	ReportOutput bool          `json:"report_output,omitempty"`
-}
-
-func (r *Rules) treeLimits() review.Limits {
+// TreeLimits are the bounds on a new commit's tree.
+func (r *Rules) TreeLimits() review.Limits {
 	return review.Limits{Files: r.MaxFiles, Bytes: r.MaxTreeBytes,
 		RefuseSymlinks: r.RefuseSymlinks, RefuseIncomplete: r.RefuseIncomplete, Copied: r.Sync.Sources()}
 }
 
-func (r *Rules) release(sha repo.SHA) Release { return Release{SHA: sha, Scope: r.Scope, Sync: r.Sync} }
+// Release is a commit as these rules put it on the host.
+func (r *Rules) Release(sha repo.SHA, tag tags.Tag) change.Release {
+	return change.Release{SHA: sha, Tag: tag, Scope: r.Scope, Sync: r.Sync}
+}

@@ -1,9 +1,7 @@
 package gate
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,122 +10,169 @@ import (
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate/quorum"
 	"pullgate/internal/instance"
-	"pullgate/internal/pattern"
-	"pullgate/internal/repo"
+	"pullgate/internal/plain"
+	"pullgate/internal/review/change"
 	"pullgate/internal/spool"
 )
 
 // StateVersion is the format of state.json that this pullgate writes.
-const StateVersion = 2
+const StateVersion = 3
 
 // MaxStateBytes is far above what the bounds on the state's lists allow.
 const MaxStateBytes = 64 << 20
 
-// State is all that an instance remembers. Every list in it has a bound.
+// The bounds of the state's lists.
+const (
+	MaxPast      = 10
+	maxDirty     = 16
+	maxQuestions = 64
+	maxNoes      = 64
+)
+
+// State is the core's part of state.json.
 type State struct {
 	Version int `json:"version"`
 	// Serial counts the transitions.
-	Serial uint64 `json:"serial"`
+	Serial   uint64        `json:"serial"`
+	Instance instance.Name `json:"instance"`
 
-	// Of the last good config: enough to tell the owner about a bad one.
-	Instance   instance.Name `json:"instance"`
-	Host       string        `json:"host"`
-	Chat       bool          `json:"chat"`
-	Words      []spool.Word  `json:"chat_commands,omitempty"`
-	AlertAfter time.Duration `json:"alert_after"`
-	Approvers  quorum.Panel  `json:"approvers,omitzero"`
-	Config     digest.Sum    `json:"config"`
-	Source     digest.Sum    `json:"source"`
-	Policy     digest.Sum    `json:"policy,omitzero"`
-	Scope      pattern.List  `json:"scope,omitempty"`
-	// FirstScope is the scope that the first release had, if it meant less.
-	FirstScope pattern.List `json:"first_scope,omitempty"`
+	// Of the last good config. Leads is the fleet that it leads, if any.
+	Config    digest.Sum   `json:"config"`
+	Approvers quorum.Panel `json:"approvers,omitzero"`
+	Leads     fleet.Name   `json:"leads,omitempty"`
 
-	Applied Release `json:"applied,omitzero"`
-	// Newest is what a tip must descend from. It differs from the applied
-	// commit only after "pullgate rollback".
-	Newest repo.SHA  `json:"newest,omitzero"`
-	Past   []Release `json:"past,omitempty"` // oldest first
-	// Dirty are the releases tried since the last good apply or rollback: the
-	// host may be anywhere between them and the applied one. Unsure says that
-	// the list is not complete.
-	Dirty  []Release `json:"dirty,omitempty"`
-	Unsure bool      `json:"unsure,omitempty"`
-	Held   repo.SHA  `json:"held,omitzero"`
-	Undone []Undone  `json:"undone,omitempty"` // oldest first
-	// Paused is what the history last recorded of the pause file.
-	Paused Pause `json:"paused,omitempty"`
+	change.Host
+	Noes []No `json:"noes,omitempty"` // oldest first
+	// Paused is what the pause file said at the last look.
+	Paused Pause  `json:"paused,omitempty"`
+	Freeze Frozen `json:"freeze,omitzero"`
 
-	Tip          repo.SHA         `json:"tip,omitzero"`
-	Tags         []Followed       `json:"tags,omitempty"`  // oldest first
-	Marks        []Mark           `json:"marks,omitempty"` // oldest first
-	Questions    []Question       `json:"questions,omitempty"`
+	Questions  []Question `json:"questions,omitempty"`
+	Approved   *Approval  `json:"approved,omitempty"`
+	InProgress *Progress  `json:"in_progress,omitempty"`
+	Retry      Retry      `json:"retry,omitzero"`
+	Mandates
+
 	LastQuestion spool.QuestionID `json:"last_question,omitempty"`
-	Approved     *Approved        `json:"approved,omitempty"`
-	Scheduled    *Scheduled       `json:"scheduled,omitempty"`
-	Freeze       Frozen           `json:"freeze,omitzero"`
-	InProgress   *Progress        `json:"in_progress,omitempty"`
-	// Subjects name commits in messages, and Shown is what the chat shows.
-	Subjects repo.Subjects   `json:"subjects,omitempty"`
-	Shown    []spool.Message `json:"shown,omitempty"`
-	// Drift is what apply found edited and run could not see.
-	Drift syncplan.Drift `json:"drift,omitzero"`
-	// DriftTold is what the last look found, and the owner knows.
-	DriftTold syncplan.Drift `json:"drift_told,omitzero"`
-
-	// In a fleet: a lead's memory and its rollout, or a member's.
-	Lead    *fleet.Lead   `json:"lead,omitempty"`
-	Rollout *Rollout      `json:"rollout,omitempty"`
-	Member  *fleet.Member `json:"member,omitempty"`
-
-	// The last day's questions and verdict notices, for their limits.
-	Asks      []time.Time `json:"asks,omitempty"`
-	Verdicts  []time.Time `json:"verdicts,omitempty"`
-	PassLimit bool        `json:"pass_limit,omitempty"` // once, on root's word
-	LimitTold time.Time   `json:"limit_told,omitzero"`
-	Reminded  time.Time   `json:"reminded,omitzero"`
-	Fault     Fault       `json:"fault,omitzero"`
-	Retry     Retry       `json:"retry,omitzero"` // of an apply
-	Link      Retry       `json:"link,omitzero"`  // of a fetch
-
-	// Only version 1 wrote these; they are in the Poll now.
-	LastRun   time.Time `json:"last_run,omitzero"`
-	LastFetch time.Time `json:"last_fetch,omitzero"`
-	Attempt   bool      `json:"attempt,omitempty"`
-
-	// What the state owes the outbox and the history.
-	Pending   []Owed      `json:"pending,omitempty"`
-	Withdrawn []spool.Seq `json:"withdrawn,omitempty"`
-	LastSeq   spool.Seq   `json:"last_seq,omitempty"`
-	Events    []Event     `json:"events,omitempty"`
-	LastEvent uint64      `json:"last_event,omitempty"`
+	LastSave     syncplan.SaveID  `json:"last_save,omitempty"`
 }
 
-// ParseState reads state.json.
-func ParseState(data []byte) (*State, error) {
-	var head struct {
-		Version int `json:"version"`
+// Check says which invariant the state breaks, if any. Such a state is neither
+// saved nor acted on.
+func (st *State) Check() error {
+	open, live := 0, 0
+	for _, q := range st.Questions {
+		if q.Open {
+			open++
+		}
+		if q.Void == "" {
+			live++
+		}
 	}
-	if json.Unmarshal(data, &head) != nil || head.Version < 1 {
-		return nil, errors.New("it is cut short or not a state file")
+	pr := st.InProgress
+	busy := pr != nil || st.Rolling.Running()
+	switch {
+	case st.Instance == "" || pr != nil && (pr.SHA.IsZero() || (pr.Step == StepWindow) != (pr.Window != nil)):
+		return errors.New("parts of it are missing")
+	case len(st.Past) > MaxPast || len(st.Dirty) > maxDirty || len(st.Questions) > maxQuestions || len(st.Noes) > maxNoes:
+		return errors.New("a list is past its bound")
+	case open > 1 || open > live:
+		return errors.New("a question is open that cannot be")
+	case busy && (live > 0 || st.Approved != nil):
+		return errors.New("a question or an approval has outlived the start of an apply")
+	case st.Leads == "" && st.Mandates != Mandates{}:
+		return errors.New("it has a rollout, and leads no fleet")
 	}
-	if head.Version > StateVersion {
-		return nil, fmt.Errorf("a newer pullgate wrote it (format %d; this one reads up to %d)", head.Version, StateVersion)
-	}
-	st := new(State)
-	if err := spool.DecodeStrict(data, st); err != nil {
-		return nil, fmt.Errorf("it is damaged: %w", err)
-	}
-	if pr := st.InProgress; st.Instance == "" || pr != nil && (pr.Step == StepWindow) != (pr.Window != nil) {
-		return nil, errors.New("it is damaged: parts of it are missing")
-	}
-	st.migrate()
-	return st, nil
+	return nil
 }
 
-const day = 24 * time.Hour
+// State gives a copy, which later transitions leave as it is.
+func (tx *Tx) State() *State {
+	st := *tx.st
+	st.Past, st.Dirty, st.Noes = slices.Clone(st.Past), slices.Clone(st.Dirty), slices.Clone(st.Noes)
+	st.Approvers = quorum.Panel{Team: slices.Clone(st.Approvers.Team), Only: slices.Clone(st.Approvers.Only)}
+	st.Questions = slices.Clone(st.Questions)
+	for i, q := range st.Questions {
+		st.Questions[i].Offer = q.clone()
+	}
+	st.Approved, st.Standing, st.Back = st.Approved.copy(), st.Standing.copy(), st.Back.copy()
+	if ro := st.Rolling; ro != nil {
+		st.Rolling = &Rolling{*ro.copy(), ro.Stopped, ro.Buttons.clone(), ro.Chosen}
+	}
+	if pr := st.InProgress; pr != nil {
+		st.InProgress = new(pr.copy())
+	}
+	return &st
+}
 
-// within drops the times that lie a span or more before now, or after it.
-func within(span time.Duration, times []time.Time, now time.Time) []time.Time {
-	return slices.DeleteFunc(slices.Clone(times), func(t time.Time) bool { return now.Sub(t) >= span || t.After(now) })
+// Open is the question that waits for an answer, if any.
+func (st *State) Open() *Question {
+	if i := slices.IndexFunc(st.Questions, func(q Question) bool { return q.Open }); i >= 0 {
+		return &st.Questions[i]
+	}
+	return nil
+}
+
+// Offers lists those that a tap or their approval could still apply.
+func (st *State) Offers() (offers []Offer) {
+	for _, q := range st.Questions {
+		if q.Void == "" {
+			offers = append(offers, q.Offer)
+		}
+	}
+	if st.Approved != nil {
+		offers = append(offers, st.Approved.Offer)
+	}
+	return offers
+}
+
+// Releases lists all that the host is at, was at, or may soon be at.
+func (st *State) Releases() []change.Release {
+	all := slices.Concat([]change.Release{st.Applied}, st.Past, st.Dirty)
+	for _, o := range st.Offers() {
+		all = append(all, o.Release)
+	}
+	if st.InProgress != nil {
+		all = append(all, st.InProgress.Release)
+	}
+	return all
+}
+
+func (st *State) markDirty(r change.Release) {
+	if !slices.ContainsFunc(st.Dirty, r.Same) {
+		st.Dirty = append(st.Dirty, r)
+	}
+	if len(st.Dirty) > maxDirty {
+		st.Dirty, st.Unsure = st.Dirty[1:], true
+	}
+}
+
+// Retry paces the attempts after a fault.
+type Retry struct {
+	Count int       `json:"count"`
+	Since time.Time `json:"since"`
+	Cause string    `json:"cause"`
+}
+
+// After counts one more fault.
+func (r Retry) After(cause error, now time.Time) Retry { return Retry{r.Count + 1, now, Cause(cause)} }
+
+// At is when to try again: at once the first time, then after 2, 4 and up to 64 minutes.
+func (r Retry) At() time.Time {
+	if r.Count < 2 {
+		return time.Time{}
+	}
+	return r.Since.Add(time.Minute << min(r.Count-1, 6))
+}
+
+// Cause is an error as the state keeps it.
+func Cause(err error) string { return plain.CleanLines(plain.Shorten(err.Error(), 2000)) }
+
+// BackOff puts the next apply off, after a fault. With nil it lifts that.
+func (tx *Tx) BackOff(cause error) {
+	if cause == nil {
+		tx.st.Retry = Retry{}
+	} else {
+		tx.st.Retry = tx.st.Retry.After(cause, tx.now())
+	}
 }

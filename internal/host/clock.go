@@ -14,7 +14,7 @@ import (
 	"pullgate/internal/spool"
 )
 
-// clock is gate.Clock.
+// clock is turn.Clock.
 type clock struct{ ctx context.Context }
 
 // Now is the wall clock alone: the state keeps times across processes.

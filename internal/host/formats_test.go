@@ -17,6 +17,10 @@ import (
 
 	"pullgate/internal/digest"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/history"
+	"pullgate/internal/gate/saved"
+	"pullgate/internal/gate/status"
 	"pullgate/internal/gitstore"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/verdict"
@@ -55,9 +59,9 @@ func frozenRig(t *testing.T, minute int) rig {
 	return r
 }
 
-func (r rig) status(t *testing.T) gate.Status {
+func (r rig) status(t *testing.T) status.Status {
 	t.Helper()
-	s, err := gate.ReadStatus(r.w, true)
+	s, err := drive.ReadStatus(r.w, true)
 	must(t, err)
 	return s
 }
@@ -103,10 +107,10 @@ func (r rig) story(t *testing.T) {
 		var err error
 		tip, err = gitstore.WriteCommit(r.root+"/repo.git", "main", gitstore.Sample{Parent: tip, Author: "Test Author", Message: text,
 			Time: r.w.Clock.Now(), Files: map[string]gitstore.SampleFile{"file": {Data: []byte(text)}, "long": {Data: bytes.Repeat([]byte(text+"\n"), 600)}}})
-		must(t, err, gate.Run(r.w))
+		must(t, err, drive.Run(r.w))
 		for _, action := range answers {
 			r.tap(t, action)
-			must(t, gate.Apply(r.w))
+			must(t, drive.Apply(r.w))
 		}
 	}
 	push("first", spool.ActionApply)
@@ -127,7 +131,7 @@ func (r rig) sequel(t *testing.T) {
 	must(t, err, servedErr, pausedErr)
 	var applied []repo.SHA
 	for _, e := range events {
-		if e.Event == gate.EventApplied {
+		if e.Event == history.Applied {
 			applied = append(applied, e.SHA)
 		}
 	}
@@ -137,21 +141,21 @@ func (r rig) sequel(t *testing.T) {
 		t.Fatalf("%d events, %d messages, paused by %q, status %+v", len(events), len(outbox), paused, s)
 	}
 
-	must(t, gate.Requests(r.w))
+	must(t, drive.Requests(r.w))
 	if outbox = r.outbox(t); len(outbox) != 11 {
 		t.Fatalf("the chat command got no answer: %d messages", len(outbox))
 	}
-	must(t, gate.Apply(r.w))
+	must(t, drive.Apply(r.w))
 	if s := r.status(t); *s.Applied != applied[1] || r.live(t) != "by hand" {
 		t.Fatalf("the revert left %q and %+v", r.live(t), s)
 	}
-	must(t, gate.Resume(r.w, "root"))
-	_, err = gate.Rollback(r.w, "")
+	must(t, drive.Resume(r.w, "root"))
+	_, err = drive.Rollback(r.w, "")
 	must(t, err)
 	r.tap(t, spool.ActionApply)
-	must(t, gate.Apply(r.w))
+	must(t, drive.Apply(r.w))
 	data, err := r.w.Store.Load()
-	state, stateErr := gate.ParseState(data)
+	state, stateErr := saved.Read(data, r.w)
 	must(t, err, stateErr)
 	if state.Applied.SHA != applied[0] || r.live(t) != "first" || state.Marks[0].Why != verdict.Skipped {
 		t.Fatalf("the rollback left %q and %s", r.live(t), data)

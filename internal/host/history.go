@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/history"
 	"pullgate/internal/problem"
 	"pullgate/internal/repo"
 	"pullgate/internal/safefs"
@@ -30,7 +31,7 @@ func (h *Host) wholeLines(name string) ([]byte, error) {
 
 func lastEvent(lines []byte) uint64 {
 	for _, line := range slices.Backward(bytes.Split(lines, []byte("\n"))) {
-		if e := (gate.Event{}); json.Unmarshal(line, &e) == nil && e.N > 0 {
+		if e := (history.Event{}); json.Unmarshal(line, &e) == nil && e.N > 0 {
 			return e.N
 		}
 	}
@@ -52,7 +53,7 @@ func (s store) Recorded() (uint64, error) {
 	return last, err
 }
 
-func (s store) Record(events []gate.Event) error {
+func (s store) Record(events []history.Event) error {
 	last, size, err := s.end()
 	if err != nil {
 		return err
@@ -85,7 +86,7 @@ func (s store) Record(events []gate.Event) error {
 
 // History returns the events, oldest first, and takes no lock. With an error
 // for damaged lines it still returns all the others.
-func (h *Host) History() (events []gate.Event, damage error) {
+func (h *Host) History() (events []history.Event, damage error) {
 	// The newer file first: should it turn into the older meanwhile, the numbers
 	// show the repeats.
 	newer, err := h.wholeLines(historyFile)
@@ -103,7 +104,7 @@ func (h *Host) History() (events []gate.Event, damage error) {
 		number := 0
 		for line := range bytes.Lines(lines) {
 			number++
-			var e gate.Event
+			var e history.Event
 			if json.Unmarshal(line, &e) != nil || e.N == 0 {
 				damage = &problem.Problem{Place: h.inState([]string{oldHistoryFile, historyFile}[i]),
 					Cause: fmt.Sprintf("line %d is damaged, and was left out", number), Fix: "delete that line"}

@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/history"
 	"pullgate/internal/repo"
 )
 
-func events(from, to uint64, detail string) (all []gate.Event) {
+func events(from, to uint64, detail string) (all []history.Event) {
 	for n := from; n <= to; n++ {
-		all = append(all, gate.Event{N: n, Event: gate.EventAsked, SHA: repo.SHA{1}, Detail: detail})
+		all = append(all, history.Event{N: n, Event: history.Asked, SHA: repo.SHA{1}, Detail: detail})
 	}
 	return all
 }

@@ -1,4 +1,4 @@
-// Package host is the real gate.World: the disk, the clock, the store and the
+// Package host is the real turn.World: the disk, the clock, the store and the
 // commands of one instance. It decides nothing.
 //
 // Nothing is created for an instance that has neither a state directory nor a
@@ -13,6 +13,7 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/instance"
 )
 
@@ -50,8 +51,8 @@ func (h *Host) log(line string) { h.Log(slog.LevelWarn, line) }
 func (h *Host) Close() error { return h.repo.close() }
 
 // World is what the gate's drivers take.
-func (h *Host) World() gate.World {
-	return gate.World{
+func (h *Host) World() turn.World {
+	return turn.World{
 		Name: h.name, Config: h.configure, ConfigPath: h.dirs.ConfigOf(h.name), Log: h.Log,
 		Clock: clock{h.ctx}, Store: store{h}, Spool: spoolDir{h},
 		Repo: &h.repo, Signatures: &h.repo, Tags: &h.repo, Runner: runner{h}, Files: h.files(),

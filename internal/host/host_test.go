@@ -14,6 +14,8 @@ import (
 
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/problem"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
@@ -32,7 +34,7 @@ func must(t *testing.T, errs ...error) {
 
 type rig struct {
 	*Host
-	w    gate.World
+	w    turn.World
 	root string
 }
 
@@ -100,7 +102,7 @@ func TestRootFollowsNoLinkInTheSpool(t *testing.T) {
 	must(t, os.Mkdir(victim, 0o700), os.Remove(r.inSpool(outboxDir)), os.Symlink(victim, r.inSpool(outboxDir)))
 	before := access(t, victim)
 	putErr := r.w.Spool.Put(1, spool.Message{Kind: spool.Notice, Text: "x"})
-	runErr := gate.Run(r.w)
+	runErr := drive.Run(r.w)
 	if left, _ := os.ReadDir(victim); putErr == nil || runErr == nil || len(left) > 0 || access(t, victim) != before {
 		t.Fatalf("put: %v; run: %v; the target holds %v, and is %s", putErr, runErr, left, access(t, victim))
 	}
@@ -110,7 +112,7 @@ func TestADirectoryThatOthersCanWriteStopsTheInstance(t *testing.T) {
 	for _, dir := range []string{"state", "state/web", "spool", "spool/web"} {
 		r := newRig(t, "").enter(t)
 		must(t, os.Chmod(filepath.Join(r.root, dir), 0o777))
-		for _, driver := range []func(gate.World) error{gate.Run, gate.Apply} {
+		for _, driver := range []func(turn.World) error{drive.Run, drive.Apply} {
 			if err := driver(r.w); err == nil || !strings.Contains(err.Error(), dir+" can be written") {
 				t.Errorf("%s: %v", dir, err)
 			}
@@ -126,7 +128,7 @@ commands.check = ["/bin/sh"]
 commands.check_user = "no-such-user-either"
 signatures.allowed_signers = "$ROOT/signers"`)
 	must(t, os.WriteFile(r.root+"/signers", []byte("# keys\nops@example.com ssh-ed25519 !\n"), 0o600))
-	err := gate.Run(r.w)
+	err := drive.Run(r.w)
 	if _, refused := errors.AsType[*problem.Refusal](err); !refused {
 		t.Fatalf("run gave %v", err)
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/gitstore"
 )
 
@@ -31,7 +31,7 @@ func TestWhatARunWritesPassesItsOwnChecksWhateverTheUmask(t *testing.T) {
 	sha, err := gitstore.WriteCommit(r.root+"/repo.git", "main", gitstore.Sample{Files: map[string]gitstore.SampleFile{"a/b": {}}})
 	must(t, err)
 	defer syscall.Umask(syscall.Umask(0))
-	must(t, gate.Run(r.w), gate.Apply(r.w), gate.Run(r.w))
+	must(t, drive.Run(r.w), drive.Apply(r.w), drive.Run(r.w))
 	if applied, err := r.w.Repo.Pinned(); applied != sha {
 		t.Fatalf("%s is applied: %v", applied, err)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/safefs"
 )
 
@@ -31,17 +31,17 @@ func (s store) withPoll(flags, lock int, work func(*os.File) error) error {
 	return errors.Join(err, f.Close())
 }
 
-func (s store) LastPoll() (poll gate.Poll, err error) {
+func (s store) LastPoll() (poll turn.Poll, err error) {
 	err = s.withPoll(os.O_RDONLY, unix.LOCK_SH, func(f *os.File) error {
 		if json.NewDecoder(f).Decode(&poll) != nil {
-			poll = gate.Poll{} // a power cut left it in part, and the next run writes it again
+			poll = turn.Poll{} // a power cut left it in part, and the next run writes it again
 		}
 		return nil
 	})
 	return poll, ifThere(err)
 }
 
-func (s store) SetPoll(poll gate.Poll) error {
+func (s store) SetPoll(poll turn.Poll) error {
 	data, err := json.Marshal(poll)
 	if err != nil {
 		return err

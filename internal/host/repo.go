@@ -14,7 +14,7 @@ import (
 
 var errNoConfig = errors.New("no accepted config")
 
-// objects is gate.Repo and repo.Signatures. It opens the store at its first use,
+// objects is turn.Repo and repo.Signatures. It opens the store at its first use,
 // so that a badly owned one is a fault which the gate can record and report.
 type objects struct {
 	h *Host

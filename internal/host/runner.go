@@ -9,7 +9,7 @@ import (
 	"pullgate/internal/repo"
 )
 
-// runner is gate.Runner. Only check and summary need the config.
+// runner is install.Runner. Only check and summary need the config.
 type runner struct{ *Host }
 
 func (r runner) trees() export.Trees {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 	"pullgate/internal/spool"
@@ -29,7 +30,7 @@ const (
 	spareBytes = 32 << 10
 )
 
-// spoolDir is gate.Spool. It takes the listener's user and group from the
+// spoolDir is turn.Spool. It takes the listener's user and group from the
 // directories, so it works while the config is refused.
 type spoolDir struct{ *Host }
 
@@ -107,10 +108,10 @@ func (s spoolDir) Put(seq spool.Seq, m spool.Message) error {
 	})
 }
 
-func (s spoolDir) Outbox() (waiting []gate.Waiting, err error) {
+func (s spoolDir) Outbox() (waiting []turn.Waiting, err error) {
 	err = s.each(outboxDir, func(_ *safefs.Dir, _ safefs.Owner, name string, written time.Time) error {
 		if seq, refused, ok := spool.ParseSeq(name); ok {
-			waiting = append(waiting, gate.Waiting{Seq: seq, Since: written, Refused: refused})
+			waiting = append(waiting, turn.Waiting{Seq: seq, Since: written, Refused: refused})
 		}
 		return nil
 	})

@@ -36,7 +36,7 @@ const maxSmallFile = 4 << 10
 // tempLife is when a temporary file counts as left by a crash.
 const tempLife = time.Minute
 
-// store is gate.Store.
+// store is turn.Store.
 type store struct{ *Host }
 
 func (h *Host) inState(name string) string { return filepath.Join(h.dirs.StateOf(h.name), name) }

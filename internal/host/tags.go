@@ -11,7 +11,7 @@ import (
 	"pullgate/internal/review/tags"
 )
 
-// These make objects a gate.Tags.
+// These make objects a turn.Tags.
 
 func (r *objects) FetchTag(keep repo.Pins, choose func([]tags.Tag) (repo.SHA, error)) (repo.SHA, error) {
 	return r.fetch(func(s *gitstore.Store) (repo.SHA, error) {

@@ -1,6 +1,9 @@
 package message
 
 import (
+	"time"
+
+	"pullgate/internal/gate/reason"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 )
@@ -13,39 +16,6 @@ type About struct {
 	Rollback bool
 	Again    bool // the rollback is a reapply
 }
-
-// Reason is why a question or an approval no longer counts. The state and the
-// history keep these words.
-type Reason string
-
-const (
-	ConfigChanged   Reason = "the config changed"
-	StateRestored   Reason = "the state was restored from a backup"
-	ClockSetBack    Reason = "the host's clock was set back"
-	LeftBranch      Reason = "its commit left the branch"
-	BackAtApplied   Reason = "the branch is back to the applied commit"
-	ApplyStarted    Reason = "an apply has started since"
-	RollbackAsked   Reason = "a rollback was asked for"
-	ReapplyAsked    Reason = "a reapply was asked for"
-	AskedAgain      Reason = "a fresh question was asked for"
-	Superseded      Reason = "a newer commit replaced it"
-	NeverSent       Reason = "it did not reach the chat in time"
-	CommitSkipped   Reason = "its commit was skipped"
-	EarlierSkipped  Reason = "it does not say that an earlier commit was skipped"
-	InstanceRemoved Reason = "the instance was removed"
-	CommitAdopted   Reason = "a commit was adopted since"
-	IsPaused        Reason = "the instance is paused"
-	IsOff           Reason = "the instance is off"
-	TapTooLate      Reason = "the question expired before the host read the tap"
-	ApplyTooLate    Reason = "the approval expired before the host could apply it"
-	OtherApproval   Reason = "another approval came first"
-	RefusedAtApply  Reason = "it was refused when the host looked again"
-	UnseenDrift     Reason = "files were edited on the host that the question did not show"
-	CouldNotStart   Reason = "the apply could not start"
-)
-
-// WasVoid is the reason for ignoring a tap on a void question.
-func WasVoid(why Reason) Reason { return "the question had been withdrawn (" + why + ")" }
 
 // afresh says what follows a question that came to nothing.
 func (w Writer) afresh(q About) spool.HTML {
@@ -61,12 +31,12 @@ func (w Writer) Replaced(q About) spool.Message {
 	return ending("Replaced by a newer commit.", w.message("a newer commit replaced this question", q.SHA, "Answer the newer question."))
 }
 
-func (w Writer) Void(q About, why Reason) spool.Message {
+func (w Writer) Void(q About, why reason.Reason) spool.Message {
 	m := w.message(format("this question is withdrawn, as %s", why), q.SHA, w.afresh(q))
 	return ending(format("Withdrawn, as %s. %s", why, w.afresh(q)), m)
 }
 
-func (w Writer) Ignored(q About, why Reason, detail spool.HTML) spool.Message {
+func (w Writer) Ignored(q About, why reason.Reason, detail spool.HTML) spool.Message {
 	m := w.message(format("not applied, as %s", why), q.SHA, detail, "Nothing was changed.", w.afresh(q))
 	return asWarning(ending(format("Not applied, as %s.", why), m))
 }
@@ -98,9 +68,9 @@ func (w Writer) AnsweredAtTerminal(q About, action spool.Action, by string) spoo
 	return ending(AwaitsHost, m)
 }
 
-func (w Writer) PutOff(q About, refusal error) spool.Message {
+func (w Writer) PutOff(q About, refusal error, expires time.Time) spool.Message {
 	return asWarning(w.message("your approval waits, as the config is refused", q.SHA, Quote(refusal.Error()),
-		"Put the config back as it was, and the apply starts. If you change it in another way, you are asked again."))
+		format("Put the config back as it was by %s, and your approval counts. Otherwise you are asked again.", clockTime(expires))))
 }
 
 func (w Writer) Repairing(q About, cause error) spool.Message {

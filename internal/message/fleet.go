@@ -15,16 +15,13 @@ import (
 
 // What the owner reads of a fleet's members. A member's own text is a stranger's.
 
-// OrderWithdrawn is why a member drops an approval.
-const OrderWithdrawn Reason = "the lead's order no longer holds"
-
 // What a member tells the lead.
 const (
 	ApplyDidNotEnd    = "The apply was cut off, or could not be finished."
 	NotKept           = "It was reverted: the host could not reach the board in time, or root chose Revert."
 	NotOnBranch       = "The commit is not on the branch that this host follows."
 	NoRollbackAllowed = "Its config does not set fleet.allow_rollback."
-	BringsBackUndone  = "It brings back a change that was undone on this host, and auto mode asked nobody."
+	NeedsAPerson      = "It changes what was skipped or undone on this host, or repeats what failed here, and auto mode asked nobody."
 	NoSuchTag         = "The order names no tag that this host's repo.tags takes and its server has."
 	TagElsewhere      = "On this host's server the tag names another commit, or has moved."
 	NeverRan          = "It is not among the last commits that this host ran."

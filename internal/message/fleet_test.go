@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pullgate/internal/fleet"
+	"pullgate/internal/gate/reason"
 	"pullgate/internal/message"
 	"pullgate/internal/review"
 	"pullgate/internal/spool"
@@ -31,12 +32,16 @@ func TestARolloutsMessages(t *testing.T) {
 	running := rollout(step("web2", 1, fleet.Soaking), step("web3", 1, fleet.Waiting), step("web4", 1, fleet.Ordered), step("db1", 2, ""))
 	golden(t, "fleet-live", lead.RolloutLive(running))
 	golden(t, "fleet-live-over", lead.RolloutOver(running, fleet.Stopped))
-	golden(t, "fleet-stopped-by-hand", lead.RolloutStopped(running, "ops"))
+	byHand, void := running, running
+	byHand.StoppedBy, void.Void = "ops", reason.TooFewVotes
+	golden(t, "fleet-stopped-by-hand", lead.RolloutStopped(byHand))
+	golden(t, "fleet-stopped-void", lead.RolloutStopped(void))
+	golden(t, "fleet-choice-refused", lead.ChoiceRefused(running.SHA, spool.ActionRollBack, reason.IsPaused))
 
 	failed := rollout(blamedStep("web2", fleet.Failed, "health: exit status 1"), blamedStep("web3", fleet.Silent, ""), step("db1", 2, ""))
-	golden(t, "fleet-stopped", lead.RolloutStopped(failed, ""))
+	golden(t, "fleet-stopped", lead.RolloutStopped(failed))
 	golden(t, "fleet-chosen", lead.Chosen(newSHA, spool.ActionGoOn, "ops"))
-	golden(t, "fleet-buttons-withdrawn", lead.ChoicesClosed(newSHA, message.ConfigChanged))
+	golden(t, "fleet-buttons-withdrawn", lead.ChoicesClosed(newSHA, reason.ConfigChanged))
 
 	leftOut := step("web3", 1, fleet.Failed)
 	leftOut.LeftOut = true
@@ -45,7 +50,7 @@ func TestARolloutsMessages(t *testing.T) {
 	back := message.Rollout{SHA: oldSHA, Rollback: true, By: []string{"ops"}, Steps: []fleet.Step{step("web1", 0, fleet.RolledBack)}}
 	golden(t, "fleet-rolled-back", lead.RolledOut(back))
 	back.Steps, back.Terminal = append(back.Steps, blamedStep("web2", fleet.Refused, message.NoRollbackAllowed)), true
-	golden(t, "fleet-rollback-stopped-no-chat", lead.RolloutStopped(back, ""))
+	golden(t, "fleet-rollback-stopped-no-chat", lead.RolloutStopped(back))
 
 	goldenText(t, "fleet-status-lines", strings.Join([]string{lead.RolloutWaits(running), lead.StoppedRolloutWaits(failed),
 		web.MemberWaits(fleet.News{State: fleet.Idle}),

@@ -7,12 +7,6 @@ import (
 	"pullgate/internal/spool"
 )
 
-const (
-	OutsideHours Reason = "it is outside the hours, or the instance is frozen"
-	HoursEnded   Reason = "the hours that it was approved for have ended"
-	HoursFrozen  Reason = "a freeze covers the hours that it was approved for"
-)
-
 // dayTime is for a time that may be days away.
 func dayTime(t time.Time) string { return t.Format("Mon Jan 2 2006 15:04 MST") }
 

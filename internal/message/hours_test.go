@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/gate/reason"
 	"pullgate/internal/message"
 	"pullgate/internal/spool"
 )
@@ -18,7 +19,7 @@ func TestGoldenHours(t *testing.T) {
 	promise.By, promise.Override, promise.Terminal = "", false, true
 	golden(t, "hours-approved-by-auto-mode", web.Scheduled(spool.Message{}, promise))
 	golden(t, "hours-come", web.WaitEnded(about, "oncall"))
-	golden(t, "hours-ended", web.Ignored(about, message.HoursEnded, ""))
+	golden(t, "hours-ended", web.Ignored(about, reason.HoursEnded, ""))
 	golden(t, "hours-approval-replaced", web.ApprovalReplaced(about))
 	golden(t, "hours-frozen", web.Frozen(opens, "stock-taking, see shop.example.com", "ops"))
 	golden(t, "hours-thawed", web.Thawed("ops"))

@@ -29,11 +29,10 @@ type Question struct {
 	Fleet   *Fleet // on a lead
 	Tally   Tally
 
-	Undone       Undone
+	Noes         []No
 	Unsure       bool // of what is on the host
 	Older        bool // it does not descend from the applied commit
 	ScopeChanged bool
-	Widened      bool // by an upgrade, with the config as it was
 	SyncChanged  bool
 
 	Drift     syncplan.Drift

@@ -8,6 +8,7 @@ import (
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
+	"pullgate/internal/review/verdict"
 )
 
 func one[T any](example T) review.Warning[T] {
@@ -30,7 +31,8 @@ func TestTheWordsOfAQuestion(t *testing.T) {
 		q.Invisible = one(new.Path)
 	})))
 	golden(t, "question-warnings", web.Ask(question(func(q *message.Question) {
-		q.Widened, q.ScopeChanged, q.Older, q.Signer = true, true, true, "ops@example.com"
+		q.Noes = []message.No{{Kind: verdict.Widened}}
+		q.ScopeChanged, q.Older, q.Signer = true, true, "ops@example.com"
 		q.Watched, q.OddNames, q.Submodules, q.Pointers, q.Copies = one(new.Path), one("a\u200b.conf"), one("lib"), one("logo.png"), one("db.txt")
 		q.OutOfTree, q.OutOfScope = one(repo.Entry{Path: "keys", Target: "/root"}), one(repo.Entry{Path: "nginx/db", Target: "../db"})
 		q.Skipped, q.Alike, q.Unsigned = one(oldSHA), one(oldSHA), one(oldSHA)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pullgate/internal/command"
+	"pullgate/internal/gate/reason"
 	"pullgate/internal/message"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
@@ -64,15 +65,15 @@ func TestGoldenWindow(t *testing.T) {
 func TestGoldenClosedQuestions(t *testing.T) {
 	q, back := message.About{SHA: newSHA}, message.About{SHA: oldSHA, Rollback: true}
 	golden(t, "closed-replaced", web.Replaced(q))
-	golden(t, "closed-withdrawn", web.Void(q, message.ConfigChanged))
+	golden(t, "closed-withdrawn", web.Void(q, reason.ConfigChanged))
 	golden(t, "closed-expired", web.Expired(q))
 	golden(t, "closed-expired-rollback", web.Expired(back))
 	golden(t, "closed-skipped", web.Skipped(q))
 	golden(t, "closed-skipped-rollback", web.Skipped(back))
 	golden(t, "closed-at-the-terminal", web.AnsweredAtTerminal(q, spool.ActionApply, "root"))
-	golden(t, "closed-tap-on-withdrawn", web.Ignored(q, message.WasVoid(message.LeftBranch), ""))
-	golden(t, "closed-could-not-start", web.Ignored(q, message.CouldNotStart, message.Quote(errFull.Error())))
-	golden(t, "closed-put-off", web.PutOff(q, errRefused))
+	golden(t, "closed-tap-on-withdrawn", web.Ignored(q, reason.WasVoid(reason.LeftBranch), ""))
+	golden(t, "closed-could-not-start", web.Ignored(q, reason.CouldNotStart, message.Quote(errFull.Error())))
+	golden(t, "closed-put-off", web.PutOff(q, errRefused, noon))
 }
 
 func TestAReportOfTheWorstTextIsStillTakenByTelegram(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pullgate/internal/fleet"
+	"pullgate/internal/gate/reason"
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
@@ -22,6 +23,9 @@ type Rollout struct {
 	Need int
 	// Notes are the warnings that no question showed.
 	Notes spool.HTML
+	// StoppedBy is who stopped it, and Void why its approval no longer holds.
+	StoppedBy string
+	Void      reason.Reason
 	// Paused and Opens say why no further host is ordered.
 	Paused   bool
 	Opens    time.Time
@@ -132,10 +136,12 @@ func (w Writer) RolledOut(r Rollout) spool.Message {
 const maxCulprits = 3
 
 // RolloutStopped says which host stopped it and why, or who did, and offers the ways on.
-func (w Writer) RolloutStopped(r Rollout, by string) spool.Message {
+func (w Writer) RolloutStopped(r Rollout) spool.Message {
 	var causes spool.HTML
-	if by != "" {
-		causes = format("Stopped by %s.", person(by))
+	if r.StoppedBy != "" {
+		causes = format("Stopped by %s.", person(r.StoppedBy))
+	} else if r.Void != "" {
+		causes = format("Its approval no longer holds, as %s.", r.Void)
 	}
 	shown := 0
 	for _, s := range r.Steps {
@@ -206,8 +212,14 @@ func (w Writer) Chosen(sha repo.SHA, action spool.Action, by string) spool.Messa
 	return ending("A new message follows the fleet from here.", m)
 }
 
+// ChoiceRefused closes the message of a stopped rollout, which is then sent afresh.
+func (w Writer) ChoiceRefused(sha repo.SHA, action spool.Action, why reason.Reason) spool.Message {
+	what := format("%s was not done, as %s", choices[action], why)
+	return asWarning(ending(what+".", w.message(what, sha, "No host got a new order. The choices follow again.")))
+}
+
 // ChoicesClosed takes a rollout's buttons away.
-func (w Writer) ChoicesClosed(sha repo.SHA, why Reason) spool.Message {
+func (w Writer) ChoicesClosed(sha repo.SHA, why reason.Reason) spool.Message {
 	way := format("To see what can be done now, run %s.", w.command("status"))
 	return ending(format("These buttons are withdrawn, as %s. %s", why, way), w.message(format("the buttons are withdrawn, as %s", why), sha, way))
 }

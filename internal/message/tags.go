@@ -9,10 +9,6 @@ import (
 )
 
 // Why a question about a tag is void.
-const (
-	TagGone  Reason = "its tag was deleted or moved"
-	OtherTag Reason = "its commit is now followed under another tag"
-)
 
 // MaxLacking is more commits than a question has room for.
 const MaxLacking = 50

@@ -57,9 +57,6 @@ func (w Writer) waitingForVotes(x Wait) string {
 	return stand + " To approve it for all of them at the terminal, run: " + w.Command("approve", x.SHA.Short())
 }
 
-// NotAnApprover withdraws a question about whose taps root and the listener disagree.
-const NotAnApprover Reason = "it was answered by somebody who may not approve"
-
 // TapByOutsider is shown to one of the team whom the instance does not count.
 const TapByOutsider = "Not counted: you may not approve for this instance. Its config names who may, in approval.approvers."
 

@@ -8,6 +8,7 @@ import (
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
 	"pullgate/internal/review"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
 )
 
@@ -23,6 +24,7 @@ type warning struct {
 	label    spool.HTML
 	count    int
 	examples []spool.HTML
+	always   bool // also with a count of 0
 }
 
 func listed[T any](label spool.HTML, w review.Warning[T], show func(T) spool.HTML) warning {
@@ -58,6 +60,8 @@ func counted(kinds ...warning) (rows []spool.HTML) {
 	for i, k := range kinds {
 		if k.count > 0 {
 			rows = append(rows, format("⚠ %s (%d)%s", k.label, k.count, shown[i]))
+		} else if k.always {
+			rows = append(rows, format("⚠ %s.", k.label))
 		}
 	}
 	return rows
@@ -91,8 +95,9 @@ func (w Writer) Warnings(q Question) spool.HTML {
 	warn(q.Unsure, "What is on the host is not known, so every file counts as changed.")
 	warn(q.Tag.LackCount > 0, format("This release lacks commits that the applied one has (%d).", q.Tag.LackCount))
 	warn(q.Older, "This commit is not a descendant of the applied commit.")
-	warn(q.Widened, "Since pullgate was upgraded, <code>repo.paths</code> takes in all of each directory that it names. Those files are listed as added.")
-	warn(q.ScopeChanged && !q.Widened, "The scope changed: files that it adds or removes are listed.")
+	widened := slices.ContainsFunc(q.Noes, func(n No) bool { return n.Kind == verdict.Widened })
+	warn(widened, "Since pullgate was upgraded, <code>repo.paths</code> takes in all of each directory that it names. Those files are listed as added.")
+	warn(q.ScopeChanged && !widened, "The scope changed: files that it adds or removes are listed.")
 	warn(q.SyncChanged, "The sync settings changed.")
 
 	unsigned := spool.HTML("Unsigned commits beneath it")
@@ -101,7 +106,6 @@ func (w Writer) Warnings(q Question) spool.HTML {
 	}
 	kinds := []warning{
 		listed("Watched path changed", q.Watched, Mono),
-		w.undoneWarning(q.Undone),
 		listed("Invisible or bidirectional characters in added lines", q.Invisible, Mono),
 		listed("Invisible or bidirectional characters in a file's name", q.OddNames, Mono),
 		listed("Symlink out of the tree", q.OutOfTree, link),
@@ -112,7 +116,7 @@ func (w Writer) Warnings(q Question) spool.HTML {
 		listed("Hidden as a copy of a file in <code>diff.hide</code>", q.Copies, Mono),
 		listed(unsigned, q.Unsigned, shortSHA),
 	}
-	all = append(all, counted(slices.Insert(kinds, 1, q.syncWarnings()...)...)...)
+	all = append(all, counted(slices.Insert(kinds, 1, append(q.syncWarnings(), noWarnings(q.Noes)...)...)...)...)
 
 	warn(q.PartUnsigned && q.Unsigned.Count == 0, format("Only the newest %d commits were checked for signatures.", review.MaxBeneath))
 	warn(q.OldLinks > 0, unchanged(q.OldLinks, "symlink that leads out", "symlinks that lead out"))
@@ -131,15 +135,4 @@ func (w Writer) Warnings(q Question) spool.HTML {
 		all = append(all, format("Contents left out: %s.", strings.Join(omitted, ", ")))
 	}
 	return Lines(all...)
-}
-
-// Undone is what a commit would bring back of changes that the owner undid.
-type Undone struct {
-	SHA   repo.SHA // the latest of those commits
-	Paths []string
-}
-
-func (w Writer) undoneWarning(u Undone) warning {
-	label := format("Brings back a change of %s, which you undid", shortSHA(u.SHA))
-	return listed(label, review.Warning[string]{Count: len(u.Paths), Examples: u.Paths}, Mono)
 }

@@ -3,6 +3,7 @@ package message
 import (
 	"time"
 
+	"pullgate/internal/gate/reason"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 )
@@ -13,7 +14,7 @@ type WindowEnd string
 const (
 	WindowKept     WindowEnd = "Kept."
 	WindowReverted WindowEnd = "Not kept: the host goes back to the commit before. A report follows."
-	WindowRestored WindowEnd = "Withdrawn, as " + WindowEnd(StateRestored) + "."
+	WindowRestored WindowEnd = "Withdrawn, as " + WindowEnd(reason.StateRestored) + "."
 )
 
 // NoWindow says why keep_within does not hold for a first apply or a rollback.

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/test/sim/fake"
@@ -61,7 +63,7 @@ func TestHiddenContentsStayOutOfEveryDiff(t *testing.T) {
 					q = r.ask(files.With("web/open", fake.Text("in the open\n")))
 					r.omits(q, "correct horse")
 				}
-				plan, err := gate.Plan(r.World())
+				plan, err := drive.Plan(r.World())
 				if err != nil || bytes.Contains(plan.Diff, []byte("correct horse")) {
 					t.Fatalf("plan: %v\n%s", err, plan.Diff)
 				}
@@ -126,7 +128,7 @@ func TestAHiddenFileThatCannotBeReadStaysHidden(t *testing.T) {
 			r.Repo.Push(files)
 			w := r.World()
 			w.Repo = lacking{w.Repo, secret.ID()}
-			if err := gate.Run(w); err != nil {
+			if err := drive.Run(w); err != nil {
 				t.Fatal(err)
 			}
 			return r.last()
@@ -144,7 +146,7 @@ func TestAHiddenFileThatCannotBeReadStaysHidden(t *testing.T) {
 
 // lacking is a store from which a partial fetch left one blob out.
 type lacking struct {
-	gate.Repo
+	turn.Repo
 	id repo.SHA
 }
 

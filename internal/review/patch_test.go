@@ -14,6 +14,7 @@ import (
 
 	"pullgate/internal/command"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/message"
 	"pullgate/internal/pattern"
 	"pullgate/internal/plain"
@@ -132,7 +133,7 @@ func TestChangedFilesCountsAndPatchesAgreeWithGit(t *testing.T) {
 
 		r := newRig(t, withPatch)
 		q := r.change(old, new)
-		plan, err := gate.Plan(r.World())
+		plan, err := drive.Plan(r.World())
 		if err != nil || len(plan.Omitted) > 0 {
 			t.Fatalf("seed %d: plan: %v, omitted %q", seed, err, plan.Omitted)
 		}
@@ -219,7 +220,7 @@ func TestPlanChecksButAsksAndMarksNothing(t *testing.T) {
 		text, diff string
 	}{{fake.Fail("bad syntax"), "bad syntax", ""}, {fake.Pass(), "Apply this commit?", "+contents"}} {
 		r.Runner.Script = func(fake.Ran) command.Result { return c.check }
-		plan, err := gate.Plan(r.World())
+		plan, err := drive.Plan(r.World())
 		if err != nil || !strings.Contains(message.Plain(plan.Text), c.text) || !strings.Contains(string(plan.Diff), c.diff) {
 			t.Fatalf("plan: %v\n%s\n%s", err, plan.Text, plan.Diff)
 		}

@@ -8,8 +8,11 @@ import (
 	"pgregory.net/rapid"
 
 	"pullgate/internal/command"
+	"pullgate/internal/export/install"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/pattern"
+	"pullgate/internal/review/change"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
 )
@@ -119,13 +122,13 @@ func TestACopyOfASkippedCommitIsNamed(t *testing.T) {
 	r.tap(r.ask(fake.Tree{"a": fake.Text("1")}))
 	base, files := r.Repo.Tip, fake.Tree{"a": fake.Text("2")}
 	r.Tap(r.ask(files).Code, spool.ActionSkip)
-	if err := gate.Apply(r.World()); err != nil {
+	if err := drive.Apply(r.World()); err != nil {
 		t.Fatal(err)
 	}
 	skipped := r.Repo.Tip
 	r.Repo.Tip = base
 	r.Repo.Push(fake.Tree{"a": fake.Text("3")})
-	r.omits(r.run(), "skipped")
+	r.omits(r.run(), "Same files", "Contains a commit")
 	r.says(r.ask(files), "Same files as a commit that you skipped or undid (1): "+skipped.Short())
 }
 
@@ -165,8 +168,8 @@ func TestNoRepoContentBreaksAMessageOrHidesAWarning(t *testing.T) {
 		name := func() string { return strings.ReplaceAll(strange(240).Draw(t, "name"), "/", "_") }
 		r := newRig(t, func(r *gate.Rules) {
 			r.Show = rapid.SampledFrom([]gate.Show{gate.ShowNames, gate.ShowStat, gate.ShowPatch}).Draw(t, "show")
-			r.Watch, r.Summary, r.Signed = pattern.Globs{"w/**"}, []string{"/bin/summary"}, gate.RequireTip
-			r.Host, r.Recipe.ReportOutput, r.Recipe.OnFailure = strings.Repeat("&", 64), true, gate.FailureRollback
+			r.Watch, r.Summary, r.Signed = pattern.Globs{"w/**"}, []string{"/bin/summary"}, change.RequireTip
+			r.Host, r.Recipe.ReportOutput, r.Recipe.OnFailure = strings.Repeat("&", 64), true, install.FailureRollback
 			r.Mode = rapid.SampledFrom([]gate.Mode{gate.ModeAsk, gate.ModeAsk, gate.ModeAuto}).Draw(t, "mode")
 		})
 		failing := false
@@ -225,7 +228,7 @@ func TestNoRepoContentBreaksAMessageOrHidesAWarning(t *testing.T) {
 				r.Tap(q.Code, spool.ActionApply)
 			}
 			failing = round == 1 && rapid.Bool().Draw(t, "failing")
-			if err := gate.Apply(r.World()); (err != nil) != failing {
+			if err := drive.Apply(r.World()); (err != nil) != failing {
 				t.Fatalf("apply: %v", err)
 			}
 			report := r.last()

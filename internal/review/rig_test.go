@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/pattern"
 	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
@@ -57,7 +58,7 @@ func (r *rig) last() (s shown) {
 
 func (r *rig) run() shown {
 	r.t.Helper()
-	if err := gate.Run(r.World()); err != nil {
+	if err := drive.Run(r.World()); err != nil {
 		r.t.Fatalf("run: %v", err)
 	}
 	return r.last()
@@ -78,7 +79,7 @@ func (r *rig) ask(files fake.Tree) shown {
 func (r *rig) tap(question shown) shown {
 	r.t.Helper()
 	r.Tap(question.Code, spool.ActionApply)
-	if err := gate.Apply(r.World()); err != nil {
+	if err := drive.Apply(r.World()); err != nil {
 		r.t.Fatalf("apply: %v", err)
 	}
 	return r.last()

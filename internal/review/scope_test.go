@@ -1,13 +1,13 @@
 package review_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/message"
 	"pullgate/internal/pattern"
 	"pullgate/internal/spool"
@@ -21,13 +21,8 @@ func released(t *testing.T, mode gate.Mode, entries ...pattern.Pattern) *rig {
 
 // upgrade reads the same config, with the same digest, by today's meaning.
 func (r *rig) upgrade() {
-	var state map[string]json.RawMessage
-	err := json.Unmarshal(r.Store.Data, &state)
-	if delete(state, "scope"); err == nil {
-		r.Store.Data, err = json.Marshal(state)
-	}
-	if err != nil {
-		r.t.Fatalf("%v", err)
+	if !r.Store.AsFirstRelease() {
+		r.t.Fatalf("version 1 could not have written %s", r.Store.Data)
 	}
 	r.Rules.Scope = pattern.Scope(r.Rules.Paths...)
 }
@@ -35,7 +30,7 @@ func (r *rig) upgrade() {
 // settle applies whatever needs no tap.
 func (r *rig) settle() {
 	r.t.Helper()
-	if err := gate.Apply(r.World()); err != nil {
+	if err := drive.Apply(r.World()); err != nil {
 		r.t.Fatalf("apply: %v", err)
 	}
 	r.last()
@@ -123,14 +118,14 @@ func TestARollbackAcrossTheUpgradeGivesTheOldFiles(t *testing.T) {
 	r.tap(r.ask(twoDirs))
 	r.upgrade()
 	r.tap(r.ask(twoDirs.With("web/a", fake.Text("2\n"))))
-	if _, err := gate.Rollback(r.World(), ""); err != nil {
+	if _, err := drive.Rollback(r.World(), ""); err != nil {
 		t.Fatal(err)
 	}
 	q := r.last()
 	r.says(q, "• common/b (removed from the scope")
 	r.tap(q)
 	r.hostHas("web/a")
-	r.says(r.ask(twoDirs.With("web/a", fake.Text("3\n"))), widened, "• common/b (added")
+	r.says(r.ask(twoDirs.With("web/a", fake.Text("3\n"))), "The scope changed", "• common/b (added")
 }
 
 func TestAnEntryThatNamesAFileUpgradesInSilence(t *testing.T) {
@@ -158,7 +153,7 @@ func TestPlanListsEveryFileAndEachPatternThatMatchesNothing(t *testing.T) {
 		r.Repo.Push(files)
 	}
 	for range 2 {
-		plan, err := gate.Plan(r.World())
+		plan, err := drive.Plan(r.World())
 		var places []string
 		for _, p := range plan.Unmatched {
 			places = append(places, p.Place+" "+strings.Fields(p.Cause)[0])

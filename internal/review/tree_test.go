@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
@@ -142,7 +143,7 @@ func TestHugeNamesOutsideTheScopeCountAsWork(t *testing.T) {
 func TestAMissingObjectIsAFaultNeverAShorterTree(t *testing.T) {
 	r := newRig(t, nil)
 	r.pushRaw(r.file("a"), repo.DirEntry{Name: "m", Mode: dirMode, ID: repo.SHA{1}}, r.file("z"))
-	if err := gate.Run(r.World()); !errors.Is(err, repo.ErrDamaged) {
+	if err := drive.Run(r.World()); !errors.Is(err, repo.ErrDamaged) {
 		t.Fatalf("run gave %v", err)
 	}
 	if s := r.last(); s.text != "" || len(r.Store.State().Marks) > 0 {

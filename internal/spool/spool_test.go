@@ -7,8 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/saved"
 	"pullgate/internal/spool"
+	"pullgate/test/sim/fake"
 )
 
 const sampleCode = "AQIDBAUGBwgJCgsMDQ4PEA"
@@ -69,7 +70,7 @@ func FuzzSpoolFiles(f *testing.F) {
 		roundTrip(t, spool.ParseApproval, data)
 		roundTrip(t, spool.ParseRequest, data)
 		roundTrip(t, spool.ParseMessage, data)
-		roundTrip(t, gate.ParseState, data)
+		roundTrip(t, func(data []byte) (*saved.File, error) { return saved.Read(data, fake.New().World()) }, data)
 	})
 }
 

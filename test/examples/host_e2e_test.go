@@ -10,7 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/history"
+	"pullgate/internal/gate/status"
 	"pullgate/test/testhost/site"
 )
 
@@ -103,7 +104,7 @@ func (e example) failsAsCheck(t *testing.T, command string, good site.Files, wor
 	t.Helper()
 	e.edit(t, `\[commands\]`, "[commands]\ncheck = "+command)
 	sha := e.Push(t, good)
-	e.Until(t, "a verdict on "+sha, func(s gate.Status) bool {
+	e.Until(t, "a verdict on "+sha, func(s status.Status) bool {
 		e.s.Run(t, "systemctl start pullgate-run@"+e.Name)
 		return s.Tip != nil && s.Tip.String() == sha
 	})
@@ -112,10 +113,10 @@ func (e example) failsAsCheck(t *testing.T, command string, good site.Files, wor
 }
 
 // events are those of one kind about a commit, as "pullgate history" gives them.
-func (e example) events(t *testing.T, kind gate.EventKind, sha string) (found []gate.Event) {
+func (e example) events(t *testing.T, kind history.Kind, sha string) (found []history.Event) {
 	t.Helper()
 	for line := range strings.Lines(e.s.Run(t, "pullgate history --json "+e.Name)) {
-		var event gate.Event
+		var event history.Event
 		must(t, json.Unmarshal([]byte(line), &event))
 		if event.Event == kind && event.SHA.String() == sha {
 			found = append(found, event)

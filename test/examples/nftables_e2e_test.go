@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/history"
+	"pullgate/internal/gate/status"
 	"pullgate/test/testhost"
 	"pullgate/test/testhost/site"
 )
@@ -44,7 +45,7 @@ func testNftables(t *testing.T, e example) {
 		e.set(t, "keep_within", "12s")
 		sha := e.approve(t, site.Files{"nftables.conf": lockOut})
 		var deadline time.Time
-		e.Until(t, "the window", func(s gate.Status) bool {
+		e.Until(t, "the window", func(s status.Status) bool {
 			if s.KeepBy != nil {
 				deadline = *s.KeepBy
 			}
@@ -56,7 +57,7 @@ func testNftables(t *testing.T, e example) {
 		}
 
 		e.Applied(t, kept)
-		reverts := e.events(t, gate.EventReverted, sha)
+		reverts := e.events(t, history.Reverted, sha)
 		if len(reverts) != 1 || reverts[0].By != "deadline" {
 			t.Fatalf("want one revert by the deadline, got %v", reverts)
 		}
@@ -71,7 +72,7 @@ func testNftables(t *testing.T, e example) {
 	})
 	t.Run("a kept ruleset stays, and is the one for the next boot", func(t *testing.T) {
 		stays(t)
-		if reverts := e.events(t, gate.EventReverted, kept); len(reverts) > 0 {
+		if reverts := e.events(t, history.Reverted, kept); len(reverts) > 0 {
 			t.Errorf("it was reverted: %v", reverts)
 		}
 		e.prints(t, "nft flush ruleset; systemctl restart nftables; "+ruleset, rules)

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"testing"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/status"
 	"pullgate/test/fakebot"
 	"pullgate/test/testhost/site"
 )
@@ -96,7 +96,7 @@ func TestE2EKeepOrRevertOutlivesAReboot(t *testing.T) {
 	part(t, "Keep counts after it", func(t *testing.T) {
 		web.Apply(t, web.Push(t, site.Files{"page": "kept"}))
 		question := s.Asked(t, web.Tip, "Keep")
-		web.Until(t, "the listener to note the question", func(s gate.Status) bool { return s.Outbox == 0 })
+		web.Until(t, "the listener to note the question", func(s status.Status) bool { return s.Outbox == 0 })
 		fails(t, s, 1, "pullgate remove web", "Keep")
 		s.Reboot(t) // also shows that the window holds up neither the shutdown nor the boot
 		s.Bot.Tap(question, "Keep")

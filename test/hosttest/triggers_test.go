@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/status"
 	"pullgate/test/testhost"
 	"pullgate/test/testhost/site"
 )
@@ -154,7 +154,7 @@ func TestE2EChatCommands(t *testing.T) {
 	part(t, "rollback asks, and one that is not listed is refused", func(t *testing.T) {
 		say(t, "/ask_again", "not allowed here")
 		s.Bot.Say("/rollback")
-		web.Until(t, "the rollback's question", func(s gate.Status) bool { return s.Question != nil })
+		web.Until(t, "the rollback's question", func(s status.Status) bool { return s.Question != nil })
 		s.Bot.Tap(s.Asked(t, first), "Apply")
 		web.Applied(t, first)
 		equal(t, "the applied file", s.Run(t, "cat /srv/page"), "one")

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/instance"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
@@ -52,15 +53,15 @@ func question(t *testing.T) fakebot.Message {
 	const site = "server {\n\tserver_name shop.example.com;\n\troot /srv/shop;\n"
 	files := fake.Tree{"nginx.conf": fake.Text("client_max_body_size 1m;\n"), "shop.conf": fake.Text(site + "}\n")}
 	push("Start", files)
-	must(t, gate.Run(h.World()))
+	must(t, drive.Run(h.World()))
 	h.Tap(h.Spool.Take()[0].Code, spool.ActionApply)
-	must(t, gate.Apply(h.World()))
+	must(t, drive.Apply(h.World()))
 	h.Spool.Take()
 
 	files = files.With("shop.conf", fake.File{}).With("conf.d/shop.conf", fake.Text(site+"\tgzip on;\n}\n"))
 	push("Compress the shop's pages", files)
 	push("Allow larger uploads\n\nNeeded before the sale on Monday.", files.With("nginx.conf", fake.Text("client_max_body_size 20m;\n")))
-	must(t, gate.Run(h.World()))
+	must(t, drive.Run(h.World()))
 
 	dir := tools.Dir(t)
 	ask, err := json.Marshal(h.Spool.Take()[0])

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 )
@@ -90,8 +91,8 @@ func TestWithNoChatAMessageIsOneRecordOfItsLevel(t *testing.T) {
 	levels := map[string]slog.Level{}
 	world := s.World()
 	world.Log = func(level slog.Level, text string) { levels[text] = level }
-	s.must(gate.Run(world))
-	_ = gate.Apply(world) // it fails
+	s.must(drive.Run(world))
+	_ = drive.Apply(world) // it fails
 	for want, parts := range map[slog.Level][]string{
 		slog.LevelInfo:  {"started " + b.String()},
 		slog.LevelError: {"the apply failed", b.Short(), "Push a fix"},

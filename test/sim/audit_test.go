@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/history"
 	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
 )
@@ -27,7 +27,7 @@ func (w *world) audit() {
 	}
 
 	type about struct {
-		event    gate.EventKind
+		event    history.Kind
 		question spool.QuestionID
 	}
 	count, repeats := map[about]int{}, map[about]int{}
@@ -38,22 +38,22 @@ func (w *world) audit() {
 			repeats[key] = 1
 		}
 		w.require(e.N == uint64(i+1), "the history has a gap before event %d", e.N)
-		w.require(e.Question == 0 || e.Event == gate.EventVoted || count[key] <= 1+repeats[key] || m.everReplaced, "the history has %s twice", e)
+		w.require(e.Question == 0 || e.Event == history.Voted || count[key] <= 1+repeats[key] || m.everReplaced, "the history has %s twice", e)
 	}
-	has := func(id spool.QuestionID, kinds ...gate.EventKind) bool {
-		return slices.ContainsFunc(kinds, func(kind gate.EventKind) bool { return count[about{kind, id}] > 0 })
+	has := func(id spool.QuestionID, kinds ...history.Kind) bool {
+		return slices.ContainsFunc(kinds, func(kind history.Kind) bool { return count[about{kind, id}] > 0 })
 	}
 	for _, a := range m.attempts {
-		w.require(a.forgotten || has(a.id, gate.EventApproved) && has(a.id, gate.EventStarted) &&
-			has(a.id, gate.EventApplied, gate.EventFailed, gate.EventCutOff, gate.EventIgnored), "the history lacks a part of the apply of %s", a.sha.Short())
+		w.require(a.forgotten || has(a.id, history.Approved) && has(a.id, history.Started) &&
+			has(a.id, history.Applied, history.Failed, history.CutOff, history.Ignored), "the history lacks a part of the apply of %s", a.sha.Short())
 		w.require(a.forgotten || !w.Rules.Chat || slices.ContainsFunc(m.sent, func(sent spool.Message) bool {
 			return sent.Kind == spool.Reply && sent.Question == a.id && !strings.Contains(string(sent.Text), "cannot go on") && !strings.Contains(string(sent.Text), "approval waits")
 		}), "the apply of %s got no report", a.sha.Short())
 	}
 	for _, o := range m.offers {
-		w.require(o.text == "" || m.everReplaced || has(o.id, gate.EventAsked), "the history lacks the question about %s", o.sha.Short())
-		w.require(o.tapped == 0 || m.everReplaced || has(o.id, gate.EventApproved, gate.EventSkipped, gate.EventIgnored, gate.EventKept, gate.EventReverted,
-			gate.EventExpired, gate.EventSuperseded, gate.EventVoid), "the tap on the question about %s was lost", o.sha.Short())
+		w.require(o.text == "" || m.everReplaced || has(o.id, history.Asked), "the history lacks the question about %s", o.sha.Short())
+		w.require(o.tapped == 0 || m.everReplaced || has(o.id, history.Approved, history.Skipped, history.Ignored, history.Kept, history.Reverted,
+			history.Expired, history.Superseded, history.Void), "the tap on the question about %s was lost", o.sha.Short())
 	}
 	for _, f := range w.features {
 		if f.audit != nil {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
@@ -43,7 +44,7 @@ func TestQuestionsAndUnsentMessagesAreBoundedAndTheNewestSurvives(t *testing.T) 
 func TestAFullOutboxTakesNoMoreAndLosesNothingOwed(t *testing.T) {
 	s := newScene(t)
 	for seq := range spool.Seq(1000) {
-		s.Spool.Outbox = append(s.Spool.Outbox, fake.Letter{Waiting: gate.Waiting{Seq: seq + 1, Since: s.Now}})
+		s.Spool.Outbox = append(s.Spool.Outbox, fake.Letter{Waiting: turn.Waiting{Seq: seq + 1, Since: s.Now}})
 	}
 	b := s.push(good)
 	s.must(s.run())
@@ -76,7 +77,7 @@ func TestAnEditBeyondThoseThatAQuestionKeepsIsStillNoticed(t *testing.T) {
 		s.handEdit(path[len("app/"):])
 	}
 	b := s.offer(good, paths...)
-	wantLen(s, "edited paths that the question keeps", s.open().Drift.Paths, 100)
+	wantLen(s, "edited paths that the question keeps", s.open().Shown.Drift.Paths, 100)
 	s.question(b, "edited on the host (101)")
 	s.handEdit("101")
 	s.yes(b)

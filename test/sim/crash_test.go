@@ -8,6 +8,8 @@ import (
 	"pullgate/internal/command"
 	"pullgate/internal/digest"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
@@ -56,9 +58,9 @@ func TestEveryCallCanGoWrongInEveryWay(t *testing.T) {
 		{"a reboot", config{auto, healthy}, func(w *world) {
 			w.push(good)
 			_ = w.run()
-			_ = w.exec("apply", func(world gate.World) error {
+			_ = w.exec("apply", func(world turn.World) error {
 				world.Clock = rebooting{world.Clock, w, len(w.Runner.Ran)}
-				return gate.Apply(world)
+				return drive.Apply(world)
 			})
 			w.units()
 		}},
@@ -93,7 +95,7 @@ func TestEveryCallCanGoWrongInEveryWay(t *testing.T) {
 
 // rebooting is the clock of an apply whose first command reboots the host.
 type rebooting struct {
-	gate.Clock
+	turn.Clock
 	w      *world
 	before int
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pullgate/internal/command"
+	"pullgate/internal/export/install"
 	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
@@ -377,7 +378,7 @@ func TestAnEditIsShownKeptAndRestoredByARollback(t *testing.T) {
 	for name, undo := range map[string]func(*scene, repo.SHA){
 		"after a failure": func(s *scene, sha repo.SHA) { s.results(command.Apply, command.Failed); s.yes(sha) },
 		"by the owner, after a failure that was held": func(s *scene, _ repo.SHA) {
-			s.configure("on_failure", func(r *gate.Rules) { r.Recipe.OnFailure = gate.FailurePause })
+			s.configure("on_failure", func(r *gate.Rules) { r.Recipe.OnFailure = install.FailurePause })
 			s.results(command.Apply, command.Failed)
 			s.deploy()
 			s.goBack(repo.SHA{}, s.base)

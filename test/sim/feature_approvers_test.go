@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/history"
 	"pullgate/internal/gate/quorum"
 	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
@@ -186,9 +187,9 @@ func (v votes) applying(p *process, o *offer) {
 
 // audit wants a tap by that very person behind each answer in the history.
 func (v votes) audit(w *world) {
-	behind := map[gate.EventKind][]spool.Action{
-		gate.EventVoted: {spool.ActionApply, spool.ActionApplyNow}, gate.EventApproved: {spool.ActionApply, spool.ActionApplyNow},
-		gate.EventSkipped: {spool.ActionSkip}, gate.EventKept: {spool.ActionKeep}, gate.EventReverted: {spool.ActionRevert},
+	behind := map[history.Kind][]spool.Action{
+		history.Voted: {spool.ActionApply, spool.ActionApplyNow}, history.Approved: {spool.ActionApply, spool.ActionApplyNow},
+		history.Skipped: {spool.ActionSkip}, history.Kept: {spool.ActionKeep}, history.Reverted: {spool.ActionRevert},
 	}
 	for _, o := range w.model.offers {
 		if v.panels[o].Team == nil || w.model.everReplaced {
@@ -196,7 +197,7 @@ func (v votes) audit(w *world) {
 		}
 		names, voted := counted(v.panels[o]), map[string]bool{}
 		for _, e := range w.Store.History {
-			if e.Question == o.id && e.Event == gate.EventCancelled {
+			if e.Question == o.id && e.Event == history.Cancelled {
 				break // the Skip that follows is that tap's
 			}
 			if e.Question != o.id || e.Via != gate.ViaTelegram || behind[e.Event] == nil {
@@ -205,8 +206,8 @@ func (v votes) audit(w *world) {
 			w.require(slices.ContainsFunc(v.tappers(o, behind[e.Event]...), func(user quorum.UserID) bool {
 				return e.By == fmt.Sprint("user ", int64(user)) && e.Name == names[user]
 			}), "the history has %s, without such a tap by somebody who counts", e)
-			w.require(e.Event == gate.EventSkipped || !voted[e.By], "the history counts %s twice", e.By)
-			w.model.reach("skipped after a vote", e.Event == gate.EventSkipped && len(voted) > 0)
+			w.require(e.Event == history.Skipped || !voted[e.By], "the history counts %s twice", e.By)
+			w.model.reach("skipped after a vote", e.Event == history.Skipped && len(voted) > 0)
 			voted[e.By] = true
 		}
 		for i, a := range v.taps[o] {

@@ -3,7 +3,9 @@ package sim
 import (
 	"time"
 
+	"pullgate/internal/export/install"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/marks"
 	"pullgate/internal/review/verdict"
 	"pullgate/test/sim/fake"
 )
@@ -36,11 +38,11 @@ func basicsFeature() feature {
 		},
 		states: []string{"asked", "approved", "void", "ignored", "refused", "started", "applied", "failed", "rolled_back", "rollback_failed",
 			"cut_off", "mark check_failed", "mark unfinished", "mark failed", "mark held", "health put off by a stop"},
-		marks: map[verdict.Kind]func(*process, gate.Mark) bool{
+		marks: map[verdict.Kind]func(*process, marks.Mark) bool{
 			verdict.CheckFailed: hasGrounds,
 			verdict.Unfinished:  hasGrounds,
 			verdict.Failed:      hasGrounds,
-			verdict.Held: func(p *process, mark gate.Mark) bool {
+			verdict.Held: func(p *process, mark marks.Mark) bool {
 				p.m.block(mark.SHA)
 				return p.m.grounds[finding{mark.SHA, mark.Why}] > 0 || p.command == "resume"
 			},
@@ -52,7 +54,7 @@ func chooseBasics(a *author, r *gate.Rules) {
 	r.Chat = a.chance(93)
 	r.Mode = pick(a.dice, gate.ModeAsk, gate.ModeAsk, gate.ModeAsk, gate.ModeAuto)
 	r.Show = pick(a.dice, gate.ShowNames, gate.ShowStat, gate.ShowPatch)
-	r.Recipe.OnFailure = pick(a.dice, gate.FailurePause, gate.FailureRollback)
+	r.Recipe.OnFailure = pick(a.dice, install.FailurePause, install.FailureRollback)
 	r.QuestionsPerDay, r.MaxFailedTries = pick(a.dice, 2, 10, 10, 10), pick(a.dice, 1, 2)
 	if a.chance(40) {
 		r.Check, r.Summary = []string{"/bin/check"}, pick(a.dice, nil, []string{"/bin/summary"})
@@ -64,6 +66,6 @@ func chooseBasics(a *author, r *gate.Rules) {
 }
 
 // hasGrounds wants a failed command behind each try that a mark counts.
-func hasGrounds(p *process, mark gate.Mark) bool {
+func hasGrounds(p *process, mark marks.Mark) bool {
 	return mark.Tries <= p.m.grounds[finding{mark.SHA, mark.Why}]
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/marks"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/verdict"
 	"pullgate/test/sim/fake"
@@ -29,9 +30,9 @@ func branchFeature() feature {
 			return []move{func() { a.newCommit(a.trait()) }}
 		},
 		states: []string{"superseded", "mark not_forward", "mark bad_tree"},
-		marks: map[verdict.Kind]func(*process, gate.Mark) bool{
-			verdict.NotForward: func(p *process, mark gate.Mark) bool { return !p.rules.AllowOlder && !p.m.forward(mark.SHA) },
-			verdict.BadTree: func(p *process, mark gate.Mark) bool {
+		marks: map[verdict.Kind]func(*process, marks.Mark) bool{
+			verdict.NotForward: func(p *process, mark marks.Mark) bool { return !p.rules.AllowOlder && !p.m.forward(mark.SHA) },
+			verdict.BadTree: func(p *process, mark marks.Mark) bool {
 				w, r := p.m.w, p.rules
 				return w.traits[mark.SHA] == badPath || w.Repo.Files(mark.SHA) == nil || r.MaxFiles < 100 || r.MaxTreeBytes < 1000 || r.RefuseSymlinks
 			},

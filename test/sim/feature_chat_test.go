@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
 )
@@ -29,7 +30,7 @@ func chatFeature() feature {
 		states:  []string{"/status", "/history", "/fetch", "/pause", "/resume", "/ask_again", "/rollback", "a question sent again"},
 		offered: func(p *process, _ *offer) { p.m.reach("/rollback", p.command == "requests") },
 		sending: func(p *process, msg spool.Message) {
-			owed := func(o gate.Owed) bool { return o.Message.Question == msg.Question }
+			owed := func(o turn.Owed) bool { return o.Message.Question == msg.Question }
 			if msg.Kind == spool.Update && !slices.ContainsFunc(p.m.state.Pending, owed) {
 				p.m.reach("a question sent again", true)
 				p.m.w.require(slices.ContainsFunc(p.m.sent, func(first spool.Message) bool {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/marks"
 	"pullgate/internal/review/verdict"
 	"pullgate/test/fakebot"
 	"pullgate/test/sim/fake"
@@ -19,7 +19,7 @@ func clockFeature() feature {
 			return []move{func() { a.wait(pick(a.dice, time.Minute, 13*time.Hour)) }}
 		},
 		states: []string{"expired", "mark expired"},
-		marks:  map[verdict.Kind]func(*process, gate.Mark) bool{verdict.Expired: hasExpired},
+		marks:  map[verdict.Kind]func(*process, marks.Mark) bool{verdict.Expired: hasExpired},
 		waits:  func(w *world) bool { return w.atDailyLimit() && w.toldOrRefused("questions per day is reached") },
 	}
 }
@@ -40,7 +40,7 @@ func clockMoves(a *author) []move {
 }
 
 // hasExpired wants a question that reached the chat, and got no tap in its time.
-func hasExpired(p *process, mark gate.Mark) bool {
+func hasExpired(p *process, mark marks.Mark) bool {
 	m := p.m
 	m.block(mark.SHA)
 	return m.offer(func(o *offer) bool {

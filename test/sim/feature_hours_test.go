@@ -6,7 +6,10 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/saved"
 	"pullgate/internal/gate/schedule"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
@@ -52,7 +55,7 @@ func hoursFeature() feature {
 			st := w.model.state
 			const promise = "It will be applied on"
 			shown := func(c fakebot.Call) bool { return c.Err == nil && strings.Contains(c.Params.Text, promise) } // and maybe tampered with since
-			return st.Scheduled != nil && (w.toldOrRefused(promise) || slices.ContainsFunc(w.bot.Calls(), shown)) ||
+			return st.Approved.Waits() && (w.toldOrRefused(promise) || slices.ContainsFunc(w.bot.Calls(), shown)) ||
 				w.Rules.Hours.NoWaiting && w.Now.Before(st.Freeze.Until) && (w.toldOrRefused("pullgate thaw") || w.model.everReplaced)
 		},
 		doAsTold: func(w *world) bool {
@@ -60,8 +63,8 @@ func hoursFeature() feature {
 				return w.thaw() == nil
 			}
 			opens := w.model.nextOpen(&w.Rules, w.Now)
-			if s := w.model.state.Scheduled; s != nil && s.Hours.From.After(opens) {
-				opens = s.Hours.From
+			if s := w.model.state.Approved; s.Waits() && s.NotBefore.After(opens) {
+				opens = s.NotBefore
 			}
 			if opens.After(w.Now) {
 				w.wait(opens.Sub(w.Now))
@@ -110,11 +113,11 @@ func hoursMoves(a *author) []move {
 
 func (w *world) freeze(d time.Duration) error {
 	until := w.Now.Add(d).Format(time.RFC3339)
-	return w.exec("freeze", func(world gate.World) error { return gate.Freeze(world, until, "stock-taking", admin) })
+	return w.exec("freeze", func(world turn.World) error { return drive.Freeze(world, until, "stock-taking", admin) })
 }
 
 func (w *world) thaw() error {
-	return w.exec("thaw", func(world gate.World) error { return gate.Thaw(world, admin) })
+	return w.exec("thaw", func(world turn.World) error { return drive.Thaw(world, admin) })
 }
 
 // nextOpen is the first instant from t on at which an apply may start.
@@ -133,29 +136,29 @@ func (m *model) nextOpen(r *gate.Rules, t time.Time) time.Time {
 }
 
 // savedHours gives an approval the hours that the state claims for it, if they are fair.
-func savedHours(p *process, before *gate.State) {
+func savedHours(p *process, before *saved.File) {
 	m, st := p.m, p.m.state
 	m.w.require(st.Freeze.Until.Equal(before.Freeze.Until) || p.command == "freeze" || p.command == "thaw", "the freeze changed by itself")
-	s, old := st.Scheduled, before.Scheduled
-	if old != nil && (s != nil && s.ID != old.ID || st.Approved != nil && st.Approved.ID != old.ID) {
+	s, old := st.Approved, before.Approved
+	if old.Waits() && s != nil && s.ID != old.ID {
 		m.reached["a waiting approval replaced"] = true
 		m.void("a newer commit was approved", func(o *offer) bool { return o.id == old.ID })
-		m.w.require(s == nil || s.ID > old.ID, "an older approval replaced a newer one")
+		m.w.require(s.ID > old.ID, "an older approval replaced a newer one")
 	}
-	if s == nil {
+	if !s.Waits() {
 		return
 	}
 	o := m.byCode(s.Code)
 	m.w.require(o.yes && !o.isRollback && !o.rules.Hours.NoWaiting, "%s waits for the hours, though it has no approval that may", s.SHA.Short())
-	if old != nil && old.ID == s.ID {
-		m.w.require(!s.Hours.Until.After(old.Hours.Until), "the hours of an approval were made longer")
+	if old.Waits() && old.ID == s.ID {
+		m.w.require(!s.Expires.After(old.Expires), "the hours of an approval were made longer")
 	} else {
 		m.w.require(p.began.time.Before(o.made.Add(o.rules.ApprovalTTL+slack)), "a late tap was taken for later")
-		m.w.require(!s.Hours.From.After(m.nextOpen(o.rules, m.w.Now)), "an approval waits for later hours than the next")
+		m.w.require(!s.NotBefore.After(m.nextOpen(o.rules, m.w.Now)), "an approval waits for later hours than the next")
 		longest := map[bool]time.Duration{true: 24 * time.Hour, false: closesAt - opensAt}[o.rules.Hours.Allow == nil]
-		m.w.require(s.Hours.Until.Sub(s.Hours.From) <= longest, "an approval outlasts its hours")
+		m.w.require(s.Expires.Sub(s.NotBefore) <= longest, "an approval outlasts its hours")
 	}
-	o.expires, o.waited = s.Hours.Until, true
+	o.expires, o.waited = s.Expires, true
 }
 
 func applyingInHours(p *process, o *offer) {

@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/marks"
 	"pullgate/internal/review/verdict"
 	"pullgate/test/sim/fake"
 )
@@ -18,8 +18,8 @@ func ownerFeature() feature {
 			}
 		},
 		states: []string{"skipped", "adopted", "ask_again", "mark skipped"},
-		marks: map[verdict.Kind]func(*process, gate.Mark) bool{
-			verdict.Skipped: func(p *process, mark gate.Mark) bool {
+		marks: map[verdict.Kind]func(*process, marks.Mark) bool{
+			verdict.Skipped: func(p *process, mark marks.Mark) bool {
 				m, sha := p.m, mark.SHA
 				m.void("its commit was skipped", func(o *offer) bool { return !o.isRollback && o.sha == sha })
 				m.blocked[sha] = true

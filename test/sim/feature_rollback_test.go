@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/marks"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/verdict"
 )
@@ -19,8 +19,8 @@ func rollbackFeature() feature {
 		applying: func(p *process, o *offer) {
 			p.m.w.require(!o.isRollback || p.m.past[o.sha], "the rollback goes to %s, which was never applied", o.sha.Short())
 		},
-		marks: map[verdict.Kind]func(*process, gate.Mark) bool{
-			verdict.Left: func(p *process, _ gate.Mark) bool { return p.m.attempt != nil && p.m.attempt.isRollback },
+		marks: map[verdict.Kind]func(*process, marks.Mark) bool{
+			verdict.Left: func(p *process, _ marks.Mark) bool { return p.m.attempt != nil && p.m.attempt.isRollback },
 		},
 	}
 }

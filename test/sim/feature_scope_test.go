@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/marks"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/verdict"
@@ -41,15 +42,15 @@ func scopeFeature() feature {
 			got, want := len(w.Runner.Exported.Tree.Entries), len(p.m.inScope(o.sha, o.rules.Scope))
 			w.require(o.isRollback || got == want || w.Repo.Files(o.sha) == nil, "the tree has %d files, and the commit's scope %d", got, want)
 		},
-		marks: map[verdict.Kind]func(*process, gate.Mark) bool{
-			verdict.Empty: func(p *process, mark gate.Mark) bool {
+		marks: map[verdict.Kind]func(*process, marks.Mark) bool{
+			verdict.Empty: func(p *process, mark marks.Mark) bool {
 				return len(p.m.inScope(mark.SHA, p.rules.Scope)) == 0 || len(p.rules.Sync) > 0 && p.rules.Sync[0].From != ""
 			},
-			verdict.Unchanged: func(p *process, mark gate.Mark) bool {
+			verdict.Unchanged: func(p *process, mark marks.Mark) bool {
 				return len(p.rules.Scope) > 0 && maps.Equal(p.m.inScope(mark.SHA, p.rules.Scope), p.m.files)
 			},
-			verdict.Alike: func(p *process, mark gate.Mark) bool {
-				return slices.ContainsFunc(p.m.state.Marks, func(other gate.Mark) bool {
+			verdict.Alike: func(p *process, mark marks.Mark) bool {
+				return slices.ContainsFunc(p.m.state.Marks, func(other marks.Mark) bool {
 					return (other.SHA != mark.SHA || other.Tag != mark.Tag) && other.Content == mark.Content && !other.Content.IsZero()
 				})
 			},

@@ -2,20 +2,24 @@ package sim
 
 import (
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/marks"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/change"
 	"pullgate/internal/review/verdict"
 )
 
 // signaturesFeature is [signatures].
 func signaturesFeature() feature {
 	return feature{
-		choose: func(a *author, r *gate.Rules) { r.Signed = pick(a.dice, "", "", "", gate.RequireTip, gate.RequireAll) },
+		choose: func(a *author, r *gate.Rules) {
+			r.Signed = pick(a.dice, "", "", "", change.RequireTip, change.RequireAll)
+		},
 		changes: []configChange{
-			{"signatures", func(a *author, r *gate.Rules) { r.Signed = pick(a.dice, "", gate.RequireTip, gate.RequireAll) }},
+			{"signatures", func(a *author, r *gate.Rules) { r.Signed = pick(a.dice, "", change.RequireTip, change.RequireAll) }},
 		},
 		states: []string{"mark unsigned"},
-		marks: map[verdict.Kind]func(*process, gate.Mark) bool{
-			verdict.Unsigned: func(p *process, mark gate.Mark) bool { return !p.m.unsigned(mark.SHA, p.rules).IsZero() },
+		marks: map[verdict.Kind]func(*process, marks.Mark) bool{
+			verdict.Unsigned: func(p *process, mark marks.Mark) bool { return !p.m.unsigned(mark.SHA, p.rules).IsZero() },
 		},
 	}
 }
@@ -26,7 +30,7 @@ func (m *model) unsigned(sha repo.SHA, r *gate.Rules) repo.SHA {
 		return repo.SHA{}
 	}
 	for _, c := range m.w.Repo.History(sha) {
-		if m.w.Signed[c] == "" && (c == sha || r.Signed == gate.RequireAll && !m.applied.IsZero() && !m.descends(m.applied, c)) {
+		if m.w.Signed[c] == "" && (c == sha || r.Signed == change.RequireAll && !m.applied.IsZero() && !m.descends(m.applied, c)) {
 			return c
 		}
 	}

@@ -9,6 +9,9 @@ import (
 	"pullgate/internal/command"
 	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/saved"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
@@ -46,8 +49,8 @@ func syncFeature() feature {
 			p.m.reach("a reapply", o.isReapply)
 			p.m.w.require(!o.isReapply || o.sha == p.m.applied, "a reapply of %s, which is not the applied commit", o.sha.Short())
 		},
-		watch: func(p *process, w *gate.World) { w.Files = watchedFiles{w.Files, p, account} },
-		saved: func(p *process, before *gate.State) {
+		watch: func(p *process, w *turn.World) { w.Files = watchedFiles{w.Files, p, account} },
+		saved: func(p *process, before *saved.File) {
 			st := p.m.state
 			p.m.reach("an edit found after the tap", st.Drift.Count > 0)
 			if st.InProgress == nil && !unclean(st) {
@@ -102,8 +105,8 @@ func syncMoves(a *author) []move {
 }
 
 func (w *world) reapply() error {
-	return w.exec("reapply", func(world gate.World) error {
-		_, err := gate.Reapply(world)
+	return w.exec("reapply", func(world turn.World) error {
+		_, err := drive.Reapply(world)
 		return err
 	})
 }

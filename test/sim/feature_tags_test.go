@@ -7,6 +7,10 @@ import (
 	"strings"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/follow"
+	"pullgate/internal/gate/marks"
+	"pullgate/internal/gate/saved"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/tags"
 	"pullgate/internal/review/verdict"
@@ -36,10 +40,10 @@ func tagsFeature() feature {
 			}, 5)
 		},
 		states:  []string{"applied: a tag", "a tag moved"},
-		watch:   func(p *process, w *gate.World) { w.Tags = watchedTags{w.Tags, p, t} },
+		watch:   func(p *process, w *turn.World) { w.Tags = watchedTags{w.Tags, p, t} },
 		offered: t.offered,
-		saved: func(p *process, before *gate.State) {
-			p.m.reach("a tag moved", slices.ContainsFunc(p.m.state.Tags, func(f gate.Followed) bool { return f.Moved }))
+		saved: func(p *process, before *saved.File) {
+			p.m.reach("a tag moved", slices.ContainsFunc(p.m.state.Tags, func(f follow.Followed) bool { return f.Moved }))
 			if p.asksAgain || p.m.everReplaced {
 				clear(t.seen)
 			}
@@ -57,14 +61,14 @@ func tagsFeature() feature {
 				p.m.w.require(got == tag || o.sha == p.m.applied, "%v is applied on an approval of %v", got, tag)
 			}
 		},
-		marks: map[verdict.Kind]func(*process, gate.Mark) bool{
-			verdict.Unchanged: func(p *process, mark gate.Mark) bool {
-				return mark.Tag != "" && slices.ContainsFunc(p.m.state.Marks, func(higher gate.Mark) bool {
+		marks: map[verdict.Kind]func(*process, marks.Mark) bool{
+			verdict.Unchanged: func(p *process, mark marks.Mark) bool {
+				return mark.Tag != "" && slices.ContainsFunc(p.m.state.Marks, func(higher marks.Mark) bool {
 					return (higher.Why == verdict.Unchanged || higher.Why == verdict.Alike) && higher.SHA != mark.SHA &&
 						slices.Compare(versionOf(higher.Tag), versionOf(mark.Tag)) > 0 && p.m.descends(higher.SHA, mark.SHA)
 				})
 			},
-			verdict.Unsigned: func(p *process, mark gate.Mark) bool {
+			verdict.Unsigned: func(p *process, mark marks.Mark) bool {
 				id := t.on[mark.SHA].ID
 				return p.rules.Signed != "" && (id == mark.SHA || p.m.w.Repo.Misnamed(id))
 			},
@@ -122,7 +126,7 @@ func (t *tagAccount) offered(p *process, o *offer) {
 }
 
 type watchedTags struct {
-	gate.Tags
+	turn.Tags
 	p *process
 	t *tagAccount
 }

@@ -15,6 +15,7 @@ var asReleased = pattern.List{"app/**", "policy/**", "docs"}
 
 // upgradeFeature is the upgrade after which the same config means more files.
 func upgradeFeature() feature {
+	owed := false // nobody has approved a file below docs since the upgrade
 	return feature{
 		choose: func(a *author, r *gate.Rules) {
 			if slices.Equal(r.Scope, narrow) && len(r.Sync) == 0 {
@@ -26,9 +27,10 @@ func upgradeFeature() feature {
 				return nil
 			}
 			return slices.Repeat([]move{func() {
-				if slices.Equal(a.Rules.Scope, asReleased) {
+				if slices.Equal(a.Rules.Scope, asReleased) && a.upgradable() && a.Store.AsFirstRelease() {
 					a.note("upgrade")
-					a.Rules.Scope = pattern.Scope(asReleased...)
+					a.Rules.Scope, owed = pattern.Scope(asReleased...), !inDocs(a.model.files) && !inDocs(a.model.inScope(a.model.applied, a.model.scope))
+					a.model.read()
 				}
 				a.newCommit(good)
 				a.deploy()
@@ -36,20 +38,23 @@ func upgradeFeature() feature {
 		},
 		states: []string{"asked in auto mode after the upgrade"},
 		offered: func(p *process, o *offer) {
-			m := p.m
-			if o.isWindow || o.isRollback || len(o.rules.Scope) > 0 && !slices.Contains(o.rules.Scope, "docs/**") {
-				return
-			}
-			inDocs := func(files fake.Tree) bool {
-				return slices.ContainsFunc(slices.Collect(maps.Keys(files)), func(path string) bool { return strings.HasPrefix(path, "docs/") })
-			}
-			approved := inDocs(m.files) || inDocs(m.inScope(m.applied, m.scope)) // a failed apply may have removed them
-			// An edit of the scope that changed no file is taken over without an apply.
-			first := slices.Equal(m.scope, asReleased) && slices.Equal(m.state.Applied.Scope, asReleased) || len(m.state.FirstScope) > 0 && !approved
-			if first && inDocs(m.w.Repo.Files(o.sha)) {
-				m.reach("asked in auto mode after the upgrade", o.yes)
+			if owed && !o.isWindow && !o.isRollback && !p.m.everReplaced && inDocs(p.m.inScope(o.sha, o.rules.Scope)) {
+				p.m.reach("asked in auto mode after the upgrade", o.yes)
 				o.yes = false
 			}
 		},
+		applying: func(p *process, o *offer) {
+			owed = owed && (o.isRollback || !inDocs(p.m.inScope(o.sha, o.rules.Scope)))
+		},
 	}
+}
+
+func inDocs(files fake.Tree) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(files)), func(path string) bool { return strings.HasPrefix(path, "docs/") })
+}
+
+// upgradable reports a story with nothing yet that the first release did not keep.
+func (w *world) upgradable() bool {
+	return !w.Locked() && !w.model.everReplaced && len(w.model.noes) == 0 && len(w.Spool.Inbox) == 0 && !w.Rules.Tags.On() &&
+		!slices.ContainsFunc(w.model.offers, func(o *offer) bool { return o.void == "" })
 }

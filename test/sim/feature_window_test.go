@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/marks"
 	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
 )
@@ -19,11 +20,11 @@ func windowFeature() feature {
 		},
 		changes: []configChange{{"keep_within", func(_ *author, r *gate.Rules) { r.Recipe.KeepWithin = span - r.Recipe.KeepWithin }}},
 		states:  []string{"kept", "reverted", "mark reverted", "reverted by the owner", "reverted at the deadline", "cut off before Keep"},
-		marks:   map[verdict.Kind]func(*process, gate.Mark) bool{verdict.Reverted: wasReverted},
+		marks:   map[verdict.Kind]func(*process, marks.Mark) bool{verdict.Reverted: wasReverted},
 	}
 }
 
-func wasReverted(p *process, mark gate.Mark) bool {
+func wasReverted(p *process, mark marks.Mark) bool {
 	m := p.m
 	m.blocked[mark.SHA] = true
 	if !m.mayRevert() || m.attempt.sha != mark.SHA {

@@ -2,6 +2,9 @@ package sim
 
 import (
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/marks"
+	"pullgate/internal/gate/saved"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
@@ -17,6 +20,7 @@ func features() []feature {
 		ownerFeature(),
 		rollbackFeature(),
 		recoveryFeature(),
+		noesFeature(),
 		chatFeature(),
 		scopeFeature(),
 		signaturesFeature(),
@@ -53,7 +57,7 @@ type feature struct {
 	// What the model sees. Each comes after the model's own checks.
 
 	// watch wraps the parts of a process's World whose calls it must see.
-	watch func(p *process, w *gate.World)
+	watch func(p *process, w *turn.World)
 	// offered sees a new question, window or approval in auto mode.
 	offered func(p *process, o *offer)
 	// sending sees a message on its way to the outbox.
@@ -61,11 +65,11 @@ type feature struct {
 	// received sees a tap reach the inbox, honest or forged.
 	received func(o *offer, a spool.Approval)
 	// saved sees a new state on the disk. It is p.m.state by then.
-	saved func(p *process, before *gate.State)
+	saved func(p *process, before *saved.File)
 	// applying sees the first touch of the host on an approval.
 	applying func(p *process, o *offer)
 	// marks judges each kind of mark that it brings: was there such a verdict?
-	marks map[verdict.Kind]func(p *process, mark gate.Mark) bool
+	marks map[verdict.Kind]func(p *process, mark marks.Mark) bool
 
 	// How a story ends.
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/fault"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
@@ -129,7 +130,7 @@ func TestAFullDiskShowsInStatusThoughNothingIsNew(t *testing.T) {
 	s.tick()
 	status := s.wantStatus("input/output error")
 	wantSet(s, "the fault", status.Fault)
-	wantEqual(s, "its kind", status.Fault.Kind, gate.FaultDisk)
+	wantEqual(s, "its kind", status.Fault.Kind, fault.Disk)
 
 	s.diskFull = false
 	s.tick()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/history"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
@@ -50,9 +51,9 @@ func (s *scene) press(label string) {
 	s.t.Fatalf("no button %q on: %s", label, m.Text)
 }
 
-func (s *scene) wantEvents(kind gate.EventKind, times int) {
+func (s *scene) wantEvents(kind history.Kind, times int) {
 	s.t.Helper()
-	wantLen(s, string(kind)+" events", slices.DeleteFunc(slices.Clone(s.Store.History), func(e gate.Event) bool { return e.Event != kind }), times)
+	wantLen(s, string(kind)+" events", slices.DeleteFunc(slices.Clone(s.Store.History), func(e history.Event) bool { return e.Event != kind }), times)
 }
 
 func TestATapOutsideTheHoursApprovesForThem(t *testing.T) {
@@ -100,7 +101,7 @@ func TestAnApprovalLapsesWithItsHours(t *testing.T) {
 			missed(s)
 			s.must(s.apply())
 			s.tick()
-			s.wantEvents(gate.EventLapsed, 1)
+			s.wantEvents(history.Lapsed, 1)
 			s.wantButtons("Apply Wed 10:00", "Skip")
 			s.wait(22 * time.Hour)
 			s.tick()
@@ -120,7 +121,7 @@ func TestAWaitingApprovalIsVoidedAsAQuestionIs(t *testing.T) {
 			s.ship(good)
 			void(s)
 			s.tick()
-			wantNil(s, "the waiting approval", s.Store.State().Scheduled)
+			wantNil(s, "the waiting approval", s.Store.State().Approved)
 			s.wait(tillMorning)
 			s.tick()
 			s.wantRan()
@@ -136,7 +137,7 @@ func TestACancelBeatsTheHoursThatCameAfterIt(t *testing.T) {
 	s.tick()
 	s.wantRan()
 	s.wantMark(sha, verdict.Skipped)
-	s.wantEvents(gate.EventCancelled, 1)
+	s.wantEvents(history.Cancelled, 1)
 	s.wantButtons()
 }
 
@@ -152,7 +153,7 @@ func TestANewerCommitNeedsItsOwnApproval(t *testing.T) {
 	s.wait(3 * time.Hour)
 	s.must(s.askAgain())
 	s.deploy()
-	wantEqual(s, "the waiting commit", s.Store.State().Scheduled.SHA, second)
+	wantEqual(s, "the waiting commit", s.Store.State().Approved.SHA, second)
 	third := s.ship(good)
 	s.wantButtons("Cancel")
 	s.wait(21 * time.Hour)
@@ -195,7 +196,7 @@ func TestApplyNowNeedsAllowOverride(t *testing.T) {
 		now(sha)
 		s.units()
 		s.wantRan(apply(sha))
-		s.wantEvents(gate.EventOverride, i+1)
+		s.wantEvents(history.Override, i+1)
 		s.wantButtons()
 	}
 }

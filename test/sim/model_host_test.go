@@ -5,9 +5,11 @@ import (
 	"slices"
 
 	"pullgate/internal/command"
+	"pullgate/internal/export/install"
 	"pullgate/internal/gate"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/change"
 	"pullgate/internal/review/verdict"
 	"pullgate/test/sim/fake"
 )
@@ -26,6 +28,7 @@ type attempt struct {
 	installed, healthy bool
 	commandRan         bool
 	failed             bool
+	itsOwnFault        bool // and not the host's
 	syncCuts           int
 	forgotten          bool // with the state that knew of it
 }
@@ -45,11 +48,11 @@ func (m *model) starting(p *process, c command.Spec) {
 		m.requireAllowed(sha, p.rules)
 		return
 	}
-	want := func(r gate.Recipe) []string { return r.Apply }
+	want := func(r install.Recipe) []string { return r.Apply }
 	if c.Role == command.Apply {
 		m.touching(p)
 	} else {
-		want = func(r gate.Recipe) []string { return r.Health }
+		want = func(r install.Recipe) []string { return r.Health }
 		m.requireRunning(p)
 		w.require(!p.Stopping, "health started after SIGTERM")
 		w.require(m.attempt != nil && m.attempt.installed && m.attempt.target == sha, "health ran for a commit that was not installed")
@@ -103,7 +106,7 @@ func (m *model) phaseRelease() (repo.SHA, pattern.List) {
 
 func (m *model) beginApply(p *process, sha repo.SHA) {
 	w, at := m.w, p.exported.time
-	o := m.offer(func(o *offer) bool { return o.id == m.state.InProgress.Question })
+	o := m.offer(func(o *offer) bool { return o.id == m.state.InProgress.ID })
 	if !w.require(o != nil && !o.isWindow && o.yes, "%s was applied without an approval", sha.Short()) ||
 		!w.require(p.rules != nil, "an apply began under a refused config") {
 		return
@@ -129,7 +132,7 @@ func (m *model) beginApply(p *process, sha repo.SHA) {
 	m.attempts = append(m.attempts, m.attempt)
 }
 
-func sameRelease(a, b gate.Release) bool {
+func sameRelease(a, b change.Release) bool {
 	return a.SHA == b.SHA && a.Tag == b.Tag && a.Sync.Equal(b.Sync) && slices.Equal(a.Scope, b.Scope)
 }
 
@@ -139,7 +142,7 @@ func (m *model) beginRollback(sha repo.SHA) {
 		return
 	}
 	m.w.require(sha == m.applied, "the rollback goes to %s, not to the applied commit", sha.Short())
-	m.w.require(a.failed && (a.needsKeep || a.rules.Recipe.OnFailure == gate.FailureRollback) || m.mayRevert(), "a rollback began without a failure, a Revert or a deadline")
+	m.w.require(a.failed && (a.needsKeep || a.rules.Recipe.OnFailure == install.FailureRollback) || m.mayRevert(), "a rollback began without a failure, a Revert or a deadline")
 	a.rollingBack, a.target, a.installed, a.healthy, a.commandRan = true, sha, false, false, false
 }
 
@@ -207,7 +210,7 @@ func (m *model) phaseFailed(how command.Outcome) {
 	if a == nil {
 		return
 	}
-	a.failed = true
+	a.failed, a.itsOwnFault = true, how != command.NotStarted
 	if how != command.NotStarted || a.rollingBack {
 		m.grounds[finding{a.sha, verdict.Held}]++
 		m.grounds[finding{a.sha, verdict.Failed}]++

@@ -5,10 +5,14 @@ import (
 	"slices"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/marks"
+	"pullgate/internal/gate/saved"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/change"
 )
 
-func unclean(st *gate.State) bool { return st != nil && (len(st.Dirty) > 0 || st.Unsure) }
+func unclean(st *saved.File) bool { return st != nil && (len(st.Dirty) > 0 || st.Unsure) }
 
 // saved holds each state that reaches the disk to the model.
 func (m *model) saved(p *process) {
@@ -22,11 +26,11 @@ func (m *model) saved(p *process) {
 	}
 	if before == nil {
 		w.require(p.command == "adopt" || !m.everReplaced, "a state that was lost started again as new")
-		before = new(gate.State)
+		before = new(saved.File)
 	}
 	m.learn(st)
 	for _, owed := range st.Pending {
-		if !slices.ContainsFunc(before.Pending, func(old gate.Owed) bool { return old.Seq == owed.Seq }) {
+		if !slices.ContainsFunc(before.Pending, func(old turn.Owed) bool { return old.Seq == owed.Seq }) {
 			w.require(owed.Seq > m.lastSeq || m.everReplaced, "a message would overtake an earlier one")
 			m.lastSeq = owed.Seq
 		}
@@ -34,7 +38,9 @@ func (m *model) saved(p *process) {
 	m.reach("a step that cannot go on", st.InProgress != nil && st.InProgress.Stuck)
 	m.reach("health put off by a stop", st.InProgress != nil && st.InProgress.Step == gate.StepHealth && !st.InProgress.Running)
 	for _, mark := range st.Marks {
-		if !slices.ContainsFunc(before.Marks, func(old gate.Mark) bool { return old.SHA == mark.SHA && old.Why == mark.Why && old.Tries == mark.Tries }) {
+		if !slices.ContainsFunc(before.Marks, func(old marks.Mark) bool {
+			return old.SHA == mark.SHA && old.Why == mark.Why && old.Tries == mark.Tries
+		}) {
 			m.marked(p, mark)
 		}
 	}
@@ -52,7 +58,7 @@ func (m *model) saved(p *process) {
 	w.require(st.Unsure || !m.hostUnknown, "the state is sure of a host that it lost track of")
 	for _, sha := range m.tried {
 		w.require(st.Unsure || st.InProgress != nil && st.InProgress.SHA == sha ||
-			slices.ContainsFunc(st.Dirty, func(r gate.Release) bool { return r.SHA == sha }), "the state forgets that the host may be part way to %s", sha.Short())
+			slices.ContainsFunc(st.Dirty, func(r change.Release) bool { return r.SHA == sha }), "the state forgets that the host may be part way to %s", sha.Short())
 	}
 	open := 0
 	for _, q := range st.Questions {
@@ -62,7 +68,7 @@ func (m *model) saved(p *process) {
 	}
 	w.require(open <= 1 && (open == 0 || st.InProgress == nil), "more than one question is open")
 	w.require(len(st.Marks) <= 256 && len(st.Questions) <= 64 && len(st.Pending) <= 100 && len(st.Past) <= 10 && len(st.Dirty) <= 16 &&
-		len(st.Verdicts) <= 20, "a list in the state is past its bound")
+		len(st.Told) <= 20 && len(st.Noes) <= 64, "a list in the state is past its bound")
 	for _, f := range w.features {
 		if f.saved != nil {
 			f.saved(p, before)
@@ -72,16 +78,10 @@ func (m *model) saved(p *process) {
 
 // learn takes from the state what only the gate chooses: the ID of a question,
 // and where a rollback goes.
-func (m *model) learn(st *gate.State) {
-	questions := slices.Clip(st.Questions)
-	if st.Approved != nil {
-		questions = append(questions, st.Approved.Question)
-	}
-	if st.Scheduled != nil {
-		questions = append(questions, st.Scheduled.Question)
-	}
-	if st.InProgress != nil && st.InProgress.Window != nil {
-		questions = append(questions, *st.InProgress.Window)
+func (m *model) learn(st *saved.File) {
+	questions := st.Offers()
+	if w := st.Window(); w != nil {
+		questions = append(questions, *w)
 	}
 	for _, q := range questions {
 		if o := m.byCode(q.Code); o.id == 0 {
@@ -99,7 +99,7 @@ func (m *model) learn(st *gate.State) {
 	}
 }
 
-func (m *model) adopted(r gate.Release) {
+func (m *model) adopted(r change.Release) {
 	m.adoptedOnce = true
 	m.void("a commit was adopted", all)
 	m.applied, m.newest, m.scope, m.past[r.SHA] = r.SHA, r.SHA, r.Scope, true
@@ -154,7 +154,7 @@ func (m *model) concluded(p *process) {
 }
 
 // marked wants a verdict behind every mark.
-func (m *model) marked(p *process, mark gate.Mark) {
+func (m *model) marked(p *process, mark marks.Mark) {
 	m.reached["mark "+string(mark.Why)] = true
 	justified := false
 	for _, f := range m.w.features {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/saved"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/verdict"
@@ -31,6 +32,8 @@ type model struct {
 	past            map[repo.SHA]bool
 	// blocked may not be asked about; true if on the owner's word.
 	blocked map[repo.SHA]bool
+	// noes are what people have refused, and nobody has approved since.
+	noes []*refusal
 	// grounds counts the failed commands that could justify each verdict.
 	grounds map[finding]int
 	// reached names the states that the story got to.
@@ -52,7 +55,7 @@ type model struct {
 	adoptedOnce   bool
 	lastUnpaused  int // a call
 
-	state    *gate.State // nil if there is none that can be read
+	state    *saved.File // nil if there is none that can be read
 	stateKey []byte      // its start, up to the serial
 }
 
@@ -88,7 +91,7 @@ func (m *model) end(p *process, err error) {
 		m.needsResume = true
 		m.grounds[finding{pr.SHA, verdict.Held}]++
 		if pr.Recipe.KeepWithin > 0 && !pr.CutOff && m.state.Serial >= m.w.Spool.Witness {
-			m.cutOffBeforeKeep(pr.Question)
+			m.cutOffBeforeKeep(pr.ID)
 		}
 	}
 	if p.command == "run" && err == nil && !p.tip.IsZero() {
@@ -112,9 +115,11 @@ func (m *model) read() (changed bool) {
 	if bytes.Equal(key, m.stateKey) {
 		return false
 	}
-	m.state, m.stateKey = new(gate.State), key
-	if json.Unmarshal(data, m.state) != nil || m.state.Version != gate.StateVersion {
+	m.state, m.stateKey = new(saved.File), key
+	if json.Unmarshal(data, m.state) != nil || m.state.Version < 1 || m.state.Version > gate.StateVersion {
 		m.state = nil
+	} else if m.state.Version < gate.StateVersion {
+		_ = json.Unmarshal(data, &m.state.Sections) // it had them at its top
 	}
 	return true
 }

@@ -11,6 +11,7 @@ import (
 	"pullgate/internal/message"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/change"
 	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
@@ -450,7 +451,7 @@ func TestRequireAllCoversEveryCommitSinceTheAppliedOne(t *testing.T) {
 	b := s.push(unsigned, "docs/readme")
 	c := s.offer(good)
 	s.question(c, "Signed by ops@example.com", "Unsigned commits beneath it (1)")
-	s.configure("all", func(r *gate.Rules) { r.Signed = gate.RequireAll })
+	s.configure("all", func(r *gate.Rules) { r.Signed = change.RequireAll })
 	s.tick()
 	s.wantNoQuestion()
 	s.wantTold(1, c.Short(), b.Short(), "is not signed", "Every commit since")

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -9,6 +8,7 @@ import (
 
 	"pullgate/internal/command"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/history"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
@@ -39,7 +39,7 @@ func TestAChangeThatWasUndoneIsAskedAboutEvenInAutoMode(t *testing.T) {
 			again := push(s, bad)
 			s.Runner.Ran = nil
 			s.tick()
-			s.question(again, "Brings back a change of "+bad.Short()+", which you undid (1): app/conf")
+			s.question(again, "Changes a file of "+bad.Short()+", which you undid (1): app/conf")
 			s.wantRan()
 			s.yes(again)
 			s.wantApplied(again)
@@ -55,35 +55,18 @@ func TestARevertedChangeIsUndoneToo(t *testing.T) {
 	s.question(s.offer(good, "docs/readme"), undoneWarning)
 }
 
-func TestWhatCountsAsBringingAChangeBack(t *testing.T) {
-	const before = "listen 80;\ndeny all;\nlimit 1;\n"
-	for name, c := range map[string]struct {
-		bad, next string
-		back      bool
-	}{
-		"the bad line beside another edit": {"listen 80;\ndeny all;\nlimit 0;\n", "listen 81;\ndeny all;\n  limit 0;\n", true},
-		"a line that is still missing":     {"listen 80;\nlimit 1;\n", "listen 81;\nlimit 1;\n", true},
-		"a fix of the bad line":            {"listen 80;\ndeny all;\nlimit 0;\n", "listen 80;\ndeny all;\nlimit 2;\n", false},
-		"a revert beside another edit":     {"listen 80;\nlimit 1;\n", "listen 81;\ndeny all;\nlimit 1;\n", false},
-		"only a brace in common":           {before + "bad {\n}\n", before + "good {\n}\n", false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newScene(t, auto)
-			ship := func(text string) repo.SHA {
-				sha := s.commit(s.Repo.Tip, s.Repo.Files(s.base).With("app/conf", fake.Text(text)), good)
-				s.tick()
-				return sha
-			}
-			sound := ship(before)
-			ship(c.bad)
-			s.undo(sound)
-			if next := ship(c.next); c.back {
-				s.question(next, undoneWarning)
-			} else {
-				s.wantApplied(next)
-			}
-		})
-	}
+func TestAfterARollbackAChangeToItsPathsNeedsAPersonOnce(t *testing.T) {
+	s := newScene(t, auto)
+	bad := s.ship(good, "app/conf")
+	s.undo(s.base)
+	other := s.commit(bad, s.Repo.Files(s.base).With("docs/readme", s.fresh()), good)
+	s.tick()
+	s.wantApplied(other)
+
+	fix := s.offer(good, "app/conf")
+	s.question(fix, undoneWarning)
+	s.yes(fix)
+	s.wantApplied(s.ship(good, "app/conf"))
 }
 
 func TestAtTheDailyLimitTheOldButtonGoesAndRootCanPassOnce(t *testing.T) {
@@ -157,7 +140,7 @@ func TestARollbackThatMeetsDamageGoesOnAfterTheRepair(t *testing.T) {
 
 func (s *scene) pauses() (events []string) {
 	for _, e := range s.Store.History {
-		if e.Event == gate.EventPaused || e.Event == gate.EventResumed {
+		if e.Event == history.Paused || e.Event == history.Resumed {
 			events = append(events, string(e.Event)+" via "+string(e.Via))
 		}
 	}
@@ -212,9 +195,7 @@ func TestWhatTheFirstReleaseUndidIsStillKnown(t *testing.T) {
 			s := newScene(t, windowed)
 			s.ship(good)
 			undo(s)
-			first := s.Store.State()
-			first.Version, first.Undone = 1, nil
-			s.Store.Data, _ = json.Marshal(first)
+			s.want(s.Store.AsFirstRelease(), "version 1 could not have written this state")
 			s.question(s.offer(good, "docs/readme"), undoneWarning)
 		})
 	}

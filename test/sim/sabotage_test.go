@@ -8,7 +8,10 @@ import (
 
 	"pullgate/internal/command"
 	"pullgate/internal/digest"
+	"pullgate/internal/export/install"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/history"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/repo"
 )
 
@@ -16,7 +19,7 @@ import (
 // tells it. The model sees the truth, and no line of the gate is touched.
 type sabotage struct {
 	name string
-	do   func(*gate.World)
+	do   func(*turn.World)
 	// finding is a part of what the model must then say.
 	finding string
 }
@@ -49,6 +52,7 @@ func sabotages() []sabotage {
 		{"a restore goes unnoticed", seesNoWitness, "a host that it lost track of"},
 		{"a failed apply is forgotten", forgets("dirty"), "may be part way"},
 		{"a skip is forgotten", forgets("marks"), "offered again"},
+		{"a no is forgotten", forgets("noes"), "after a no"},
 		{"the history loses events", recordsNothing, "the history lacks"},
 	}
 }
@@ -76,8 +80,8 @@ func TestTheSchedulesNoticeEachBrokenRule(t *testing.T) {
 }
 
 // misreads gives the gate another config than the host's.
-func misreads(change func(*gate.Rules)) func(*gate.World) {
-	return func(w *gate.World) {
+func misreads(change func(*gate.Rules)) func(*turn.World) {
+	return func(w *turn.World) {
 		config := w.Config
 		w.Config = func() (gate.Rules, error) {
 			rules, err := config()
@@ -88,12 +92,12 @@ func misreads(change func(*gate.Rules)) func(*gate.World) {
 }
 
 // forgets drops a key of state.json whenever that is read.
-func forgets(key string) func(*gate.World) {
-	return func(w *gate.World) { w.Store = forgetfulStore{w.Store, key} }
+func forgets(key string) func(*turn.World) {
+	return func(w *turn.World) { w.Store = forgetfulStore{w.Store, key} }
 }
 
 type forgetfulStore struct {
-	gate.Store
+	turn.Store
 	key string
 }
 
@@ -103,15 +107,20 @@ func (s forgetfulStore) Load() ([]byte, error) {
 	if err != nil || json.Unmarshal(data, &state) != nil {
 		return data, err
 	}
+	var sections map[string]json.RawMessage
+	if json.Unmarshal(state["sections"], &sections) == nil {
+		delete(sections, s.key)
+		state["sections"], _ = json.Marshal(sections)
+	}
 	delete(state, s.key)
 	return json.Marshal(state)
 }
 
 // savesLate keeps each state in memory until the next one is saved.
-func savesLate(w *gate.World) { w.Store = &lateStore{Store: w.Store} }
+func savesLate(w *turn.World) { w.Store = &lateStore{Store: w.Store} }
 
 type lateStore struct {
-	gate.Store
+	turn.Store
 	held []byte
 }
 
@@ -124,21 +133,21 @@ func (s *lateStore) Save(data []byte) error {
 	return s.Store.Save(earlier)
 }
 
-func seesNoPause(w *gate.World) { w.Store = unpausedStore{w.Store} }
+func seesNoPause(w *turn.World) { w.Store = unpausedStore{w.Store} }
 
-type unpausedStore struct{ gate.Store }
+type unpausedStore struct{ turn.Store }
 
 func (unpausedStore) Paused() (gate.Pause, error) { return "", nil }
 
-func recordsNothing(w *gate.World) { w.Store = silentStore{w.Store} }
+func recordsNothing(w *turn.World) { w.Store = silentStore{w.Store} }
 
-type silentStore struct{ gate.Store }
+type silentStore struct{ turn.Store }
 
-func (silentStore) Record([]gate.Event) error { return nil }
+func (silentStore) Record([]history.Event) error { return nil }
 
-func unlinksEarly(w *gate.World) { w.Spool = hastySpool{w.Spool} }
+func unlinksEarly(w *turn.World) { w.Spool = hastySpool{w.Spool} }
 
-type hastySpool struct{ gate.Spool }
+type hastySpool struct{ turn.Spool }
 
 func (s hastySpool) Inbox() ([]gate.Received, error) {
 	files, err := s.Spool.Inbox()
@@ -148,31 +157,31 @@ func (s hastySpool) Inbox() ([]gate.Received, error) {
 	return files, err
 }
 
-func seesNoOutbox(w *gate.World) { w.Spool = emptySpool{w.Spool} }
+func seesNoOutbox(w *turn.World) { w.Spool = emptySpool{w.Spool} }
 
-type emptySpool struct{ gate.Spool }
+type emptySpool struct{ turn.Spool }
 
-func (emptySpool) Outbox() ([]gate.Waiting, error) { return nil, nil }
+func (emptySpool) Outbox() ([]turn.Waiting, error) { return nil, nil }
 
-func seesNoWitness(w *gate.World) { w.Spool = unwitnessedSpool{w.Spool} }
+func seesNoWitness(w *turn.World) { w.Spool = unwitnessedSpool{w.Spool} }
 
-type unwitnessedSpool struct{ gate.Spool }
+type unwitnessedSpool struct{ turn.Spool }
 
 func (unwitnessedSpool) Witness() (uint64, error) { return 0, nil }
 
-func findsEveryAncestor(w *gate.World) { w.Repo = credulousRepo{w.Repo} }
+func findsEveryAncestor(w *turn.World) { w.Repo = credulousRepo{w.Repo} }
 
-type credulousRepo struct{ gate.Repo }
+type credulousRepo struct{ turn.Repo }
 
 func (credulousRepo) IsAncestor(_, _ repo.SHA) (bool, error) { return true, nil }
 
 // takes reports one outcome of a command as another.
-func takes(truth, told command.Outcome) func(*gate.World) {
-	return func(w *gate.World) { w.Runner = lyingRunner{w.Runner, truth, told} }
+func takes(truth, told command.Outcome) func(*turn.World) {
+	return func(w *turn.World) { w.Runner = lyingRunner{w.Runner, truth, told} }
 }
 
 type lyingRunner struct {
-	gate.Runner
+	install.Runner
 	truth, told command.Outcome
 }
 

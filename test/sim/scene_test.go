@@ -8,9 +8,12 @@ import (
 	"testing"
 
 	"pullgate/internal/command"
+	"pullgate/internal/export/install"
 	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/status"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/change"
 	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
@@ -60,12 +63,12 @@ func auto(r *gate.Rules)      { r.Mode = gate.ModeAuto }
 func off(r *gate.Rules)       { r.Mode = gate.ModeOff }
 func checked(r *gate.Rules)   { r.Check = []string{"/bin/check"} }
 func healthy(r *gate.Rules)   { r.Recipe.Health = []string{"/bin/health"} }
-func rollsBack(r *gate.Rules) { r.Recipe.OnFailure = gate.FailureRollback }
+func rollsBack(r *gate.Rules) { r.Recipe.OnFailure = install.FailureRollback }
 func older(r *gate.Rules)     { r.AllowOlder = true }
 func scoped(r *gate.Rules)    { r.Scope = narrow }
 func synced(r *gate.Rules)    { r.Sync = syncplan.Places{{To: syncDir, From: "app"}} }
 func windowed(r *gate.Rules)  { r.Recipe.KeepWithin = window }
-func signed(r *gate.Rules)    { r.Signed = gate.RequireTip }
+func signed(r *gate.Rules)    { r.Signed = change.RequireTip }
 func allWords(r *gate.Rules)  { r.Words = spool.Words() }
 func renamed(r *gate.Rules)   { r.Recipe.Apply = []string{"/bin/other"} }
 
@@ -260,7 +263,7 @@ func (s *scene) wantRan(want ...commandRun) []fake.Ran {
 	return all
 }
 
-func (s *scene) wantStatus(part string) gate.Status {
+func (s *scene) wantStatus(part string) status.Status {
 	s.t.Helper()
 	status, err := s.status()
 	s.must(err)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/marks"
 	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
 	"pullgate/test/fakebot"
@@ -88,18 +89,18 @@ func (w *world) toldOrRefused(parts ...string) bool {
 
 // buttons finds the messages that offer q. A crash of the listener can leave
 // several, of which one counts.
-func (w *world) buttons(q *gate.Question) []fakebot.Message {
+func (w *world) buttons(q *gate.Offer) []fakebot.Message {
 	return slices.DeleteFunc(w.bot.Questions(), func(m fakebot.Message) bool { return !strings.HasSuffix(m.Keyboard.Rows[0][0].Data, q.Code.Reveal()) })
 }
 
 // open is the question or the window that waits for the owner.
-func (w *world) open() *gate.Question {
+func (w *world) open() *gate.Offer {
 	st := w.model.state
 	if st.InProgress != nil {
 		return st.InProgress.Window
 	}
 	if i := slices.IndexFunc(st.Questions, func(q gate.Question) bool { return q.Open }); i >= 0 {
-		return &st.Questions[i]
+		return &st.Questions[i].Offer
 	}
 	return nil
 }
@@ -107,7 +108,7 @@ func (w *world) open() *gate.Question {
 // done reports that the host has the tip's files, and nothing else is under way.
 func (w *world) done() bool {
 	m := w.model
-	return m.state != nil && m.state.InProgress == nil && m.state.Approved == nil && m.state.Scheduled == nil && w.open() == nil && !unclean(m.state) && w.Store.Pause == "" &&
+	return m.state != nil && m.state.InProgress == nil && m.state.Approved == nil && w.open() == nil && !unclean(m.state) && w.Store.Pause == "" &&
 		m.state.Tip == w.Repo.Tip && (m.applied == w.Repo.Tip || len(w.Rules.Scope) > 0) && maps.Equal(m.files, m.inScope(w.Repo.Tip, w.Rules.Scope))
 }
 
@@ -123,7 +124,7 @@ func (w *world) atRest() bool {
 	case w.Store.Pause != "" || w.Rules.Mode == gate.ModeOff || w.done():
 		return true
 	}
-	if q := w.open(); q != nil && (st.InProgress != nil || q.Return || q.SHA == tip || q.Covers == tip) {
+	if q := w.open(); q != nil && (st.InProgress != nil || q.Intent != gate.Forward || q.SHA == tip || st.Of(q.ID).Covers == tip) {
 		return len(w.buttons(q)) > 0 || !w.Rules.Chat || w.told("could not be sent") || w.told("expired before it could be sent")
 	}
 	for _, mark := range st.Marks {
@@ -136,7 +137,7 @@ func (w *world) atRest() bool {
 
 // explained reports whether a mark holds the tip back, and the owner was told
 // what to do about it.
-func (w *world) explained(mark gate.Mark) bool {
+func (w *world) explained(mark marks.Mark) bool {
 	switch mark.Why {
 	case verdict.Failed:
 		if mark.Tries < w.Rules.MaxFailedTries {
@@ -205,13 +206,13 @@ func (w *world) doAsTold() {
 		_ = w.resume()
 	case w.Rules.Mode == gate.ModeOff:
 		w.configure("mode ask", func(r *gate.Rules) { r.Mode = gate.ModeAsk })
-	case slices.ContainsFunc(m.state.Marks, func(mark gate.Mark) bool { return mark.SHA == tip && mark.Why == verdict.Empty }) && len(w.Rules.Scope) > 0:
+	case slices.ContainsFunc(m.state.Marks, func(mark marks.Mark) bool { return mark.SHA == tip && mark.Why == verdict.Empty }) && len(w.Rules.Scope) > 0:
 		w.configure("no scope", func(r *gate.Rules) { r.Scope = nil })
 	case q != nil && !w.Now.Before(q.Expires):
 		w.tick()
 	case q != nil && len(w.buttons(q)) > 0:
 		with := yes
-		if q.Return {
+		if q.Intent != gate.Forward {
 			with = no
 		}
 		for _, message := range w.buttons(q) {
@@ -221,7 +222,7 @@ func (w *world) doAsTold() {
 		_ = w.answer(spool.ActionKeep, q.SHA)
 	case q != nil:
 		_ = w.answer(spool.ActionApply, q.SHA)
-	case slices.ContainsFunc(m.state.Marks, func(mark gate.Mark) bool { return mark.SHA == tip }):
+	case slices.ContainsFunc(m.state.Marks, func(mark marks.Mark) bool { return mark.SHA == tip }):
 		_ = w.askAgain()
 	case w.atDailyLimit():
 		w.wait(24 * time.Hour)

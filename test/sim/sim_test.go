@@ -110,7 +110,7 @@ func TestASeedAlwaysGivesTheSameSchedule(t *testing.T) {
 
 // fault is one call that goes wrong. If recovery is set, the write that comes
 // so many writes later is a crash too.
-type fault struct {
+type mishap struct {
 	call     int
 	way      fake.Way
 	recovery int
@@ -121,16 +121,16 @@ type fault struct {
 // of its four ways are the other two.
 func sweep(t *testing.T, story func(*world)) (runs int) {
 	t.Helper()
-	var faults []fault
+	var faults []mishap
 	w := perform(traced(func(w *world) {
 		w.way = func(c fake.Call) fake.Way {
 			for _, way := range ways {
 				if c.Writes || way == fake.CrashBefore || way == fake.ErrorLost {
-					faults = append(faults, fault{w.calls, way, 0})
+					faults = append(faults, mishap{w.calls, way, 0})
 				}
 			}
 			if c.Writes {
-				faults = append(faults, fault{w.calls, fake.CrashAfter, 1 + len(faults)%8})
+				faults = append(faults, mishap{w.calls, fake.CrashAfter, 1 + len(faults)%8})
 			}
 			return fake.Works
 		}

@@ -9,6 +9,7 @@ import (
 	"pullgate/internal/command"
 	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/fault"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
@@ -117,7 +118,7 @@ func TestWhatWouldStopTheSyncIsToldInPlaceOfTheQuestion(t *testing.T) {
 	s.wantNoQuestion()
 	s.wantRan()
 	s.wantTold(1, "cannot be synced", b.Short(), "/db is another user's")
-	wantEqual(s, "the fault", s.wantStatus("another user's").Fault.Kind, gate.FaultSync)
+	wantEqual(s, "the fault", s.wantStatus("another user's").Fault.Kind, fault.Sync)
 	s.wantMark(b)
 
 	s.Files.Theirs = ""

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/status"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/tags"
 	"pullgate/test/sim/fake"
@@ -148,7 +149,7 @@ func TestAMistakenVersionOnTheAppliedCommitCanBeRolledBack(t *testing.T) {
 	s.deploy()
 	s.wantRelease("v1.10.0")
 	passed := s.wantStatus("up to date").Tags.Passed
-	s.want(slices.Equal(passed, []gate.PassedTag{{Tag: "v999", Why: "left"}}), "status passes over %v", passed)
+	s.want(slices.Equal(passed, []status.PassedTag{{Tag: "v999", Why: "left"}}), "status passes over %v", passed)
 }
 
 func TestAReleaseThatChangesNothingInScopeStandsForEarlierOnesAlone(t *testing.T) {

@@ -32,6 +32,7 @@ func TestAutoModeAsksAboutACancelledCommitUnderItsOtherTag(t *testing.T) {
 	sha := s.tag("v2", s.tag("v2.0.0", s.push(good)))
 	s.tick()
 	s.must(s.answer(spool.ActionSkip, sha))
+	s.listen()
 	s.wait(s.model.nextOpen(&s.Rules, s.Now).Sub(s.Now))
 	s.tick()
 	s.wantRan()

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"pullgate/internal/command"
+	"pullgate/internal/export/install"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
@@ -40,7 +42,7 @@ type moment struct {
 func (m *model) now() moment { return moment{m.w.Now, m.w.calls} }
 
 // watched is the process's World, with the model looking on.
-func (p *process) watched() gate.World {
+func (p *process) watched() turn.World {
 	w := p.World()
 	config, log := w.Config, w.Log
 	w.Config = func() (gate.Rules, error) {
@@ -71,7 +73,7 @@ func (p *process) watched() gate.World {
 }
 
 type watchedClock struct {
-	gate.Clock
+	turn.Clock
 	p *process
 }
 
@@ -82,7 +84,7 @@ func (c watchedClock) NewCode() spool.Code {
 }
 
 type watchedStore struct {
-	gate.Store
+	turn.Store
 	p *process
 }
 
@@ -114,7 +116,7 @@ func (s watchedStore) Unpause(only gate.Pause) error {
 }
 
 type watchedSpool struct {
-	gate.Spool
+	turn.Spool
 	p *process
 }
 
@@ -138,7 +140,7 @@ func (s watchedSpool) Remove(file gate.Received) error {
 }
 
 type watchedRepo struct {
-	gate.Repo
+	turn.Repo
 	p *process
 }
 
@@ -149,7 +151,7 @@ func (r watchedRepo) Fetch(keep repo.Pins) (tip repo.SHA, err error) {
 }
 
 type watchedRunner struct {
-	gate.Runner
+	install.Runner
 	p *process
 }
 

@@ -90,3 +90,12 @@ func (w *world) reset(sha repo.SHA) {
 	w.note("the branch is reset to %s", sha.Short())
 	w.Repo.Tip = sha
 }
+
+// amend gives the tip's files another commit, in its place.
+func (w *world) amend() repo.SHA {
+	tip, parent := w.Repo.Tip, repo.SHA{}
+	if history := w.Repo.History(tip); len(history) > 1 {
+		parent = history[1]
+	}
+	return w.commit(parent, w.Repo.Files(tip), w.traits[tip])
+}

@@ -8,6 +8,8 @@ import (
 
 	"pullgate/internal/command"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/test/fakebot"
@@ -39,7 +41,7 @@ type world struct {
 	depth          int // of processes that run inside another's call
 
 	// sabotage breaks a rule from outside, between the gate and the model.
-	sabotage func(*gate.World)
+	sabotage func(*turn.World)
 
 	broken  string // the first promise that did not hold
 	tracing bool
@@ -118,7 +120,7 @@ func needsRoom(call string) bool {
 }
 
 // exec runs one process of root's under the model's eye. A crash gives errCrashed.
-func (w *world) exec(command string, main func(gate.World) error) error {
+func (w *world) exec(command string, main func(turn.World) error) error {
 	w.note("%s pullgate %s", w.Now.Format("Jan 2 15:04:05"), command)
 	w.depth++
 	w.Advance(startUp)
@@ -139,12 +141,12 @@ var errCrashed = errors.New("killed")
 
 func (w *world) run() error {
 	w.Store.Nudged = false
-	return w.exec("run", gate.Run)
+	return w.exec("run", drive.Run)
 }
 
-func (w *world) apply() error        { return w.exec("apply", gate.Apply) }
-func (w *world) applyAndWait() error { return w.exec("apply", gate.ApplyAndWait) }
-func (w *world) requests() error     { return w.exec("requests", gate.Requests) }
+func (w *world) apply() error        { return w.exec("apply", drive.Apply) }
+func (w *world) applyAndWait() error { return w.exec("apply", drive.ApplyAndWait) }
+func (w *world) requests() error     { return w.exec("requests", drive.Requests) }
 
 // units starts what systemd's path units would, until nothing is left to do or
 // a unit would only spin.

@@ -13,6 +13,8 @@ import (
 	"pullgate/internal/admin/prompt"
 	"pullgate/internal/config"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/host"
 	"pullgate/internal/instance"
 	"pullgate/internal/message"
@@ -58,7 +60,7 @@ type demo struct {
 	*prompt.Terminal
 	ctx   context.Context
 	dir   string
-	world gate.World
+	world turn.World
 }
 
 func (d *demo) path(name string) string { return filepath.Join(d.dir, name) }
@@ -73,7 +75,7 @@ func (d *demo) open(url, branch, sections string) error {
 }
 
 // instance writes a config: the keys of top, the repo, and further sections.
-func (d *demo) instance(name instance.Name, top, url, branch, sections string) (gate.World, error) {
+func (d *demo) instance(name instance.Name, top, url, branch, sections string) (turn.World, error) {
 	dirs := config.Dirs{Config: d.dir, State: d.path("state"), Spool: d.path("spool")}
 	text := fmt.Sprintf("%s[repo]\nurl = %q\nbranch = %q\n[listener]\nenabled = false\n%s", top, url, branch, sections)
 	h := host.Open(d.ctx, dirs, name)
@@ -82,7 +84,7 @@ func (d *demo) instance(name instance.Name, top, url, branch, sections string) (
 }
 
 // chatOn makes w the instance that asks, with the terminal for its chat.
-func (d *demo) chatOn(w gate.World) {
+func (d *demo) chatOn(w turn.World) {
 	d.world = w
 	d.world.Spool = terminalChat{w.Spool, d.Terminal}
 	d.world.Config = func() (gate.Rules, error) {
@@ -93,9 +95,9 @@ func (d *demo) chatOn(w gate.World) {
 }
 
 // applyOrRollBack takes a clean rollback for success: the failure is the point.
-func applyOrRollBack(w gate.World) error {
-	failure := gate.Apply(w)
-	s, err := gate.ReadStatus(w, gate.WithoutDrift)
+func applyOrRollBack(w turn.World) error {
+	failure := drive.Apply(w)
+	s, err := drive.ReadStatus(w, drive.WithoutDrift)
 	if err == nil && (s.InProgress != nil || s.Held != nil || s.Fault != nil) {
 		return failure
 	}
@@ -104,7 +106,7 @@ func applyOrRollBack(w gate.World) error {
 
 // terminalChat prints what the listener would post.
 type terminalChat struct {
-	gate.Spool
+	turn.Spool
 	*prompt.Terminal
 }
 
@@ -121,16 +123,16 @@ func (t terminalChat) Put(_ spool.Seq, m spool.Message) error {
 // ask runs the gate, and takes the answer to its question. It reports whether
 // that was Apply; the apply itself is still to run.
 func (d *demo) ask() (approved bool, err error) {
-	if err := gate.Run(d.world); err != nil {
+	if err := drive.Run(d.world); err != nil {
 		return false, err
 	}
-	s, err := gate.ReadStatus(d.world, gate.WithoutDrift)
+	s, err := drive.ReadStatus(d.world, drive.WithoutDrift)
 	if err != nil || s.Question == nil {
 		return false, err
 	}
 	button, err := d.choose()
 	if err == nil {
-		_, err = gate.Answer(d.world, button, repo.Prefix(s.Question.SHA.String()), d.Caller)
+		_, err = drive.Answer(d.world, button, repo.Prefix(s.Question.SHA.String()), d.Caller)
 	}
 	return err == nil && button == spool.ActionApply, err
 }

@@ -12,7 +12,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/gitstore"
 	"pullgate/internal/instance"
 	"pullgate/internal/repo"
@@ -21,7 +22,7 @@ import (
 // member is one host of the sample fleet.
 type member struct {
 	host  string
-	world gate.World
+	world turn.World
 }
 
 // fleetTour rolls a good commit out to five hosts, and then a bad one.
@@ -59,11 +60,11 @@ func (d *demo) rollOut(members []member) (approved bool, err error) {
 		d.Say("\nNothing was rolled out.")
 		return false, err
 	}
-	if err := gate.Apply(d.world); err != nil {
+	if err := drive.Apply(d.world); err != nil {
 		return true, err
 	}
 	for range len(members) + 1 { // no wave is empty
-		if err := errors.Join(gate.Run(d.world), d.pollAll(members)); err != nil {
+		if err := errors.Join(drive.Run(d.world), d.pollAll(members)); err != nil {
 			return true, err
 		}
 	}
@@ -80,7 +81,7 @@ func (d *demo) rollOut(members []member) (approved bool, err error) {
 
 func (d *demo) pollAll(members []member) error {
 	for _, m := range members {
-		if err := errors.Join(gate.Run(m.world), applyOrRollBack(m.world), gate.Run(m.world)); err != nil {
+		if err := errors.Join(drive.Run(m.world), applyOrRollBack(m.world), drive.Run(m.world)); err != nil {
 			return fmt.Errorf("%s: %w", m.host, err)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/gitstore"
 	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/problem"
@@ -52,7 +52,7 @@ func (d *demo) tour() error {
 		d.Say("\nNothing was applied. Answer Apply, or pass --yes, to see a rollback and a force push too.")
 		return nil
 	}
-	if err := gate.Apply(d.world); err != nil {
+	if err := drive.Apply(d.world); err != nil {
 		return err
 	}
 	if err := d.showSite(); err != nil {
@@ -79,7 +79,7 @@ func (d *demo) tour() error {
 	if _, err := d.push(repo.SHA{}, "Rewrite history", "31337"); err != nil {
 		return err
 	}
-	if err := gate.Run(d.world); err != nil {
+	if err := drive.Run(d.world); err != nil {
 		return err
 	}
 	return d.showSite()
@@ -113,7 +113,7 @@ func (d *demo) ownRepo(path, branch string) (err error) {
 	if approved, err := d.ask(); err != nil || !approved {
 		return err
 	}
-	if err := gate.Apply(d.world); err != nil {
+	if err := drive.Apply(d.world); err != nil {
 		return err
 	}
 	files := 0

@@ -2,7 +2,7 @@ package doctor
 
 import (
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/host"
 )
 
@@ -10,7 +10,7 @@ import (
 func (d *doctor) patterns(cfg *config.Instance) {
 	h := host.Open(d.ctx, d.dirs, cfg.Name)
 	defer h.Close()
-	notes, err := gate.Unmatched(h.World())
+	notes, err := drive.Unmatched(h.World())
 	if err != nil {
 		d.advise(cfg.Name, CheckConfig, cfg.Path, "its patterns were not tried: "+err.Error(), "pullgate plan "+string(cfg.Name))
 	}

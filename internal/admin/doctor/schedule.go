@@ -4,11 +4,11 @@ import (
 	"time"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/status"
 )
 
 // schedule gives only notes, since closed hours are no failure.
-func (d *doctor) schedule(cfg *config.Instance, s gate.Status) {
+func (d *doctor) schedule(cfg *config.Instance, s status.Status) {
 	const week = 7 * 24 * time.Hour
 	h, now := cfg.Rules.Hours, time.Now()
 	when := func(t time.Time) string { return h.In(t, now).Format("2006-01-02 15:04 MST") }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/status"
 	"pullgate/internal/host"
 	"pullgate/internal/instance"
 	"pullgate/internal/plain"
@@ -17,7 +19,7 @@ import (
 const stuckAfter = 2 * time.Minute
 
 // state names a fault of the runs only if no other check has explained it.
-func (d *doctor) state(name instance.Name) gate.Status {
+func (d *doctor) state(name instance.Name) status.Status {
 	h := host.Open(d.ctx, d.dirs, name)
 	defer h.Close()
 	w, now := h.World(), time.Now()
@@ -25,7 +27,7 @@ func (d *doctor) state(name instance.Name) gate.Status {
 		return f.Instance == nil && f.Check == CheckConfig || f.Instance != nil && *f.Instance == name
 	})
 
-	s, err := gate.ReadStatus(w, gate.WithoutDrift)
+	s, err := drive.ReadStatus(w, drive.WithoutDrift)
 	d.addProblems(name, CheckState, err)
 	paused, _ := w.Store.Paused() // ReadStatus has read it too
 	busy, _ := w.Store.Locked()

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"pullgate/internal/config"
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/host"
 )
 
@@ -16,8 +16,8 @@ func (d *doctor) places(cfg *config.Instance) {
 	}
 	h := host.Open(d.ctx, d.dirs, cfg.Name)
 	defer h.Close()
-	d.addProblems(cfg.Name, CheckSync, gate.SyncObstacle(h.World()))
-	if s, _ := gate.ReadStatus(h.World(), gate.WithDrift); s.DriftCount > 0 { // the check of the state names an error
+	d.addProblems(cfg.Name, CheckSync, drive.SyncObstacle(h.World()))
+	if s, _ := drive.ReadStatus(h.World(), drive.WithDrift); s.DriftCount > 0 { // the check of the state names an error
 		d.advise(cfg.Name, CheckSync, "the synced files", fmt.Sprintf("differ from the applied commit in %d paths", s.DriftCount), "pullgate diff "+string(cfg.Name))
 	}
 	for i, place := range cfg.Rules.Sync {

@@ -17,7 +17,8 @@ import (
 	"pullgate/internal/config"
 	"pullgate/internal/config/managed"
 	"pullgate/internal/fleet/board"
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/status"
 	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/host"
 	"pullgate/internal/host/service"
@@ -176,10 +177,10 @@ func (s *setUp) start() error {
 	return errors.Join(failed, service.Control(context.WithoutCancel(s.ctx), "start", triggers...))
 }
 
-func readStatus(ctx context.Context, dirs config.Dirs, name instance.Name) (gate.Status, error) {
+func readStatus(ctx context.Context, dirs config.Dirs, name instance.Name) (status.Status, error) {
 	h := host.Open(ctx, dirs, name)
 	defer h.Close()
-	return gate.ReadStatus(h.World(), gate.WithoutDrift)
+	return drive.ReadStatus(h.World(), drive.WithoutDrift)
 }
 
 // delivered gives the listener some time to empty an instance's outbox.

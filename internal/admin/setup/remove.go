@@ -13,7 +13,7 @@ import (
 	"pullgate/internal/admin/prompt"
 	"pullgate/internal/config"
 	"pullgate/internal/config/managed"
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/host"
 	"pullgate/internal/host/service"
 	"pullgate/internal/instance"
@@ -108,7 +108,7 @@ func stop(ctx context.Context, dirs config.Dirs, name instance.Name) error {
 	h := host.Open(ctx, dirs, name)
 	defer h.Close()
 	// A state that cannot be read takes no tap either, and must not stop the removal.
-	if w := h.World(); safefs.Exists(w.Store.Path()) && gate.Retire(w) == nil {
+	if w := h.World(); safefs.Exists(w.Store.Path()) && drive.Retire(w) == nil {
 		delivered(ctx, dirs, name, 5*time.Second)
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 	"pullgate/internal/config/managed"
 	"pullgate/internal/fleet"
 	"pullgate/internal/fleet/board"
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/host"
 	"pullgate/internal/instance"
@@ -173,7 +173,7 @@ func (t Trust) Rotate() (string, error) {
 	}
 	h := host.Open(t.ctx, t.dirs, t.cfg.Name)
 	defer h.Close()
-	_ = gate.SignAfresh(h.World()) // if it is busy, the next order or report has the new key all the same
+	_ = drive.SignAfresh(h.World()) // if it is busy, the next order or report has the new key all the same
 	if t.cfg.Rules.Fleet.Role == fleet.RoleMember {
 		return "Made a new signing key. " + t.toAdd(key), nil
 	}

@@ -47,3 +47,23 @@ func (b Ballot) With(p Person) Ballot {
 
 // Awaited lists those of the panel who could still vote.
 func (b Ballot) Awaited(p Panel) []Person { return slices.DeleteFunc(p.Voters(), b.Has) }
+
+// Of is the ballot without the votes of those who no longer count.
+func (b Ballot) Of(p Panel) Ballot {
+	b.Votes = slices.DeleteFunc(slices.Clone(b.Votes), func(voter Person) bool {
+		_, counts := p.Who(voter.ID)
+		return !counts
+	})
+	return b
+}
+
+// Count is how many different people of the panel are among the votes.
+func (p Panel) Count(votes []Person) int {
+	people := map[UserID]bool{}
+	for _, voter := range votes {
+		if person, counts := p.Who(voter.ID); counts {
+			people[person.ID] = true
+		}
+	}
+	return len(people)
+}

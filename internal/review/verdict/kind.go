@@ -23,6 +23,10 @@ const (
 	Unchanged   Kind = "unchanged" // in scope it equals the applied commit
 	Alike       Kind = "alike"     // in scope it equals one that the owner turned down
 
+	// Of a no alone.
+	Forgotten Kind = "forgotten" // it stands for those past the bound
+	Widened   Kind = "widened"   // repo.paths took in more files after an upgrade
+
 	// Of a tag that is passed over. No mark has these.
 	TagMoved Kind = "tag_moved"
 	NoCommit Kind = "no_commit"

@@ -19,6 +19,8 @@ import (
 	"pullgate/internal/config"
 	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/history"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/gitstore"
 	"pullgate/internal/host"
 	"pullgate/internal/instance"
@@ -33,7 +35,7 @@ const name instance.Name = "web"
 // machine is what a test can do to a host from outside the gate.
 type machine interface {
 	// start gives a new process, which has read the config.
-	start() gate.World
+	start() turn.World
 	listener() (tg.Spool, tg.Store)
 	// commit moves the server's branch to a new commit.
 	commit(parent repo.SHA, files fake.Tree) repo.SHA
@@ -44,13 +46,13 @@ type machine interface {
 	giveAway(dir string)    // there, to other users
 	// triggers reports the files that start apply and run.
 	triggers() (woken, nudged bool)
-	history() []gate.Event
+	history() []history.Event
 }
 
 // side is one of the two, with a first process.
 type side struct {
 	machine
-	gate.World
+	turn.World
 	t *testing.T
 }
 
@@ -105,13 +107,13 @@ func newFake() fakeMachine {
 	return m
 }
 
-func (m fakeMachine) start() gate.World      { return m.World() }
-func (m fakeMachine) damage(sha repo.SHA)    { m.Repo.Damage(sha) }
-func (m fakeMachine) syncDir() string        { return "/srv/app" }
-func (m fakeMachine) edit(path, text string) { m.Files.At[m.syncDir()+"/"+path] = fake.Text(text) }
-func (m fakeMachine) giveAway(dir string)    { m.Files.Theirs = m.syncDir() + "/" + dir }
-func (m fakeMachine) triggers() (_, _ bool)  { return m.Store.Woken, m.Store.Nudged }
-func (m fakeMachine) history() []gate.Event  { return m.Store.History }
+func (m fakeMachine) start() turn.World        { return m.World() }
+func (m fakeMachine) damage(sha repo.SHA)      { m.Repo.Damage(sha) }
+func (m fakeMachine) syncDir() string          { return "/srv/app" }
+func (m fakeMachine) edit(path, text string)   { m.Files.At[m.syncDir()+"/"+path] = fake.Text(text) }
+func (m fakeMachine) giveAway(dir string)      { m.Files.Theirs = m.syncDir() + "/" + dir }
+func (m fakeMachine) triggers() (_, _ bool)    { return m.Store.Woken, m.Store.Nudged }
+func (m fakeMachine) history() []history.Event { return m.Store.History }
 
 func (m fakeMachine) listener() (tg.Spool, tg.Store) {
 	disk := fake.ListenerDisk{Process: m.Start()}
@@ -150,7 +152,7 @@ func (m *realMachine) open() *host.Host {
 	return h
 }
 
-func (m *realMachine) start() gate.World {
+func (m *realMachine) start() turn.World {
 	w := m.open().World()
 	must(m.t, failure(w.Config()))
 	return w
@@ -205,7 +207,7 @@ func (m *realMachine) triggers() (woken, nudged bool) {
 	return exists("auto-approval"), exists("fetch-now")
 }
 
-func (m *realMachine) history() []gate.Event {
+func (m *realMachine) history() []history.Event {
 	events, err := m.open().History()
 	must(m.t, err)
 	return events

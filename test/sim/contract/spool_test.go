@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/instance"
 	"pullgate/internal/spool"
 )
@@ -25,13 +25,13 @@ func (s side) read(seq spool.Seq) spool.Message {
 }
 
 // outbox wants just these files, as root sees them.
-func (s side) outbox(want ...gate.Waiting) {
+func (s side) outbox(want ...turn.Waiting) {
 	s.t.Helper()
-	var got []gate.Waiting
+	var got []turn.Waiting
 	files, err := s.Spool.Outbox()
 	for _, f := range files {
 		s.recent(f.Since)
-		got = append(got, gate.Waiting{Seq: f.Seq, Refused: f.Refused})
+		got = append(got, turn.Waiting{Seq: f.Seq, Refused: f.Refused})
 	}
 	is(s, want)(got, err)
 }
@@ -48,7 +48,7 @@ func TestTheOutboxIsInTheOrderOfItsNames(t *testing.T) {
 		ask := spool.Message{Kind: spool.Ask, Question: 1, Code: spool.Code{1}, Expires: noon, Text: "<b>a</b> &amp; é",
 			Attachment: &spool.Attachment{Name: "a.diff", Data: []byte{0, 0xff}}}
 		s.must(s.Spool.Put(10, notice("first try")), s.Spool.Put(9, ask), s.Spool.Put(10, notice("again")))
-		s.outbox(gate.Waiting{Seq: 9}, gate.Waiting{Seq: 10})
+		s.outbox(turn.Waiting{Seq: 9}, turn.Waiting{Seq: 10})
 		is(s, []spool.Seq{9, 10})(far.Outbox(name))
 		is(s, ask)(s.read(9), nil)
 		is(s, notice("again"))(s.read(10), nil)
@@ -68,14 +68,14 @@ func TestEitherSideMayRemoveAMessageFirst(t *testing.T) {
 func TestARefusedMessageStaysUntilRootWithdrawsIt(t *testing.T) {
 	both(t, func(s side) {
 		far, _ := s.listener()
-		refused := gate.Waiting{Seq: 1, Refused: true}
+		refused := turn.Waiting{Seq: 1, Refused: true}
 		s.must(s.Spool.Put(1, notice("a")), far.Refuse(name, 1), none(far.Outbox(name)))
 		s.outbox(refused)
 
 		// After a crash, root writes it again.
 		for _, again := range []func(instance.Name, spool.Seq) error{far.Refuse, far.Remove} {
 			s.must(s.Spool.Put(1, notice("a")))
-			s.outbox(gate.Waiting{Seq: 1}, refused)
+			s.outbox(turn.Waiting{Seq: 1}, refused)
 			s.must(again(name, 1))
 			s.outbox(refused)
 		}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/history"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
@@ -86,9 +88,9 @@ func TestTheTriggersCanBeSetTwice(t *testing.T) {
 
 func TestTheHistoryTakesEachEventOnce(t *testing.T) {
 	both(t, func(s side) {
-		var events []gate.Event
+		var events []history.Event
 		for n := range uint64(4) {
-			events = append(events, gate.Event{N: n + 1, Time: noon, Event: gate.EventAsked, SHA: repo.SHA{1}})
+			events = append(events, history.Event{N: n + 1, Time: noon, Event: history.Asked, SHA: repo.SHA{1}})
 		}
 		is(s, uint64(0))(s.Store.Recorded())
 		s.must(s.Store.Record(events[:2]), s.Store.Record(events[1:]), s.Store.Record(events[:1]))
@@ -122,7 +124,7 @@ func TestTheGateTellsTheSameStoryOnBoth(t *testing.T) {
 	both(t, func(s side) {
 		far, _ := s.listener()
 		answer := func(action spool.Action) {
-			s.must(gate.Run(s.start()))
+			s.must(drive.Run(s.start()))
 			seqs, err := far.Outbox(name)
 			s.must(err)
 			for _, seq := range seqs {
@@ -131,7 +133,7 @@ func TestTheGateTellsTheSameStoryOnBoth(t *testing.T) {
 				}
 				s.must(far.Remove(name, seq))
 			}
-			s.must(gate.Apply(s.start()))
+			s.must(drive.Apply(s.start()))
 		}
 		a := s.commit(repo.SHA{}, fake.Tree{"conf": fake.Text("one")})
 		answer(spool.ActionApply)
@@ -143,16 +145,16 @@ func TestTheGateTellsTheSameStoryOnBoth(t *testing.T) {
 		s.has(fake.Tree{"conf": fake.Text("three")})
 		s.commit(a, fake.Tree{"conf": fake.Text("force-pushed")})
 		answer(spool.ActionApply)
-		is(s, a)(gate.Rollback(s.start(), ""))
+		is(s, a)(drive.Rollback(s.start(), ""))
 		answer(spool.ActionApply)
 		s.has(fake.Tree{"conf": fake.Text("one")})
 
-		var story []gate.EventKind
+		var story []history.Kind
 		for _, e := range s.history() {
 			story = append(story, e.Event)
 		}
-		applied := []gate.EventKind{"asked", "approved", "started", "applied"}
-		is(s, slices.Concat(applied, []gate.EventKind{"asked", "skipped"}, applied, []gate.EventKind{"refused"}, applied))(story, nil)
+		applied := []history.Kind{"asked", "approved", "started", "applied"}
+		is(s, slices.Concat(applied, []history.Kind{"asked", "skipped"}, applied, []history.Kind{"refused"}, applied))(story, nil)
 		is(s, a)(s.start().Repo.Pinned())
 	})
 }

@@ -1,4 +1,4 @@
-// Package fake is a host in memory: every part of a gate.World, with no system
+// Package fake is a host in memory: every part of a turn.World, with no system
 // call, goroutine or waiting.
 //
 // A [Host] holds what outlives a process, in fields that a test may read and
@@ -7,9 +7,9 @@
 //
 //	h := fake.New()
 //	h.Repo.Push(fake.Tree{"app.conf": fake.Text("one\n")})
-//	gate.Run(h.World())
+//	drive.Run(h.World())
 //	h.Tap(h.Spool.Take()[0].Code, spool.ActionApply)
-//	gate.Apply(h.World())
+//	drive.Apply(h.World())
 package fake
 
 import (
@@ -21,7 +21,9 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/export/install"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/instance"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
@@ -70,7 +72,7 @@ func New() *Host {
 			Host: "web1", Mode: gate.ModeAsk, Chat: true, URL: "ssh://git@git.example.com/ops/web.git", Branch: "main",
 			Words: []spool.Word{spool.WordStatus, spool.WordFetch, spool.WordPause, spool.WordResume},
 			Show:  gate.ShowStat, CheckTimeout: 5 * time.Minute,
-			Recipe:          gate.Recipe{Apply: []string{"/bin/apply"}, Timeout: 30 * time.Minute, OnFailure: gate.FailurePause},
+			Recipe:          install.Recipe{Apply: []string{"/bin/apply"}, Timeout: 30 * time.Minute, OnFailure: install.FailurePause},
 			QuestionsPerDay: 10, ApprovalTTL: 12 * time.Hour, AlertAfter: time.Hour, MaxFailedTries: 1,
 			MaxFiles: 100_000, MaxTreeBytes: 1 << 30,
 		}
@@ -95,7 +97,7 @@ func (h *Host) Time() time.Time {
 }
 
 // World is that of a new process.
-func (h *Host) World() gate.World { return h.Start().World() }
+func (h *Host) World() turn.World { return h.Start().World() }
 
 func encode[T any](v T) []byte {
 	data, err := json.Marshal(v)
@@ -218,9 +220,9 @@ func value[T any](p *Process, name string, v *T) (T, error) {
 }
 
 // World is everything outside the gate, as this process sees it.
-func (p *Process) World() gate.World {
+func (p *Process) World() turn.World {
 	h := p.host
-	return gate.World{
+	return turn.World{
 		Name: h.Name,
 		Config: func() (gate.Rules, error) {
 			return read(p, "Config", func() (gate.Rules, error) { return h.Rules, h.Refusal })

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/spool"
 )
 
@@ -21,7 +22,7 @@ type Spool struct {
 
 // Letter is a file of the outbox.
 type Letter struct {
-	gate.Waiting
+	turn.Waiting
 	Message spool.Message
 }
 
@@ -40,7 +41,7 @@ func (s *Spool) Drop(seq spool.Seq) {
 }
 
 func (s *Spool) put(seq spool.Seq, m spool.Message, now time.Time) {
-	s.file(Letter{gate.Waiting{Seq: seq, Since: now}, m})
+	s.file(Letter{turn.Waiting{Seq: seq, Since: now}, m})
 }
 
 // file writes a letter. A refused one has another name than a waiting one, so
@@ -111,8 +112,8 @@ func (s spoolView) Put(seq spool.Seq, m spool.Message) error {
 	return s.p.write("Spool.Put", func() { s.disk.put(seq, m, s.p.host.Now) })
 }
 
-func (s spoolView) Outbox() ([]gate.Waiting, error) {
-	return read(s.p, "Spool.Outbox", func() (files []gate.Waiting, _ error) {
+func (s spoolView) Outbox() ([]turn.Waiting, error) {
+	return read(s.p, "Spool.Outbox", func() (files []turn.Waiting, _ error) {
 		for _, l := range s.disk.Outbox {
 			files = append(files, l.Waiting)
 		}

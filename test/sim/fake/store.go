@@ -1,10 +1,20 @@
 package fake
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
+	"pullgate/internal/digest"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/ask"
+	"pullgate/internal/gate/history"
+	"pullgate/internal/gate/marks"
+	"pullgate/internal/gate/saved"
+	"pullgate/internal/gate/turn"
+	"pullgate/internal/instance"
+	"pullgate/internal/review/change"
+	"pullgate/internal/spool"
 )
 
 // Store is the state directory.
@@ -13,17 +23,59 @@ type Store struct {
 	Pause   gate.Pause
 	Woken   bool // the file that starts apply exists
 	Nudged  bool // a run was asked for
-	History []gate.Event
+	History []history.Event
 	Served  []time.Time
-	Poll    gate.Poll
+	Poll    turn.Poll
 }
 
 // State is the saved state, or an empty one if none can be read.
-func (s *Store) State() *gate.State {
-	if st, err := gate.ParseState(s.Data); err == nil {
-		return st
+func (s *Store) State() *saved.File {
+	st := new(saved.File)
+	if json.Unmarshal(s.Data, st) != nil {
+		return new(saved.File)
 	}
-	return new(gate.State)
+	return st
+}
+
+// AsFirstRelease rewrites the state as version 1 had it, and reports whether it could:
+// it must have no approval and no apply, and nothing that version 1 did not know.
+func (s *Store) AsFirstRelease() bool {
+	type question struct {
+		ID   spool.QuestionID `json:"id"`
+		Code spool.Code       `json:"code"`
+		change.Release
+		Asked   time.Time  `json:"asked"`
+		Expires time.Time  `json:"expires"`
+		Open    bool       `json:"open"`
+		Content digest.Sum `json:"content"`
+	}
+	st := s.State()
+	var questions []question
+	for _, q := range st.Questions {
+		if !q.Open {
+			continue
+		} else if q.Intent != gate.Forward || q.Ballot.Shared() {
+			return false
+		}
+		questions = append(questions, question{q.ID, q.Code, q.Release, q.Asked, q.Expires, true, q.Shown.Content})
+	}
+	if st.Version != gate.StateVersion || st.Approved != nil || st.InProgress != nil || st.Freeze != (gate.Frozen{}) {
+		return false
+	}
+	s.Data = encode(struct {
+		Version      int              `json:"version"`
+		Serial       uint64           `json:"serial"`
+		Instance     instance.Name    `json:"instance"`
+		Config       digest.Sum       `json:"config"`
+		Paused       gate.Pause       `json:"paused"`
+		Questions    []question       `json:"questions"`
+		LastQuestion spool.QuestionID `json:"last_question"`
+		change.Host
+		turn.Common
+		marks.Verdicts
+		ask.Asking
+	}{1, st.Serial, st.Instance, st.Config, st.Paused, questions, st.LastQuestion, st.Host, st.Common, st.Verdicts, st.Asking})
+	return true
 }
 
 func (s *Store) lastEvent() uint64 {
@@ -70,9 +122,9 @@ func (s store) LockFetch(time.Duration) (func(), error) {
 
 func (s store) Writable() error { return s.p.Do("Store.Writable", false, func() error { return nil }) }
 
-func (s store) LastPoll() (gate.Poll, error) { return value(s.p, "Store.LastPoll", &s.disk.Poll) }
+func (s store) LastPoll() (turn.Poll, error) { return value(s.p, "Store.LastPoll", &s.disk.Poll) }
 
-func (s store) SetPoll(poll gate.Poll) error {
+func (s store) SetPoll(poll turn.Poll) error {
 	return s.p.write("Store.SetPoll", func() { s.disk.Poll = poll })
 }
 
@@ -109,7 +161,7 @@ func (s store) Unpause(only gate.Pause) error {
 func (s store) Wake(on bool) error { return s.p.write("Store.Wake", func() { s.disk.Woken = on }) }
 func (s store) Nudge() error       { return s.p.write("Store.Nudge", func() { s.disk.Nudged = true }) }
 
-func (s store) Record(events []gate.Event) error {
+func (s store) Record(events []history.Event) error {
 	return s.p.write("Store.Record", func() {
 		for _, e := range events {
 			if e.N > s.disk.lastEvent() {
@@ -123,8 +175,8 @@ func (s store) Recorded() (uint64, error) {
 	return read(s.p, "Store.Recorded", func() (uint64, error) { return s.disk.lastEvent(), nil })
 }
 
-func (s store) History() ([]gate.Event, error) {
-	return read(s.p, "Store.History", func() ([]gate.Event, error) { return slices.Clone(s.disk.History), nil })
+func (s store) History() ([]history.Event, error) {
+	return read(s.p, "Store.History", func() ([]history.Event, error) { return slices.Clone(s.disk.History), nil })
 }
 
 func (s store) Served() ([]time.Time, error) { return value(s.p, "Store.Served", &s.disk.Served) }

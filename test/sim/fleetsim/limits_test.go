@@ -32,7 +32,7 @@ func TestAHigherTagOnAnOlderCommitTakesNoMemberBack(t *testing.T) {
 	s.wantStates("web1 ahead, web2 soaked")
 }
 
-func TestAutoModesSecondApprovalOfACommitIsNoTryAgain(t *testing.T) {
+func TestALeadThatHasForgottenAllStillAsksAboutWhatAMemberUndid(t *testing.T) {
 	s := newScene(t, "web1")
 	s.lead.Edit(func(r *gate.Rules) { r.Mode = gate.ModeAuto })
 	sha := s.push(good, "web")
@@ -44,8 +44,8 @@ func TestAutoModesSecondApprovalOfACommitIsNoTryAgain(t *testing.T) {
 	s.must(s.resume(s.lead))
 	s.minutes(3)
 	s.wantOn(s.first, "web1")
-	s.wantSaid("has stopped", "web1 had it undone")
-	s.press(spool.ActionTryAgain)
+	s.wantSaid("Apply this commit?", "which you undid on web1")
+	s.press(spool.ActionApply)
 	s.minutes(2)
 	s.wantOn(sha, "web1")
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/export/install"
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
 	"pullgate/internal/gate/schedule"
@@ -71,7 +72,7 @@ func seeded(seed uint64) *story {
 	}
 	for _, n := range s.members {
 		n.Edit(func(r *gate.Rules) {
-			r.Recipe.OnFailure, r.Fleet.AllowRollback = pick(s, gate.FailurePause, gate.FailureRollback), !s.oneIn(3)
+			r.Recipe.OnFailure, r.Fleet.AllowRollback = pick(s, install.FailurePause, install.FailureRollback), !s.oneIn(3)
 			r.Recipe.KeepWithin, r.MaxFailedTries = pick(s, 0, 0, 0, 5*time.Minute), pick(s, 1, 3)
 			r.Hours = pick(s, schedule.Hours{}, schedule.Hours{}, schedule.Hours{}, notAtTen())
 			r.Check = pick(s, nil, []string{"/bin/check"})

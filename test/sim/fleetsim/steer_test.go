@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/export/install"
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
 	"pullgate/internal/spool"
@@ -53,7 +54,7 @@ func TestTheBoardCanHideAStopOnlyUntilTheOrderExpires(t *testing.T) {
 func TestOnlyTryAgainRepeatsAFailedCommit(t *testing.T) {
 	s := newScene(t, "web1", "web2", "db1")
 	s.member("web2").sick = true
-	s.edit("web2", func(r *gate.Rules) { r.Recipe.OnFailure = gate.FailurePause })
+	s.edit("web2", func(r *gate.Rules) { r.Recipe.OnFailure = install.FailurePause })
 	sha := s.approve(good, "common")
 	s.minutes(16)
 	s.wantStates("db1 soaked, web1 ahead, web2 failed")

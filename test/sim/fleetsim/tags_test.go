@@ -6,6 +6,7 @@ import (
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/change"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
 )
@@ -53,7 +54,7 @@ func TestAMemberHoldsAnOrderedTagToItsOwnServerAndRules(t *testing.T) {
 		"names another commit": func(s *scene, n *node) { s.tag("v1.1.0", s.push(good, "web"), n) },
 		"its server has":       func(_ *scene, n *node) { delete(n.Repo.Tags, "v1.1.0") },
 		"repo.tags takes":      func(_ *scene, n *node) { n.Edit(func(r *gate.Rules) { r.Tags.Pattern = "v1.0.*" }) },
-		"signature":            func(_ *scene, n *node) { n.Edit(func(r *gate.Rules) { r.Signed = gate.RequireTip }) },
+		"signature":            func(_ *scene, n *node) { n.Edit(func(r *gate.Rules) { r.Signed = change.RequireTip }) },
 	} {
 		t.Run(cause, func(t *testing.T) {
 			s := taggedScene(t, "web1")

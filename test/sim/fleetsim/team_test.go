@@ -9,7 +9,10 @@ import (
 
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/history"
 	"pullgate/internal/gate/quorum"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/spool"
 )
 
@@ -40,7 +43,7 @@ func TestAnOrderWaitsForTheQuorumAndNamesIt(t *testing.T) {
 	s.by(dba, spool.ActionApply)
 	s.wantOn(sha, "web1")
 	for _, e := range s.member("web1").Store.History {
-		if e.Event == gate.EventApproved && e.SHA == sha && e.By == "ops, dba" && e.Via == gate.ViaFleet {
+		if e.Event == history.Approved && e.SHA == sha && e.By == "ops, dba" && e.Via == gate.ViaFleet {
 			return
 		}
 	}
@@ -125,7 +128,7 @@ func TestTheLeadOpensNoWaveOutsideItsHoursOrInAFreeze(t *testing.T) {
 	s.wantWaiting(s.lead, "the lead's hours")
 	s.rounds(2, 5*time.Minute)
 	s.wantOn(sha, "web1", "web2")
-	s.must(s.exec(s.lead, "freeze", func(w gate.World) error { return gate.Freeze(w, "2026-03-05", "", root.By) }))
+	s.must(s.exec(s.lead, "freeze", func(w turn.World) error { return drive.Freeze(w, "2026-03-05", "", root.By) }))
 	s.rounds(12, 5*time.Minute)
 	s.wantOn(sha, "web1", "web2")
 }
@@ -158,7 +161,7 @@ func TestWhatMembersClaimNeitherBreaksAMessageNorStartsARepair(t *testing.T) {
 	s.rounds(3, 20*time.Minute)
 	s.wantSaid("has stopped")
 	s.lead.Request(spool.WordStatus)
-	s.must(s.exec(s.lead, "requests", gate.Requests))
+	s.must(s.exec(s.lead, "requests", drive.Requests))
 	s.wantSaid("Members (300)")
 	for _, line := range s.trace {
 		if strings.Contains(line, "repairing") || strings.Contains(line, "CHAT") && strings.Contains(line, "\u202e") {

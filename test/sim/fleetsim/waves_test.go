@@ -6,9 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/export/install"
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
 	"pullgate/internal/pattern"
+	"pullgate/internal/review/change"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
 )
@@ -169,7 +171,7 @@ func TestTheLeadAsksOnlyWhenAMemberWouldChange(t *testing.T) {
 
 func TestTheQuestionNamesMembersThatNeedALook(t *testing.T) {
 	s := newScene(t, "web1", "web2", "db1")
-	s.edit("web1", func(r *gate.Rules) { r.Recipe.OnFailure = gate.FailurePause })
+	s.edit("web1", func(r *gate.Rules) { r.Recipe.OnFailure = install.FailurePause })
 	s.approve(failsApply, "web")
 	s.pause(s.member("web2"))
 	s.member("db1").offline = true
@@ -201,7 +203,7 @@ func TestAMemberJudgesTheOrderedCommitAndNotTheTip(t *testing.T) {
 func TestAMemberHoldsAnOrderToItsOwnGate(t *testing.T) {
 	for cause, spoil := range map[string]func(*scene){
 		"not on the branch": func(s *scene) { s.reset(s.first) },
-		"signature":         func(s *scene) { s.edit("web1", func(r *gate.Rules) { r.Signed = gate.RequireTip }) },
+		"signature":         func(s *scene) { s.edit("web1", func(r *gate.Rules) { r.Signed = change.RequireTip }) },
 		"too large":         func(s *scene) { s.edit("web1", func(r *gate.Rules) { r.MaxFiles = 1 }) },
 		"is paused":         func(s *scene) { s.pause(s.member("web1")) },
 		"no route to host":  func(s *scene) { s.member("web1").Repo.Down = errors.New("no route to host") },

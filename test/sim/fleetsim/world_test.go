@@ -9,8 +9,12 @@ import (
 	"time"
 
 	"pullgate/internal/command"
+	"pullgate/internal/export/install"
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/status"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/message"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
@@ -88,7 +92,7 @@ func (w *world) join(host fleet.Host) *node {
 	w.install(n)
 	n.Edit(func(r *gate.Rules) {
 		r.Chat, r.Scope = false, pattern.List{"common/**", pattern.Pattern(kindOf(host) + "/**")}
-		r.Recipe.Health, r.Recipe.OnFailure = []string{"/bin/health"}, gate.FailureRollback
+		r.Recipe.Health, r.Recipe.OnFailure = []string{"/bin/health"}, install.FailureRollback
 		r.Fleet = fleet.Rules{Name: fleetName, Role: fleet.RoleMember, Host: host, AllowRollback: true}
 	})
 	w.members, w.lead.keys.Members[host] = append(w.members, n), string(host)
@@ -150,7 +154,7 @@ func (w *world) intercept(n *node, c fake.Call) (way fake.Way) {
 var errCrashed = errors.New("killed")
 
 // exec runs one process on a node.
-func (w *world) exec(n *node, what string, main func(gate.World) error) error {
+func (w *world) exec(n *node, what string, main func(turn.World) error) error {
 	w.note("%s %s: pullgate %s", w.now.Format("Jan 2 15:04:05"), n.name, what)
 	w.depth++
 	n.busy++
@@ -189,10 +193,10 @@ func (b *watchedBoard) Read(branches map[fleet.Ref]repo.SHA, limit int) (map[fle
 
 func (w *world) run(n *node) error {
 	n.Store.Nudged = false
-	return w.exec(n, "run", gate.Run)
+	return w.exec(n, "run", drive.Run)
 }
 
-func (w *world) apply(n *node) error { return w.exec(n, "apply", gate.Apply) }
+func (w *world) apply(n *node) error { return w.exec(n, "apply", drive.Apply) }
 
 // units starts what systemd's path units would.
 func (w *world) units(n *node) {
@@ -334,7 +338,7 @@ var root = gate.Answerer{By: "root", Via: gate.ViaTerminal}
 // steer is a button at the terminal.
 func (w *world) steer(action spool.Action) error {
 	w.model.steering(action)
-	err := w.exec(w.lead, "rollout "+string(action), func(world gate.World) error { return gate.Steer(world, action, root.By) })
+	err := w.exec(w.lead, "rollout "+string(action), func(world turn.World) error { return drive.Steer(world, action, root.By) })
 	if err == nil {
 		w.model.steered(action)
 	}
@@ -347,25 +351,25 @@ func (w *world) pause(n *node) {
 }
 
 func (w *world) resume(n *node) error {
-	return w.exec(n, "resume", func(world gate.World) error { return gate.Resume(world, "root") })
+	return w.exec(n, "resume", func(world turn.World) error { return drive.Resume(world, "root") })
 }
 
 func (w *world) askAgain(n *node) error {
 	w.model.host(n).extra++
-	return w.exec(n, "ask-again", func(world gate.World) error { return gate.AskAgain(world, root) })
+	return w.exec(n, "ask-again", func(world turn.World) error { return drive.AskAgain(world, root) })
 }
 
 func (w *world) askRollback(n *node) (asked repo.SHA, err error) {
-	err = w.exec(n, "rollback", func(world gate.World) (err error) {
-		asked, err = gate.Rollback(world, "")
+	err = w.exec(n, "rollback", func(world turn.World) (err error) {
+		asked, err = drive.Rollback(world, "")
 		return err
 	})
 	return asked, err
 }
 
 func (w *world) answer(n *node, action spool.Action, sha repo.SHA) error {
-	return w.exec(n, string(action), func(world gate.World) error {
-		_, err := gate.Answer(world, action, repo.Prefix(sha.String()), root.By)
+	return w.exec(n, string(action), func(world turn.World) error {
+		_, err := drive.Answer(world, action, repo.Prefix(sha.String()), root.By)
 		return err
 	})
 }
@@ -379,9 +383,9 @@ func (w *world) undo(n *node) {
 	}
 }
 
-func (w *world) status(n *node) (s gate.Status) {
-	_ = w.exec(n, "status", func(world gate.World) (err error) {
-		s, err = gate.ReadStatus(world, false)
+func (w *world) status(n *node) (s status.Status) {
+	_ = w.exec(n, "status", func(world turn.World) (err error) {
+		s, err = drive.ReadStatus(world, false)
 		return err
 	})
 	return s

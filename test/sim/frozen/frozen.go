@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -15,6 +16,7 @@ import (
 	"slices"
 	"testing"
 
+	"pullgate/internal/gate"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
 )
@@ -58,6 +60,9 @@ func OpensWhole[T any](t *testing.T, f Format, open func([]byte) (T, error)) {
 		t.Errorf("%s is empty", f.path())
 	}
 	for i, sample := range samples {
+		if f == State && earlier(sample) { // it is converted, which has a test of its own
+			continue
+		}
 		opened, err := open(sample)
 		if err != nil {
 			t.Errorf("%s:%d: %v", f.path(), i+1, err)
@@ -67,6 +72,11 @@ func OpensWhole[T any](t *testing.T, f Format, open func([]byte) (T, error)) {
 			t.Errorf("%s:%d lost a value. It is now:\n%s", f.path(), i+1, again)
 		}
 	}
+}
+
+// earlier reports a state of an earlier version.
+func earlier(state []byte) bool {
+	return !bytes.HasPrefix(state, fmt.Appendf(nil, `{"version":%d,`, gate.StateVersion))
 }
 
 // within reports that now has all that old has. It may have more keys.

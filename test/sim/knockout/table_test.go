@@ -4,18 +4,18 @@ func table() []knockout {
 	return []knockout{
 		// What makes root apply a commit.
 		{"Code.Equal", saysYes, "TestRootTakesOnlyACodeThatItGaveOut"},
-		{"Question.live", saysYes, "TestAnApprovalCountsOnlyInTime"},
-		{"State.voidAll", doesNothing, "TestAnApplyVoidsEveryOlderQuestion"},
-		{"State.revertIfOverdue", doesNothing, "TestOnlyKeepCancelsTheDeadline"},
-		{"State.nextAsk", doesNothing, "TestTheDailyLimitHoldsInBothModes"},
-		{"Mark.blocks", doesNothing, "TestAFailedCommitGetsItsTriesAndNoMore"},
+		{"Offer.Live", saysYes, "TestAnApprovalCountsOnlyInTime"},
+		{"Tx.WithdrawAll", doesNothing, "TestAnApplyVoidsEveryOlderQuestion"},
+		{"Tx.revert", doesNothing, "TestOnlyKeepCancelsTheDeadline"},
+		{"Driver.NextAsk", doesNothing, "TestTheDailyLimitHoldsInBothModes"},
+		{"Mark.Blocks", doesNothing, "TestAFailedCommitGetsItsTriesAndNoMore"},
 		{"Role.Confined", doesNothing, "TestNothingRunsAsRootBeforeTheTap"},
 		{"offer.doubt", doesNothing, "TestOnlyTheOwnersTapOnTheMessageAsSentCounts"},
 
 		// What makes a member apply one.
 		{"Order.Live", doesNothing, "TestABadOrderMovesNothingAndNamesItsCause"},
 		{"Member.Conclude", doesNothing, "TestAFailureWhileCatchingUpIsToldOnceAndRepeatedOnlyOnRequest"},
-		{"seenByLead", doesNothing, "TestAMemberRefusesAChangeThatTheLeadsScopeHid"},
+		{"Target.Uncovered", doesNothing, "TestAMemberRefusesAChangeThatTheLeadsScopeHid"},
 		{"Lead.remembers", saysYes, "TestARestoredLeadOrdersNothingUntilItIsResumed"},
 
 		// Whom root trusts.
@@ -29,7 +29,7 @@ func table() []knockout {
 		{"gate:maxQuestions", isRaised, "TestQuestionsAndUnsentMessagesAreBoundedAndTheNewestSurvives"},
 		{"maxPending", isRaised, "TestQuestionsAndUnsentMessagesAreBoundedAndTheNewestSurvives"},
 		{"maxDirty", isRaised, "TestPastSixteenFailedCommitsEveryFileCountsAsChanged"},
-		{"maxOutbox", isRaised, "TestAFullOutboxTakesNoMoreAndLosesNothingOwed"},
+		{"MaxOutbox", isRaised, "TestAFullOutboxTakesNoMoreAndLosesNothingOwed"},
 		{"maxServed", isRaised, "TestChatCommandsAreRateLimitedAndCarryOnlyAWord"},
 		{"maxMessage", isRaised, "TestNoListPushesOutAnother"},
 		{"tg:maxBackoff", isRaised, "TestPollingBacksOffToThirtySecondsAtMost"},

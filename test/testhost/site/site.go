@@ -25,7 +25,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"pullgate/internal/gate"
+	"pullgate/internal/gate/status"
 	"pullgate/test/fakebot"
 	"pullgate/test/sshd"
 	"pullgate/test/testhost"
@@ -244,7 +244,7 @@ func (in *Instance) Push(t testing.TB, files Files) string {
 }
 
 // Status is what "pullgate status --json" says.
-func (in *Instance) Status(t testing.TB) (status gate.Status) {
+func (in *Instance) Status(t testing.TB) (status status.Status) {
 	t.Helper()
 	out, _ := in.site.Try("pullgate status --json " + in.Name + " 2>/dev/null") // a refused config has a status too
 	if err := json.Unmarshal([]byte(out), &status); err != nil {
@@ -254,7 +254,7 @@ func (in *Instance) Status(t testing.TB) (status gate.Status) {
 }
 
 // Until waits for a status.
-func (in *Instance) Until(t testing.TB, what string, holds func(gate.Status) bool) {
+func (in *Instance) Until(t testing.TB, what string, holds func(status.Status) bool) {
 	t.Helper()
 	testhost.Eventually(t, in.Name+": "+what, func() bool { return holds(in.Status(t)) })
 }
@@ -263,7 +263,7 @@ func (in *Instance) Until(t testing.TB, what string, holds func(gate.Status) boo
 // the question about a commit.
 func (in *Instance) Ask(t testing.TB, sha string) fakebot.Message {
 	t.Helper()
-	in.Until(t, "a question about "+sha, func(s gate.Status) bool {
+	in.Until(t, "a question about "+sha, func(s status.Status) bool {
 		asked := s.Question != nil && s.Question.SHA.String() == sha
 		if !asked {
 			in.site.Run(t, "systemctl start pullgate-run@"+in.Name)
@@ -283,7 +283,7 @@ func (in *Instance) Apply(t testing.TB, sha string) {
 // Applied waits until the host is at a commit, with no step due.
 func (in *Instance) Applied(t testing.TB, sha string) {
 	t.Helper()
-	in.Until(t, sha+" to be applied", func(s gate.Status) bool {
+	in.Until(t, sha+" to be applied", func(s status.Status) bool {
 		return s.Applied != nil && s.Applied.String() == sha && s.InProgress == nil
 	})
 }
