@@ -93,7 +93,7 @@ func (f *fetch) take(ctx context.Context, src source, r remote.Request, whole, c
 	if err != nil {
 		return err
 	}
-	defer f.objects.Close()
+	defer f.objects.Refresh()
 	defer stream.Close()
 	packs, err := f.objects.Packs()
 	if err != nil {

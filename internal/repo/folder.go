@@ -83,6 +83,7 @@ func (l *Listing) AddFolder(name string, f *Folder) {
 // Folder adds up the totals. It gives nil for rows that Add did not write.
 func (l Listing) Folder(key digest.Sum, work int64) *Folder {
 	f := &Folder{Key: key, Totals: Totals{Work: work}, work: work, rows: l.rows, subs: l.subs}
+	f.starts = make([]uint32, 0, len(l.rows)/(nameAt+12)) // for names of a usual length
 	for at := 0; at < len(l.rows); {
 		r := row(l.rows[at:])
 		if len(r) < nameAt || len(r) < r.nameEnd() || r.size() < 0 {

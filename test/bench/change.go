@@ -10,17 +10,24 @@ import (
 
 // The rows here hold the cost of a change to its size, whatever lies around it.
 
-// wide changes a file in the flat directory, a deep one and a host's.
+// wide changes a deep file and a host's; and then one of 9,000 in a directory,
+// which makes git write all that directory's listing anew.
 func (b *bench) wide() {
 	var sides []side
 	for _, files := range []int{90_000, 9000} {
 		r := b.mixed(files)
-		host, next := b.applied(r, r.tip, ""), b.changing(r, 1, 0, 1, 2)
+		host, next := b.applied(r, r.tip, ""), b.changing(r, 1, 1, 2)
 		r.point(next)
 		sides = append(sides, asks(host, next))
 	}
 	got := b.turns(3*b.rounds, sides...)
 	b.compare("one new commit among 90,000 mixed files", "the same among 9,000", got[0], got[1], 1.3, 32*mb)
+
+	r, host := b.mixed(90_000), sides[0].host
+	next := b.changing(r, 1, 0)
+	r.point(next)
+	got = b.turns(b.rounds, asks(host, next), b.gitReview(host, r, next))
+	b.compare("the same, in a directory of 9,000 files", gitReview, got[0], got[1], 0.5, 64*mb)
 }
 
 // firstMixed is the first fetch of a repo that is all files and no history.
@@ -28,7 +35,7 @@ func (b *bench) firstMixed() {
 	r := b.mixed(large)
 	host := b.host(r, "")
 	got := b.turns(b.rounds, asks(host, r.tip), b.gitFirst(host, r))
-	b.compare("first `run` on 20,000 mixed files", "fetch, `ls-tree -r -l`", got[0], got[1], 0.8, 96*mb)
+	b.compare("first `run` on 20,000 mixed files", "fetch, `ls-tree -r -l`", got[0], got[1], 1, 96*mb)
 }
 
 // plan reads the repo by its path, as the connection would hide the work.

@@ -47,7 +47,13 @@ func (b *bench) idle() {
 func (b *bench) oneCommit(r *source) (ours, git side) {
 	host, next := b.applied(r, r.tip, ""), b.more(r, 1)[0]
 	r.point(next)
-	return asks(host, next), side{host, b.gitFetch(r) + fmt.Sprintf(`cd git; git merge-base --is-ancestor %s %s
+	return asks(host, next), b.gitReview(host, r, next)
+}
+
+const gitReview = "fetch, merge-base, rev-list, log, diff-tree, `ls-tree -r -l`"
+
+func (b *bench) gitReview(host string, r *source, next string) side {
+	return side{host, b.gitFetch(r) + fmt.Sprintf(`cd git; git merge-base --is-ancestor %s %s
 		git rev-list --count %[1]s..%[2]s; git log -z --no-mailmap --format=%%s %[1]s..%[2]s
 		git diff-tree -r -z --no-renames --name-only %[1]s %[2]s; git ls-tree -r -l -z %[2]s >/dev/null`, r.tip, next), gitHas(next)}
 }
@@ -55,8 +61,7 @@ func (b *bench) oneCommit(r *source) (ours, git side) {
 func (b *bench) commit() {
 	ours, git := b.oneCommit(b.history(large))
 	got := b.turns(3*b.rounds, ours, git)
-	b.compare("`run`, one new commit on L, up to the question", "fetch, merge-base, rev-list, log, diff-tree, `ls-tree -r -l`",
-		got[0], got[1], 1, 64*mb)
+	b.compare("`run`, one new commit on L, up to the question", gitReview, got[0], got[1], 1, 64*mb)
 }
 
 func (b *bench) first() {

@@ -7,6 +7,8 @@ package pack
 import (
 	"bufio"
 	"bytes"
+	"crypto"
+	"crypto/sha1"
 	"encoding/binary"
 	"errors"
 	"io/fs"
@@ -20,6 +22,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
+	"github.com/go-git/go-git/v5/plumbing/hash"
 
 	"pullgate/internal/repo"
 )
@@ -36,6 +39,10 @@ const (
 )
 
 const idSize = int64(len(repo.SHA{}))
+
+// go-git would also look for collisions in the checksum of a whole pack or index,
+// which only tells of damage. The names of objects come from a namer, which does.
+func init() { _ = hash.RegisterHash(crypto.SHA1, sha1.New) } // fails only for another algorithm
 
 // Pack is an open pack. It stays readable after its files are removed.
 type Pack struct {

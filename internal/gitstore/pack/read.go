@@ -32,6 +32,9 @@ func (s *Set) Open(at Place) (*Object, error) {
 	if at.Pack == nil {
 		return openLoose(at.Loose)
 	}
+	if b := s.bases.get(at); b != nil {
+		return b.object(), nil
+	}
 	c := s.cursor()
 	if err := c.seekIn(at.Pack, at.At); err != nil {
 		return nil, err
@@ -44,15 +47,17 @@ func (s *Set) Open(at Place) (*Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Object{b.kind, b.size, b.section(0, b.size), b.close}, nil
+	return b.object(), nil
 }
+
+func (b *body) object() *Object { return &Object{b.kind, b.size, b.section(0, b.size), b.close} }
 
 // rebuild follows a chain of deltas down to a cached or whole object, and
 // applies them on the way back. The cursor stands at the first.
 func (s *Set) rebuild(c *cursor, at Place) (b *body, err error) {
 	var chain []Place
 	in := room{memory: MaxInMemory, dir: s.Scratch}
-	for b = s.bases.get(at); b == nil && err == nil; {
+	for b == nil && err == nil {
 		switch {
 		case !c.Type.IsDelta():
 			b, err = in.hold(c.Type, c.Length, c.copyTo)

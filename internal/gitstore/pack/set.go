@@ -84,6 +84,13 @@ func (s *Set) Untouched() (bool, error) {
 	return s.strays == 0 && !slices.ContainsFunc(packs, func(p *Pack) bool { return !p.Untouched() }), err
 }
 
+// Refresh makes the next read look for new packs. The open ones keep their indexes.
+func (s *Set) Refresh() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listed = false
+}
+
 // HasLoose reports that git has put objects beside the packs.
 func (s *Set) HasLoose() bool { return s.loose.Load() }
 
@@ -129,9 +136,7 @@ func (s *Set) Has(id repo.SHA) bool {
 func (s *Set) Locate(id repo.SHA) (Place, error) {
 	at, err := s.find(id)
 	if at == (Place{}) && s.Dir != "" {
-		s.mu.Lock()
-		s.listed = false
-		s.mu.Unlock()
+		s.Refresh()
 		at, err = s.find(id)
 	}
 	if at == (Place{}) && err == nil {
