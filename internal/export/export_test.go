@@ -47,7 +47,7 @@ func link(path, target string) repo.Entry {
 	return repo.Entry{Path: path, Mode: repo.ModeSymlink, Target: target}
 }
 
-func tree(entries ...repo.Entry) *repo.Tree { return &repo.Tree{SHA: repo.SHA{1}, Entries: entries} }
+func tree(entries ...repo.Entry) *repo.Tree { return repo.NewTree(repo.SHA{1}, entries) }
 
 func setUp(t *testing.T) (export.Trees, blobs) {
 	b := blobs{}

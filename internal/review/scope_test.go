@@ -40,7 +40,7 @@ func (r *rig) hostHas(want string) {
 	r.t.Helper()
 	var got []string
 	for _, ran := range r.Runner.Ran[max(len(r.Runner.Ran)-1, 0):] {
-		for _, e := range ran.Tree.Entries {
+		for _, e := range ran.Tree.Under("") {
 			got = append(got, e.Path)
 		}
 	}

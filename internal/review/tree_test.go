@@ -156,7 +156,7 @@ func TestOldFileModesReadAsGitReadsThem(t *testing.T) {
 	blob := r.Repo.AddBlob("x")
 	r.pushRaw(repo.DirEntry{Name: "a", Mode: 0o100664, ID: blob}, repo.DirEntry{Name: "b", Mode: 0o104775, ID: blob})
 	r.tap(r.run())
-	if got := r.Runner.Ran[0].Tree.Entries; got[0].Mode != repo.ModeFile || got[1].Mode != repo.ModeExec {
+	if got := r.Runner.Ran[0].Tree.Under(""); got[0].Mode != repo.ModeFile || got[1].Mode != repo.ModeExec {
 		t.Fatalf("modes %o and %o", got[0].Mode, got[1].Mode)
 	}
 }
@@ -179,7 +179,7 @@ func TestTighterLimitsDoNotBlockTheirOwnRepair(t *testing.T) {
 	r.tap(r.ask(fake.Tree{"a": fake.Text("long text"), "b": fake.Text(""), "l": fake.Symlink("/etc")}))
 	r.Edit(func(r *gate.Rules) { r.MaxFiles, r.MaxTreeBytes, r.RefuseSymlinks = 1, 1, true })
 	r.says(r.tap(r.ask(fake.Tree{"a": fake.Text("1")})), "applied")
-	if old := r.Runner.Ran[1].Old; len(old.Entries) != 3 {
+	if old := r.Runner.Ran[1].Old; len(old.Under("")) != 3 {
 		t.Fatalf("the old tree is %v", old)
 	}
 }
@@ -193,7 +193,7 @@ func TestNothingOutsideTheScopeIsReadShownOrExported(t *testing.T) {
 	r.says(q, "Changed files (2)", "Symlink out of the scope (1): web/l")
 	r.omits(q, "elsewhere")
 	r.tap(q)
-	if ran := r.Runner.Ran[0]; len(ran.Tree.Entries) != 2 || fmt.Sprint(ran.Changed) != "[web/a web/l]" {
-		t.Fatalf("apply saw %v, changed %v", ran.Tree.Entries, ran.Changed)
+	if ran := r.Runner.Ran[0]; len(ran.Tree.Under("")) != 2 || fmt.Sprint(ran.Changed) != "[web/a web/l]" {
+		t.Fatalf("apply saw %v, changed %v", ran.Tree.Under(""), ran.Changed)
 	}
 }

@@ -39,7 +39,7 @@ func scopeFeature() feature {
 			if w.Runner.Exported == nil {
 				return
 			}
-			got, want := len(w.Runner.Exported.Tree.Entries), len(p.m.inScope(o.sha, o.rules.Scope))
+			got, want := len(w.Runner.Exported.Tree.Under("")), len(p.m.inScope(o.sha, o.rules.Scope))
 			w.require(o.isRollback || got == want || w.Repo.Files(o.sha) == nil, "the tree has %d files, and the commit's scope %d", got, want)
 		},
 		marks: map[verdict.Kind]func(*process, marks.Mark) bool{

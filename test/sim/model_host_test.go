@@ -159,7 +159,7 @@ func (m *model) install(how command.Outcome) {
 	m.noteTried()
 	export := m.w.Runner.Exported
 	want, changed := fake.Tree{}, export.Changed
-	for _, e := range export.Tree.Entries {
+	for _, e := range export.Tree.Under("") {
 		want[e.Path] = m.w.Repo.Files(export.Tree.SHA)[e.Path]
 	}
 	if !whole {

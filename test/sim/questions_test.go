@@ -361,8 +361,8 @@ func TestAChangeOutsideTheScopeAsksNothing(t *testing.T) {
 	wantLen(s, "messages in the chat", s.bot.Messages(), 2)
 	c := s.ship(good, "app/conf", "docs/readme")
 	r := s.wantRan(check(c), apply(c))[1]
-	wantLen(s, "the tree", r.Tree.Entries, 1)
-	wantLen(s, "the old tree", r.Old.Entries, 1)
+	wantLen(s, "the tree", r.Tree.Under(""), 1)
+	wantLen(s, "the old tree", r.Old.Under(""), 1)
 	wantList(s, "the changed files", r.Changed, "app/conf")
 }
 
@@ -408,7 +408,7 @@ func TestANewScopeIsAskedAboutAndARollbackUsesTheOld(t *testing.T) {
 	s.results(command.Health, command.Failed)
 	s.yes(s.base)
 	all := s.wantRan(apply(s.base), health(s.base), apply(s.base), health(s.base))
-	firstPaths := func(r fake.Ran) []string { return []string{r.Tree.Entries[0].Path, r.Old.Entries[0].Path} }
+	firstPaths := func(r fake.Ran) []string { return []string{r.Tree.Under("")[0].Path, r.Old.Under("")[0].Path} }
 	wantList(s, "the trees of the apply", firstPaths(all[0]), "docs/readme", "app/conf")
 	wantList(s, "the trees of the rollback", firstPaths(all[2]), "app/conf", "docs/readme")
 }

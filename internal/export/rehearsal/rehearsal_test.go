@@ -98,7 +98,7 @@ func (h *host) release(commit files) syncplan.Release {
 		}
 		entries = append(entries, e)
 	}
-	return syncplan.Release{Tree: &repo.Tree{Entries: entries}, Places: h.places}
+	return syncplan.Release{Tree: repo.NewTree(repo.SHA{}, entries), Places: h.places}
 }
 
 func (h *host) plan(commit files, failed ...syncplan.Release) syncplan.Plan {

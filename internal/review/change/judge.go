@@ -134,7 +134,7 @@ func (c *Change) inScope() error {
 		}
 	}
 	switch {
-	case len(c.Scope) > 0 && len(c.Tree.Entries) == 0:
+	case len(c.Scope) > 0 && !c.Tree.Holds(""):
 		return &verdict.Verdict{Kind: verdict.Empty, Flaw: verdict.EmptyScope}
 	case empty != nil && (!c.Back || len(empty) == len(c.Sync)): // a place added since must not bar the way back
 		return &verdict.Verdict{Kind: verdict.Empty, Flaw: verdict.EmptySync, Path: empty[0]}

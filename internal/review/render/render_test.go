@@ -44,7 +44,7 @@ func (s *store) tree(all files) *repo.Tree {
 	if s.blobs == nil {
 		s.blobs = map[repo.SHA]string{}
 	}
-	t := &repo.Tree{}
+	var entries []repo.Entry
 	for _, path := range slices.Sorted(maps.Keys(all)) {
 		text := all[path]
 		e := repo.Entry{Path: path, Mode: repo.ModeFile, ID: idOf(text), Size: int64(len(text))}
@@ -53,9 +53,9 @@ func (s *store) tree(all files) *repo.Tree {
 		} else if strings.HasPrefix(text, "#!") {
 			e.Mode = repo.ModeExec
 		}
-		s.blobs[e.ID], t.Entries = text, append(t.Entries, e)
+		s.blobs[e.ID], entries = text, append(entries, e)
 	}
-	return t
+	return repo.NewTree(repo.SHA{}, entries)
 }
 
 func place(from, to string, vars ...string) syncplan.Place {
@@ -74,11 +74,11 @@ func rendered(t testing.TB, all files, places ...syncplan.Place) (files, error) 
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Equal(raw.Entries, s.tree(all).Entries) {
+	if !slices.Equal(raw.Under(""), s.tree(all).Under("")) {
 		t.Error("the commit's own tree was changed")
 	}
 	got := files{}
-	for _, e := range tree.Entries {
+	for _, e := range tree.Under("") {
 		text, err := repo.ReadBlob(s, &e)
 		if err != nil || idOf(string(text)) != e.ID || tree.Find(e.Path) == nil || raw.Find(e.Source()).Mode != e.Mode {
 			t.Errorf("%s is not what its entry says: %q, %v", e.Path, text, err)

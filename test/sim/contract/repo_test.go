@@ -134,7 +134,7 @@ func TestACommandRunsOnlyWhileItsTreeIsThere(t *testing.T) {
 		is(s, command.NotStarted)(run(ws), nil)
 
 		s.must(failure(s.Runner.Export(tree, nil, nil)))
-		s.damaged(failure(s.Runner.Export(&repo.Tree{SHA: tree.SHA, Entries: entries(version("never pushed"))}, nil, nil)))
+		s.damaged(failure(s.Runner.Export(repo.NewTree(tree.SHA, entries(version("never pushed"))), nil, nil)))
 		is(s, command.NotStarted)(run(ws), nil)
 	})
 }
