@@ -87,18 +87,23 @@ soak = "0s"`, f.home))
 	return f
 }
 
-// tick is one turn of every member's timer, four at a time, with the apply and
-// the run that systemd would start after it.
-func (f *farm) tick() {
+// each runs a script on every member, four at a time.
+func (f *farm) each(script func(dir string) string) {
 	var workers sync.WaitGroup
-	for some := range slices.Chunk(f.members, realHosts/4) {
+	for some := range slices.Chunk(f.members, len(f.members)/4) {
 		workers.Go(func() {
 			for _, dir := range some {
-				f.sh(dir, "pg run; if [ -e state/web/auto-approval ]; then pg apply; pg run; fi")
+				f.sh(dir, script(dir))
 			}
 		})
 	}
 	workers.Wait()
+}
+
+// tick is one turn of every member's timer, with the apply and the run that
+// systemd would start after it.
+func (f *farm) tick() {
+	f.each(func(string) string { return "pg run; if [ -e state/web/auto-approval ]; then pg apply; pg run; fi" })
 }
 
 // wantSoaked is a script that fails unless the lead shows so many members as done.
