@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -122,4 +123,59 @@ func TestWhenWatchedLinksAreTooMuchWorkEveryPathIsWatched(t *testing.T) {
 	}
 	s.must(s.adopt(s.commit(s.base, files, good)))
 	s.question(s.offer(good, "docs/readme"), "Watched path changed (1): docs/readme")
+}
+
+func TestMoreTagsOnOneCommitThanTheStateKeepsLeaveItUpToDate(t *testing.T) {
+	s := tagScene(t, scoped)
+	for i := range 300 {
+		s.tag(fmt.Sprintf("v2.0.%d", i), s.base)
+		s.must(s.run())
+	}
+	s.wantRan()
+	s.wantNoQuestion()
+	wantLen(s, "marks", s.Store.State().Marks, 256)
+	wantLen(s, "followed tags", s.Store.State().Tags, 64)
+}
+
+func TestPastSixtyFourNoesEverythingAsksOnce(t *testing.T) {
+	s := newScene(t, func(r *gate.Rules) { r.QuestionsPerDay = 1000 })
+	for i := range 65 {
+		s.reset(s.base)
+		s.no(s.offer(good, fmt.Sprint("app/", i)))
+	}
+	wantLen(s, "noes", s.Store.State().Noes, 64)
+	s.reset(s.base)
+	s.Edit(auto)
+	sha := s.offer(good, "docs/readme")
+	s.question(sha, "So many changes were refused")
+	s.yes(sha)
+	s.wantApplied(s.ship(good, "docs/readme"))
+}
+
+func TestANoToMoreFilesThanItKeepsIsOneToAll(t *testing.T) {
+	for files, asks := range map[int]bool{pattern.MaxSet: false, pattern.MaxSet + 1: true} {
+		s, tree := newScene(t), fake.Tree{}
+		for i := range files {
+			tree[fmt.Sprint("app/", i)] = fake.Text("1\n")
+		}
+		maps.Copy(tree, s.Repo.Files(s.base))
+		s.commit(s.base, tree, good)
+		s.tick()
+		s.no(s.Repo.Tip)
+		s.reset(s.base)
+		s.Edit(auto)
+		s.offer(good, "docs/readme")
+		wantEqual(s, fmt.Sprint("whether it asks after a no to ", files), len(s.bot.Questions()) == 1, asks)
+	}
+}
+
+func TestOnlyTheLastTenCommitsCanBeReturnedTo(t *testing.T) {
+	s := newScene(t, func(r *gate.Rules) { r.QuestionsPerDay = 1000 })
+	second := s.ship(good)
+	for range gate.MaxPast {
+		s.ship(good)
+	}
+	wantLen(s, "past commits", s.Store.State().Past, gate.MaxPast)
+	s.wantError(s.rollback(s.base), "not one of the last 10")
+	s.undo(second)
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/history"
+	"pullgate/internal/gate/saved"
 	"pullgate/internal/pattern"
 	"pullgate/test/sim/fake"
 )
@@ -43,8 +45,12 @@ func upgradeFeature() feature {
 				o.yes = false
 			}
 		},
-		applying: func(p *process, o *offer) {
-			owed = owed && (o.isRollback || !inDocs(p.m.inScope(o.sha, o.rules.Scope)))
+		saved: func(p *process, _ *saved.File) {
+			for _, e := range p.m.state.Events {
+				if o := p.m.offer(func(o *offer) bool { return o.id == e.Question }); e.Event == history.Started && o != nil {
+					owed = owed && (o.isRollback || !inDocs(p.m.inScope(o.sha, o.rules.Scope)))
+				}
+			}
 		},
 	}
 }

@@ -36,7 +36,6 @@ func TestALeadThatHasForgottenAllStillAsksAboutWhatAMemberUndid(t *testing.T) {
 	s := newScene(t, "web1")
 	s.lead.Edit(func(r *gate.Rules) { r.Mode = gate.ModeAuto })
 	sha := s.push(good, "web")
-	s.model.commit(sha).approvals += 2
 	s.minutes(14)
 	s.undo(s.member("web1"))
 	s.reinstall(s.lead)

@@ -2,7 +2,6 @@ package fleetsim
 
 import (
 	"encoding/json"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 
 	"pullgate/internal/command"
 	"pullgate/internal/fleet"
+	"pullgate/internal/gate"
 	"pullgate/internal/message"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
@@ -27,8 +27,14 @@ type model struct {
 	commits map[repo.SHA]*commitModel
 	// rollbacks counts the owner's words for one.
 	rollbacks int
+	// refused are the commits that were skipped or stopped since a person last approved one.
+	refused []repo.SHA
 	// lastStop is the latest message that offered to go on.
 	lastStop spool.Message
+	// frozen is when the lead's freeze ends, by its clock. mayOrder and maySendBack say
+	// that it has had a run since its last order in which that was allowed.
+	frozen                time.Time
+	mayOrder, maySendBack bool
 	// leadRestored ends the promises that need the lead's memory.
 	leadRestored bool
 	reached      map[string]bool
@@ -43,7 +49,10 @@ type order struct {
 	Serial  uint64
 	Expires time.Time
 	Grants  []struct {
-		Hosts map[fleet.Host]move
+		Hosts map[fleet.Host]struct {
+			move
+			Attempt uint64
+		}
 	}
 	raw string
 }
@@ -56,9 +65,36 @@ type move struct {
 func (o order) moves() map[fleet.Host]move {
 	all := map[fleet.Host]move{}
 	for _, g := range o.Grants {
-		maps.Copy(all, g.Hosts)
+		for host, to := range g.Hosts {
+			all[host] = to.move
+		}
 	}
 	return all
+}
+
+// attempt is 0 for a host that the order does not name.
+func (o order) attempt(host fleet.Host) (attempt uint64) {
+	for _, g := range o.Grants {
+		attempt = max(attempt, g.Hosts[host].Attempt)
+	}
+	return attempt
+}
+
+// leadLooks sees the lead at work: it may order only while it is neither paused nor frozen.
+func (m *model) leadLooks() {
+	lead := m.w.lead
+	m.maySendBack = m.maySendBack || lead.Store.Pause == ""
+	m.mayOrder = m.mayOrder || lead.Store.Pause == "" && !lead.Now.Before(m.frozen)
+}
+
+// changed holds the moves that an order changes to the pause and the freeze.
+func (m *model) changed(before, o order) {
+	for host, to := range o.moves() {
+		if to != before.moves()[host] || o.attempt(host) != before.attempt(host) {
+			m.w.require(m.leadRestored || m.mayOrder || to.Rollback && m.maySendBack, "a paused or frozen lead gave %s a new order", host)
+		}
+	}
+	m.mayOrder, m.maySendBack = false, false
 }
 
 // hostModel is what is true of one member.
@@ -136,6 +172,12 @@ func (m *model) shown(text spool.Message) {
 	words := message.Plain(text.Text)
 	m.w.require(len([]rune(words)) <= 4096, "a message is too long for the chat")
 	m.w.require(!strings.Contains(words, "hunter2"), "a command's output reached the chat without report_output")
+	if strings.Contains(words, "Stopped by") && !strings.Contains(heading(text), "rollback") {
+		m.refused = append(m.refused, m.about(text))
+	}
+	if strings.Contains(words, "was chosen") {
+		m.refused = nil
+	}
 	if offers(text, spool.ActionGoOn) {
 		m.lastStop = text
 	}
@@ -150,7 +192,10 @@ func (m *model) tapped(text spool.Message, action spool.Action) {
 		c.stood, c.withdrawn = true, false
 	case action == spool.ActionRollBack:
 		m.rollbacks++
+	case action == spool.ActionSkip:
+		m.refused = append(m.refused, sha)
 	case action == spool.ActionApply:
+		m.refused = nil
 		c.approvals++
 		c.withdrawn = false
 	case action == spool.ActionTryAgain:
@@ -235,6 +280,9 @@ func (m *model) published(ref fleet.Ref, files fleet.Files) {
 	if last := len(m.orders) - 1; last >= 0 && !m.leadRestored {
 		w.require(o.Serial > m.orders[last].Serial || o.raw == m.orders[last].raw, "serial %d follows %d", o.Serial, m.orders[last].Serial)
 	}
+	if last := len(m.orders) - 1; last >= 0 {
+		m.changed(m.orders[last], o)
+	}
 	m.orders = append(m.orders, o)
 	moves := o.moves()
 	for _, n := range w.members {
@@ -250,6 +298,10 @@ func (m *model) ordered(n *node, move move, moves map[fleet.Host]move) {
 	if move.Rollback {
 		w.require(m.rollbacks > 0, "%s is ordered back, and nobody asked for that", n.name)
 		return
+	}
+	if c.approvals == 0 && w.lead.Rules.Mode == gate.ModeAuto {
+		w.require(!m.refusedBefore(sha), "auto mode orders %s after a no to its files", sha.Short())
+		c.approvals++
 	}
 	w.require(c.approvals > 0, "%s is ordered to %s, which nobody approved", n.name, sha.Short())
 	w.require(!c.withdrawn || m.leadRestored, "%s is ordered to %s after the owner stopped that", n.name, sha.Short())
@@ -275,6 +327,23 @@ func (m *model) ordered(n *node, move move, moves map[fleet.Host]move) {
 		}
 	}
 	m.reach("a later host went first", waveOf(n) > 0 && len(c.soaked) == 0 && !c.settled[n])
+}
+
+// refusedBefore reports a commit that has the change of a refused one in it.
+func (m *model) refusedBefore(sha repo.SHA) bool {
+	files, server := m.w.server.Files(sha), m.w.server
+	return !m.leadRestored && slices.ContainsFunc(m.refused, func(no repo.SHA) bool {
+		var before fake.Tree
+		if history := server.History(no); len(history) > 1 {
+			before = server.Files(history[1])
+		}
+		for path, file := range server.Files(no) {
+			if file != before[path] && file == files[path] && file != server.Files(m.w.lead.Store.State().Applied.SHA)[path] {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // The waves are web1; web*; *.

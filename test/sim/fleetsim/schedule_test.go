@@ -15,7 +15,9 @@ import (
 	"pullgate/internal/export/install"
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
+	"pullgate/internal/gate/drive"
 	"pullgate/internal/gate/schedule"
+	"pullgate/internal/gate/turn"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
@@ -279,7 +281,9 @@ func (s *story) forge() {
 }
 
 func (s *story) atTerminal(n *node) {
-	switch s.dice.IntN(5) {
+	switch s.dice.IntN(6) {
+	case 5:
+		_ = s.freeze(pick(s, 20*time.Minute, 2*time.Hour))
 	case 0:
 		s.pause(pick(s, n, n, s.lead))
 	case 1:
@@ -363,6 +367,8 @@ func (s *story) settle() {
 	for _, n := range s.nodes() {
 		_ = s.resume(n)
 	}
+	_ = s.exec(s.lead, "thaw", func(w turn.World) error { return drive.Thaw(w, "root") })
+	s.model.frozen = time.Time{}
 	s.tap(spool.ActionStop)
 	s.rounds(2, time.Minute)
 	if q := s.status(s.lead).Question; q != nil { // one about a rollback would hold the next up

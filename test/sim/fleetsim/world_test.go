@@ -140,6 +140,9 @@ func (w *world) require(ok bool, promise string, args ...any) {
 
 func (w *world) intercept(n *node, c fake.Call) (way fake.Way) {
 	w.calls[c.Name]++
+	if n == w.lead {
+		w.model.leadLooks()
+	}
 	w.now = n.Now.Add(-n.skew)
 	if w.way != nil {
 		way = w.way(n, c)

@@ -4,6 +4,12 @@ func table() []knockout {
 	return []knockout{
 		// What makes root apply a commit.
 		{"Code.Equal", saysYes, "TestRootTakesOnlyACodeThatItGaveOut"},
+		{"wasGiven", doesNothing, "TestNoWrongApprovalInTheStateIsApplied"},
+		{"wasShown", doesNothing, "TestNoWrongApprovalInTheStateIsApplied"},
+		{"inHours", doesNothing, "TestNoWrongApprovalInTheStateIsApplied"},
+		{"wasOrdered", doesNothing, "TestAMemberAppliesNoWrongOrderFromItsState"},
+		{"Tx.MayOrder", doesNothing, "TestAFrozenLeadOrdersNoHostAgainAndNoNewOne"},
+		{"State.remember", doesNothing, "TestAMissedKeepMakesAutoModeAsk"},
 		{"Offer.Live", saysYes, "TestAnApprovalCountsOnlyInTime"},
 		{"Tx.WithdrawAll", doesNothing, "TestAnApplyVoidsEveryOlderQuestion"},
 		{"Tx.revert", doesNothing, "TestOnlyKeepCancelsTheDeadline"},
@@ -25,6 +31,7 @@ func table() []knockout {
 		{"sandbox:credential", doesNothing, "TestACheckRunsAsItsUserWithNoOtherGroup"},
 
 		// The main fixed limits.
+		{"maxNoes", isRaised, "TestPastSixtyFourNoesEverythingAsksOnce"},
 		{"maxMarks", isRaised, "TestAFloodOfBadCommitsIsBounded"},
 		{"gate:maxQuestions", isRaised, "TestQuestionsAndUnsentMessagesAreBoundedAndTheNewestSurvives"},
 		{"maxPending", isRaised, "TestQuestionsAndUnsentMessagesAreBoundedAndTheNewestSurvives"},
