@@ -24,7 +24,7 @@ func (q Question) sections() (all []section) {
 	if q.CommitCount+q.OtherCommits > 0 {
 		all = append(all, q.commitList())
 	}
-	if !q.Again {
+	if !q.Again || len(q.Changes) > 0 {
 		all = append(all, q.fileList())
 	}
 	if links := q.linkList(); links.total > 0 {

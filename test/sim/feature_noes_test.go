@@ -99,11 +99,17 @@ func noesFeature() feature {
 	}
 }
 
-// differing lists the paths at which a commit differs from the applied one.
+// differing lists the paths at which a commit differs from any that the host may be at.
 func (m *model) differing(sha repo.SHA, scope pattern.List) (paths []string) {
-	want, have := m.inScope(sha, scope), m.inScope(m.applied, m.scope)
-	for _, files := range []fake.Tree{want, have} {
-		for path := range files {
+	want := m.inScope(sha, scope)
+	bases := []fake.Tree{m.inScope(m.applied, m.scope)}
+	for _, a := range m.attempts {
+		if slices.Contains(m.tried, a.sha) {
+			bases = append(bases, m.inScope(a.sha, a.rules.Scope))
+		}
+	}
+	for _, have := range bases {
+		for _, path := range slices.Concat(slices.Collect(maps.Keys(want)), slices.Collect(maps.Keys(have))) {
 			if want[path] != have[path] {
 				paths = append(paths, path)
 			}

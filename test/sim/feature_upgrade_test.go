@@ -40,7 +40,7 @@ func upgradeFeature() feature {
 		},
 		states: []string{"asked in auto mode after the upgrade"},
 		offered: func(p *process, o *offer) {
-			if owed && !o.isWindow && !o.isRollback && !p.m.everReplaced && inDocs(p.m.inScope(o.sha, o.rules.Scope)) {
+			if owed && !o.isWindow && !o.isRollback && !p.m.everReplaced && slices.ContainsFunc(p.m.differing(o.sha, o.rules.Scope), isDoc) {
 				p.m.reach("asked in auto mode after the upgrade", o.yes)
 				o.yes = false
 			}
@@ -55,8 +55,10 @@ func upgradeFeature() feature {
 	}
 }
 
+func isDoc(path string) bool { return strings.HasPrefix(path, "docs/") }
+
 func inDocs(files fake.Tree) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(files)), func(path string) bool { return strings.HasPrefix(path, "docs/") })
+	return slices.ContainsFunc(slices.Collect(maps.Keys(files)), isDoc)
 }
 
 // upgradable reports a story with nothing yet that the first release did not keep.
