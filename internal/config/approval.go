@@ -27,7 +27,9 @@ func (c *Instance) checkApproval() {
 		c.refuse("approval.quorum", fmt.Sprintf("is %d, but auto mode asks nobody", r.Quorum.Need),
 			`set mode = "ask"; or ask only about watched paths, with quorum = 2 under [watch]`)
 	}
-	if len(r.Watch) > 0 {
+	// A lead also watches the own files of its members, and counts the taps for them.
+	r.Own = c.ownPaths()
+	if len(r.Watch) > 0 || c.leads() || len(r.Own) > 0 && c.Fleet.Lead.Path == "" {
 		return
 	}
 	if c.get("watch.quorum").origin == FromFile && r.Quorum.NeedWatched > 1 {

@@ -41,15 +41,23 @@ func ListDropIns(dir string) (paths []string, err error) {
 		return nil, problem.Refuse(dir, "cannot be listed: "+err.Error(), "run this as root, or let this user read it")
 	}
 	for _, e := range entries {
-		if strings.HasSuffix(e.Name(), ".toml") && !strings.HasPrefix(e.Name(), ".") {
+		if isDropIn(e.Name()) {
 			paths = append(paths, filepath.Join(dir, e.Name()))
 		}
 	}
-	if len(paths) > MaxDropIns {
-		return nil, problem.Refuse(dir, fmt.Sprintf("has %d drop-ins, and the limit is %d", len(paths), MaxDropIns),
-			"join some of them into one file")
+	return paths, checkCount(dir, paths)
+}
+
+func isDropIn(name string) bool {
+	return strings.HasSuffix(name, ".toml") && !strings.HasPrefix(name, ".")
+}
+
+func checkCount(dir string, dropIns []string) error {
+	if len(dropIns) <= MaxDropIns {
+		return nil
 	}
-	return paths, nil
+	return problem.Refuse(dir, fmt.Sprintf("has %d drop-ins, and the limit is %d", len(dropIns), MaxDropIns),
+		"join some of them into one file")
 }
 
 func readFiles(paths []string, read func(string, int64) ([]byte, error)) (files []File, err error) {

@@ -34,9 +34,9 @@ func (c *Instance) fleetSection() section {
 	return section{check: c.checkFleet, keys: []key{
 		{"fleet.name", allowed, text(&r.Name, "", formOf(fleet.ParseName)).offUnder(tapBounds...), "The [fleet](fleet.md) that this instance leads or is a member of."},
 		{"fleet.board", patterns, text(&f.Board, "", repoURL), "The repo that carries orders and reports. The other keys of `[repo]` hold for it too."},
-		{"fleet.board_key", patterns, text(&f.BoardKey, "", absolutePath).secret(), "The SSH key that may write it. Unset: the systemd credential `board-key`."},
-		{"fleet.board_token_file", patterns, text(&f.BoardTokenFile, "", absolutePath).secret(), "Its HTTPS token. Unset: the systemd credential `board-token`."},
-		{"fleet.signing_key", patterns, text(&f.SigningKey, "", absolutePath).secret(), "The ed25519 key that signs. Unset: the systemd credential `signing-key`."},
+		{"fleet.board_key", patterns, ownFile(&f.BoardKey).secret(), "The SSH key that may write it. Unset: the systemd credential `board-key`."},
+		{"fleet.board_token_file", patterns, ownFile(&f.BoardTokenFile).secret(), "Its HTTPS token. Unset: the systemd credential `board-token`."},
+		{"fleet.signing_key", patterns, ownFile(&f.SigningKey).secret(), "The ed25519 key that signs. Unset: the systemd credential `signing-key`."},
 		{"fleet.members", patterns, gateFile(&f.Members), "Makes a lead: each member's `host` and key, as allowed signers."},
 		{"fleet.waves", allowed, wavesField(&r.Waves), "Of a lead: a host is in the first wave that matches it, else in a last one."},
 		{"fleet.soak", floor, duration(&r.Soak, 10*time.Minute, 0, 7*day), "Of a lead: how long a wave must stay healthy before the next."},

@@ -144,8 +144,8 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 	}
 	for _, of := range []any{c.Rules, c.Rules.Recipe} {
 		for field, v := range reflect.ValueOf(of).Fields() {
-			// A fleet and tags rule out other keys, and have tests of their own.
-			if v.IsZero() && !slices.Contains([]string{"Policy", "Fleet", "Tags"}, field.Name) {
+			// A fleet and tags rule out other keys, and have tests of their own. Own and Reach follow from the host.
+			if v.IsZero() && !slices.Contains([]string{"Policy", "Fleet", "Tags", "Own", "Reach", "Auto"}, field.Name) {
 				t.Errorf("no key fills %s", field.Name)
 			}
 		}

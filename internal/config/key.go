@@ -33,6 +33,7 @@ type field struct {
 	required   bool
 	byHost     bool // see perHost
 	early      bool // see beforeSync
+	namesFile  bool // one of the gate's own
 	secretFile bool // a policy that allows only systemd credentials forbids the key
 	// zeroIsOff marks a zero that lifts a restriction, and so is the loosest
 	// value although it is the smallest.
@@ -92,8 +93,15 @@ func choice[T ~string](to *T, choices ...T) field {
 	return f
 }
 
+// ownFile is the path of a key or the like, which a commit must not replace unwatched.
+func ownFile(to *string) field {
+	f := text(to, "", absolutePath)
+	f.namesFile = true
+	return f
+}
+
 func gateFile(to *File) field {
-	f := text(&to.Path, "", absolutePath)
+	f := ownFile(&to.Path)
 	f.file = to
 	return f
 }

@@ -21,13 +21,13 @@ func (c *Instance) repoSection() section {
 		{"repo.tags", allowed, text(&r.Tags.Pattern, "", tagPattern).offUnder("repo.branch", "limits.allow_older"), "In place of `branch`: follow the highest version among the [tags](tags.md) that match, such as `v*`."},
 		{"repo.prereleases", ceiling, flag(&r.Tags.Prereleases, false), "With `tags`: count versions such as `v2.0.0-rc.1` too."},
 		{"repo.paths", entries, scope(r), "The scope: only these paths reach the host. Unset: the whole repo."},
-		{"repo.deploy_key", patterns, text(&c.Repo.DeployKey, "", absolutePath).secret(), "The SSH private key. Unset: the systemd credential `deploy-key`."},
-		{"repo.known_hosts", patterns, text(&c.Repo.KnownHosts, "", absolutePath), "The file that pins the SSH server's host key. SSH needs it."},
+		{"repo.deploy_key", patterns, ownFile(&c.Repo.DeployKey).secret(), "The SSH private key. Unset: the systemd credential `deploy-key`."},
+		{"repo.known_hosts", patterns, ownFile(&c.Repo.KnownHosts), "The file that pins the SSH server's host key. SSH needs it."},
 		{"repo.jump", patterns, text(&c.Repo.Jump, "", jumpHost).offUnder("repo.url"), "An SSH server to go through, as `user@host:port`, with the same key and known hosts."},
 		{"repo.allow_https", ceiling, flag(&c.Repo.AllowHTTPS, false), "Accept an `https://` URL."},
-		{"repo.token_file", patterns, text(&c.Repo.TokenFile, "", absolutePath).secret(), "The file with the HTTPS token. Unset: the systemd credential `https-token`, or none."},
+		{"repo.token_file", patterns, ownFile(&c.Repo.TokenFile).secret(), "The file with the HTTPS token. Unset: the systemd credential `https-token`, or none."},
 		{"repo.username", allowed, text(&c.Repo.Username, "", nil).upTo(255), "The user name that goes with the HTTPS token."},
-		{"repo.ca_file", patterns, text(&c.Repo.CAFile, "", absolutePath), "The PEM certificates to trust for HTTPS. Unset: the system's."},
+		{"repo.ca_file", patterns, ownFile(&c.Repo.CAFile), "The PEM certificates to trust for HTTPS. Unset: the system's."},
 	}}
 }
 

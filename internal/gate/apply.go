@@ -31,6 +31,7 @@ type Step string
 const (
 	StepApply  Step = "apply" // the sync and the apply command
 	StepHealth Step = "health"
+	StepReach  Step = "reach"  // waiting for a run to work with what it changed
 	StepWindow Step = "window" // waiting for Keep
 )
 
@@ -59,11 +60,25 @@ type Progress struct {
 	Damaged bool `json:"damaged,omitempty"`
 	// CutOff says that it was cut off once already.
 	CutOff bool `json:"cut_off,omitempty"`
+	// Lockout says that it may have cut the gate off from the next commit. It then
+	// goes back whatever on_failure, a pause or the mode says, unless a run has
+	// worked by ReachBy.
+	Lockout bool      `json:"lockout,omitempty"`
+	ReachBy time.Time `json:"reach_by,omitzero"`
 }
 
 // NeedsKeep reports an apply under keep_within. It may have locked the owner out,
 // so only Keep lets it stay, and neither a pause nor a bad config holds it up.
 func (pr *Progress) NeedsKeep() bool { return pr != nil && pr.Recipe.KeepWithin > 0 }
+
+// reachWithin is the longest that an apply waits for a run.
+const reachWithin = 15 * time.Minute
+
+// AwaitsRun reports an apply that a run could still keep. A clock that is set back
+// ends the wait.
+func (pr *Progress) AwaitsRun(now time.Time) bool {
+	return pr != nil && pr.Step == StepReach && now.Before(pr.ReachBy) && pr.ReachBy.Sub(now) <= reachWithin
+}
 
 func (pr Progress) copy() Progress {
 	if pr.Window != nil {
@@ -89,7 +104,7 @@ func (tx *Tx) HasWork() bool {
 	a, pr := tx.st.Approved, tx.st.InProgress
 	switch {
 	case pr != nil:
-		return pr.Running || pr.NeedsKeep() || tx.Idle() == "" && !tx.now().Before(tx.st.Retry.At())
+		return pr.Running || pr.NeedsKeep() || (tx.Idle() == "" || pr.Lockout) && !tx.now().Before(tx.st.Retry.At())
 	case a.Waits():
 		return tx.hoursHaveCome()
 	}
@@ -106,8 +121,10 @@ func (tx *Tx) Step() (more bool, err error) {
 	case w != nil && !tx.now().Before(w.Expires):
 		tx.revert(Answerer{By: "deadline"})
 		return true, nil
-	case w != nil || pr == nil && tx.run.begun:
+	case w != nil || pr.AwaitsRun(tx.now()) || pr == nil && tx.run.begun:
 		return false, nil
+	case pr != nil && pr.Step == StepReach:
+		return tx.conclude(&install.Failure{Lockout: install.ErrNewWay})
 	case pr != nil && (tx.run.begun || tx.HasWork()):
 		return tx.startDue()
 	case pr != nil || !tx.HasWork() || st.Approved.Waits() && !tx.tapsRead: // or a Cancel may lie in the inbox

@@ -32,6 +32,8 @@ type Effect struct {
 	Content digest.Sum  `json:"content,omitzero"`
 	Paths   pattern.Set `json:"paths,omitzero"`
 	Watched int         `json:"watched,omitempty"`
+	// Routine says that all of Paths are plain files in auto.paths.
+	Routine bool `json:"routine,omitempty"`
 	// Noes are those that it touches. NoElsewhere is one on a member of the fleet.
 	Noes        []spool.QuestionID `json:"noes,omitempty"`
 	NoElsewhere bool               `json:"no_elsewhere,omitempty"`
@@ -45,7 +47,8 @@ type Effect struct {
 
 // Effect works out all but the drift and what a fleet adds.
 func (tx *Tx) Effect(c *change.Change) Effect {
-	e := Effect{Content: c.Content, changed: c.Paths(), Watched: review.Watched(c.Subject(), tx.rules.Watch)}
+	e := Effect{Content: c.Content, changed: c.Paths(), Watched: review.Watched(c.Subject(), tx.rules.Watched())}
+	e.Routine = tx.rules.Mode == ModeAsk && c.Within(tx.rules.Auto)
 	e.Paths = pattern.SetOf(e.changed)
 	if c.Back {
 		ran, _ := tx.st.Ran(c.Release)
@@ -62,7 +65,13 @@ func (tx *Tx) Effect(c *change.Change) Effect {
 
 // NeedsPerson is the one answer to whether somebody must be asked.
 func NeedsPerson(intent Intent, e Effect, r *Rules) bool {
-	return r.Mode != ModeAuto || intent != Forward || e.refusedBefore() || r.Quorum.Ballot(e.Watched).Shared()
+	switch {
+	case intent != Forward || e.refusedBefore():
+		return true
+	case r.Mode == ModeAuto:
+		return r.Quorum.Ballot(e.Watched).Shared()
+	}
+	return !e.Routine || len(r.Auto) == 0 || e.Watched > 0 || e.Drift.Count > 0
 }
 
 func (e Effect) refusedBefore() bool { return len(e.Noes) > 0 || e.NoElsewhere }
@@ -109,6 +118,7 @@ func wasGiven(a *Approval, e Effect, r *Rules, s situation) reason.Reason {
 	case a.Via == ViaTerminal: // root stands for the whole quorum
 		return ""
 	case a.Via == ViaAuto:
+		e.Drift = a.Shown.Drift // wasShown refuses an edit that is new, and names it
 		return when(NeedsPerson(a.Intent, a.Shown, r) || NeedsPerson(a.Intent, e, r), reason.NeedsPerson)
 	case a.Via == ViaTelegram:
 		return when(r.Quorum.Count(a.Ballot.Votes) < need(a.Intent, max(a.Shown.Watched, e.Watched), r), reason.TooFewVotes)

@@ -34,8 +34,8 @@
 // A driver can offer a release, withdraw an approval or make a question stricter.
 // No method takes an Approval, and [Tx.State] gives a copy.
 //
-//	offer ─▶ question ─▶ approval ─▶ apply ─▶ health ─▶ (window) ─▶ applied
-//	  └──── auto, order ────▲          └────────┴──────────┴─▶ undone, or held
+//	offer ─▶ question ─▶ approval ─▶ apply ─▶ health ─▶ (a run, Keep) ─▶ applied
+//	  └──── auto, order ────▲          └────────┴────────────┴─▶ undone, or held
 //
 // On a lead, begin starts a rollout instead, and [Tx.MayOrder] asks authorise
 // again before any host's order changes.

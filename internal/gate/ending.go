@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 
 	"pullgate/internal/digest"
@@ -14,7 +16,33 @@ import (
 )
 
 // endPhase follows the last command of a phase, or its failure.
+// An apply must leave the gate able to take the next commit.
 func (tx *Tx) endPhase(f *install.Failure) (more bool, err error) {
+	st, pr := tx.st, tx.st.InProgress
+	if pr.Phase == PhaseRollback || f != nil && f.Untouched {
+		return tx.conclude(f)
+	}
+	lockout := tx.w.Host.Lockout(pr.Recipe)
+	switch {
+	case f != nil || !errors.Is(lockout, install.ErrNewWay):
+		return tx.conclude(install.WithLockout(f, lockout))
+	case st.Applied.SHA.IsZero(): // there is nothing to go back to
+		return tx.conclude(nil)
+	}
+	pr.Step, pr.Running, pr.Syncing, pr.Lockout, st.Retry = StepReach, false, false, true, Retry{}
+	pr.ReachBy = tx.now().Add(min(reachWithin, cmp.Or(pr.Recipe.KeepWithin, reachWithin)))
+	return true, nil
+}
+
+// Reached takes the result of the run that an apply waits for.
+func (tx *Tx) Reached(apply spool.QuestionID, failed error) {
+	if pr := tx.st.InProgress; pr.AwaitsRun(tx.now()) && pr.ID == apply {
+		pr.Lockout = false
+		_, _ = tx.conclude(install.WithLockout(nil, failed)) // only the end of a rollback can give an error
+	}
+}
+
+func (tx *Tx) conclude(f *install.Failure) (more bool, err error) {
 	st, pr := tx.st, tx.st.InProgress
 	if f != nil {
 		tx.tell(StepFailed, Outcome{Failure: f})
@@ -35,6 +63,7 @@ func (tx *Tx) endPhase(f *install.Failure) (more bool, err error) {
 		tx.arrive(pr.Offer, pr.Leaves)
 	case pr.Phase == PhaseRollback:
 		if err := tx.w.Store.Pause(PausedByFailure); err != nil {
+			pr.Syncing = false // the file may be there all the same; the next start then says why
 			return false, err
 		}
 		tx.paused = PausedByFailure
@@ -61,7 +90,8 @@ func (tx *Tx) fail(f *install.Failure) {
 	} else if pr.Intent == Forward {
 		st.remember(pr.no(verdict.Failed))
 	}
-	if pr.NeedsKeep() || pr.Recipe.OnFailure == install.FailureRollback && !st.Applied.SHA.IsZero() {
+	pr.Lockout = f.Lockout != nil
+	if pr.NeedsKeep() || (pr.Lockout || pr.Recipe.OnFailure == install.FailureRollback) && !st.Applied.SHA.IsZero() {
 		tx.undo(FailedToUndo, Outcome{Failure: f})
 	} else {
 		tx.hold(FailedAndHeld, f)

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"slices"
 	"time"
 
 	"pullgate/internal/digest"
@@ -56,6 +57,10 @@ type Rules struct {
 	Quorum quorum.Rule
 	Paths  pattern.List // repo.paths as it is written
 	Watch  pattern.Globs
+	// Own are the paths that a sync takes to the gate's own files, and Auto those
+	// that need no tap in ask mode.
+	Own  pattern.Globs
+	Auto pattern.List
 
 	Show    Show
 	Hide    pattern.Globs
@@ -80,6 +85,9 @@ type Rules struct {
 	RefuseSymlinks   bool
 	RefuseIncomplete bool
 }
+
+// Watched are the paths that the config watches, and those that always are.
+func (r *Rules) Watched() pattern.Globs { return slices.Concat(r.Watch, r.Own) }
 
 // TreeLimits are the bounds on a new commit's tree.
 func (r *Rules) TreeLimits() review.Limits {

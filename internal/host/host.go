@@ -56,7 +56,7 @@ func (h *Host) World() turn.World {
 		Name: h.name, Config: h.configure, ConfigPath: h.dirs.ConfigOf(h.name), Log: h.Log,
 		Clock: clock{h.ctx}, Store: store{h}, Spool: spoolDir{h},
 		Repo: &h.repo, Signatures: &h.repo, Tags: &h.repo, Runner: runner{h}, Files: h.files(),
-		Board: fleetSide{h}, Keys: fleetSide{h},
+		Own: ownConfig{h}, Board: fleetSide{h}, Keys: fleetSide{h},
 	}
 }
 

@@ -70,6 +70,7 @@ func (h *Host) check(cfg *config.Instance) (_ *checked, err error) {
 		c.readers, err = sandbox.Group(cfg.CheckUser)
 		note(err)
 	}
+	cfg.Rules.Recipe.Reach = reach(cfg)
 	return c, cfg.Refuse(problems...)
 }
 

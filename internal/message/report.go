@@ -20,14 +20,16 @@ type Apply struct {
 	Reverted, CutOff, LastTry bool
 }
 
-// Summary says how much an apply changes, and on whose word. by is empty in
-// auto mode.
-func Summary(files int, by string) spool.HTML {
+// Summary says how much an apply changes, and on whose word. by is empty if
+// nobody was asked: in auto mode, or else for routine paths.
+func Summary(files int, by string, routine bool) spool.HTML {
 	changed := format("%d files changed", files)
 	if files == 1 {
 		changed = "1 file changed"
 	}
-	if by == "" {
+	if by == "" && routine {
+		return changed + "."
+	} else if by == "" {
 		return changed + ", in auto mode."
 	}
 	return format("%s, approved by %s.", changed, person(by))

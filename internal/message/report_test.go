@@ -22,7 +22,7 @@ var (
 )
 
 func apply(change func(*message.Apply)) message.Apply {
-	a := message.Apply{About: message.About{SHA: newSHA}, Phase: "apply", Summary: message.Summary(1, "ops"), LastTry: true}
+	a := message.Apply{About: message.About{SHA: newSHA}, Phase: "apply", Summary: message.Summary(1, "ops", false), LastTry: true}
 	if change != nil {
 		change(&a)
 	}
@@ -40,7 +40,7 @@ func unasked(files int, subject, path string) spool.HTML {
 func TestGoldenReports(t *testing.T) {
 	golden(t, "report-applied", web.Done(apply(nil), newSHA))
 	golden(t, "report-applied-auto", web.Done(apply(func(a *message.Apply) {
-		a.Summary, a.Notes = message.Summary(12, ""), unasked(12, "Add the sites", "sites/s%d.conf")
+		a.Summary, a.Notes = message.Summary(12, "", false), unasked(12, "Add the sites", "sites/s%d.conf")
 	}), newSHA))
 	golden(t, "report-rollback-done", web.Done(apply(func(a *message.Apply) { a.SHA, a.Rollback = oldSHA, true }), newSHA))
 	golden(t, "report-failed", web.FailedAndHeld(apply(nil), failed))
@@ -83,7 +83,7 @@ func TestAReportOfTheWorstTextIsStillTakenByTelegram(t *testing.T) {
 	w.Subjects = repo.Subjects{oldSHA: strings.Repeat("😀", repo.MaxSubject), newSHA: strings.Repeat("<", repo.MaxSubject)}
 	cause := message.Result(command.Apply, command.Result{Detail: long, Output: []byte(strings.Repeat(strings.Repeat("x", 199)+"\n", 99))})
 	a := apply(func(a *message.Apply) {
-		a.Cause, a.Summary, a.Notes = cause, message.Summary(1e6, long), unasked(1000, long, long+"%d")
+		a.Cause, a.Summary, a.Notes = cause, message.Summary(1e6, long, false), unasked(1000, long, long+"%d")
 	})
 	for _, m := range []spool.Message{w.Done(a, newSHA), w.RolledBack(a), w.RollbackFailed(a, cause), w.KeepOrRevert(a, time.Hour, noon)} {
 		if _, err := fakebot.ParseHTML(string(m.Text)); err != nil {

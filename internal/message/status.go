@@ -38,6 +38,7 @@ const (
 	NeedAnswerForLater
 	NeedHours
 	NeedThaw
+	NeedRunWorked
 )
 
 // Wait is a Need, with the facts that its sentence takes.
@@ -84,6 +85,9 @@ func (w Writer) Waiting(x Wait) string {
 		return say("Paused: the %s of %s was cut off. %s", x.Phase, commit, checkAndResume)
 	case NeedKeep:
 		return say("Waiting for Keep: %s is reverted at %s unless you tap Keep or run: %s", commit, until, w.Command("keep"))
+	case NeedRunWorked:
+		return say("Waiting for a run: %s changes how this host reaches its repo or its fleet, "+
+			"and is undone at %s unless a run has worked by then.", commit, until)
 	case NeedFailureChecked:
 		return "Paused after a failure or a restore. " + checkAndResume
 	case NeedResume:

@@ -50,7 +50,8 @@ type Declined struct {
 // Settings say how closely to look.
 type Settings struct {
 	Watch, Hide pattern.Globs
-	Listed      int // the most files, and commits
+	Own         pattern.Globs // those of Watch that are the gate's own files
+	Listed      int           // the most files, and commits
 	CountLines  bool
 	PatchRoom   int // in bytes; 0 for no patch
 	// Signatures, if set, checks the commits beneath the subject.
@@ -93,6 +94,7 @@ type Facts struct {
 
 	Watched, Invisible, OddNames Warning[string]
 	Submodules, Pointers         Warning[string]
+	Own                          Warning[string] // of Watched
 	Copies                       Warning[string] // of hidden files
 	OutOfTree, OutOfScope        Warning[repo.Entry]
 	Skipped, Alike, Unsigned     Warning[repo.SHA]
@@ -117,6 +119,9 @@ func Describe(store repo.Reader, s Subject, how Settings) (_ *Facts, err error) 
 		}
 	}
 	f.watchedFirst(s, how.Watch)
+	own := new(Facts)
+	own.watchedFirst(s, how.Own)
+	f.Own = own.Watched
 	f.noteLinks(s)
 	f.noteIncomplete(s)
 	if err := f.readCommits(store, s, how); err != nil {

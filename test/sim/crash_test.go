@@ -412,12 +412,18 @@ func TestADamagedStoreIsRepairedInTheSameRun(t *testing.T) {
 }
 
 func TestSIGTERMLetsTheCommandEndAndPutsOffTheNext(t *testing.T) {
+	broken := errors.New("the commit broke the config")
 	for name, c := range map[string]struct {
-		trait trait
-		after func(s *scene, sha repo.SHA)
+		trait   trait
+		refusal error
+		after   func(s *scene, sha repo.SHA)
 	}{
-		"health": {good, func(s *scene, sha repo.SHA) { s.wantRan(health(sha)); s.wantApplied(sha) }},
-		"the rollback": {failsApply, func(s *scene, _ repo.SHA) {
+		"health": {good, nil, func(s *scene, sha repo.SHA) { s.wantRan(health(sha)); s.wantApplied(sha) }},
+		"health, under a refused config": {good, broken, func(s *scene, sha repo.SHA) {
+			s.wantRan(health(sha), apply(s.base), health(s.base))
+			s.wantApplied(s.base)
+		}},
+		"the rollback": {failsApply, broken, func(s *scene, _ repo.SHA) {
 			s.wantRan(apply(s.base), health(s.base))
 			s.wantTold(1, "rolled back")
 		}},
@@ -429,7 +435,7 @@ func TestSIGTERMLetsTheCommandEndAndPutsOffTheNext(t *testing.T) {
 			s.stopAt("Runner.Run", 1)
 			_ = s.apply()
 			s.wantRan(apply(b))
-			s.Refusal = errors.New("the commit broke the config")
+			s.Refusal = c.refusal
 			s.tick()
 			c.after(s, b)
 			wantEqual(s, "the pause", s.Store.Pause, "")

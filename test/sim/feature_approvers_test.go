@@ -178,7 +178,7 @@ func (v votes) applying(p *process, o *offer) {
 	if (o.exact || !m.everReplaced) && m.watchedChanges(o) > 0 {
 		need = max(need, rule.NeedWatched)
 	}
-	got, unasked := v.approvers(o), o.rules.Mode == gate.ModeAuto && !o.isRollback && need == 1
+	got, unasked := v.approvers(o), o.rules.Mode == gate.ModeAuto && !o.isRollback && need == 1 || o.routine
 	m.w.require(rule.Team == nil || got >= need || o.atTerminal || unasked, "%s was applied on %d votes of %d", o.sha.Short(), got, need)
 	m.reach("applied by a quorum", need > 1 && got >= need)
 	m.reach("applied by a raised quorum", need > max(rule.Need, 1) && got >= need)

@@ -62,7 +62,9 @@ func inDocs(files fake.Tree) bool {
 }
 
 // upgradable reports a story with nothing yet that the first release did not keep.
+// It also takes an applied commit or a readable config to know the scope of before.
 func (w *world) upgradable() bool {
-	return !w.Locked() && !w.model.everReplaced && len(w.model.noes) == 0 && len(w.Spool.Inbox) == 0 && !w.Rules.Tags.On() &&
+	return (w.Refusal == nil || !w.model.applied.IsZero()) &&
+		!w.Locked() && !w.model.everReplaced && len(w.model.noes) == 0 && len(w.Spool.Inbox) == 0 && !w.Rules.Tags.On() &&
 		!slices.ContainsFunc(w.model.offers, func(o *offer) bool { return o.void == "" })
 }

@@ -63,6 +63,9 @@ func (m *model) clockJumps(d time.Duration) {
 
 // waitsForKeep reports a window in which "apply --wait" would only sleep.
 func (m *model) waitsForKeep() bool {
+	if m.state != nil && m.state.InProgress.AwaitsRun(m.w.Now) {
+		return true
+	}
 	if m.state == nil || m.state.InProgress == nil || m.state.InProgress.Window == nil {
 		return false
 	}

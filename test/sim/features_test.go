@@ -20,6 +20,7 @@ func features() []feature {
 		ownerFeature(),
 		rollbackFeature(),
 		recoveryFeature(),
+		routineFeature(),
 		noesFeature(),
 		chatFeature(),
 		scopeFeature(),
@@ -34,6 +35,7 @@ func features() []feature {
 		tamperingFeature(),
 		approversFeature(),
 		tagsFeature(),
+		ownFeature(),
 	}
 }
 

@@ -28,6 +28,7 @@ type attempt struct {
 	installed, healthy bool
 	commandRan         bool
 	failed             bool
+	lockout            bool // it may have cut the gate off
 	itsOwnFault        bool // and not the host's
 	syncCuts           int
 	forgotten          bool // with the state that knew of it
@@ -142,7 +143,7 @@ func (m *model) beginRollback(sha repo.SHA) {
 		return
 	}
 	m.w.require(sha == m.applied, "the rollback goes to %s, not to the applied commit", sha.Short())
-	m.w.require(a.failed && (a.needsKeep || a.rules.Recipe.OnFailure == install.FailureRollback) || m.mayRevert(), "a rollback began without a failure, a Revert or a deadline")
+	m.w.require(a.failed && (a.needsKeep || a.lockout || a.rules.Recipe.OnFailure == install.FailureRollback) || m.mayRevert(), "a rollback began without a failure, a Revert or a deadline")
 	a.rollingBack, a.target, a.installed, a.healthy, a.commandRan = true, sha, false, false, false
 }
 

@@ -23,6 +23,7 @@ type offer struct {
 	isRollback    bool
 	isReapply     bool // a rollback to where the host is
 	isWindow      bool
+	routine       bool // it changes only auto.paths
 	rules         *gate.Rules
 	made, expires time.Time
 	text          string
@@ -71,7 +72,7 @@ func all(*offer) bool { return true }
 func (m *model) offered(p *process, code spool.Code) {
 	o := &offer{code: code, rules: p.rules, made: m.w.Now, files: m.files, exact: len(m.tried) == 0 && !m.hostUnknown && !unclean(m.state)}
 	m.offers = append(m.offers, o)
-	if p.command == "apply" {
+	if p.command == "apply" || m.attempt != nil && m.attempt.lockout {
 		m.offeredWindow(o)
 	} else {
 		m.offeredQuestion(p, o)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pullgate/internal/command"
+	"pullgate/internal/digest"
 	"pullgate/internal/export/syncplan"
 	"pullgate/internal/instance"
 	"pullgate/internal/repo"
@@ -35,6 +36,8 @@ type Recipe struct {
 	KeepWithin   time.Duration `json:"keep_within,omitempty"`
 	OnFailure    OnFailure     `json:"on_failure"`
 	ReportOutput bool          `json:"report_output,omitempty"`
+	// Reach is the digest of how the host gets to its repo, its board and its lead.
+	Reach digest.Sum `json:"reach,omitzero"`
 }
 
 // HasCommand reports that more than a sync is to be done.
@@ -48,6 +51,7 @@ type Host struct {
 	Clock    Clock
 	Runner   Runner
 	Files    syncplan.Files
+	Config   OwnConfig
 }
 
 // Clock is the host's time.
@@ -137,7 +141,7 @@ func (h Host) Prepare(w Work) (j *Job, err error) {
 
 // unsynced lists the files of which pullgate cannot tell how they are on the host.
 func unsynced(c *change.Change) (paths []string) {
-	for _, e := range c.Tree.Entries {
+	for _, e := range c.Tree.Under("") {
 		paths = append(paths, e.Path)
 	}
 	return c.Sync.Nowhere(paths)
@@ -152,4 +156,7 @@ type Failure struct {
 	Fault error
 	// Untouched says that the job has run and written nothing.
 	Untouched bool
+	// Lockout is why the next commit might not reach the host as it is left. It may
+	// be the only cause.
+	Lockout error
 }

@@ -32,6 +32,9 @@ func (d *Driver) Survey(c *ask.Candidate) error {
 	changed := c.Paths()
 	for _, host := range slices.Sorted(maps.Keys(d.Lead.Seats)) {
 		seat := d.Lead.Seats[host]
+		if survey.Touched[host] && (seat.Edited > 0 || seat.Unclean || seat.Base() != c.Host.Applied.SHA) {
+			c.Effect.Routine = false // more would change there than the commit does
+		}
 		if seat.No.Kind == "" || c.Back {
 			continue
 		}

@@ -79,7 +79,8 @@ func (d *Driver) Consider(stalled error) error {
 		d.Tell.Of(o.ID).Covers = d.Tip
 		return d.Commit()
 	}
-	if next := d.NextAsk(); !next.IsZero() {
+	routine := c.Effect.Routine && !d.needsPerson(c) // which is no question, and takes none of the day's
+	if next := d.NextAsk(); !next.IsZero() && !routine {
 		d.noteLimit(next)
 		return d.Commit()
 	}
@@ -92,7 +93,9 @@ func (d *Driver) Consider(stalled error) error {
 	if err := d.offer(c); err != nil {
 		return err
 	}
-	d.Count()
+	if !routine {
+		d.Count()
+	}
 	return d.Commit()
 }
 
@@ -125,6 +128,9 @@ func (d *Driver) offer(c *Candidate) error {
 	remark := d.Remark(o.ID, c, shown)
 	if !asks {
 		remark.Notes = d.Say().Unasked(shown)
+		if c.Effect.Routine {
+			remark.Notes = message.Lines(message.OnlyRoutine, remark.Notes)
+		}
 		return nil
 	}
 	shown.Expires, shown.Buttons = o.Expires, d.laterButtons(o)

@@ -6,6 +6,7 @@ import (
 
 	"pullgate/internal/command"
 	"pullgate/internal/export/install"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate"
 	"pullgate/internal/gate/marks"
 	"pullgate/internal/gate/tell"
@@ -64,15 +65,32 @@ func (d *Driver) Back(r change.Release) (*Candidate, error) {
 
 func (d *Driver) candidate(c *change.Change) (*Candidate, error) {
 	candidate := &Candidate{Change: c, Effect: d.Effect(c), summary: command.Result{Outcome: command.Passed}}
-	if d.State().Leads == "" {
-		return candidate, nil
+	switch {
+	case d.State().Leads != "":
+		return candidate, d.Lead.Survey(candidate)
+	case candidate.Effect.Routine: // an edit on the host decides whether it is asked
+		_, err := d.noteDrift(candidate)
+		return candidate, err
 	}
-	return candidate, d.Lead.Survey(candidate)
+	return candidate, nil
+}
+
+// noteDrift plans the sync, and notes in the effect which edits it would overwrite.
+func (d *Driver) noteDrift(c *Candidate) (syncplan.Survey, error) {
+	sync, err := d.Trial.Sync(c.Change)
+	c.Effect.Drift = sync.Drift
+	if len(sync.Plan.Unchecked) > 0 && d.Drift.Count > 0 {
+		c.Effect.Drift = d.Drift // apply saw more than run can
+	}
+	return sync, err
 }
 
 // Check runs the host's own check and summary.
 func (d *Driver) Check(c *Candidate) (err error) {
 	r := d.Rules()
+	if err := d.Trial.FirstConfig(d.Repo, c.Change, r.Own); err != nil {
+		return err
+	}
 	c.summary, err = d.Trial.Check(c.Change, install.Checks{Check: r.Check, Summary: r.Summary, Timeout: r.CheckTimeout})
 	return err
 }
@@ -80,8 +98,8 @@ func (d *Driver) Check(c *Candidate) (err error) {
 // ForChat is how closely a question looks.
 func (d *Driver) ForChat(c *Candidate) review.Settings {
 	r, judge := d.Rules(), d.Judge()
-	how := review.Settings{Watch: r.Watch, Hide: r.Hide, Listed: review.MaxListed, CountLines: r.Show != gate.ShowNames,
-		Lost: judge.Lost}
+	how := review.Settings{Watch: r.Watched(), Own: r.Own, Hide: r.Hide, Listed: review.MaxListed,
+		CountLines: r.Show != gate.ShowNames, Lost: judge.Lost}
 	if r.Show == gate.ShowPatch && r.Chat && d.needsPerson(c) {
 		how.PatchRoom = review.MaxChatPatch
 	}
@@ -95,7 +113,7 @@ func (d *Driver) ForChat(c *Candidate) review.Settings {
 // its effect. how says how closely to look.
 func (d *Driver) Describe(c *Candidate, how review.Settings) (shown message.Question, err error) {
 	st, r := d.State(), d.Rules()
-	sync, err := d.Trial.Sync(c.Change)
+	sync, err := d.noteDrift(c)
 	if err != nil {
 		return shown, err
 	}
@@ -113,10 +131,6 @@ func (d *Driver) Describe(c *Candidate, how review.Settings) (shown message.Ques
 	tag, err := d.Source.Describe(c.Change)
 	if err != nil {
 		return shown, err
-	}
-	c.Effect.Drift = sync.Drift
-	if len(sync.Plan.Unchecked) > 0 && d.Drift.Count > 0 {
-		c.Effect.Drift = d.Drift // apply saw more than run can
 	}
 	o := gate.Offer{Release: c.Release, Intent: gate.IntentOf(c.Change), Ballot: r.Quorum.Ballot(c.Effect.Watched)}
 	shown = message.Question{

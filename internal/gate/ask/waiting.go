@@ -21,6 +21,8 @@ func (d *Driver) HoldsInstance() (wait message.Wait, holds bool) {
 	switch {
 	case st.Window() != nil:
 		return message.Wait{For: message.NeedKeep, SHA: pr.SHA, Until: pr.Window.Expires}, true
+	case pr.AwaitsRun(d.Now()):
+		return message.Wait{For: message.NeedRunWorked, SHA: pr.SHA, Until: pr.ReachBy}, true
 	case d.Paused() == gate.PausedByFailure && !pr.NeedsKeep():
 		wait.For = message.NeedFailureChecked
 	case d.Paused() != "" && !pr.NeedsKeep():

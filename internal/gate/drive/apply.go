@@ -7,6 +7,7 @@ import (
 
 	"pullgate/internal/gate"
 	"pullgate/internal/gate/turn"
+	"pullgate/internal/message"
 	"pullgate/internal/plain"
 )
 
@@ -28,12 +29,16 @@ func Apply(w turn.World) error {
 		if !stepped && err == nil && p.member.SoakDue() {
 			err = errors.Join(p.member.Soak(), p.finish())
 		}
+		if pr := p.State().InProgress; pr.AwaitsRun(p.Now()) {
+			p.wantsRun = true
+			p.Log(slog.LevelWarn, p.Say().Waiting(message.Wait{For: message.NeedRunWorked, SHA: pr.SHA, Until: pr.ReachBy}))
+		}
 		return errors.Join(unread, p.tell.Failures, err, w.Runner.Clear())
 	})
 	if errors.Is(err, gate.ErrBusy) && w.Clock.Stopping() {
 		return nil
 	}
-	if p.Tx != nil && (p.wantsRun || p.inFleet() && p.State().Serial != before) { // only run talks to a server
+	if p.Tx != nil && (p.wantsRun || p.arrived && p.newPlaces() || p.inFleet() && p.State().Serial != before) { // only run talks to a server
 		err = errors.Join(err, w.Store.Nudge())
 	}
 	return err
@@ -94,15 +99,21 @@ func ApplyAndWait(w turn.World) error {
 	}
 }
 
-// awaitWindow reports whether a window was open, once there is news of it.
+// awaitWindow reports whether a window was open, or the apply waited for a run,
+// once there is news of it.
 func awaitWindow(w turn.World) bool {
 	for waited := false; !w.Clock.Stopping(); waited = true {
 		p, err := peek(w)
-		if err != nil || p.State().Window() == nil {
+		if err != nil {
 			return waited
 		}
+		pr, now := p.State().InProgress, w.Clock.Now()
+		if pr == nil || pr.Window == nil && pr.Step != gate.StepReach {
+			return waited
+		}
+		inTime := pr.AwaitsRun(now) || pr.Window != nil && pr.Window.Live(now)
 		inbox, _ := w.Spool.Inbox() // Apply reports an inbox that cannot be read
-		if waited && (len(inbox) > 0 || !p.State().Window().Live(w.Clock.Now())) {
+		if waited && (len(inbox) > 0 || !inTime) {
 			return true
 		}
 		w.Clock.Sleep(time.Second / 2)

@@ -37,8 +37,9 @@ type process struct {
 	lead   *lead.Driver
 	member *member.Driver
 
-	// wantsRun says that an apply has met damage, which only a run can repair.
+	// wantsRun says that an apply needs the server, which only a run can reach.
 	wantsRun bool
+	arrived  bool // at another release
 }
 
 func newProcess(w turn.World) *process {
@@ -89,6 +90,7 @@ func (d drivers) Follow(o gate.Outcome) {
 	if o.Kind == gate.Repairing || o.Kind == gate.Stuck && o.Apply.Damaged {
 		p.wantsRun = true
 	}
+	p.arrived = p.arrived || o.Kind == gate.Arrived
 }
 
 func (d drivers) Keeps() (commits []repo.SHA) {

@@ -74,6 +74,9 @@ func (p *process) poll() (fetched bool, err error) {
 		err = p.repairForApply()
 	}
 	if err == nil {
+		err = p.tryNewWay()
+	}
+	if err == nil {
 		err = p.drift.Watch()
 	}
 	if err != nil {
@@ -176,6 +179,8 @@ func (p *process) overdue() error {
 	place, since := fmt.Sprintf("the %s of %s", pr.Phase, pr.SHA.Short()), pr.Started
 	if pr.Window != nil {
 		since = pr.Window.Expires
+	} else if pr.Step == gate.StepReach {
+		since = pr.ReachBy
 	}
 	switch {
 	case pr.Stuck:

@@ -35,17 +35,25 @@ func (d *Driver) note(id spool.QuestionID, lines spool.HTML) {
 
 // Cause words a failure.
 func Cause(f *install.Failure) spool.HTML {
-	if f.Role == "" {
-		return message.SyncFailed(f.Fault)
+	var cause spool.HTML
+	if f.Role != "" {
+		cause = message.Result(f.Role, f.Result)
+	} else if f.Fault != nil {
+		cause = message.SyncFailed(f.Fault)
 	}
-	return message.Result(f.Role, f.Result)
+	if _, refused := errors.AsType[*problem.Refusal](f.Lockout); refused {
+		return message.Lines(cause, message.ConfigLeftRefused(f.Lockout))
+	} else if f.Lockout != nil {
+		return message.Lines(cause, message.NewWayFailed(f.Lockout))
+	}
+	return cause
 }
 
 func (d *Driver) ofApply(o gate.Outcome) {
 	pr := o.Apply
 	switch o.Kind {
 	case gate.Started:
-		d.Of(o.ID).Summary = message.Summary(o.Notes.Changed-d.Of(o.ID).Renames, approvers(o.Approval))
+		d.Of(o.ID).Summary = message.Summary(o.Notes.Changed-d.Of(o.ID).Renames, approvers(o.Approval), o.Shown.Routine)
 		if d.Rules().Recipe.KeepWithin > 0 && !pr.NeedsKeep() {
 			d.note(o.ID, d.Say().NoWindow())
 		}

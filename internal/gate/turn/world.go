@@ -40,6 +40,7 @@ type World struct {
 	Tags       Tags
 	Runner     install.Runner
 	Files      syncplan.Files
+	Own        install.OwnConfig
 
 	// Only a lead or a member uses these two.
 	Board fleet.Board
@@ -48,7 +49,8 @@ type World struct {
 
 // Host is the part of the World that an install touches.
 func (w World) Host() install.Host {
-	return install.Host{Name: w.Name, StateDir: path.Dir(w.Store.Path()), Clock: w.Clock, Runner: w.Runner, Files: w.Files}
+	return install.Host{Name: w.Name, StateDir: path.Dir(w.Store.Path()), Clock: w.Clock, Runner: w.Runner, Files: w.Files,
+		Config: w.Own}
 }
 
 // core is the part that the core gets.

@@ -49,6 +49,9 @@ const (
 	ManyLongPaths
 	ManyBytes
 
+	// Of CheckFailed, with the config's refusal as Detail.
+	BreaksConfig
+
 	// Of Empty.
 	EmptyScope
 	EmptySync

@@ -237,8 +237,19 @@ func (p *Process) World() turn.World {
 		Tags:       tagsView{p, p.host.Repo},
 		Runner:     runner{p, &h.Runner},
 		Files:      files{p, &h.Files},
+		Own:        ownConfig{p},
 	}
 }
+
+type ownConfig struct{ p *Process }
+
+func (o ownConfig) Reach() (digest.Sum, error) {
+	_ = o.p.Do("Own.Reach", false, func() error { return nil }) // its only error is a refusal
+	return o.p.host.Rules.Recipe.Reach, o.p.host.Refusal
+}
+
+// Try finds nothing, since the config here has no text.
+func (o ownConfig) Try(map[string][]byte) error { return nil }
 
 type clock struct{ p *Process }
 
