@@ -107,6 +107,7 @@ type site struct {
 	dir     string
 	bot     *fakebot.Bot
 	daemon  *syscall.Credential
+	program string   // the pullgate that is installed
 	wrapper []string // a program that pullgate is started under
 	secrets []string
 	logs    []string
@@ -135,7 +136,7 @@ func siteInMemory(t *testing.T) *site {
 
 func siteIn(t *testing.T, dir string) *site {
 	tools.NeedRoot(t)
-	s := &site{T: t, dir: dir, bot: fakebot.New(nil), secrets: []string{fakebot.Token[11:]}}
+	s := &site{T: t, dir: dir, program: binary, bot: fakebot.New(nil), secrets: []string{fakebot.Token[11:]}}
 	u, err := user.Lookup("daemon")
 	s.must(err)
 	uid, uidErr := strconv.Atoi(u.Uid)
@@ -184,7 +185,7 @@ func (s *site) process(args ...string) *exec.Cmd {
 	s.logs = append(s.logs, out.Name())
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	s.Cleanup(func() { cancel(); out.Close() })
-	argv := slices.Concat(s.wrapper, []string{binary}, args)
+	argv := slices.Concat(s.wrapper, []string{s.program}, args)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", []string{"PATH=/nonexistent"}, out, out
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
