@@ -126,7 +126,8 @@ func (s *Store) needed(keep *needs) (ids []repo.SHA, leftOut bool, err error) {
 	roots, files, walk := keep.tags, map[repo.SHA]bool{}, s.objects.newFileWalk()
 	for _, of := range keep.files {
 		roots = append(roots, of.SHA)
-		if err := walk.files(s.ctx, of, repo.SHA{}, func(e repo.DirEntry) { files[e.ID] = true }); err != nil && !isUnfit(err) {
+		err := walk.files(s.ctx, of, repo.SHA{}, func(e repo.DirEntry) { files[e.ID] = true })
+		if err != nil && !isUnfit(err) {
 			return nil, false, err
 		}
 	}

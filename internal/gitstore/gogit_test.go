@@ -106,7 +106,8 @@ func TestGoGitKeepsEveryOffsetThatItFinds(t *testing.T) {
 	for i := range count {
 		p.File("", fmt.Sprint(i))
 	}
-	path := must(pack.Intake{Dir: t.TempDir(), Accept: func(*pack.Pack) error { return nil }}.Admit(t.Context(), bytes.NewReader(p.Bytes())))
+	in := pack.Intake{Dir: t.TempDir(), Accept: func(*pack.Pack) error { return nil }}
+	path := must(in.Admit(t.Context(), bytes.NewReader(p.Bytes())))
 	index, stored := idxfile.NewMemoryIndex(), must(pack.Open(path))
 	defer stored.Close()
 	check(t, idxfile.NewDecoder(bytes.NewReader(must(os.ReadFile(path+".idx")))).Decode(index))

@@ -50,7 +50,8 @@ func without(data, old []byte) (rest []byte, dirs map[string]repo.SHA) {
 			continue
 		}
 		rest = append(rest, ours...)
-		if name, isDir := bytes.CutSuffix(theirKey, []byte("/")); order == 0 && isDir && bytes.HasPrefix(theirs, dirMode) {
+		name, isDir := bytes.CutSuffix(theirKey, []byte("/"))
+		if order == 0 && isDir && bytes.HasPrefix(theirs, dirMode) {
 			dirs[string(name)] = repo.SHA(theirs[len(theirs)-len(repo.SHA{}):])
 		}
 	}

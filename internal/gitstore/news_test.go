@@ -29,9 +29,10 @@ func TestWithoutDropsOnlyWhatTheOldTreeHas(t *testing.T) {
 		sorted := round%2 == 0
 		data, old := draw(sorted), draw(sorted)
 		rest, dirs := without(data, old)
-		all, before, got := must(decodeTree(repo.SHA{}, data)), must(decodeTree(repo.SHA{}, old)), must(decodeTree(repo.SHA{}, rest))
-		for _, e := range all {
-			if kept, shared := slices.Contains(got, e), slices.Contains(before, e); !kept && !shared || kept && shared && sorted {
+		before, got := must(decodeTree(repo.SHA{}, old)), must(decodeTree(repo.SHA{}, rest))
+		for _, e := range must(decodeTree(repo.SHA{}, data)) {
+			kept, shared := slices.Contains(got, e), slices.Contains(before, e)
+			if !kept && !shared || kept && shared && sorted {
 				t.Fatalf("%q without %q is %q", data, old, rest)
 			}
 		}

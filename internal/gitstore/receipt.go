@@ -66,7 +66,8 @@ func (s *Store) packNamed(name string) *pack.Pack {
 func (f *fetch) chosenAsLeft() repo.SHA {
 	r := f.receipt
 	at := pack.Place{Pack: f.packNamed(r.TipPack), At: r.TipAt}
-	if at.Pack == nil || r.Wanted != wantedKey(f.keep.Files(f.old)) || verify(f.objects.openAt(at, f.old, anyType)) != nil {
+	if at.Pack == nil || r.Wanted != wantedKey(f.keep.Files(f.old)) ||
+		verify(f.objects.openAt(at, f.old, anyType)) != nil {
 		return repo.SHA{}
 	}
 	return r.Chosen

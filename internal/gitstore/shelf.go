@@ -49,8 +49,8 @@ func (s *shelf) load(path string) {
 	}
 	data, err := os.ReadFile(path)
 	for len(data) >= frameSize {
-		size, rest := binary.LittleEndian.Uint32(data), data[frameSize:]
-		if uint64(size) > uint64(len(rest)) || s.checksum(rest[:size]) != binary.LittleEndian.Uint32(data[4:]) || !s.Load(rest[:size]) {
+		size, sum, rest := binary.LittleEndian.Uint32(data), binary.LittleEndian.Uint32(data[4:]), data[frameSize:]
+		if uint64(size) > uint64(len(rest)) || s.checksum(rest[:size]) != sum || !s.Load(rest[:size]) {
 			break
 		}
 		s.bytes, data = s.bytes+frameSize+int(size), rest[size:]

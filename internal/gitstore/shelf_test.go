@@ -114,7 +114,8 @@ func TestOnlyTextWithNothingToWarnOfIsPlain(t *testing.T) {
 	overEveryTransport(t, func(t *testing.T, via func(*origin) remote.Remote) {
 		r, content := newRepo(t), files{}
 		plain := map[string]bool{"": true, " ~\t\n": true, "a\r\n": false, "a\x00": false, "\x1f": false, "\x7f": false,
-			"a\u202eb": false, strings.Repeat("a", 70_000) + "\x1b": false, prose(1): true, prose(1) + "!": true, prose(1) + "\b": false}
+			"a\u202eb": false, strings.Repeat("a", 70_000) + "\x1b": false,
+			prose(1): true, prose(1) + "!": true, prose(1) + "\b": false}
 		for text := range plain {
 			content[blobID(text).String()] = text
 		}

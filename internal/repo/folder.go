@@ -70,7 +70,8 @@ func (l *Listing) Add(name string, e Entry) {
 		e.Mode |= pointerBit
 	}
 	l.rows = append(binary.LittleEndian.AppendUint16(l.rows, uint16(e.Mode)), e.ID[:]...)
-	l.rows = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint64(l.rows, uint64(e.Size)), uint16(len(name)))
+	l.rows = binary.LittleEndian.AppendUint64(l.rows, uint64(e.Size))
+	l.rows = binary.LittleEndian.AppendUint16(l.rows, uint16(len(name)))
 	l.rows = append(append(l.rows, name...), e.Target...)
 }
 

@@ -126,12 +126,14 @@ func (w *fullWalk) walk(prefix string, id repo.SHA) (_ verdict.Flaw, at string) 
 }
 
 // agree reads a tree both ways, and returns it unless both refuse it.
-func (l *library) agree(t tester, top repo.SHA, scope pattern.List, limits review.Limits) (*repo.Tree, []repo.Entry, verdict.Flaw) {
+func (l *library) agree(t tester, top repo.SHA, scope pattern.List,
+	limits review.Limits) (*repo.Tree, []repo.Entry, verdict.Flaw) {
 	t.Helper()
 	model := &fullWalk{library: l, in: scope.Matcher(), limits: limits}
 	flaw, at := model.walk("", top)
 	tree, err := review.NewWalker(l).Read(top, scope, limits)
-	if v, _ := errors.AsType[*verdict.Verdict](err); (err != nil || flaw != 0) && (v == nil || v.Flaw != flaw || v.Path != at) {
+	v, _ := errors.AsType[*verdict.Verdict](err)
+	if (err != nil || flaw != 0) && (v == nil || v.Flaw != flaw || v.Path != at) {
 		t.Fatalf("the verdict is %+v (%v), want %d at %q", v, err, flaw, at)
 	}
 	return tree, model.entries, flaw
@@ -153,8 +155,10 @@ func wantTree(t *rapid.T, tree *repo.Tree, want []repo.Entry) {
 		t.Fatalf("the digest differs, or the odd entries %v from %v", tree.Odd(), odd)
 	}
 	for _, dir := range []string{"a", "a/a", "a.b", "b/c", "c", "none", "."} {
-		below := slices.DeleteFunc(slices.Clone(want), func(e repo.Entry) bool { return !strings.HasPrefix(e.Path, dir+"/") })
-		if tree.Holds(dir) != (len(below) > 0) || !slices.Equal(tree.Under(dir), below) || len(below) > 0 && tree.Find(dir) != nil {
+		outside := func(e repo.Entry) bool { return !strings.HasPrefix(e.Path, dir+"/") }
+		below := slices.DeleteFunc(slices.Clone(want), outside)
+		if tree.Holds(dir) != (len(below) > 0) || !slices.Equal(tree.Under(dir), below) ||
+			len(below) > 0 && tree.Find(dir) != nil {
 			t.Fatalf("%q holds %v, want %v", dir, tree.Under(dir), below)
 		}
 	}
@@ -187,7 +191,8 @@ func TestAShelfInAnyStateGivesWhatTheFullWalkDoes(t *testing.T) {
 				case 0, 1:
 					entries = append(entries, l.leaf(name, leaves.Draw(t, "file")))
 				case 2:
-					entries = append(entries, repo.DirEntry{Name: name, Mode: dirMode, ID: rapid.SampledFrom(dirs).Draw(t, "dir")})
+					id := rapid.SampledFrom(dirs).Draw(t, "dir")
+					entries = append(entries, repo.DirEntry{Name: name, Mode: dirMode, ID: id})
 				}
 			}
 			top := l.dir("", entries...).ID
@@ -202,7 +207,8 @@ func TestAShelfInAnyStateGivesWhatTheFullWalkDoes(t *testing.T) {
 			}
 			dirs = append(dirs, top)
 			wantTree(t, tree, want)
-			if changes, err := review.Between(last, tree); err != nil || !slices.Equal(review.Paths(changes), differing(lastEntries, want)) {
+			changes, err := review.Between(last, tree)
+			if err != nil || !slices.Equal(review.Paths(changes), differing(lastEntries, want)) {
 				t.Fatalf("changed: %q, %v; want %q", review.Paths(changes), err, differing(lastEntries, want))
 			}
 			if rapid.Bool().Draw(t, "list") && !slices.Equal(tree.Under(""), want) {
@@ -221,8 +227,8 @@ func TestAJudgedDirectoryCountsTowardEachFixedLimitInItsNewPlace(t *testing.T) {
 		names []string
 	}{
 		{verdict.LongPath, []string{"d"}},
-		{verdict.LongPath, []string{long[:44]}},                               // 91 times, with the link's name, is 4,096 bytes
-		{verdict.LongPath, []string{long[:88]}},                               // 46 times is 4,095
+		{verdict.LongPath, []string{long[:44]}},                               // with the link's name, 4,096 bytes
+		{verdict.LongPath, []string{long[:88]}},                               // and 4,095
 		{verdict.ManyLongPaths, []string{long[:134] + "a", long[:134] + "b"}}, // only with the topmost names
 		{verdict.ManyFiles, []string{"a", "b", "c", "d"}},
 	} {
@@ -270,8 +276,10 @@ func TestAChangeReadsOnlyItsOwnDirectoriesAndFiles(t *testing.T) {
 	}
 	for _, l.plain = range []bool{false, true} {
 		l.reads = 0
-		facts, err := review.Describe(l, review.Subject{Tree: tree, Bases: []*repo.Tree{base}, Changes: changes}, review.Settings{})
-		if err != nil || len(facts.Changes) != 1 || facts.OldIncomplete != 30 || l.reads != map[bool]int{false: 1}[l.plain] {
+		subject := review.Subject{Tree: tree, Bases: []*repo.Tree{base}, Changes: changes}
+		facts, err := review.Describe(l, subject, review.Settings{})
+		if err != nil || len(facts.Changes) != 1 || facts.OldIncomplete != 30 ||
+			l.reads != map[bool]int{false: 1}[l.plain] {
 			t.Errorf("known to be plain: %t; %d reads gave %+v, %v", l.plain, l.reads, facts, err)
 		}
 	}

@@ -47,7 +47,8 @@ func (b *bench) plan() {
 	r.point(next)
 	b.sh(host, "pg run; git -C git fetch -q "+r.dir+" main")
 	const proof = "grep -q '^+version = 1' out"
-	got := b.turns(3*b.rounds, side{host, "pg plan >out", proof}, side{host, "git -C git diff " + r.tip + " " + next + " >out", proof})
+	got := b.turns(3*b.rounds, side{host, "pg plan >out", proof},
+		side{host, "git -C git diff " + r.tip + " " + next + " >out", proof})
 	b.compare("`plan` of one file among 20,000 mixed", "`git diff`", got[0], got[1], 0, 32*mb)
 }
 
@@ -59,8 +60,8 @@ func (b *bench) both() {
 	b.sh(host, b.gitFetch(r)+"pg run; pg approve "+next)
 	got := b.turns(b.rounds, side{host, "pg apply", isApplied(next)},
 		side{host, gitExport(r.tip) + "mv tree old; " + gitExport(next) + "test -d tree/flat; rm -rf old tree", "true"})
-	b.compare("a whole `apply` with both trees of 20,000 mixed files", "`git archive` into `tar -x`, twice, and `rm -rf`",
-		got[0], got[1], 0.55, 64*mb)
+	b.compare("a whole `apply` with both trees of 20,000 mixed files",
+		"`git archive` into `tar -x`, twice, and `rm -rf`", got[0], got[1], 0.55, 64*mb)
 }
 
 func (b *bench) line() {
@@ -94,7 +95,8 @@ func (b *bench) behind() {
 	root := b.sh(r.dir, "git rev-list --max-parents=0 main")
 	host := b.applied(r, root, "")
 	r.point(r.tip)
-	got := b.turns(1, asks(host, r.tip), side{host, b.gitFetch(r) + "git -C git rev-list --count " + root + ".." + r.tip, gitHas(r.tip)})
+	got := b.turns(1, asks(host, r.tip),
+		side{host, b.gitFetch(r) + "git -C git rev-list --count " + root + ".." + r.tip, gitHas(r.tip)})
 	b.compare("`run` on a host 100,000 commits behind", "fetch, rev-list", got[0], got[1], 0, 64*mb)
 }
 

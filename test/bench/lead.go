@@ -33,8 +33,8 @@ func (b *bench) question() {
 	instance := func(name, config string) string {
 		dir := f.home + "/" + name
 		check(os.MkdirAll(dir+"/etc", 0o755))
-		check(os.WriteFile(dir+"/etc/web.toml", fmt.Appendf(nil, "repo.url = %q\nfleet.name = %q\nfleet.board = %q\n%s\n",
-			r.dir, fleetName, f.boardDir, config), 0o644))
+		check(os.WriteFile(dir+"/etc/web.toml", fmt.Appendf(nil,
+			"repo.url = %q\nfleet.name = %q\nfleet.board = %q\n%s\n", r.dir, fleetName, f.boardDir, config), 0o644))
 		return dir
 	}
 	for i := range scopes {
@@ -48,8 +48,9 @@ fleet.lead = %q`, hostName(i), hostDir(i), f.enlist(hostName(i)), f.home+"/lead.
 	f.each(func(dir string) string {
 		return "pg adopt " + commits[1+slices.Index(f.members, dir)%bases] + "; pg run"
 	})
-	lead := instance("lead", fmt.Sprintf("listener.user = %q\nfleet.signing_key = '%[2]s/lead.key'\nfleet.members = '%[2]s/members'",
-		b.listenerUser.Username, f.home))
+	lead := instance("lead", fmt.Sprintf(`listener.user = %q
+fleet.signing_key = '%[2]s/lead.key'
+fleet.members = '%[2]s/members'`, b.listenerUser.Username, f.home))
 	b.sh(lead, "git -C "+f.boardDir+" gc -q; git clone -q --bare "+r.dir+" git; pg adopt "+standing+"; pg run; pg run")
 	r.point(next)
 	b.sh(lead, "git -C git fetch -q "+r.dir+" main")
@@ -57,7 +58,8 @@ fleet.lead = %q`, hostName(i), hostDir(i), f.enlist(hostName(i)), f.home+"/lead.
 	ours := asks(lead, next)
 	ours.proof += "; grep -q " + hostName(10*bases) + " spool/web/outbox/*"
 	got := b.turns(3*b.rounds, ours, side{lead, fmt.Sprintf(`cd git; git ls-tree -r -l -z %s >/dev/null
-		for base in %s; do git diff-tree -r $base %[1]s; done >../out`, next, strings.Join(commits[1:], " ")), "test -s out"})
+		for base in %s; do git diff-tree -r $base %[1]s; done >../out`, next, strings.Join(commits[1:], " ")),
+		"test -s out"})
 	b.compare("a lead's question: 200 scopes on 16 commits, 20,000 mixed files", "`ls-tree -r -l`, and 16 `diff-tree`",
 		got[0], got[1], 3, 64*mb)
 }

@@ -27,7 +27,8 @@ func rows() []row {
 		{"scoped", (*bench).scoped}, {"growth", (*bench).growth}, {"fleet", (*bench).fleet}, {"sync", (*bench).sync},
 		{"tags", (*bench).tags}, {"wide", (*bench).wide}, {"mixed", (*bench).firstMixed}, {"both", (*bench).both},
 		{"plan", (*bench).plan}, {"health", (*bench).health}, {"batch", (*bench).batch}, {"line", (*bench).line},
-		{"lead", (*bench).question}, {"behind", (*bench).behind}, {"history", (*bench).events}, {"listener", (*bench).listener}, {"size", (*bench).size},
+		{"lead", (*bench).question}, {"behind", (*bench).behind}, {"history", (*bench).events},
+		{"listener", (*bench).listener}, {"size", (*bench).size},
 	}
 }
 

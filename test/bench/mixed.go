@@ -14,7 +14,8 @@ func mixedPath(number int) string {
 	case 0:
 		return fmt.Sprintf("flat/zone-%05d.db", n)
 	case 1:
-		return fmt.Sprintf("deep/src/main/java/org/example/m%d/p%d/q%d/r%d/Class%05d.java", n/4000, n/400%10, n/40%10, n/4%10, n)
+		return fmt.Sprintf("deep/src/main/java/org/example/m%d/p%d/q%d/r%d/Class%05d.java",
+			n/4000, n/400%10, n/40%10, n/4%10, n)
 	default:
 		return fmt.Sprintf("%s/role-%02d/file-%05d.conf", hostDir(n%scopes), n/scopes/5, number)
 	}
@@ -43,7 +44,8 @@ func writeMixed(w io.Writer, number, version int) {
 
 // config is text like a config's: so many lines, or else 10 to 90.
 func config(number, version, count int) string {
-	words := strings.Fields("listen server path user group timeout limit cache enable proxy log level size host port retry")
+	words := strings.Fields(`listen server path user group timeout limit cache
+		enable proxy log level size host port retry`)
 	random := rand.New(rand.NewPCG(2, uint64(number)))
 	word := func() string { return words[random.IntN(len(words))] }
 	if count == 0 {

@@ -14,7 +14,8 @@ func writeRandom(w io.Writer, path string, seed byte, size int64) {
 }
 
 func writeOwn(w io.Writer, number, version int) {
-	writeText(w, fmt.Sprintf("hosts/web/file-%02d.conf", number), strings.Repeat(fmt.Sprintf("setting_%d = %d\n", number, version), 50))
+	writeText(w, fmt.Sprintf("hosts/web/file-%02d.conf", number),
+		strings.Repeat(fmt.Sprintf("setting_%d = %d\n", number, version), 50))
 }
 
 // monorepo has 5,000 commits, 10,000 files and 100 MB of binaries. 20 files are in hosts/web.

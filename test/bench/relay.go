@@ -59,5 +59,6 @@ func (b *bench) bytes(what string, link *relay, host, gitScript string, maxRatio
 		return float64(link.bytes.Load()) / 1000
 	}
 	ours, git := moved("pg run"), moved(gitScript)
-	b.figure("bytes of "+what, fmt.Sprintf("%.0f kB (%.2f× git's %.0f kB)", ours, ours/git, git), fmt.Sprintf("%g×", maxRatio), ours <= maxRatio*git)
+	b.figure("bytes of "+what, fmt.Sprintf("%.0f kB (%.2f× git's %.0f kB)", ours, ours/git, git),
+		fmt.Sprintf("%g×", maxRatio), ours <= maxRatio*git)
 }

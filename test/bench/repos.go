@@ -110,5 +110,6 @@ func commitHeader(w io.Writer, parent string) {
 
 // writeFile writes a config, 40 to a directory.
 func writeFile(w io.Writer, number, version int) {
-	writeText(w, fmt.Sprintf("site-%02d/role-%02d/file-%05d.conf", number/1000, number/40%25, number), config(number, version, 0))
+	writeText(w, fmt.Sprintf("site-%02d/role-%02d/file-%05d.conf", number/1000, number/40%25, number),
+		config(number, version, 0))
 }

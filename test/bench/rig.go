@@ -29,14 +29,15 @@ type bench struct {
 }
 
 func newBench(dir, reposDir, binary string, rounds int) *bench {
-	b := &bench{dir: must(filepath.Abs(dir)), reposDir: must(filepath.Abs(cmp.Or(reposDir, dir+"/repos"))), rounds: rounds,
-		repos: map[string]*source{}, listenerUser: must(user.Current())}
+	b := &bench{dir: must(filepath.Abs(dir)), reposDir: must(filepath.Abs(cmp.Or(reposDir, dir+"/repos"))),
+		rounds: rounds, repos: map[string]*source{}, listenerUser: must(user.Current())}
 	spread(b.dir)
 	if os.Geteuid() == 0 {
 		b.listenerUser = must(user.Lookup("daemon"))
 	}
 	check(os.Chmod(b.dir, 0o755))
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", b.dir+"/bin/", "pullgate/cmd/pullgate", "pullgate/test/bench/measure")
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", b.dir+"/bin/",
+		"pullgate/cmd/pullgate", "pullgate/test/bench/measure")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-trimpath"), os.Stderr
 	check(build.Run())
 	if binary != "" {
@@ -103,7 +104,8 @@ user = %q
 // configure replaces a host's config with one that reads r by its path, and has no chat.
 func (b *bench) configure(host string, r *source, more string) {
 	check(os.WriteFile(host+"/etc/web.toml", fmt.Appendf(nil,
-		"repo.url = %q\nlistener.enabled = false\nlimits = {max_files = 200000, questions_per_day = 1000}\n%s\n", r.dir, more), 0o644))
+		"repo.url = %q\nlistener.enabled = false\nlimits = {max_files = 200000, questions_per_day = 1000}\n%s\n",
+		r.dir, more), 0o644))
 }
 
 // stamp is a command that marks a point within a timed script.
@@ -174,7 +176,8 @@ func (b *bench) timeIn(dir, script string) (result sample) {
 	b.sh(b.dir, "echo 0 >stamp; sync -f .") // or the first fsync of the timed process would pay for what came before
 	b.sh(dir, b.dir+"/bin/measure", b.dir+"/figures", script)
 	var start, stamp int64
-	must(fmt.Sscan(b.sh(b.dir, "cat figures stamp"), &start, &result.wall, &result.cpu, &result.peak, &result.written, &stamp))
+	must(fmt.Sscan(b.sh(b.dir, "cat figures stamp"),
+		&start, &result.wall, &result.cpu, &result.peak, &result.written, &stamp))
 	result.toStamp = time.Duration(stamp - start)
 	return result
 }

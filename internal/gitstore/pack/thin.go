@@ -27,11 +27,11 @@ func (x *indexer) thicken(file *os.File) error {
 		return nil
 	}
 	// In the pack's order, as an earlier delta may give the base of a later one.
-	bases := slices.SortedFunc(maps.Keys(x.waiting), func(a, b repo.SHA) int { return cmp.Compare(x.waiting[a], x.waiting[b]) })
+	byDelta := func(a, b repo.SHA) int { return cmp.Compare(x.waiting[a], x.waiting[b]) }
 	crc, start := crc32.NewIEEE(), x.scanned
 	w := x.Bases.newWriter(bufio.NewWriter(io.MultiWriter(io.NewOffsetWriter(file, start), crc)))
 	r := &resolver{namer: x.newNamer(), cursor: newCursor(), file: file}
-	for _, id := range bases {
+	for _, id := range slices.SortedFunc(maps.Keys(x.waiting), byDelta) {
 		if x.waiting[id] == 0 || !x.Bases.Has(id) {
 			continue
 		}
