@@ -24,6 +24,9 @@ const (
 // check_user in the sandbox.
 func (r Role) Confined() bool { return r == Check || r == Summary }
 
+// OfEntry reports a command of an entry of [[sync]], which gets no tree.
+func (r Role) OfEntry() bool { return r == Validate || r == OnChange }
+
 // Spec is one command to run.
 type Spec struct {
 	Role    Role

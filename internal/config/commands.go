@@ -9,19 +9,23 @@ import (
 
 func (c *Instance) commandsSection() section {
 	r, recipe := &c.Rules, &c.Rules.Recipe
+	trees := flag(new(bool), true)
+	trees.set = func(v value) { recipe.NoTrees = v.isZero() }
 	return section{check: c.checkCommands, keys: []key{
 		{"commands.check", allowed, argvField(&r.Check).beforeSync(), "Judges a commit's tree before the question, unprivileged."},
 		{"commands.summary", allowed, argvField(&r.Summary).beforeSync(), "Prints text for the question, unprivileged."},
 		{"commands.apply", allowed, argvField(&recipe.Apply), "Applies the commit, as root. Required unless `sync.to` is set."},
 		{"commands.health", allowed, argvField(&recipe.Health), "Tells whether the apply worked, as root."},
+		{"commands.trees", allowed, trees.offUnder("commands.apply", "commands.health"),
+			"Export the commit for `apply` and `health`. Set `false` if they [read no tree](services.md#commands-that-read-no-tree)."},
 		{"commands.check_user", allowed, text(&c.CheckUser, "pullgate-check", userName), "The user that runs `check` and `summary`."},
 		{"commands.check_network", ceiling, flag(&c.CheckNetwork, false), "Leave `check` and `summary` the network."},
 		{"commands.check_timeout", ceiling, duration(&r.CheckTimeout, 5*time.Minute, instant, day), "The time for `check`, and for `summary`."},
-		{"commands.apply_timeout", ceiling, duration(&recipe.Timeout, 30*time.Minute, instant, day), "The time for `apply`, and for each run of `health`."},
+		{"commands.apply_timeout", ceiling, duration(&recipe.Timeout, 30*time.Minute, instant, day), "The time for `apply`, and for each run of `health`, `validate` and `on_change`."},
 		{"commands.health_wait", ceiling, duration(&recipe.HealthWait, 0, 0, day), "How long `health` is tried again until it passes."},
 		{"commands.health_soak", floor, duration(&recipe.HealthSoak, 0, 0, day), "How long `health` must then keep passing."},
-		{"commands.env_file", patterns, gateFile(&c.Env), "A file of `KEY=value` lines for `apply` and `health`."},
-		{"commands.report_output", ceiling, flag(&recipe.ReportOutput, false), "Put the last lines of a failed `apply` or `health` into the report."},
+		{"commands.env_file", patterns, gateFile(&c.Env), "A file of `KEY=value` lines for `apply`, `health`, `validate` and `on_change`."},
+		{"commands.report_output", ceiling, flag(&recipe.ReportOutput, false), "Put the last lines of one of those that fails into the report."},
 	}}
 }
 

@@ -40,6 +40,7 @@ type Instance struct {
 	Secrets                      Sources
 
 	places syncplan.Places // as written; Rules has those that are in use
+	hooks  install.Hooks   // of each of the places
 	settled
 }
 
@@ -204,6 +205,10 @@ func (c *Instance) Refuse(more ...*problem.Problem) error {
 func (c *Instance) digest() digest.Sum {
 	var lines []string
 	for _, e := range c.all {
+		if e.ordered && e.origin != FromBuiltIn { // also the empty list means something
+			lines = append(lines, e.name+" = "+e.format(e.value))
+			continue
+		}
 		if e.typ == typeList { // their order means nothing
 			e.value.list, e.def.list = slices.Sorted(slices.Values(e.value.list)), slices.Sorted(slices.Values(e.def.list))
 		}

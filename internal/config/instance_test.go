@@ -55,8 +55,11 @@ health_wait = "60s"
 health_soak = "2m"
 env_file = "@/env"
 report_output = true
+trees = false
 
 [sync]
+validate = ["/bin/true", "v"]
+on_change = ["/bin/true", "c"]
 to = "/srv/stack/"
 from = "hosts/web1/"
 
@@ -111,6 +114,7 @@ func fullIn(t testing.TB) (text, dir string) {
 func exported(c *Instance) Instance {
 	out := *c
 	out.Env, out.settled, out.Rules.Digest, out.places = File{}, settled{}, digest.Sum{}, nil
+	out.hooks = nil
 	return out
 }
 
@@ -129,7 +133,8 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 			Check: []string{"/bin/true", "check"}, Summary: []string{"/bin/true", "summary"}, CheckTimeout: time.Minute,
 			Sync: syncplan.Places{{To: "/srv/stack", From: "hosts/web1"}},
 			Recipe: install.Recipe{Apply: []string{"/bin/sh", "-c", "a\nb", "", " "}, Health: []string{"/bin/true", "x", "x"}, Env: []string{"HOME=/root", "A=b"},
-				Timeout: 2 * time.Hour, HealthWait: time.Minute, HealthSoak: 2 * time.Minute, KeepWithin: 5 * time.Minute, OnFailure: install.FailureRollback, ReportOutput: true},
+				Timeout: 2 * time.Hour, HealthWait: time.Minute, HealthSoak: 2 * time.Minute, KeepWithin: 5 * time.Minute, OnFailure: install.FailureRollback, ReportOutput: true,
+				NoTrees: true, Hooks: install.Hooks{{To: "/srv/stack", Validate: []string{"/bin/true", "v"}, OnChange: []string{"/bin/true", "c"}}}},
 			QuestionsPerDay: 3, ApprovalTTL: 36 * time.Hour, AlertAfter: 3 * time.Hour, MaxFailedTries: 2, MaxFiles: 1000, MaxTreeBytes: 2000,
 			AllowOlder: true, RefuseSymlinks: true, RefuseIncomplete: true, Hours: schedule.Hours{Override: true},
 		},

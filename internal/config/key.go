@@ -32,6 +32,7 @@ type field struct {
 	form       form     // likewise
 	required   bool
 	byHost     bool // see perHost
+	ordered    bool // a list in which a later entry wins
 	early      bool // see beforeSync
 	namesFile  bool // one of the gate's own
 	secretFile bool // a policy that allows only systemd credentials forbids the key

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/export/install"
 	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate/quorum"
 	"pullgate/test/tools"
@@ -124,6 +125,19 @@ func instanceModels(c *Instance, dir string) map[string]model {
 	for bound, within := range syncTo.bounds {
 		syncTo.bounds[bound] = func() bool { *to = append(r.Sync, syncplan.Place{})[0].To; return within() }
 	}
+	hook := func(command func(install.Hook) []string) model {
+		got := new([]string)
+		model := run(got)
+		for bound, within := range model.bounds {
+			model.bounds[bound] = func() bool { *got = command(append(recipe.Hooks, install.Hook{})[0]); return r.Sync == nil || within() }
+		}
+		return model
+	}
+	files := new([]string)
+	vars := sets(files, subset, "a/v.toml", "b/v.toml")
+	for bound, within := range vars.bounds {
+		vars.bounds[bound] = func() bool { *files = append(r.Sync, syncplan.Place{})[0].Vars.Files.List(); return within() }
+	}
 	models := map[string]model{
 		"profile":    oneOf(&c.Profile, "", "p"),
 		"mode":       oneOf(&r.Mode, "ask", "auto", "off"),
@@ -147,6 +161,7 @@ func instanceModels(c *Instance, dir string) map[string]model {
 		"commands.summary":       run(&r.Summary),
 		"commands.apply":         run(&recipe.Apply),
 		"commands.health":        run(&recipe.Health),
+		"commands.trees":         options(func() string { return asIs(!recipe.NoTrees) }, "true", "false"),
 		"commands.check_user":    oneOf(&c.CheckUser, "pullgate-check", "nobody"),
 		"commands.check_network": tightOff(&c.CheckNetwork),
 		"commands.check_timeout": ladder(&r.CheckTimeout, quoted, s, 5*m, h),
@@ -156,11 +171,14 @@ func instanceModels(c *Instance, dir string) map[string]model {
 		"commands.env_file":      env,
 		"commands.report_output": tightOff(&recipe.ReportOutput),
 
-		"sync.to":       syncTo,
-		"sync.from":     place(func(p syncplan.Place) string { return p.From }, "''", "'a'", "'b'"),
-		"sync.owner":    place(func(p syncplan.Place) string { return p.Owner.Name }, "''", "'db'", "'db:adm'"),
-		"sync.mode":     place(func(p syncplan.Place) string { return mode(p.Mode) }, "''", "'0600'", "'0644'"),
-		"sync.dir_mode": place(func(p syncplan.Place) string { return mode(p.DirMode) }, "''", "'0700'", "'0755'"),
+		"sync.to":        syncTo,
+		"sync.vars":      vars,
+		"sync.validate":  hook(func(h install.Hook) []string { return h.Validate }),
+		"sync.on_change": hook(func(h install.Hook) []string { return h.OnChange }),
+		"sync.from":      place(func(p syncplan.Place) string { return p.From }, "''", "'a'", "'b'"),
+		"sync.owner":     place(func(p syncplan.Place) string { return p.Owner.Name }, "''", "'db'", "'db:adm'"),
+		"sync.mode":      place(func(p syncplan.Place) string { return mode(p.Mode) }, "''", "'0600'", "'0644'"),
+		"sync.dir_mode":  place(func(p syncplan.Place) string { return mode(p.DirMode) }, "''", "'0700'", "'0755'"),
 
 		"watch.paths": sets(&r.Watch, superset, "a", "b/**"),
 		"diff.show":   oneOf(&r.Show, "names", "stat", "patch"),

@@ -8,10 +8,16 @@ import (
 	"strconv"
 	"strings"
 
+	"pullgate/internal/export/install"
 	"pullgate/internal/export/syncplan"
+	"pullgate/internal/pattern"
+	"pullgate/internal/repo"
 )
 
-const maxPlaces = 100
+const (
+	maxPlaces = 100
+	maxVars   = 20 // files of one entry
+)
 
 // SyncKey names a key of an entry of [[sync]], counted from 0. The first has the
 // names of a single [sync].
@@ -30,14 +36,21 @@ func (c *Instance) syncSection() (s section) {
 	if c.places == nil {
 		c.places = make(syncplan.Places, 1)
 	}
+	c.hooks = append(c.hooks, make(install.Hooks, len(c.places)-len(c.hooks))...)
 	for i := range c.places {
-		p := &c.places[i]
+		p, hook := &c.places[i], &c.hooks[i]
 		s.keys = append(s.keys,
 			key{SyncKey(i, "to"), patterns, text(&p.To, "", syncTarget), "The directory, or the file, that is brought to the commit before `apply`."},
 			key{SyncKey(i, "from"), patterns, text(&p.From, "", repoPath).perHost(), "The directory or file of the repo that goes there. Unset: its top."},
 			key{SyncKey(i, "owner"), allowed, text(&p.Owner.Name, "", ownerName), "`\"user\"` or `\"user:group\"`, for the files and new directories. Unset: a file keeps its owner."},
 			key{SyncKey(i, "mode"), allowed, perm(&p.Mode, 0o400), "The files' mode, such as `\"0640\"`. Unset: a file keeps its mode."},
-			key{SyncKey(i, "dir_mode"), allowed, perm(&p.DirMode, 0o700), "The directories' mode. Unset: 0750 for `to` and 0755 below it, if they are new."})
+			key{SyncKey(i, "dir_mode"), allowed, perm(&p.DirMode, 0o700), "The directories' mode. Unset: 0750 for `to` and 0755 below it, if they are new."},
+			key{SyncKey(i, "vars"), entries, varsField(&p.Vars).perHost().offUnder("sync.from"),
+				"Files of [values](services.md#per-host-values) in the repo. With this key, `NAME.tmpl` arrives filled in as `NAME`."},
+			key{SyncKey(i, "validate"), allowed, argvField(&hook.Validate).offUnder("commands.apply"),
+				"[Judges the new files](services.md#validate) at their paths before they go live, as root, if the entry changes."},
+			key{SyncKey(i, "on_change"), allowed, argvField(&hook.OnChange).offUnder("commands.apply"),
+				"[Runs after the sync](services.md#on_change), as root, if the entry has changed."})
 	}
 	s.check = c.checkSync
 	return s
@@ -95,8 +108,10 @@ func forEachPlace[M ~map[string]V, V any](byKey M, places int) M {
 func (c *Instance) checkSync() {
 	r, scope := &c.Rules, c.Rules.Scope.Matcher()
 	for i, p := range c.places {
-		to := SyncKey(i, "to")
-		written := slices.ContainsFunc([]string{"from", "owner", "mode", "dir_mode"}, func(leaf string) bool {
+		to, withVars := SyncKey(i, "to"), c.withVars(i, p, scope)
+		templates := withVars.Vars.On() || c.refused[SyncKey(i, "vars")]
+		leaves := []string{"from", "owner", "mode", "dir_mode", "vars", "validate", "on_change"}
+		written := slices.ContainsFunc(leaves, func(leaf string) bool {
 			e := c.get(SyncKey(i, leaf))
 			return e.origin == FromFile && !e.value.isZero()
 		})
@@ -107,11 +122,47 @@ func (c *Instance) checkSync() {
 			continue
 		case slices.ContainsFunc(r.Sync, func(other syncplan.Place) bool { return other.To == p.To }):
 			c.refuse(to, "is the same as in an earlier entry", "give each entry a place of its own; one may lie inside another")
-		case p.From != "" && !c.refused["host"] && !scope.Below(p.From) && !scope.Match(p.From):
+		case p.From != "" && !c.refused["host"] && !scope.Below(p.From) && !scope.Match(p.From) &&
+			(!templates || !scope.Match(p.From+repo.TemplateSuffix)):
 			c.refuse(SyncKey(i, "from"), fmt.Sprintf("%q lies outside repo.paths", p.From), fmt.Sprintf("add %q to repo.paths", p.From))
 		}
-		r.Sync = append(r.Sync, p)
+		r.Sync = append(r.Sync, withVars)
+		if hook := c.hooks[i]; hook.Validate != nil || hook.OnChange != nil {
+			hook.To = p.To
+			r.Recipe.Hooks = append(r.Recipe.Hooks, hook)
+		}
 	}
+}
+
+func varsField(to *syncplan.Vars) field {
+	f := list(new([]string), func(s string) (string, *mistake) {
+		file, bad := repoPath(s)
+		if bad == nil && file == "" {
+			bad = &mistake{"names the top of the repo, which is no file", `name files, such as ["common/vars.toml"]`}
+		}
+		return file, bad
+	})
+	f.ordered = true
+	f.set = func(v value) { to.Files = syncplan.JoinPaths(v.list...) }
+	return f
+}
+
+// withVars gives a place that has the key vars, even as an empty list, the host's name.
+func (c *Instance) withVars(i int, p syncplan.Place, scope *pattern.Matcher) syncplan.Place {
+	key, files := SyncKey(i, "vars"), p.Vars.Files.List()
+	if origin := c.get(key).origin; origin == FromBuiltIn || origin == FromBound {
+		return p
+	}
+	if len(files) > maxVars {
+		c.refuse(key, fmt.Sprintf("has more than %d files", maxVars), "put the values into fewer files")
+	}
+	for _, file := range files {
+		if !scope.Match(file) && !c.refused["host"] {
+			c.refuse(key, fmt.Sprintf("%q lies outside repo.paths", file), fmt.Sprintf("add %q to repo.paths", file))
+		}
+	}
+	p.Vars.Host, p.From = c.Rules.Host, strings.TrimSuffix(p.From, repo.TemplateSuffix) // from may name a template, or its result
+	return p
 }
 
 func syncTarget(s string) (string, *mistake) {

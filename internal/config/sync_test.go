@@ -1,10 +1,12 @@
 package config
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	"pullgate/internal/digest"
 	"pullgate/internal/export/syncplan"
 	"pullgate/internal/pattern"
 )
@@ -93,4 +95,75 @@ func TestAPolicyHoldsForEveryEntryAndForWhatHostStandsFor(t *testing.T) {
 	accept(t, strings.TrimPrefix(twoPlaces, `host = "web1"`), policyOf(t, bounds+"repo.paths = ['hosts/{host}', 'common']"))
 	_, err := parse("profile = 'p'\n"+twoPlaces, policyOf(t, "[instance.profiles.p]\nsync.mode = '0600'"))
 	refusal(t, err, "sync[2].mode", "profile")
+}
+
+const withVars = `host = "web1"
+repo = {url = "/srv/repo", paths = ["hosts/{host}", "common/vars.toml", "motd.tmpl"]}
+[[sync]]
+to = "/srv/all"
+[[sync]]
+from = "motd"
+to = "/etc/motd"
+vars = ["./common/vars.toml", "hosts/{host}/vars.toml"]
+`
+
+func TestVarsAreFilesInTheScope(t *testing.T) {
+	want := syncplan.Places{{To: "/srv/all"}, {To: "/etc/motd", From: "motd",
+		Vars: syncplan.Vars{Host: "web1", Files: syncplan.JoinPaths("common/vars.toml", "hosts/web1/vars.toml")}}}
+	for _, from := range []string{`"motd"`, `"motd.tmpl"`} {
+		if got := accept(t, strings.Replace(withVars, `"motd"`, from, 1), nil).Rules.Sync; !slices.Equal(got, want) {
+			t.Errorf("from = %s gives %+v", from, got)
+		}
+	}
+	if got := accept(t, "repo.url = '/r'\nsync = {to = '/srv', vars = []}", nil).Rules.Sync; !got[0].Vars.On() {
+		t.Error("an empty list switches no templates on")
+	}
+	many := ""
+	for i := range maxVars {
+		many += fmt.Sprintf(`"hosts/web1/%d", `, i)
+	}
+	for file, words := range map[string]string{`"other.toml",`: "outside repo.paths", `"../x",`: "not a file",
+		`"hosts/web1/*",`: "not a file", `".",`: "top of the repo", many: "more than 20"} {
+		_, err := parse(strings.Replace(withVars, "vars = [", "vars = ["+file, 1), nil)
+		refusal(t, err, "sync[2].vars", words)
+	}
+}
+
+func TestVarsBringNothingPastABoundOnFrom(t *testing.T) {
+	const from = "[instance.bounds]\nsync.from = ['', 'motd']\n"
+	for _, policy := range []string{from, from + "sync.vars = ['common']"} {
+		_, err := parse(withVars, policyOf(t, policy))
+		refusal(t, err, "sync[2].vars", "managed bound")
+	}
+	if got := accept(t, withVars, policyOf(t, from+"sync.vars = ['common', 'hosts']")).Rules.Sync; got[0].Vars.On() {
+		t.Error("a bound switches templates on")
+	}
+}
+
+func TestTheOrderOfVarsIsInTheDigest(t *testing.T) {
+	seen := map[digest.Sum]bool{}
+	for _, vars := range []string{"", "vars = []", "vars = ['a', 'b']", "vars = ['b', 'a']"} {
+		seen[accept(t, "repo.url = '/r'\n[sync]\nto = '/srv'\n"+vars, nil).Rules.Digest] = true
+	}
+	if len(seen) != 4 {
+		t.Errorf("four configs have %d digests", len(seen))
+	}
+}
+
+func TestAPolicyThatBoundsApplyRulesOutTheOtherWaysToRunAsRoot(t *testing.T) {
+	const config = "repo.url = '/r'\n[[sync]]\nto = '/a'\n[[sync]]\nto = '/b'\n"
+	const apply = "[instance.bounds]\ncommands.apply = [[]]\n"
+	for _, leaf := range []string{"validate", "on_change"} {
+		text := config + leaf + " = ['/bin/true']"
+		_, err := parse(text, policyOf(t, apply))
+		refusal(t, err, "sync[2]."+leaf, "managed bound")
+		hooks := accept(t, text, policyOf(t, apply+"sync."+leaf+" = [[], ['/bin/true']]")).Rules.Recipe.Hooks
+		if len(hooks) != 1 || hooks[0].To != "/b" || len(append(hooks.Validates(), hooks.OnChanges()...)) != 1 {
+			t.Errorf("%s gives %+v", leaf, hooks)
+		}
+		_, err = parse(config+leaf+" = ['true']", nil)
+		refusal(t, err, "sync[2]."+leaf, "absolute path")
+	}
+	_, err := parse("commands.trees = false\n"+config, policyOf(t, apply)) // a fixed script could take "" for its tree
+	refusal(t, err, "commands.trees", "managed bound")
 }

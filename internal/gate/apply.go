@@ -194,12 +194,16 @@ func (tx *Tx) begin() (more bool, err error) {
 		pr.Recipe.KeepWithin = 0
 	}
 	st.InProgress = pr
-	tx.start(job, func(cause error) { tx.abandon(cause) })
 	tx.emit(Started, Outcome{Approval: *a, Apply: pr.copy(), Notes: job.Notes})
+	if job.Rejected != nil { // in this same transition, so that no start can find its sync due
+		return tx.conclude(job.Rejected)
+	}
+	tx.start(job, func(cause error) { tx.abandon(cause) })
 	return true, nil
 }
 
-// prepare judges the approved release again, makes its job, and asks authorise.
+// prepare judges the approved release again, makes its job, and asks authorise: before
+// validate, which runs the commit, and again after it.
 func (tx *Tx) prepare(a *Approval) (c *change.Change, job *install.Job, why reason.Reason, err error) {
 	job, judge := new(install.Job), tx.Judge(false)
 	if why := tx.ask(a, tx.asShown(a), false); why != "" { // spares the work
@@ -218,11 +222,17 @@ func (tx *Tx) prepare(a *Approval) (c *change.Change, job *install.Job, why reas
 		job, err = tx.w.Host.Prepare(tx.work(c, a.Intent, tx.rules.Recipe))
 		e.Drift = job.Survey.Drift
 	}
-	if err == nil && a.Shown.Drift.Covers(e.Drift) {
+	if err == nil {
+		err = tx.ReadPause() // all this took a while
+	}
+	if why := tx.ask(a, e, false); err != nil || why != "" {
+		return c, job, why, err
+	}
+	if err = job.Validate(); err == nil && job.Rejected == nil {
 		err = job.SaveEdits()
 	}
 	if err == nil {
-		err = tx.ReadPause() // all this took a while
+		err = tx.ReadPause()
 	}
 	return c, job, tx.ask(a, e, false), err
 }
@@ -244,7 +254,7 @@ func (tx *Tx) start(job *install.Job, takeBack func(error)) {
 	st, pr, plan := tx.st, tx.st.InProgress, job.Survey.Plan
 	tx.run.job, tx.run.takeBack, tx.run.begun = job, takeBack, true
 	pr.Running, pr.Syncing, pr.Stuck, pr.Damaged = true, job.Syncs(), false, false
-	st.LastSave = max(st.LastSave, plan.SaveAs)
+	st.LastSave, st.Owed = max(st.LastSave, plan.SaveAs), job.Owed()
 	if len(plan.Save) > 0 && pr.Phase == PhaseApply {
 		st.Applied.Edits = plan.SaveAs
 	}
@@ -320,7 +330,7 @@ func (tx *Tx) perform() (more bool, err error) {
 			st.Applied.Edits = job.Survey.Plan.SaveAs
 		}
 		tx.tell(Synced, Outcome{Notes: job.Notes})
-		if f != nil || !pr.Recipe.HasCommand() {
+		if f != nil || !job.HasCommand() {
 			return tx.endPhase(f)
 		}
 		// No command may start while the disk says that none has.
@@ -328,7 +338,11 @@ func (tx *Tx) perform() (more bool, err error) {
 		return true, nil
 	}
 	if pr.Step == StepApply {
-		if f, done := job.Apply(); !done {
+		f, done := job.Apply()
+		if st.Owed = job.Owed(); job.PutOff {
+			tx.dueAgain()
+		}
+		if !done {
 			return false, nil // unknown stays unknown: the next start finds it cut off
 		} else if f != nil {
 			return tx.endPhase(f)

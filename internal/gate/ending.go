@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"pullgate/internal/command"
 	"pullgate/internal/digest"
 	"pullgate/internal/export/install"
 	"pullgate/internal/fleet"
@@ -91,7 +92,10 @@ func (tx *Tx) fail(f *install.Failure) {
 		st.remember(pr.no(verdict.Failed))
 	}
 	pr.Lockout = f.Lockout != nil
-	if pr.NeedsKeep() || (pr.Lockout || pr.Recipe.OnFailure == install.FailureRollback) && !st.Applied.SHA.IsZero() {
+	if f.Role == command.Validate {
+		tx.tell(Rejected, Outcome{Failure: f})
+		st.InProgress = nil
+	} else if pr.NeedsKeep() || (pr.Lockout || pr.Recipe.OnFailure == install.FailureRollback) && !st.Applied.SHA.IsZero() {
 		tx.undo(FailedToUndo, Outcome{Failure: f})
 	} else {
 		tx.hold(FailedAndHeld, f)
@@ -144,9 +148,15 @@ func (pr *Progress) OnlySyncing() bool {
 func (tx *Tx) syncAgain() {
 	pr := tx.st.InProgress
 	tx.tell(SyncCut, Outcome{})
+	tx.dueAgain()
+	pr.SyncCuts++
+}
+
+// dueAgain leaves the running step to a later start, which begins with its sync.
+func (tx *Tx) dueAgain() {
+	pr := tx.st.InProgress
 	tx.st.markDirty(pr.Release)
 	pr.Running, pr.Syncing, pr.Started = false, true, tx.now()
-	pr.SyncCuts++
 }
 
 // CanRevert reports whether keep_within holds for an offer: a first apply has

@@ -57,7 +57,8 @@ const (
 	Resumed                          // a due step begins: Notes
 	Synced                           // Notes
 	SyncCut                          // the sync is to begin again
-	StepFailed                       // Failure; one of the next three follows, or Ignored
+	StepFailed                       // Failure; one of the next four follows, or Ignored
+	Rejected                         // by validate, so there is nothing to undo
 	FailedToUndo                     // and the host is to go back
 	FailedAndHeld                    // and it stays as it is
 	UndoFailed                       // going back failed too

@@ -4,6 +4,7 @@ import (
 	"pullgate/internal/command"
 	"pullgate/internal/export"
 	"pullgate/internal/export/filesync"
+	"pullgate/internal/export/rehearsal"
 	"pullgate/internal/export/sandbox"
 	"pullgate/internal/export/syncplan"
 	"pullgate/internal/repo"
@@ -42,6 +43,10 @@ func (r runner) Run(c command.Spec) command.Result {
 	return box.Run(r.ctx, c)
 }
 
-func (h *Host) files() syncplan.Files {
+func (r runner) Rehearse(plan syncplan.Plan, commands []command.Spec) ([]command.Result, error) {
+	return rehearsal.Stage{Files: r.files(), Output: r.Output}.Run(plan, commands)
+}
+
+func (h *Host) files() filesync.Files {
 	return filesync.Files{Name: h.name, State: h.dirs.StateOf(h.name), Locked: func() bool { return h.locked }, Blob: h.repo.Blob}
 }

@@ -40,6 +40,8 @@ type Question struct {
 	Restores  []string // hand edits that come back
 	Nowhere   []string // changes that nothing takes to the host
 
+	Validates, OnChanges [][]string // the commands of the entries that change
+
 	Summary   []byte
 	NoSummary string // why not
 
@@ -95,7 +97,8 @@ func (w Writer) head(q Question) spool.HTML {
 	} else if q.KeepWithin > 0 {
 		window = format("After the apply you have %s to tap Keep, or it is reverted.", span(q.KeepWithin))
 	}
-	return Lines(w.askHeading(what, q.SHA), q.Tag.head(), signed, w.Warnings(q), fleetPart(q.Fleet, q.About), window, since)
+	return Lines(w.askHeading(what, q.SHA), q.Tag.head(), signed, w.Warnings(q), fleetPart(q.Fleet, q.About),
+		q.willRun(), window, since)
 }
 
 // layOut keeps the head whole; the lists share what is left; the patch stands

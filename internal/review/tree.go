@@ -38,6 +38,9 @@ type Limits struct {
 
 func NoLimits() Limits { return Limits{Files: math.MaxInt32, Bytes: math.MaxInt64} }
 
+// Lifted reports NoLimits, which are for a release that has passed before.
+func (l Limits) Lifted() bool { return l.Bytes == math.MaxInt64 }
+
 // Unsized is NoLimits that looks at no file's blob, and so may leave its size at 0.
 func Unsized() Limits {
 	limits := NoLimits()

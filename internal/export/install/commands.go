@@ -19,19 +19,33 @@ const (
 	bootTime = 2 * time.Minute
 )
 
-// Apply runs the apply command, if there is one. It is not done if the shutdown
-// may be what killed the command: nobody can then know what happened.
+// HasCommand reports that the job goes on after its sync.
+func (j *Job) HasCommand() bool { return j.work.Recipe.HasCommand() || j.Owed() != nil }
+
+// Apply runs each on_change that is due, and then the apply command. It is not done
+// if it was PutOff, or if the shutdown may be what killed a command: nobody can then
+// know what happened.
 func (j *Job) Apply() (f *Failure, done bool) {
-	argv := j.work.Recipe.Apply
-	if argv == nil {
-		return nil, true
+	var specs []command.Spec
+	for _, argv := range j.due.OnChanges() {
+		specs = append(specs, j.spec(command.OnChange, argv))
 	}
-	res := j.run(command.Apply, argv)
-	f = failure(command.Apply, res)
-	if res.Outcome == command.NotStarted {
-		f.Untouched = j.Survey.Plan.Empty()
+	if argv := j.work.Recipe.Apply; argv != nil {
+		specs = append(specs, j.spec(command.Apply, argv))
 	}
-	return f, res.Outcome != command.Killed || !j.host.Clock.Stopping()
+	for i, spec := range specs {
+		if j.PutOff = i > 0 && j.host.Clock.Stopping(); j.PutOff {
+			return nil, false
+		}
+		if f = j.run(spec); f != nil {
+			f.Untouched = f.Fault != nil && i == 0 && j.Survey.Plan.Empty() && !j.work.Resumed
+			return f, f.Result.Outcome != command.Killed || !j.host.Clock.Stopping()
+		}
+		if spec.Role == command.OnChange {
+			j.settle(spec.Argv)
+		}
+	}
+	return nil, true
 }
 
 // Health retries health until it passes, then holds it to passing. It is not
@@ -47,7 +61,7 @@ func (j *Job) Health(putOff bool) (f *Failure, done bool) {
 	// The spans between looks at the clock add up, so a step back stretches no wait.
 	left, soaking, last := recipe.HealthWait, false, clock.Now()
 	for slept := time.Duration(0); !clock.Stopping(); clock.Sleep(slept) {
-		f = failure(command.Health, j.run(command.Health, recipe.Health))
+		f = j.run(j.spec(command.Health, recipe.Health))
 		now := clock.Now()
 		left, last = left-max(now.Sub(last), slept), now
 		if f == nil && !soaking {
@@ -80,28 +94,40 @@ func (h Host) Recheck(store repo.Reader, host change.Host, recipe Recipe) (f *Fa
 	return j.Health(true)
 }
 
-func failure(role command.Role, res command.Result) *Failure {
-	switch res.Outcome {
-	case command.Passed:
+func (j *Job) run(spec command.Spec) *Failure { return j.judge(spec, j.host.Runner.Run(spec)) }
+
+// judge keeps the command's output only if a report may quote that.
+func (j *Job) judge(spec command.Spec, res command.Result) *Failure {
+	if res.Outcome == command.Passed {
 		return nil
-	case command.NotStarted:
-		return &Failure{Role: role, Result: res, Fault: errors.New(string(role) + ": " + res.Detail)}
 	}
-	return &Failure{Role: role, Result: res}
+	f := &Failure{Role: spec.Role, Result: res}
+	if !j.work.Recipe.ReportOutput {
+		f.Result.Output = nil
+	}
+	if spec.Role.OfEntry() {
+		f.Argv = spec.Argv
+	}
+	if res.Outcome == command.NotStarted {
+		f.Fault = errors.New(string(spec.Role) + ": " + res.Detail)
+	}
+	return f
 }
 
-// run gives the command's output only if a report may quote that.
-func (j *Job) run(role command.Role, argv []string) command.Result {
-	recipe, env := j.work.Recipe, j.environment()
+// spec is how an approved command runs.
+func (j *Job) spec(role command.Role, argv []string) command.Spec {
+	recipe, env, dir := j.work.Recipe, j.environment(), j.ws.Tree
+	if dir == "" || role.OfEntry() {
+		env, dir = slices.DeleteFunc(env, namesTree), j.ws.Empty
+	}
 	if slices.ContainsFunc(recipe.Env, func(v string) bool { return strings.HasPrefix(v, "PATH=") }) {
 		env = env[1:]
 	}
-	env = append(env, recipe.Env...)
-	res := j.host.Runner.Run(command.Spec{Role: role, Argv: argv, Env: env, Dir: j.ws.Tree, Timeout: recipe.Timeout})
-	if !recipe.ReportOutput {
-		res.Output = nil
-	}
-	return res
+	return command.Spec{Role: role, Argv: argv, Env: append(env, recipe.Env...), Dir: dir, Timeout: recipe.Timeout}
+}
+
+func namesTree(variable string) bool {
+	return strings.HasPrefix(variable, "PULLGATE_TREE=") || strings.HasPrefix(variable, "PULLGATE_OLD_TREE=")
 }
 
 // environment is all that a command gets, but for the env file.

@@ -29,7 +29,9 @@ const (
 type Recipe struct {
 	Apply        []string      `json:"apply,omitempty"`
 	Health       []string      `json:"health,omitempty"`
-	Env          []string      `json:"env,omitempty"` // KEY=value
+	Hooks        Hooks         `json:"hooks,omitempty"`
+	NoTrees      bool          `json:"no_trees,omitempty"` // apply and health read none
+	Env          []string      `json:"env,omitempty"`      // KEY=value
 	Timeout      time.Duration `json:"timeout"`
 	HealthWait   time.Duration `json:"health_wait,omitempty"`
 	HealthSoak   time.Duration `json:"health_soak,omitempty"`
@@ -40,7 +42,7 @@ type Recipe struct {
 	Reach digest.Sum `json:"reach,omitzero"`
 }
 
-// HasCommand reports that more than a sync is to be done.
+// HasCommand reports a command that runs whatever the sync changes.
 func (r Recipe) HasCommand() bool { return r.Apply != nil || r.Health != nil }
 
 // Host is all that an install can touch.
@@ -67,7 +69,7 @@ type Clock interface {
 
 // Runner writes trees and runs commands.
 type Runner interface {
-	// Export replaces this process's trees with fresh ones. old may be nil.
+	// Export replaces this process's trees with fresh ones. old may be nil, or both.
 	Export(tree, old *repo.Tree, changed []string) (command.Workspace, error)
 	// List rewrites the list of changed files, and adds that of their paths on the host.
 	List(ws command.Workspace, changed, synced []string) (command.Workspace, error)
@@ -75,6 +77,10 @@ type Runner interface {
 	Clear() error
 	// Run runs one command to its end.
 	Run(command.Spec) command.Result
+	// Rehearse carries a plan out in a private view of the host, and runs commands
+	// there until one does not pass. Without any it only tries to make the view. A
+	// host that cannot gives a *syncplan.Obstacle.
+	Rehearse(syncplan.Plan, []command.Spec) ([]command.Result, error)
 }
 
 // Work is one phase of an apply: to the new release, or back from it.
@@ -97,6 +103,12 @@ type Work struct {
 // Job is work that is ready to run.
 type Job struct {
 	Notes
+	// Rejected is the failure of validate. Such a job must not run.
+	Rejected *Failure
+	// PutOff says that SIGTERM came between two commands of Apply.
+	PutOff bool
+
+	due  Hooks
 	host Host
 	work Work
 	ws   command.Workspace
@@ -122,13 +134,19 @@ func (h Host) Prepare(w Work) (j *Job, err error) {
 	if w.Reapply {
 		changed = unsynced(w.Change)
 	}
-	if w.Recipe.HasCommand() {
+	trees := w.Recipe.HasCommand() && !w.Recipe.NoTrees
+	if trees {
 		j.ws, err = h.Runner.Export(w.Tree, w.From.Tree, changed)
 	}
 	if err == nil {
 		j.Survey, err = h.plan(w)
 	}
-	if err == nil && w.Recipe.HasCommand() && len(w.Places) > 0 {
+	j.due = w.due(j.Survey.Plan)
+	commands := w.Recipe.HasCommand() || j.due != nil
+	if err == nil && commands && !trees {
+		j.ws, err = h.Runner.Export(nil, nil, changed)
+	}
+	if err == nil && commands && len(w.Places) > 0 {
 		changed, synced := j.Survey.Changed(changed)
 		j.ws, err = h.Runner.List(j.ws, changed, synced)
 	}
@@ -152,6 +170,7 @@ type Failure struct {
 	// Role ended with Result. Without a role, the sync failed.
 	Role   command.Role
 	Result command.Result
+	Argv   []string // of a hook
 	// Fault is set when the host, not the commit, is to blame.
 	Fault error
 	// Untouched says that the job has run and written nothing.

@@ -48,10 +48,10 @@ func syncJob(host change.Host, bases []change.Base) (job syncplan.Job) {
 
 // Drift compares the host's files with its applied commit.
 func (h Host) Drift(store repo.Reader, host change.Host, limits review.Limits) (syncplan.Survey, error) {
-	trees := review.NewWalker(store)
+	trees := change.NewTrees(store)
 	var bases []change.Base
 	for _, r := range slices.Concat([]change.Release{host.Applied}, host.Dirty) {
-		tree, err := trees.Read(r.SHA, r.Scope, limits)
+		tree, err := trees.Read(r, limits)
 		if err != nil {
 			return syncplan.Survey{}, err
 		}

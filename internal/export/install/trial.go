@@ -19,25 +19,31 @@ type Trial struct{ host Host }
 // Trial hides the rest of h.
 func (h Host) Trial() Trial { return Trial{h} }
 
-// Sync plans the sync of a change. Nobody is asked about what could not be done.
-func (t Trial) Sync(c *change.Change) (syncplan.Survey, error) {
-	s, err := t.host.plan(Work{Change: c, Places: c.Sync})
+// Sync plans the sync of a change, and says which of the hooks it would run. Nobody
+// is asked about what could not be done.
+func (t Trial) Sync(c *change.Change, hooks Hooks) (s syncplan.Survey, due Hooks, err error) {
+	w := Work{Change: c, Places: c.Sync, Recipe: Recipe{Hooks: hooks}, Rollback: c.Back && !c.Again()}
+	s, err = t.host.plan(w)
 	if err == nil {
 		err = s.Obstacle
 	}
 	if err == nil && len(c.Sync) > 0 {
 		err = t.host.Files.Try(s.Plan)
 	}
+	if due = w.due(s.Plan); err == nil && due.Validates() != nil {
+		_, err = t.host.Runner.Rehearse(s.Plan, nil)
+	}
 	if o, ok := errors.AsType[*syncplan.Obstacle](err); ok {
 		err = &problem.Problem{Place: "the sync of " + c.SHA.Short(), Cause: o.Cause, Fix: o.Fix, Err: o}
 	}
-	return s, err
+	return s, due, err
 }
 
 // Checks are the host's own commands that read a commit before the tap.
 type Checks struct {
 	Check, Summary []string
 	Timeout        time.Duration
+	Hooks          Hooks // only so that their obstacles come first
 }
 
 // Check gives the verdict of a check that did not pass, and else how the summary
@@ -47,7 +53,7 @@ func (t Trial) Check(c *change.Change, checks Checks) (summary command.Result, e
 	if checks.Check == nil && checks.Summary == nil {
 		return passed, nil
 	}
-	if _, err := t.Sync(c); err != nil { // or they would run at every poll until that is mended
+	if _, _, err := t.Sync(c, checks.Hooks); err != nil { // or they would run at every poll until that is mended
 		return summary, err
 	}
 	j := &Job{host: t.host, work: Work{Change: c, From: change.Base{Release: c.Host.Applied}}}

@@ -44,7 +44,7 @@ func (d *Driver) Hear(o gate.Outcome) {
 	switch o.Kind {
 	case gate.Reconfigured:
 		d.Reconfigure()
-	case gate.FailedToUndo, gate.FailedAndHeld:
+	case gate.Rejected, gate.FailedToUndo, gate.FailedAndHeld:
 		d.conclude(o.SHA, verdict.Failed, message.Plain(tell.Cause(o.Failure)))
 	}
 }

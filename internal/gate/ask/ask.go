@@ -17,7 +17,8 @@ import (
 	"pullgate/internal/gate/tell"
 	"pullgate/internal/gate/turn"
 	"pullgate/internal/message"
-	"pullgate/internal/review"
+	"pullgate/internal/review/change"
+	"pullgate/internal/review/tags"
 	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
 )
@@ -242,7 +243,7 @@ func (d *Driver) Again(who gate.Answerer) error {
 	}
 	r := d.Rules()
 	if r != nil && len(r.Scope) > 0 {
-		tree, err := review.NewWalker(d.Repo).Read(d.Tip, r.Scope, r.TreeLimits())
+		tree, err := change.NewTrees(d.Repo).Read(r.Release(d.Tip, tags.Tag{}), r.TreeLimits())
 		if err == nil {
 			content := tree.Digest()
 			d.Marks.Narrow(func(m marks.Mark) bool { return m.Content == content })

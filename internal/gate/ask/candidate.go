@@ -24,6 +24,7 @@ type Candidate struct {
 	Fleet *message.Fleet
 	Noes  []message.No
 
+	hooks   install.Hooks // those that would run
 	summary command.Result
 }
 
@@ -77,8 +78,8 @@ func (d *Driver) candidate(c *change.Change) (*Candidate, error) {
 
 // noteDrift plans the sync, and notes in the effect which edits it would overwrite.
 func (d *Driver) noteDrift(c *Candidate) (syncplan.Survey, error) {
-	sync, err := d.Trial.Sync(c.Change)
-	c.Effect.Drift = sync.Drift
+	sync, hooks, err := d.Trial.Sync(c.Change, d.Rules().Recipe.Hooks)
+	c.Effect.Drift, c.hooks = sync.Drift, hooks
 	if len(sync.Plan.Unchecked) > 0 && d.Drift.Count > 0 {
 		c.Effect.Drift = d.Drift // apply saw more than run can
 	}
@@ -91,7 +92,8 @@ func (d *Driver) Check(c *Candidate) (err error) {
 	if err := d.Trial.FirstConfig(d.Repo, c.Change, r.Own); err != nil {
 		return err
 	}
-	c.summary, err = d.Trial.Check(c.Change, install.Checks{Check: r.Check, Summary: r.Summary, Timeout: r.CheckTimeout})
+	checks := install.Checks{Check: r.Check, Summary: r.Summary, Timeout: r.CheckTimeout, Hooks: r.Recipe.Hooks}
+	c.summary, err = d.Trial.Check(c.Change, checks)
 	return err
 }
 
@@ -138,11 +140,12 @@ func (d *Driver) Describe(c *Candidate, how review.Settings) (shown message.Ques
 		Noes: append(d.noes(c), c.Noes...), Unsure: c.Host.Unsure, Older: c.Older, ScopeChanged: c.Rescoped(),
 		SyncChanged: !st.Applied.SHA.IsZero() && !c.Sync.Equal(st.Applied.Sync),
 		Drift:       c.Effect.Drift, Unchecked: len(sync.Plan.Unchecked), Restores: sync.Restored,
+		Validates: c.hooks.Validates(), OnChanges: c.hooks.OnChanges(),
 		KeepWithin: r.Recipe.KeepWithin, NoWindow: r.Recipe.KeepWithin > 0 && !st.CanRevert(o),
 		NamesOnly: r.Show == gate.ShowNames, Terminal: !r.Chat, Tally: d.Tell.Tally(o), DiffURL: r.DiffURL,
 	}
 	if r.Recipe.Apply == nil && st.Leads == "" {
-		shown.Nowhere = c.Sync.Nowhere(c.Paths())
+		shown.Nowhere = c.Nowhere()
 	}
 	if c.summary.Outcome == command.Passed {
 		shown.Summary = c.summary.Output

@@ -130,7 +130,7 @@ func SyncObstacle(w turn.World) error {
 	}
 	c, err := p.Judge().Compare(p.Release(p.Tip), p.Rules().TreeLimits())
 	if err == nil {
-		_, err = p.Trial.Sync(c)
+		_, _, err = p.Trial.Sync(c, nil)
 	}
 	if fault.KindOf(err) != fault.Sync {
 		return nil

@@ -10,7 +10,7 @@ import (
 	"pullgate/internal/gate/turn"
 	"pullgate/internal/problem"
 	"pullgate/internal/repo"
-	"pullgate/internal/review"
+	"pullgate/internal/review/change"
 	"pullgate/internal/review/tags"
 	"pullgate/internal/spool"
 )
@@ -235,7 +235,7 @@ func (p *process) fetchToAdopt(more ...repo.SHA) error {
 
 func (p *process) adopt(sha repo.SHA, by string) error {
 	release := p.Rules().Release(sha, tags.Tag{})
-	if _, err := review.NewWalker(p.Repo).Read(sha, release.Scope, p.Rules().TreeLimits()); err != nil {
+	if _, err := change.NewTrees(p.Repo).Read(release, p.Rules().TreeLimits()); err != nil {
 		return p.ask.InWords(err)
 	}
 	p.terminal.Adopt(release, by)

@@ -89,6 +89,10 @@ func (d *Driver) Hear(o gate.Outcome) {
 		}
 	case gate.Reverted:
 		mark(verdict.Reverted)
+	case gate.Rejected:
+		if o.Intent == gate.Forward {
+			mark(verdict.Failed)
+		}
 	case gate.FailedToUndo, gate.FailedAndHeld:
 		if o.Failure.Fault == nil && o.Kind == gate.FailedToUndo {
 			mark(verdict.Failed)

@@ -36,7 +36,9 @@ func (d *Driver) note(id spool.QuestionID, lines spool.HTML) {
 // Cause words a failure.
 func Cause(f *install.Failure) spool.HTML {
 	var cause spool.HTML
-	if f.Role != "" {
+	if f.Argv != nil {
+		cause = message.HookResult(f.Role, f.Argv, f.Result)
+	} else if f.Role != "" {
 		cause = message.Result(f.Role, f.Result)
 	} else if f.Fault != nil {
 		cause = message.SyncFailed(f.Fault)
@@ -119,6 +121,11 @@ func (d *Driver) ofFailure(o gate.Outcome) {
 		}
 		d.Failures = errors.Join(d.Failures, problem.New(fmt.Sprintf("the %s of %s failed", pr.Phase, sha),
 			plain.FirstLine(message.Plain(Cause(f))), "see its output above, or in: journalctl -u pullgate-apply@"+string(d.Name)))
+	case gate.Rejected:
+		e, facts := d.timed(history.Failed, pr), d.facts(pr)
+		e.Detail, facts.Notes = "in validate, with nothing changed", "" // the notes are of a sync that never ran
+		d.Record(e)
+		d.Reply(o.ID, d.Say().Rejected(facts, Cause(f)))
 	case gate.FailedToUndo:
 		d.Record(d.timed(history.Failed, pr))
 		r := d.Of(o.ID)

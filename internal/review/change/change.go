@@ -46,6 +46,13 @@ func (c *Change) Old() *repo.Tree {
 // Paths lists the changed paths.
 func (c *Change) Paths() []string { return review.Paths(c.Files) }
 
+// Nowhere lists the changed paths that no place takes, as a file or for its values.
+func (c *Change) Nowhere() []string {
+	return slices.DeleteFunc(c.Sync.Nowhere(c.Paths()), func(path string) bool {
+		return slices.ContainsFunc(c.Sync, func(p syncplan.Place) bool { return slices.Contains(p.Vars.Files.List(), path) })
+	})
+}
+
 // Again reports a return to the commit that the host is at, with no failure to undo.
 func (c *Change) Again() bool { return c.Back && c.Is(c.Host.Applied) && !c.Host.Unclean() }
 
@@ -72,14 +79,18 @@ func (c *Change) baseTrees() (trees []*repo.Tree) {
 	return trees
 }
 
-// NewlyPlaced lists the files that would land where those places did not put them.
+// NewlyPlaced lists the files that would land where those places did not put them,
+// or with other values.
 func (c *Change) NewlyPlaced(was syncplan.Places) (paths []string) {
 	if c.Sync.Equal(was) {
 		return nil
 	}
 	for _, e := range c.Tree.Entries {
 		old := was.Targets(e.Path)
-		if slices.ContainsFunc(c.Sync.Targets(e.Path), func(to string) bool { return !slices.Contains(old, to) }) {
+		isNew := func(to string) bool {
+			return !slices.Contains(old, to) || e.Made != nil && was.At(to).Vars != c.Sync.At(to).Vars
+		}
+		if slices.ContainsFunc(c.Sync.Targets(e.Path), isNew) {
 			paths = append(paths, e.Path)
 		}
 	}
@@ -89,21 +100,21 @@ func (c *Change) NewlyPlaced(was syncplan.Places) (paths []string) {
 // Compare reads r and every release that the host may be at. What was applied
 // before gets no limits, or tightening them would block their own repair.
 func (j Judge) Compare(r Release, limits review.Limits) (c *Change, err error) {
-	applied, trees := j.Host.Applied, review.NewWalker(j.Repo)
+	applied, trees := j.Host.Applied, NewTrees(j.Repo)
 	c = &Change{Release: r, Host: j.Host}
-	c.Tree, err = trees.Read(r.SHA, r.Scope, limits)
+	c.Tree, err = trees.Read(r, limits)
 	if err != nil {
 		return nil, err
 	}
 	if !applied.SHA.IsZero() {
-		tree, err := trees.Read(applied.SHA, applied.Scope, review.NoLimits())
+		tree, err := trees.Read(applied, review.NoLimits())
 		if err != nil {
 			return nil, j.ExplainLost(applied.SHA, err)
 		}
 		c.Bases = append(c.Bases, Base{applied, tree})
 	}
 	for _, dirty := range j.Host.Dirty {
-		tree, err := trees.Read(dirty.SHA, dirty.Scope, review.NoLimits())
+		tree, err := trees.Read(dirty, review.NoLimits())
 		switch {
 		case j.Lost(err):
 			c.Lost, c.Host.Unsure = append(c.Lost, dirty), true

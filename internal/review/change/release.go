@@ -50,6 +50,9 @@ type Host struct {
 	Unsure bool      `json:"unsure,omitempty"`
 	// Held is the commit whose apply failed, and was not undone.
 	Held repo.SHA `json:"held,omitzero"`
+	// Owed are the entries of [[sync]], by their To, whose files may have changed
+	// since their on_change last succeeded.
+	Owed []string `json:"owed,omitempty"`
 }
 
 // Unclean reports whether the host may differ from the applied commit.

@@ -37,6 +37,8 @@ func (s *store) Blob(id repo.SHA) (io.ReadCloser, error) {
 	return io.NopCloser(strings.NewReader(text)), nil
 }
 
+func (s *store) Size(id repo.SHA) (int64, error) { return int64(len(s.blobs[id])), nil }
+
 func idOf(text string) repo.SHA { return sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(text), text)) }
 
 // tree makes a link of a text that starts with "-> ", and a program of one with "#!".

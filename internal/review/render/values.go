@@ -117,7 +117,14 @@ func readText(store repo.Reader, e *repo.Entry) ([]byte, error) {
 	if !e.Regular() {
 		return nil, flawed(verdict.NotText, e.Path, 0, "", "")
 	}
-	data, err := repo.ReadBlob(store, e)
+	sized, data := *e, []byte(nil)
+	var err error
+	if sized.Size == 0 { // the look for drift reads no sizes
+		sized.Size, err = store.Size(e.ID)
+	}
+	if err == nil {
+		data, err = repo.ReadBlob(store, &sized)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("reading %.200q: %w", e.Path, err)
 	} else if bytes.IndexByte(data, 0) >= 0 {

@@ -1,10 +1,12 @@
 package fake
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"pullgate/internal/command"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/repo"
 )
 
@@ -16,6 +18,8 @@ type Runner struct {
 	// Exported is what lies in the trees directory; Exports counts the writes.
 	Exported *Export
 	Exports  int
+	// NoView is why the host cannot rehearse, if it cannot.
+	NoView string
 }
 
 // Export is the trees of one process.
@@ -28,6 +32,8 @@ type Export struct {
 type Ran struct {
 	command.Spec
 	Export
+	// View is the host's files as validate finds them.
+	View map[string]File
 }
 
 // Var is the value of a variable in the command's environment.
@@ -68,7 +74,11 @@ func (r runner) Export(tree, old *repo.Tree, changed []string) (ws command.Works
 		return ws, err
 	}
 	dir := "/var/lib/pullgate/" + string(r.p.host.Name) + "/trees/"
-	if ws = (command.Workspace{Tree: dir + "new", ChangedFiles: dir + "changed"}); old != nil {
+	ws = command.Workspace{Empty: dir + "empty", ChangedFiles: dir + "changed"}
+	if tree != nil {
+		ws.Tree = dir + "new"
+	}
+	if old != nil {
 		ws.OldTree = dir + "old"
 	}
 	return ws, nil
@@ -81,25 +91,61 @@ func (r runner) List(ws command.Workspace, changed, synced []string) (command.Wo
 
 // whole reads every blob of a tree.
 func (r *Repo) whole(t *repo.Tree) error {
-	for i := 0; t != nil && i < len(t.Entries); i++ {
-		if _, err := object(r, r.blobs, t.Entries[i].ID); err != nil {
+	for _, e := range t.Under("") {
+		if _, err := r.text(&e); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// text is the content of an entry, which a template may give.
+func (r *Repo) text(e *repo.Entry) (string, error) {
+	if e.Made == nil {
+		return object(r, r.blobs, e.ID)
+	}
+	text, err := e.Made.Text()
+	return string(text), err
+}
+
 func (r runner) Clear() error { return r.p.write("Runner.Clear", func() { r.disk.Exported = nil }) }
 
-// Run takes an error without effect as a program that cannot start, and one
+func (r runner) Run(c command.Spec) command.Result { return r.run(c, nil) }
+
+func (r runner) Rehearse(plan syncplan.Plan, commands []command.Spec) (results []command.Result, err error) {
+	view := maps.Clone(r.p.host.Files.At)
+	err = r.p.Do("Runner.Rehearse", false, func() error {
+		if r.disk.NoView != "" {
+			return &syncplan.Obstacle{Cause: "this host cannot rehearse: " + r.disk.NoView, Fix: "allow it"}
+		}
+		for _, s := range plan.Remove {
+			delete(view, s.Path)
+		}
+		for _, s := range plan.Put {
+			if s.Entry != nil && commands != nil {
+				text, err := r.p.host.Repo.text(s.Entry)
+				if view[s.Path] = (File{s.Entry.Mode, text}); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	for i := 0; err == nil && i < len(commands) && (i == 0 || results[i-1].Outcome == command.Passed); i++ {
+		results = append(results, r.run(commands[i], view))
+	}
+	return results, err
+}
+
+// run takes an error without effect as a program that cannot start, and one
 // with its effect kept as a program that was killed at its very end.
-func (r runner) Run(c command.Spec) command.Result {
+func (r runner) run(c command.Spec, view map[string]File) command.Result {
 	res := command.Result{Outcome: command.NotStarted, Detail: "it cannot be started"}
 	err := r.p.write("Runner.Run", func() {
 		if r.disk.Exported == nil {
 			return // it has no directory to start in
 		}
-		ran := Ran{c, *r.disk.Exported}
+		ran := Ran{c, *r.disk.Exported, view}
 		r.disk.Ran = append(r.disk.Ran, ran)
 		if res = Pass(); r.disk.Script != nil {
 			res = r.disk.Script(ran)
