@@ -23,6 +23,12 @@ func Run(instance string) string      { return "pullgate-run@" + instance + ".se
 func Apply(instance string) string    { return "pullgate-apply@" + instance + ".service" }
 func Requests(instance string) string { return "pullgate-requests@" + instance + ".service" }
 
+// Pace is the path unit and the service that start runs ahead of the timer. They
+// are not enabled, since every run starts the first.
+func Pace(instance string) (path, service string) {
+	return "pullgate-pace@" + instance + ".path", "pullgate-pace@" + instance + ".service"
+}
+
 // Triggers lists the units that start those services. These get enabled.
 func Triggers(instance string) []string {
 	return []string{

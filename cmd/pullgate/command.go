@@ -35,7 +35,7 @@ func commands() []subcommand {
 		approveCommand(), skipCommand(), keepCommand(), revertCommand(), rollbackCommand(), reapplyCommand(),
 		pauseCommand(), resumeCommand(), askAgainCommand(), freezeCommand(), thawCommand(), fleetCommand(), rolloutCommand(),
 		configCommand(), managedCommand(),
-		runCommand(), applyCommand(), requestsCommand(), listenCommand(),
+		runCommand(), applyCommand(), requestsCommand(), paceCommand(), listenCommand(),
 		helpCommand(), versionCommand(),
 	}
 }

@@ -6,14 +6,18 @@ import (
 
 	"pullgate/internal/admin/prompt"
 	"pullgate/internal/admin/setup"
+	"pullgate/internal/gate/drive"
+	"pullgate/internal/spool"
 )
 
 func fleetCommand() subcommand {
-	return subcommand{name: "fleet", args: "NAME ACTION [HOST] [KEY]", what: "invite, add or remove a fleet's member; show, trust or rotate a key",
+	return subcommand{name: "fleet", args: "NAME ACTION [HOST] [KEY]", what: "invite, pause or remove a fleet's member; show, trust or rotate a key",
 		help: `On the lead:
   invite HOST   list a new member, and write the file for its "pullgate init --join"
   add HOST KEY  list a member that has keys of its own, in place of any key that it had
   remove HOST   take it off the list
+  pause HOST    leave it out: it gets no order, and no rollout waits for it
+  resume HOST   let it catch up, and lift the pause that a failure made there
 
 On a member:
   trust KEY     take orders under this key alone
@@ -32,26 +36,33 @@ of members withdraws the open question, which is then asked again.`,
 					return err
 				}
 				do := fleetAction(args[1], args[2:])
-				if args[1] == "invite" && len(args) == 3 {
+				switch word := spool.Word(args[1]); {
+				case word == "invite" && len(args) == 3:
 					do = func(t setup.Trust) (string, error) { return t.Invite(prompt.New(c.stdin, c.stdout), args[2], *invite) }
-				} else if *invite != (setup.InviteOptions{Wait: waitForKeys}) {
+				case *invite != setup.InviteOptions{Wait: waitForKeys}:
 					return usageError("fleet: these flags are for: invite HOST\n  more: pullgate help fleet")
-				}
-				if do == nil {
-					return usageError("fleet: the action is one of: invite HOST, add HOST KEY, remove HOST, trust KEY, key, rotate" +
-						"\n  more: pullgate help fleet")
+				case word.TakesHost() && len(args) == 3:
+					return c.withInstance(*dirs, args[0], func(in opened) error {
+						return c.printDone(drive.SteerMember(in.World, word, args[2], atTerminal()))
+					})
+				case do == nil:
+					return usageError("fleet: the action is one of: invite HOST, add HOST KEY, remove HOST, pause HOST, resume HOST, " +
+						"trust KEY, key, rotate\n  more: pullgate help fleet")
 				}
 				trust, err := setup.OpenTrust(c.ctx, *dirs, name)
 				if err != nil {
 					return err
 				}
-				done, err := do(trust)
-				if err == nil {
-					c.printf("%s\n", done)
-				}
-				return err
+				return c.printDone(do(trust))
 			}
 		}}
+}
+
+func (c *console) printDone(done string, err error) error {
+	if err == nil {
+		c.printf("%s\n", done)
+	}
+	return err
 }
 
 // waitForKeys is how long a person may take to add keys at the forge.

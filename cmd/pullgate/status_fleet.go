@@ -35,13 +35,16 @@ func describeFleet(f *status.Fleet, now time.Time) string {
 		if m.Reported != nil {
 			age = message.Relative(*m.Reported, now)
 		}
-		fmt.Fprintf(table, "\n%s\t%d\t%s\t%s\t%s%s", m.Host, m.Wave, commit, m.State, age, remarks(m))
+		fmt.Fprintf(table, "\n%s\t%d\t%s\t%s\t%s%s", m.Host, m.Wave, commit, m.State, age, remarks(m, now))
 	}
 	table.Flush()
 	return out.String()
 }
 
-func remarks(m fleet.Row) (text string) {
+func remarks(m fleet.Row, now time.Time) (text string) {
+	if m.LeftOut {
+		text += "; left out until you resume it"
+	}
 	if m.Until != nil {
 		text += "; until " + localTime(*m.Until)
 	}
@@ -56,6 +59,9 @@ func remarks(m fleet.Row) (text string) {
 	}
 	if m.Detail != nil {
 		text += "; " + plain.Clean(strings.Join(strings.Fields(*m.Detail), " "))
+	}
+	if e := m.LastError; e != nil && !strings.Contains(text, strings.TrimSuffix(e.Text, "…")) {
+		text += fmt.Sprintf("; last error, %s: %s", message.Relative(e.Time, now), plain.Clean(e.Text))
 	}
 	return text
 }

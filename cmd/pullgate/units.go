@@ -15,9 +15,23 @@ func runCommand() subcommand {
 and summary, and asks. It never changes the host. Busy, paused, off and a refused
 commit all exit 0.`,
 		bind: noFlags(fetching(func(_ *console, in opened, _ []string) error {
-			taken := in.host.TakeNudge()
-			return errors.Join(drive.Run(in.World), taken)
+			nudged, stays := in.host.TakeNudge()
+			next, err := drive.RunPaced(in.World)
+			switch {
+			case !next.Busy:
+				err = errors.Join(err, in.host.RunAt(next.At))
+			case nudged: // which is owed until the instance is free
+				err = errors.Join(err, in.host.RunAt(in.Clock.Now()))
+			}
+			return errors.Join(err, stays)
 		}))}
+}
+
+func paceCommand() subcommand {
+	return subcommand{name: "pace", args: "NAME", what: "start runs ahead of the timer, while a fleet rolls out",
+		help: `A path unit starts this when a run has asked for the next. It only waits, and then
+has systemd start that run.`,
+		bind: noFlags(func(_ *console, in opened, _ []string) error { return in.host.Pace() })}
 }
 
 func applyCommand() subcommand {

@@ -149,6 +149,9 @@ const (
 func (l *Lead) wanted() (moves map[Host]Move, sources map[Host]Source) {
 	moves, sources = make(map[Host]Move, len(l.Seats)), make(map[Host]Source, len(l.Seats))
 	for host, seat := range l.Seats {
+		if seat.Excused != "" {
+			continue
+		}
 		if back := seat.moveBack(l.Back); !back.Commit.IsZero() {
 			moves[host], sources[host] = back, FromBack
 		} else if !l.Standing.IsZero() {
@@ -158,7 +161,7 @@ func (l *Lead) wanted() (moves map[Host]Move, sources map[Host]Source) {
 	}
 	if ro := l.Rollout; ro.Running() && !ro.Rollback {
 		for _, p := range ro.Places {
-			if p.Ordered && !p.LeftOut {
+			if p.Ordered && !p.LeftOut && l.Seats[p.Host].Excused == "" {
 				moves[p.Host], sources[p.Host] = Move{Commit: ro.Commit, Attempt: p.Attempt}, FromRollout
 			}
 		}
@@ -192,7 +195,7 @@ func (l *Lead) moves() (moves map[Host]Move, sources map[Host]Source) {
 // Lacking reports a host that has neither the standing commit nor an order.
 func (l *Lead) Lacking() bool {
 	for _, seat := range l.Seats {
-		if seat.Given == (Move{}) && !l.Standing.IsZero() && seat.Base() != l.Standing.Commit {
+		if seat.Given == (Move{}) && seat.Excused == "" && !l.Standing.IsZero() && seat.Base() != l.Standing.Commit {
 			return true
 		}
 	}
@@ -232,7 +235,8 @@ func (l *Lead) Order(r Rules, look Look, board Board, keys Keys, now time.Time) 
 		return nil, nil
 	}
 	ref := r.Name.OrderRef()
-	order := Order{Header: Header{Version, r.Name}, TTL: Seconds(r.OrderTTL.Seconds()), Grants: l.grants()}
+	order := Order{Header: Header{Version, r.Name}, TTL: Seconds(r.OrderTTL.Seconds()), Grants: l.grants(),
+		Course: l.course(), Lifts: l.lifts()}
 	content, err := json.Marshal(order)
 	if err != nil {
 		return nil, err

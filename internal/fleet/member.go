@@ -20,6 +20,13 @@ type Member struct {
 	Expires time.Time `json:"expires,omitzero"`
 	TTL     Seconds   `json:"ttl_seconds,omitempty"`
 	Target  Target    `json:"target,omitzero"`
+	Turn    Turn      `json:"turn,omitzero"`
+	Lift    PauseID   `json:"lift,omitempty"`
+
+	// Fetched is the commit that it has last tried to fetch ahead of its order.
+	Fetched repo.SHA `json:"fetched,omitzero"`
+	// Halt names the pause that a failure has made, for as long as that lasts.
+	Halt PauseID `json:"halt,omitempty"`
 
 	// Tries end with that of Target.
 	Tries []Try `json:"tries,omitempty"`
@@ -66,6 +73,7 @@ func (m *Member) Hear(r Rules, look Look, keys Keys) {
 		m.Flaw = fmt.Sprintf("is replayed: its serial is %d, and this host has seen %d", receipt.Serial, m.Seen.Serial)
 	default:
 		m.Seen, m.Expires, m.TTL, m.Target = receipt, order.Expires, order.TTL, order.For(r.Host)
+		m.Turn, m.Lift = order.Course.TurnOf(r.Host), order.Lifts[r.Host]
 		m.begin(m.Target)
 	}
 }

@@ -20,6 +20,10 @@ type Order struct {
 	Expires time.Time `json:"expires"`
 	TTL     Seconds   `json:"ttl_seconds"`
 	Grants  []Grant   `json:"grants"`
+	// Course is there while a rollout runs.
+	Course *Course `json:"rollout,omitempty"`
+	// Lifts names, for some hosts, the one pause after a failure that each may lift.
+	Lifts map[Host]PauseID `json:"lift,omitempty"`
 }
 
 // Seconds is a duration as an order gives it.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"pullgate/internal/pattern"
@@ -82,6 +83,10 @@ type News struct {
 	// Fault is why its run failed, and Lasting that it has for alert_after.
 	Fault   string `json:"fault,omitempty"`
 	Lasting bool   `json:"lasting,omitempty"`
+	// Halt is set if its pause is one that a failure has made.
+	Halt PauseID `json:"halt,omitempty"`
+	// EditedFiles names the first of the Edited, by their paths on the host.
+	EditedFiles []string `json:"edited_files,omitempty"`
 }
 
 // No is all that people have refused on a member, under the name of the latest.
@@ -94,10 +99,11 @@ type No struct {
 
 // What a report keeps, so that a full fleet fits the lead's state.
 const (
-	maxText       = 600 // characters
-	maxPast       = 10
-	maxNoPaths    = 64
-	maxScopeBytes = 2 << 10
+	maxText        = 600 // characters
+	maxPast        = 10
+	maxEditedBytes = 1 << 10
+	maxNoPaths     = 64
+	maxScopeBytes  = 2 << 10
 )
 
 // tamed cuts news to its limits. A scope that is too long or malformed is left
@@ -113,6 +119,7 @@ func (n News) tamed() News {
 	if kind := n.No.Kind; kind != "" && !kind.ByOwner() {
 		n.No.Kind = verdict.Forgotten
 	}
+	n.EditedFiles = firstNames(n.EditedFiles)
 	size := 0
 	for _, p := range n.Scope {
 		size += len(p) + len(`"",`)
@@ -124,11 +131,27 @@ func (n News) tamed() News {
 	return n
 }
 
+// firstNames keeps as many as fit maxEditedBytes in JSON.
+func firstNames(names []string) (first []string) {
+	room := maxEditedBytes
+	for _, name := range names {
+		name = plain.Clean(name)
+		quoted, _ := json.Marshal(name) // a string always encodes
+		if room -= len(quoted) + 1; room < 0 {
+			break
+		}
+		first = append(first, name)
+	}
+	return first
+}
+
 // newsKey is all of News, in a form that can be compared.
 type newsKey struct {
 	Move
 	state                    State
 	detail, fault, scope, no string
+	editedFiles              string
+	halt                     PauseID
 	until                    int64
 	applied                  repo.SHA
 	past                     [maxPast]repo.SHA
@@ -139,6 +162,7 @@ type newsKey struct {
 func (n News) key() newsKey {
 	k := newsKey{Move: n.Move, state: n.State, detail: n.Detail, fault: n.Fault, until: n.Until.Unix(), applied: n.Applied,
 		edited: n.Edited, unclean: n.Unclean, paused: n.Paused, lasting: n.Lasting}
+	k.halt, k.editedFiles = n.Halt, strings.Join(n.EditedFiles, "\x00")
 	copy(k.past[:], n.Past)
 	if n.No.Kind != "" {
 		k.no = fmt.Sprint(n.No)

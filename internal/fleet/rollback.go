@@ -26,7 +26,7 @@ func (l *Lead) RollBack(goal repo.SHA, terms Terms, now time.Time) {
 		seat.Owes = seat.Owes || finishedSince || seat.Reached || slices.Contains(terms.Undo, seat.Applied)
 		seat.Reached = false
 		if seat.Owes && (!seat.Applied.IsZero() || seat.Unclean) {
-			ro.Places = append(ro.Places, Place{Host: host, Touched: true, Ordered: true, Since: now})
+			ro.Places = append(ro.Places, Place{Host: host, Touched: true, Ordered: true, Since: now, LeftOut: seat.Excused != ""})
 		}
 	}
 	l.Rollout = ro

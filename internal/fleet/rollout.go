@@ -25,6 +25,8 @@ type Rollout struct {
 	Places []Place `json:"places"` // by wave, then by name
 	// Looked is the last look at the board from which on waiting counts.
 	Looked time.Time `json:"looked,omitzero"`
+	// Due is that of its [Course].
+	Due time.Time `json:"due,omitzero"`
 }
 
 // Place is one member's part in a rollout.
@@ -44,7 +46,7 @@ type Place struct {
 	// Blamed says that the rollout stopped for it, and Detail why.
 	Blamed bool   `json:"blamed,omitempty"`
 	Detail string `json:"detail,omitempty"`
-	// LeftOut says that the owner went on without it.
+	// LeftOut says that the owner went on without it or has paused it, or that it is new.
 	LeftOut bool `json:"left_out,omitempty"`
 }
 
@@ -63,8 +65,12 @@ func (l *Lead) Start(r Rules, commit repo.SHA, terms Terms, touched map[Host]boo
 	if terms.ByAuto() {
 		ro.Unasked = ro.Attempt
 	}
+	// A member that has never reported may be invited and not yet built. It catches up
+	// later, unless there is nobody whom it could hold up.
+	anyThere := slices.ContainsFunc(l.hosts(), func(h Host) bool { return l.Seats[h].Reported() && l.Seats[h].Excused == "" })
 	for _, host := range l.hosts() {
-		ro.Places = append(ro.Places, Place{Host: host, Wave: r.WaveOf(host), Touched: touched[host], Attempt: ro.Attempt})
+		ro.Places = append(ro.Places, Place{Host: host, Wave: r.WaveOf(host), Touched: touched[host], Attempt: ro.Attempt,
+			LeftOut: l.Seats[host].Excused != "" || anyThere && !l.Seats[host].Reported()})
 	}
 	slices.SortStableFunc(ro.Places, func(a, b Place) int { return cmp.Compare(a.Wave, b.Wave) })
 	l.Rollout = ro

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"pullgate/internal/plain"
 	"pullgate/internal/repo"
 )
 
@@ -30,6 +32,12 @@ type Seat struct {
 	Reached bool `json:"reached,omitempty"`
 	// Owes says that it has yet to answer the rollback.
 	Owes bool `json:"owes,omitempty"`
+	// Excused is where the owner has paused it, if so, and Lift the pause on the host
+	// itself that the owner has lifted.
+	Excused Excuse  `json:"excused,omitempty"`
+	Lift    PauseID `json:"lift,omitempty"`
+	// LastError outlasts the report that had it.
+	LastError LastError `json:"last_error,omitzero"`
 	// What the owner has been told of.
 	ToldOf   Trouble `json:"told_of,omitempty"`
 	ToldMove Move    `json:"told_move,omitzero"`
@@ -46,6 +54,7 @@ func (s *Seat) take(report Report, now time.Time) {
 	known := Report{Counter: s.Counter, Seen: Receipt{Serial: s.Serial}}
 	switch {
 	case report.after(known):
+		s.noteError(report.News, now)
 		s.News, s.Serial, s.Counter, s.Heard = report.News, report.Seen.Serial, report.Counter, now
 		// The board may have kept it for long, or shown it to a lead that is new.
 		if latest := report.Time.UTC().Add(MaxSkew); latest.Before(now) {
@@ -53,6 +62,28 @@ func (s *Seat) take(report Report, now time.Time) {
 		}
 	case known.after(report):
 		s.Flaw = "is replayed: the lead has seen a newer one"
+	}
+}
+
+// LastError is the start of a member's latest failure, refusal or fault.
+type LastError struct {
+	Text string    `json:"text"`
+	Time time.Time `json:"time"`
+}
+
+const maxLastError = 200 // characters
+
+// noteError comes before the seat takes the news.
+func (s *Seat) noteError(next News, now time.Time) {
+	var text string
+	switch {
+	case next.State.Bad() && next.Detail != "" && (next.Move != s.Move || next.Detail != s.Detail):
+		text = next.Detail
+	case next.Fault != s.Fault && next.Halt == 0: // the fault of a halted member only says so
+		text = next.Fault
+	}
+	if text = strings.Join(strings.Fields(text), " "); text != "" {
+		s.LastError = LastError{plain.Shorten(text, maxLastError), now.UTC().Truncate(time.Second)}
 	}
 }
 

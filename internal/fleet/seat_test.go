@@ -13,7 +13,7 @@ import (
 
 func TestSeatsThatDifferInAnyOneFieldAreStoredApart(t *testing.T) {
 	full := News{Move{repo.SHA{1}, 2, true}, Waiting, "detail", time.Unix(3, 0).UTC(), repo.SHA{4}, []repo.SHA{{5}},
-		pattern.List{"a/**"}, true, true, 6, No{verdict.Skipped, repo.SHA{4}, []uint64{5}}, "fault", true}
+		pattern.List{"a/**"}, true, true, 6, No{verdict.Skipped, repo.SHA{4}, []uint64{5}}, "fault", true, 7, []string{"/etc/motd"}}
 	seats := Seats{"full": {News: full, Counter: 1}, "same": {News: full, Counter: 2}}
 	for field := range reflect.TypeFor[News]().Fields() {
 		other := full

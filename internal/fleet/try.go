@@ -75,7 +75,10 @@ func (m *Member) Conclude(commit repo.SHA, bad State, detail string) {
 }
 
 // Again reports whether the owner has asked for another try of the target.
-func (m *Member) Again() bool { return m.try(m.Target.Commit).Again == m.Target.Move }
+func (m *Member) Again() bool {
+	t := m.try(m.Target.Commit)
+	return t != nil && t.Again == m.Target.Move
+}
 
 // TryAgain is the owner's word at the member's own terminal.
 func (m *Member) TryAgain() {

@@ -23,6 +23,10 @@ type Row struct {
 	Unclean bool       `json:"unclean"`
 	Edited  int        `json:"edited"`
 	MayMiss bool       `json:"may_miss"`
+
+	LeftOut     bool       `json:"left_out"` // it is paused on the lead
+	EditedFiles []string   `json:"edited_files"`
+	LastError   *LastError `json:"last_error"`
 }
 
 func orNull[T comparable](v T) *T {
@@ -65,6 +69,8 @@ func (l *Lead) Rows(r Rules, now time.Time) []Row {
 		}
 		row := Row{Host: host, Applied: orNull(seat.Applied), State: state, Wave: r.WaveOf(host) + 1, Detail: orNull(detail),
 			Until: orNull(seat.Until), Paused: seat.Paused, Unclean: seat.Unclean, Edited: seat.Edited, MayMiss: r.MayMiss.Match(host)}
+		row.LeftOut, row.LastError = seat.Excused != "", orNull(seat.LastError)
+		row.EditedFiles = append([]string{}, seat.EditedFiles...)
 		if seat.Reported() {
 			row.Reported = new(seat.Heard.UTC().Truncate(time.Second))
 		}
@@ -125,7 +131,7 @@ func (l *Lead) Alerts(r Rules, now time.Time) (alerts []Alert) {
 	for _, host := range l.hosts() {
 		seat := l.Seats[host]
 		seat.Told = slices.DeleteFunc(seat.Told, func(t time.Time) bool { return now.Sub(t).Abs() >= 24*time.Hour })
-		if len(seat.Told) >= maxTold {
+		if len(seat.Told) >= maxTold || seat.Excused != "" {
 			continue
 		}
 		before := len(alerts)

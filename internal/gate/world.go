@@ -57,8 +57,11 @@ const (
 	PausedByFailure Pause = "failure"
 )
 
-// Replaces keeps the chat from making its own, and so lifting, another's pause.
-func (p Pause) Replaces(now Pause) bool { return now == "" || p != now && p != PausedByChat }
+// Replaces keeps the pause that fewest can lift: the chat lifts only its own, a
+// fleet's lead only a failure's, and root alone lifts root's.
+func (p Pause) Replaces(now Pause) bool {
+	return now == "" || p != now && p != PausedByChat && now != PausedByHand
+}
 
 // Spool is the core's part of the spool directory.
 type Spool interface {

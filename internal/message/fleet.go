@@ -80,6 +80,8 @@ func fleetPart(f *Fleet, q About) spool.HTML {
 	rows := slices.SortedStableFunc(slices.Values(f.Rows), func(a, b fleet.Row) int { return a.Wave - b.Wave })
 	for _, row := range rows {
 		switch {
+		case row.LeftOut:
+			waves.add("Left out until you resume it", row.Host)
 		case q.Rollback && f.Touched[row.Host]:
 			waves.add("All at once", row.Host)
 		case q.Rollback:
@@ -137,7 +139,10 @@ func fleetRows(rows []fleet.Row, now time.Time) spool.HTML {
 			age = Relative(*row.Reported, now)
 		}
 		line := escape(fmt.Sprintf("%s %s %s, %s", row.Host, commit, shortState(row.State), age))
-		if row.State.Bad() || row.State == fleet.Silent || row.Detail != nil {
+		if row.LeftOut {
+			line += ", left out"
+		}
+		if row.State.Bad() || row.State == fleet.Silent || row.Detail != nil || row.LeftOut {
 			trouble = append(trouble, line)
 			if row.Detail != nil {
 				trouble = append(trouble, escape("  "+plain.Shorten(plain.FirstLine(*row.Detail), listRoom)))

@@ -75,8 +75,8 @@ func Menu() []MenuEntry {
 		{spool.WordStatus, "what is applied, and what the host waits for"},
 		{spool.WordHistory, "the latest answers and results"},
 		{spool.WordFetch, "look for a new commit now"},
-		{spool.WordPause, "stop fetching and applying"},
-		{spool.WordResume, "lift a pause that was made here"},
+		{spool.WordPause, "stop fetching and applying; or leave one host of a fleet out"},
+		{spool.WordResume, "lift a pause that was made here; or let one host of a fleet go on"},
 		{spool.WordAskAgain, "ask again about a skipped or failed commit"},
 		{spool.WordRollback, "ask to go back to the previous commit"},
 		{"help", "list these commands"},
@@ -93,7 +93,8 @@ func (l Listener) Help() spool.HTML {
 	return under(l.heading(), "commands", Lines(rows...),
 		"An approver may use /status and /history. The others are the owner's.",
 		"Each instance takes only those in its <code>listener.chat_commands</code>.",
-		"A command goes to every instance, unless one of these names follows it: "+l.names())
+		"A command goes to every instance, unless one of these names follows it: "+l.names(),
+		"For one host of a fleet, add its name after the lead's: <code>/pause NAME HOST</code>.")
 }
 
 func (l Listener) ignored(word spool.Word, why spool.HTML) spool.HTML {
@@ -122,6 +123,9 @@ func (l Listener) CommandByStranger(word spool.Word, who quorum.UserID) spool.HT
 }
 
 func (l Listener) CommandNeedsName(word spool.Word) spool.HTML {
+	if word.TakesHost() {
+		return l.ignored(word, "Follow it with one of these names, and for a member of a fleet then with that host: "+l.names())
+	}
 	return l.ignored(word, "Follow it with one of these names, and nothing else: "+l.names())
 }
 

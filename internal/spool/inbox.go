@@ -72,17 +72,23 @@ func Words() []Word {
 	return []Word{WordStatus, WordHistory, WordFetch, WordPause, WordResume, WordAskAgain, WordRollback}
 }
 
+// TakesHost reports the commands that can be about one member of a fleet.
+func (w Word) TakesHost() bool { return w == WordPause || w == WordResume }
+
 // Request is a file of the requests directory, from the listener to root.
 type Request struct {
 	Command Word          `json:"command"`
 	User    quorum.UserID `json:"user,omitempty"` // who sent it, for the history
+	// Host is a member as it was typed, in lower case. Root looks for it in its own list.
+	Host string `json:"host,omitempty"`
 }
 
 // ParseRequest reads a request file.
 func ParseRequest(data []byte) (Request, error) {
 	var r Request
-	if DecodeStrict(data, &r) != nil || !slices.Contains(append(Words(), WordResend), r.Command) {
-		return Request{}, errors.New("not a request: it must hold a known command and nothing else")
+	if DecodeStrict(data, &r) != nil || !slices.Contains(append(Words(), WordResend), r.Command) ||
+		r.Host != "" && !r.Command.TakesHost() {
+		return Request{}, errors.New("not a request: it must hold a known command, perhaps a host for it, and nothing else")
 	}
 	return r, nil
 }

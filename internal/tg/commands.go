@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"pullgate/internal/digest"
+	"pullgate/internal/fleet"
 	"pullgate/internal/gate/quorum"
 	"pullgate/internal/instance"
 	"pullgate/internal/message"
@@ -21,7 +22,7 @@ import (
 // owner: Telegram holds a message for a day.
 const commandLife = 10 * time.Minute
 
-// typedCommand is a text of the form "/word@bot instance".
+// typedCommand is a text of the form "/word@bot instance host".
 type typedCommand struct {
 	word spool.Word
 	bot  string
@@ -37,8 +38,22 @@ func parseCommand(text string) (typedCommand, bool) {
 	return typedCommand{spool.Word(word), bot, fields[1:]}, true
 }
 
-// command passes a word on to root. Nothing else of the text leaves
-// the listener: a name only picks one of the configured instances.
+// addressees are the instances that a command is for, and the member that it
+// names. A host needs its lead's name before it, unless there is only one instance.
+func (c typedCommand) addressees(all []instance.Name) (names []instance.Name, host fleet.Host, ok bool) {
+	names, args := all, c.args
+	if len(args) > 0 && slices.Contains(all, instance.Name(args[0])) {
+		names, args = []instance.Name{instance.Name(args[0])}, args[1:]
+	}
+	if len(args) == 0 {
+		return names, "", len(names) <= 1 || c.word != spool.WordAskAgain && c.word != spool.WordRollback
+	}
+	host, err := fleet.ParseHost(args[0])
+	return names, host, err == nil && len(args) == 1 && len(names) == 1 && c.word.TakesHost()
+}
+
+// command passes a word on to root, and perhaps a member's name. Nothing else of
+// the text leaves the listener.
 func (l *Listener) command(m *Message) {
 	set := l.set
 	typed, ok := parseCommand(m.Text)
@@ -46,10 +61,7 @@ func (l *Listener) command(m *Message) {
 		typed.bot != "" && !strings.EqualFold(typed.bot, l.username) {
 		return
 	}
-	names := set.Instances
-	if len(typed.args) > 0 {
-		names = []instance.Name{instance.Name(typed.args[0])}
-	}
+	names, host, understood := typed.addressees(set.Instances)
 	switch {
 	case !slices.Contains(spool.Words(), typed.word):
 		switch {
@@ -65,12 +77,12 @@ func (l *Listener) command(m *Message) {
 		l.tell(l.own().CommandTooOld(typed.word))
 	case l.refused:
 		l.tell(l.own().CommandWhileRefused(typed.word))
-	case len(typed.args) > 1, len(typed.args) == 1 && !slices.Contains(set.Instances, names[0]),
-		len(names) > 1 && (typed.word == spool.WordAskAgain || typed.word == spool.WordRollback):
+	case !understood:
 		l.tell(l.own().CommandNeedsName(typed.word))
 	default:
+		request := spool.Request{Command: typed.word, User: quorum.UserID(m.From.ID), Host: string(host)}
 		for _, name := range names {
-			if err := l.request(name, spool.Request{Command: typed.word, User: quorum.UserID(m.From.ID)}); err != nil {
+			if err := l.request(name, request); err != nil {
 				l.logf(slog.LevelError, "%s: the %s command could not be passed on: %v", name, typed.word, err)
 				l.tell(l.own().About(name, "").CommandLost(typed.word, err))
 			}

@@ -27,6 +27,12 @@ func TestOnlyAListedWordIsPassedOn(t *testing.T) {
 		" /Resume\u00a0 WEB\n":           {requests: "web resume"},
 		"/ask_again web":                 {requests: "web ask_again"},
 		"/rollback@Pullgate_Test_Bot db": {requests: "db rollback"},
+		"/pause db Web1.example":         {requests: "db pause web1.example"},
+		"/resume db web":                 {requests: "db resume web"},
+		"/pause web1":                    {says: pick},
+		"/pause db ../web1":              {says: pick},
+		"/pause db web1 web2":            {says: pick},
+		"/status db web1":                {says: pick},
 		"/rollback":                      {says: pick},
 		"/ask_again":                     {says: pick},
 		"/rollback " + sha:               {says: pick},
@@ -59,8 +65,9 @@ func TestOnlyAListedWordIsPassedOn(t *testing.T) {
 func TestASingleInstanceNeedsNoName(t *testing.T) {
 	r := newRig(t, withCommands, func(r *rig) { r.set.Instances = []instance.Name{"db"} })
 	r.bot.Say("/rollback")
+	r.bot.Say("/pause web1")
 	r.poll()
-	r.wantRequests("db rollback")
+	r.wantRequests("db rollback", "db pause web1")
 }
 
 func TestOnlyTheOwnersOwnWordsInTheTopicAreCommands(t *testing.T) {

@@ -188,7 +188,9 @@ func (r *rig) Request(name instance.Name, _ spool.Seq, req spool.Request) error 
 	if req.Command == spool.WordResend {
 		return r.do("resend", func() { r.resends = append(r.resends, name) })
 	}
-	return r.do("request", func() { r.requests = append(r.requests, fmt.Sprint(name, " ", req.Command)) })
+	return r.do("request", func() {
+		r.requests = append(r.requests, strings.TrimSpace(fmt.Sprint(name, " ", req.Command, " ", req.Host)))
+	})
 }
 
 func code(id spool.QuestionID) spool.Code { return spool.Code{0xc0, 0xde, byte(id >> 8), byte(id)} }

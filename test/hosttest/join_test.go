@@ -15,14 +15,14 @@ import (
 
 	"pullgate/test/fakebot"
 	"pullgate/test/gitea"
-	"pullgate/test/testhost"
 	"pullgate/test/testhost/site"
 	"pullgate/test/tools"
 )
 
-// webRole is the drop-in of docs/fleet.md, but for a health check that a test can break.
+// webRole is the drop-in of docs/fleet.md, but for its health check. A broken page leaves
+// damage that a rollback does not undo, and a mended one does.
 const webRole = `on_failure = "rollback"
-commands.health = ["/usr/bin/test", "!", "-e", "/srv/broken"]
+commands.health = ["/bin/sh", "-c", "case $(cat /srv/web/page) in broken) touch /srv/down;; mended) rm -f /srv/down;; esac; test ! -e /srv/down"]
 fleet.allow_rollback = true
 
 [[sync]]
@@ -62,11 +62,9 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 	}
 	rollOut := func(t *testing.T, sha, until string) {
 		lead.Bot.Tap(work.Ask(t, sha), "Apply")
-		testhost.Eventually(t, until, func() bool {
-			poll(t)
-			_, status := lead.Try(until)
-			return status == 0
-		})
+		lead.Until(t, "pullgate status prod | grep 'web. .* ordered'")
+		poll(t) // the only one: from here on, the pace starts every run
+		lead.Said(t, until, sha)
 	}
 	for _, s := range []*site.Site{lead, members["web1"], members["web2"]} {
 		s.Override(t, "pullgate-run@.timer", "[Timer]\nOnActiveSec=\nOnActiveSec=1d\n")
@@ -100,14 +98,47 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 
 	part(t, "one tap rolls out", func(t *testing.T) {
 		poll(t)
-		rollOut(t, first, "pullgate status prod | grep 'web2 .* soaked'")
-		lead.Said(t, "rolled out")
+		rollOut(t, first, "rolled out")
 		for _, m := range members {
 			equal(t, "the page", m.Run(t, "cat /srv/web/page"), "one")
 			equal(t, "doctor", m.Run(t, "pullgate doctor"), "No problems found.")
 		}
 		equal(t, "doctor", lead.Run(t, "pullgate doctor"), "No problems found.")
 		equal(t, "Gitea's errors", regexp.MustCompile(`.*\[E\].*(hook|Hook|receive-pack).*`).FindString(forge.Log()), "")
+	})
+
+	part(t, "a member breaks, and is mended from the lead alone", func(t *testing.T) {
+		rollOut(t, push(t, "broken"), "has stopped")
+		has(t, lead.Run(t, "pullgate status prod | grep '^ *web1 '"), "failed", "paused", "health")
+		has(t, lead.Run(t, fromDocs(t, "docs/fleet.md", "pullgate fleet prod resume web1")), "lifts the pause")
+		lead.Said(t, "web1 was resumed by root")
+		lead.Bot.Say("/pause web2")
+		lead.Said(t, "web2 was paused by")
+		mended := push(t, "mended")
+		rollOut(t, mended, "rolled out")
+		equal(t, "web1", members["web1"].Run(t, "cat /srv/web/page"), "mended")
+		equal(t, "web2", members["web2"].Run(t, "cat /srv/web/page"), "one")
+		has(t, lead.Run(t, "pullgate status prod"), "last error", "left out")
+		has(t, lead.Run(t, "pullgate history prod"), "resumed", "web1", "paused", "web2")
+
+		lead.Bot.Say("/resume prod web2")
+		lead.Until(t, "pullgate status prod | grep 'web2 .* ordered'")
+		poll(t)
+		members["web2"].Until(t, "grep mended /srv/web/page")
+	})
+
+	part(t, "the lead names a member's edited files", func(t *testing.T) {
+		members["web1"].Run(t, "echo hot-fix >/srv/web/page; rm /var/lib/pullgate/web/synced.looked")
+		poll(t)
+		has(t, lead.Until(t, "systemctl start pullgate-run@prod; pullgate diff prod | grep -A1 '^web1'"), "/srv/web/page")
+		members["web1"].Run(t, "printf mended >/srv/web/page; rm /var/lib/pullgate/web/synced.looked")
+		poll(t)
+	})
+
+	part(t, "an idle fleet is left to its timers", func(t *testing.T) {
+		for _, s := range []*site.Site{lead, members["web1"], members["web2"]} {
+			s.Until(t, `test -z "$(systemctl list-units -q --state=active 'pullgate-pace@*.service'; find /var/lib/pullgate -name next-run)"`)
+		}
 	})
 
 	part(t, "new invitations rotate every key of a member", func(t *testing.T) {
@@ -123,8 +154,8 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 		for line := range strings.Lines(web2.Run(t, keys)) {
 			equal(t, "kept: "+line, strings.Contains(before, line), false)
 		}
-		sha := push(t, "new keys")
-		rollOut(t, sha, "pullgate status prod | grep 'web2 .*"+sha[:7]+".* soaked'")
+		rollOut(t, push(t, "new keys"), "rolled out")
+		equal(t, "the page", web2.Run(t, "cat /srv/web/page"), "new keys")
 	})
 
 	part(t, "nothing stays behind", func(t *testing.T) {

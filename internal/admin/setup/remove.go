@@ -102,6 +102,8 @@ func stop(ctx context.Context, dirs config.Dirs, name instance.Name) error {
 		if err := service.Control(ctx, "disable --no-reload", present...); err != nil {
 			return err
 		}
+		path, pace := systemd.Pace(string(name))
+		_ = service.Control(ctx, "stop", path, pace)          // fails where the units are of an earlier version
 		_ = service.Control(ctx, "reset-failed", services...) // fails for those that have not failed
 	}
 

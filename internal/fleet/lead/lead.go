@@ -130,6 +130,7 @@ func (d *Driver) advance(now time.Time) {
 	} else {
 		l.Hold()
 	}
+	l.Expect(d.Facts().Opens)
 	switch {
 	case l.Rollout.Stopped():
 		d.Halt("")

@@ -37,6 +37,8 @@ type Driver struct {
 	Drift *drift.Known
 	// Recheck runs health once more on the applied commit.
 	Recheck func() (f *install.Failure, done bool)
+	// Unpause lifts the pause, if it is one that a failure has made.
+	Unpause func() error
 }
 
 // Hear takes one outcome.
@@ -44,6 +46,10 @@ func (d *Driver) Hear(o gate.Outcome) {
 	switch o.Kind {
 	case gate.Reconfigured:
 		d.Reconfigure()
+	case gate.PauseChanged, gate.Restored:
+		if d.Member != nil {
+			d.Member.Halt = 0
+		}
 	case gate.Rejected, gate.FailedToUndo, gate.FailedAndHeld:
 		d.conclude(o.SHA, verdict.Failed, message.Plain(tell.Cause(o.Failure)))
 	}
@@ -153,6 +159,7 @@ func (d *Driver) news(trouble error) fleet.News {
 	news, st := d.Answer(), d.State()
 	news.Applied, news.Scope, news.No = st.Applied.SHA, d.Rules().Scope, refusals(st.Noes)
 	news.Unclean, news.Paused, news.Edited = st.Unclean(), d.Paused() != "", d.Drift.DriftTold.Count
+	news.Halt, news.EditedFiles = d.Member.Halt, d.Drift.DriftTold.Labels()
 	for _, r := range slices.Backward(st.Past) {
 		if !r.Left {
 			news.Past = append(news.Past, r.SHA)

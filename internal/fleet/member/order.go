@@ -40,6 +40,9 @@ func (d *Driver) obey(look fleet.Look) error {
 	if a := d.State().Approved; a != nil && a.Via == gate.ViaFleet && (stale != nil || m.Target.Move != before) {
 		d.Withdraw(reason.OrderWithdrawn, func(o gate.Offer) bool { return o.ID == a.ID })
 	}
+	if err := d.liftHalt(stale == nil); err != nil {
+		return err
+	}
 	state := d.Answer().State
 	// Only a new target is a transition: a backup that lacks a renewal is as good as the original.
 	write := d.Save
@@ -59,7 +62,7 @@ func (d *Driver) obey(look fleet.Look) error {
 		return fault.Of(fault.Board, problem.New("the lead's order", "it "+stale.Error(), fix))
 	case state != fleet.Pending || order == nil || d.Now().Before(d.State().Retry.At()):
 		d.Log(slog.LevelInfo, "this member is "+string(state))
-		return nil
+		return d.fetchAhead()
 	case len(d.Events) > 0: // the history cannot be written, and must have no gaps
 		return d.FlushErr
 	}

@@ -3,6 +3,7 @@ package drive
 import (
 	"cmp"
 
+	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
 	"pullgate/internal/gate/turn"
 	"pullgate/internal/spool"
@@ -45,4 +46,29 @@ func SignAfresh(w turn.World) error {
 		}
 		return p.Refusal()
 	})
+}
+
+// SteerMember pauses or resumes one member from its lead, and gives what to tell the person.
+func SteerMember(w turn.World, word spool.Word, host string, who gate.Answerer) (said string, err error) {
+	err = asOwner(w, func(p *process) (err error) {
+		if word == spool.WordPause {
+			said, err = p.lead.PauseMember(host, who)
+		} else {
+			said, err = p.lead.ResumeMember(host, who)
+		}
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return said, w.Store.Nudge()
+}
+
+// Members are those of a lead. Any other instance has none.
+func Members(w turn.World) (rows []fleet.Row, leads bool) {
+	p, err := peekConfigured(w)
+	if err != nil || p.sections.Lead == nil {
+		return nil, false
+	}
+	return p.sections.Lead.Rows(p.Rules().Fleet, p.Now()), true
 }

@@ -40,19 +40,22 @@ func recordPause(w turn.World, who gate.Answerer) {
 // Resume lifts any pause. A commit that was cut off is then asked about afresh, with
 // the warning that its apply failed.
 func Resume(w turn.World, by string) error {
-	return asOwner(w, func(p *process) error {
-		p.terminal.Resume()
-		p.marks.UnmarkAll(verdict.CutOff)
-		p.sections.Link, p.Reminded = gate.Retry{}, time.Time{}
-		if err := p.Commit(); err != nil {
-			return err
-		}
-		if err := w.Store.Unpause(""); err != nil {
-			return err
-		}
-		p.tell.By = gate.AtTerminal(by)
-		return p.ReadPause()
-	})
+	return asOwner(w, func(p *process) error { return p.resume("", gate.AtTerminal(by)) })
+}
+
+// resume lifts only that kind of pause, unless it is empty.
+func (p *process) resume(only gate.Pause, who gate.Answerer) error {
+	p.terminal.Resume()
+	p.marks.UnmarkAll(verdict.CutOff)
+	p.sections.Link, p.Reminded = gate.Retry{}, time.Time{}
+	if err := p.Commit(); err != nil {
+		return err
+	}
+	if err := p.w.Store.Unpause(only); err != nil {
+		return err
+	}
+	p.tell.By = who
+	return p.ReadPause()
 }
 
 const maxFreeze, maxReason = 400 * turn.Day, 200

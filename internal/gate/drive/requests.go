@@ -86,8 +86,8 @@ func Requests(w turn.World) error {
 		case !takes(rules, req.Command):
 			answer = say.CommandNotAllowed(req.Command)
 		default:
-			person, _ := rules.Quorum.Who(req.User) // the listener takes commands from the owner alone
-			answer, err = serve(w, say, req.Command, gate.InChat(person))
+			person, _ := rules.Quorum.Who(req.User) // the listener sees to who may use which
+			answer, err = serve(w, say, req, gate.InChat(person))
 			if err != nil {
 				answer = say.CommandFailed(req.Command, err)
 			}
@@ -109,7 +109,12 @@ func takes(r gate.Rules, word spool.Word) bool {
 }
 
 // serve does one command, and returns the answer.
-func serve(w turn.World, say message.Writer, word spool.Word, who gate.Answerer) (answer spool.Message, err error) {
+func serve(w turn.World, say message.Writer, req spool.Request, who gate.Answerer) (answer spool.Message, err error) {
+	word := req.Command
+	if req.Host != "" {
+		_, err := SteerMember(w, word, req.Host, who) // its notice is the answer
+		return answer, err
+	}
 	paused, err := w.Store.Paused()
 	if err != nil {
 		return answer, err
@@ -144,7 +149,10 @@ func serve(w turn.World, say message.Writer, word spool.Word, who gate.Answerer)
 			return answer, err
 		}
 		recordPause(w, who)
-		return say.Resumed(), w.Store.Nudge()
+		answer = say.Resumed()
+		members, _ := Members(w)
+		answer.Text = message.Lines(answer.Text, say.MembersStillPaused(members))
+		return answer, w.Store.Nudge()
 	case spool.WordAskAgain:
 		if err := AskAgain(w, who); err != nil {
 			return answer, err

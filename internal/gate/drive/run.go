@@ -17,6 +17,12 @@ var errKilled = errors.New("the last run was killed before it ended, perhaps for
 
 // Run is "pullgate run": fetch the branch, and ask about its tip if need be.
 func Run(w turn.World) error {
+	_, err := RunPaced(w)
+	return err
+}
+
+// RunPaced is Run, and says when to run again.
+func RunPaced(w turn.World) (Next, error) {
 	unlock, err := w.Store.LockFetch(turn.ProbeWait)
 	if err == nil {
 		defer unlock()
@@ -24,7 +30,7 @@ func Run(w turn.World) error {
 		defer p.End()
 		err = p.round()
 		if !gate.Unsaved(err) {
-			return err
+			return Next{At: p.nextRun()}, err
 		}
 		if !errors.Is(err, gate.ErrBusy) {
 			err = errors.Join(err, noteUnsaved(w, err))
@@ -32,9 +38,9 @@ func Run(w turn.World) error {
 	}
 	if errors.Is(err, gate.ErrBusy) {
 		w.Log(slog.LevelInfo, "busy: another pullgate process is at work on this instance")
-		return nil
+		return Next{Busy: true}, nil
 	}
-	return errors.Join(err, alarm(w, err))
+	return Next{}, errors.Join(err, alarm(w, err))
 }
 
 // round is one run, from taking the lock to recording how it went.

@@ -151,7 +151,7 @@ func (d *Driver) restored(window *gate.Offer, found gate.Via) {
 // pauseChanged tells the chat, unless that has had an answer to its own command,
 // or the report of a failure.
 func (d *Driver) pauseChanged(who gate.Answerer) {
-	if d.By.Via == who.Via || d.By.Via == gate.ViaTerminal && d.Paused() == "" {
+	if d.By.Via == who.Via || d.By.Via != "" && d.By.Via != gate.ViaTelegram && d.Paused() == "" {
 		who = d.By
 	}
 	e := history.Event{Event: history.Paused, SHA: d.State().Applied.SHA, Answerer: who}

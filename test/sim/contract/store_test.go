@@ -59,7 +59,7 @@ func TestTheChatNeitherReplacesNorLiftsAnotherPause(t *testing.T) {
 				is(s, gate.Pause(""))(s.Store.Paused())
 				s.must(s.Store.Pause(first), s.Store.Pause(second))
 				want := second
-				if second == gate.PausedByChat {
+				if second == gate.PausedByChat || first == gate.PausedByHand {
 					want = first
 				}
 				is(s, want)(s.Store.Paused())

@@ -18,6 +18,12 @@ import (
 
 // model is its own account of what was approved, ordered and done.
 type model struct {
+	// reports are what each branch last got from its member. heardOf are the members of
+	// which the lead has surely read one, and paused those that the owner may ever
+	// have paused there, and leftOut those that surely are.
+	reports                  map[fleet.Ref]string
+	heardOf, paused, leftOut map[fleet.Host]bool
+
 	w     *world
 	hosts map[*node]*hostModel
 	// orders are all that the lead has put on the board; posts also has the reports.
@@ -113,6 +119,8 @@ type hostModel struct {
 
 // commitModel is what the owner and the hosts have done about one commit.
 type commitModel struct {
+	// unheard are the members that may not have reported when its rollout began.
+	unheard map[*node]bool
 	// approvals counts Apply and Try again.
 	approvals int
 	// withdrawn says that the owner's last word on it was Stop or Roll back.
@@ -127,7 +135,9 @@ type commitModel struct {
 }
 
 func newModel(w *world) *model {
-	return &model{w: w, hosts: map[*node]*hostModel{}, commits: map[repo.SHA]*commitModel{}, reached: map[string]bool{}}
+	return &model{reports: map[fleet.Ref]string{}, heardOf: map[fleet.Host]bool{}, paused: map[fleet.Host]bool{},
+		leftOut: map[fleet.Host]bool{},
+		w:       w, hosts: map[*node]*hostModel{}, commits: map[repo.SHA]*commitModel{}, reached: map[string]bool{}}
 }
 
 func (m *model) host(n *node) *hostModel {
@@ -246,6 +256,9 @@ func (m *model) restored(n *node, to hostModel) {
 	h.on, h.since, h.seen = to.on, to.since, 0
 	h.extra++
 	m.leadRestored = m.leadRestored || n == m.w.lead
+	if n == m.w.lead {
+		clear(m.heardOf)
+	}
 	m.reach("restored: "+kindOf(n.name), true)
 	m.noteSettled()
 }
@@ -264,6 +277,7 @@ func describe(files fleet.Files) string {
 }
 
 func (m *model) published(ref fleet.Ref, files fleet.Files) {
+	m.reports[ref] = describe(files)
 	w := m.w
 	m.posts = append(m.posts, post{ref, files})
 	if ref != fleetName.OrderRef() {
@@ -292,9 +306,19 @@ func (m *model) published(ref fleet.Ref, files fleet.Files) {
 	}
 }
 
+// leadRead follows a run of the lead that has ended well.
+func (m *model) leadRead(posts map[fleet.Ref]fleet.Post) {
+	for _, n := range m.w.members {
+		if post, read := posts[fleetName.ReportRef(n.name)]; read && describe(post.Files) == m.reports[fleetName.ReportRef(n.name)] {
+			m.heardOf[n.name] = true
+		}
+	}
+}
+
 // ordered holds one host's part of an order to the owner's word and to the waves.
 func (m *model) ordered(n *node, move move, moves map[fleet.Host]move) {
 	w, c, sha := m.w, m.commit(move.Commit), move.Commit
+	w.require(!m.leftOut[n.name] || m.leadRestored, "%s is ordered while it is paused on the lead", n.name)
 	if move.Rollback {
 		w.require(m.rollbacks > 0, "%s is ordered back, and nobody asked for that", n.name)
 		return
@@ -306,21 +330,25 @@ func (m *model) ordered(n *node, move move, moves map[fleet.Host]move) {
 	w.require(c.approvals > 0, "%s is ordered to %s, which nobody approved", n.name, sha.Short())
 	w.require(!c.withdrawn || m.leadRestored, "%s is ordered to %s after the owner stopped that", n.name, sha.Short())
 	if c.hosts == nil {
-		c.hosts = slices.Clone(w.members)
+		c.hosts, c.unheard = slices.Clone(w.members), map[*node]bool{}
+		for _, n := range c.hosts {
+			c.unheard[n] = !m.heardOf[n.name]
+		}
 		m.noteSettled()
 	}
 	if c.stood || !slices.Contains(c.hosts, n) {
 		return
 	}
 	for _, other := range c.hosts {
-		excused := mayMiss(other) || c.leftOut[other]
+		excused := mayMiss(other) || c.leftOut[other] || m.paused[other.name] || c.unheard[other]
 		if waveOf(other) < waveOf(n) {
 			w.require(c.soaked[other] || c.settled[other] || excused, "%s is ordered to %s before %s has soaked", n.name, sha.Short(), other.name)
 			m.reach("a wave opened past a host that may miss", mayMiss(other) && !c.soaked[other] && !c.settled[other])
 			m.reach("a wave opened past a host that was left out", c.leftOut[other] && !c.soaked[other])
 		}
 		changes := func(n *node) bool {
-			return waveOf(n) > 0 && !c.settled[n] && !mayMiss(n) && !c.leftOut[n] && moves[n.name] == move && m.surelyTouches(n, sha)
+			return waveOf(n) > 0 && !c.settled[n] && !mayMiss(n) && !c.leftOut[n] && !c.unheard[n] && !m.paused[n.name] &&
+				moves[n.name] == move && m.surelyTouches(n, sha)
 		}
 		if other != n && changes(n) && changes(other) {
 			w.require(len(c.soaked) > 0, "%s and %s are ordered to %s with no canary", n.name, other.name, sha.Short())

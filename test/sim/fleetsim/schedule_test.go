@@ -148,7 +148,7 @@ func (s *story) someRounds() {
 
 func (s *story) move() {
 	member := pick(s, s.members...)
-	switch s.dice.IntN(27) {
+	switch s.dice.IntN(29) {
 	case 0, 1, 2, 3, 4:
 		s.approveAChange()
 	case 5, 6, 7:
@@ -187,6 +187,15 @@ func (s *story) move() {
 		s.push(good, "common")
 		s.rollOut(4)
 		s.undo(s.members[0])
+	case 27:
+		_ = s.steerMember(spool.WordPause, string(member.name), pick(s, root, ownerInChat))
+		s.approveAChange()
+	case 28:
+		if s.oneIn(2) && member.Store.Pause == "" {
+			member.Store.Pause = gate.PausedByFailure
+			s.rounds(2, time.Minute)
+		}
+		_ = s.steerMember(spool.WordResume, string(member.name), pick(s, root, ownerInChat))
 	}
 	s.someRounds()
 }
@@ -366,6 +375,7 @@ func (s *story) settle() {
 	s.rounds(2, fleet.Heartbeat)
 	for _, n := range s.nodes() {
 		_ = s.resume(n)
+		_ = s.steerMember(spool.WordResume, string(n.name), root)
 	}
 	_ = s.exec(s.lead, "thaw", func(w turn.World) error { return drive.Thaw(w, "root") })
 	s.model.frozen = time.Time{}

@@ -173,6 +173,8 @@ func (w *world) exec(n *node, what string, main func(turn.World) error) error {
 		w.note("ends with: %s", strings.ReplaceAll(err.Error(), "\n", " | "))
 	} else if n != w.lead {
 		w.model.read(n, board.order)
+	} else {
+		w.model.leadRead(board.posts)
 	}
 	n.busy--
 	w.depth--
@@ -184,6 +186,7 @@ func (w *world) exec(n *node, what string, main func(turn.World) error) error {
 type watchedBoard struct {
 	fleet.Board
 	order fleet.Files
+	posts map[fleet.Ref]fleet.Post // of its last read
 }
 
 func (b *watchedBoard) Read(branches map[fleet.Ref]repo.SHA, limit int) (map[fleet.Ref]fleet.Post, error) {
@@ -191,6 +194,7 @@ func (b *watchedBoard) Read(branches map[fleet.Ref]repo.SHA, limit int) (map[fle
 	if post, read := posts[fleetName.OrderRef()]; read {
 		b.order = post.Files
 	}
+	b.posts = posts
 	return posts, err
 }
 

@@ -1,0 +1,160 @@
+//go:build e2e
+
+package hosttest
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"pullgate/test/fakebot"
+	"pullgate/test/testhost/site"
+	"pullgate/test/tools"
+)
+
+// BenchmarkRollout gives the fleet's figures of docs/performance.md. The members
+// are instances of one host, each under the shipped units and timers.
+//
+//	go test -tags e2e -run '^$' -bench Rollout -benchtime 1x -timeout 30m ./test/hosttest
+func BenchmarkRollout(b *testing.B) {
+	for _, waves := range [][]int{{1, 2, 2}, {1, 9, 90}} {
+		members := waves[0] + waves[1] + waves[2]
+		b.Run(strconv.Itoa(members), func(b *testing.B) {
+			f := newTimedFleet(b, waves)
+			var took, stopped time.Duration
+			for b.Loop() {
+				took += f.rollOut()
+				stopped += f.stop()
+			}
+			reads, pushes := f.busiestMinute("upload-pack"), f.busiestMinute("receive-pack")
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(took.Seconds()/float64(b.N), "s/rollout")
+			b.ReportMetric(stopped.Seconds()/float64(b.N), "s/stop")
+			b.ReportMetric(float64(reads), "reads/min")
+			b.ReportMetric(float64(pushes), "pushes/min")
+		})
+	}
+}
+
+type timedFleet struct {
+	*site.Site
+	b       *testing.B
+	prod    *site.Instance
+	members int
+	log     string // has a line for each login at the git server
+}
+
+func newTimedFleet(b *testing.B, waves []int) *timedFleet {
+	s := site.New(b, node)
+	f := &timedFleet{Site: s, b: b, prod: s.Repo(b, "prod", site.Files{"page": "one"}), log: filepath.Join(s.Git.Dir, "logins")}
+	board := filepath.Join(s.Git.Dir, "board.git")
+	if err := exec.Command(tools.Need(b, "git"), "init", "-q", "--bare", "-b", "main", board).Run(); err != nil {
+		b.Fatal(err)
+	}
+	withKeys := func(command string) {
+		out, _ := s.Try(command + " --wait 0")
+		for _, key := range regexp.MustCompile(deployKey).FindAllString(out, -1) {
+			if err := s.Git.Authorize(`command="echo $(date +%s%N) $SSH_ORIGINAL_COMMAND >>` + f.log + `; eval $SSH_ORIGINAL_COMMAND" ` + key + "\n"); err != nil {
+				b.Fatal(err)
+			}
+		}
+		s.Run(b, command)
+	}
+	withKeys(fmt.Sprintf("pullgate init prod %s --fleet prod --board %s --soak 10s --wave 'w0*' --wave 'w1*' --wave '*'", f.prod.InitFlags(), s.Git.URL(board)))
+	for wave, n := range waves {
+		for i := range n {
+			name := fmt.Sprintf("w%d-%02d", wave, i)
+			withKeys("pullgate fleet prod invite " + name + " --replace")
+			s.Run(b, fmt.Sprintf("printf 'commands.health = [\"/bin/true\"]' | install -D -m 644 /dev/stdin /etc/pullgate/%s.d/role.toml; "+
+				"pullgate init %[1]s --join %[1]s.invite --sync-to /srv/%[1]s", name))
+			f.members++
+		}
+	}
+	time.Sleep(80 * time.Second) // for every timer to settle
+	if err := os.Truncate(f.log, 0); err != nil {
+		b.Fatal(err)
+	}
+	return f
+}
+
+// tap approves a new commit.
+func (f *timedFleet) tap() (sha string, at time.Time) {
+	sha = f.prod.Push(f.b, site.Files{"page": time.Now().String()})
+	f.Bot.Tap(f.prod.Ask(f.b, sha), "Apply")
+	return sha[:12], time.Now()
+}
+
+func (f *timedFleet) until(what string, done func() bool) {
+	for end := time.Now().Add(10 * time.Minute); !done(); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(end) {
+			f.b.Fatal("gave up waiting for ", what)
+		}
+	}
+}
+
+func (f *timedFleet) said(parts ...string) (found fakebot.Message) {
+	f.until(fmt.Sprint(parts), func() bool {
+		return slices.ContainsFunc(f.Bot.Messages(), func(m fakebot.Message) bool {
+			found = m
+			return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(m.Text, part) })
+		})
+	})
+	return found
+}
+
+func (f *timedFleet) rollOut() time.Duration {
+	sha, start := f.tap()
+	f.said(sha, "rolled out")
+	took := time.Since(start)
+	if n := f.Run(f.b, "cat /srv/w*/page | sort | uniq -c"); !strings.HasPrefix(n, fmt.Sprint(f.members, " ")) {
+		f.b.Fatal("the members have: ", n)
+	}
+	return took
+}
+
+// knowing counts the members whose last order has a rollout that they have yet to finish.
+func (f *timedFleet) knowing() int {
+	out, _ := f.Try(`grep -l '"turn"' /var/lib/pullgate/w*/state.json | wc -l`)
+	n, _ := strconv.Atoi(out)
+	return n
+}
+
+// stop times a Stop from its tap until the last member has read it. The canary is
+// kept from applying meanwhile, so that every member has the rollout still ahead.
+func (f *timedFleet) stop() time.Duration {
+	f.Run(f.b, "systemctl mask --runtime pullgate-apply@w0-00.service")
+	defer f.Run(f.b, "systemctl unmask --runtime pullgate-apply@w0-00.service")
+	sha, _ := f.tap()
+	f.until("every member to know of the rollout", func() bool { return f.knowing() == f.members })
+	f.Bot.Tap(f.said(sha, "rolling out"), "Stop")
+	start := time.Now()
+	f.until("every member to read the Stop", func() bool { return f.knowing() == 0 })
+	return time.Since(start)
+}
+
+func (f *timedFleet) busiestMinute(program string) (most int) {
+	log, err := os.ReadFile(f.log)
+	if err != nil {
+		f.b.Fatal(err)
+	}
+	var times []int64
+	for line := range strings.Lines(string(log)) {
+		if at, command, _ := strings.Cut(line, " "); strings.Contains(command, program) {
+			n, _ := strconv.ParseInt(at, 10, 64)
+			times = append(times, n)
+		}
+	}
+	slices.Sort(times)
+	for i, at := range times {
+		end, _ := slices.BinarySearch(times, at+int64(time.Minute))
+		most = max(most, end-i)
+	}
+	return most
+}
