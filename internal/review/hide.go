@@ -39,12 +39,13 @@ func newSecrets(store repo.Reader, hide pattern.Globs) *secrets {
 
 // gather learns the hidden files before and after the change.
 func (s *secrets) gather(applied, next repo.SHA, how Settings) error {
-	before, err := s.learnFrom(repo.SHA{}, applied, how)
+	listed := map[node]listing{} // the two sides share most directories
+	before, err := s.learnFrom(repo.SHA{}, applied, listed, how)
 	if err != nil {
 		return err
 	}
 	s.old = len(s.number)
-	after, err := s.learnFrom(applied, next, how)
+	after, err := s.learnFrom(applied, next, listed, how)
 	stays := map[string]bool{}
 	for _, file := range after {
 		stays[file.path] = true
@@ -55,11 +56,12 @@ func (s *secrets) gather(applied, next repo.SHA, how Settings) error {
 
 // learnFrom returns the hidden files of head, and learns those of the commits
 // between base and it too, as far as they can be read.
-func (s *secrets) learnFrom(base, head repo.SHA, how Settings) ([]node, error) {
+func (s *secrets) learnFrom(base, head repo.SHA, listed map[node]listing, how Settings) ([]node, error) {
 	if head.IsZero() {
 		return nil, nil
 	}
 	trees := newScan(s.store, s.patterns)
+	trees.listed = listed
 	learn := func(sha repo.SHA) ([]node, error) {
 		files, err := trees.files(sha)
 		for _, file := range files {

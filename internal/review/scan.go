@@ -22,6 +22,14 @@ type scan struct {
 	patterns *pattern.Matcher
 	work     int64
 	seen     map[node]bool
+	// listed, if set, keeps each directory for another scan with the same patterns.
+	listed map[node]listing
+}
+
+// listing is what a scan sees of a directory, and the work that it counts as.
+type listing struct {
+	nodes []node
+	work  int64
 }
 
 // node is an entry of such a tree.
@@ -49,18 +57,28 @@ func (s *scan) list(dir node) (nodes []node, err error) {
 	} else if s.work > maxScanned {
 		return nil, repo.ErrOversized
 	}
+	l, known := s.listed[dir]
+	if !known {
+		l, err = s.read(dir)
+	}
+	if s.work += l.work; s.listed != nil && err == nil {
+		s.listed[dir] = l
+	}
+	return l.nodes, err
+}
+
+func (s *scan) read(dir node) (l listing, err error) {
 	entries, err := s.store.Dir(dir.id)
-	s.work += weight(entries) * int64(1+len(dir.path)/64)
+	l.work = weight(entries) * int64(1+len(dir.path)/64)
 	for _, e := range entries {
 		n := node{join(dir.path, e.Name), canonical(e.Mode), e.ID}
 		result, template := strings.CutSuffix(n.path, repo.TemplateSuffix)
 		selected := selects(s.patterns, n.path, n.mode) || template && n.mode != repo.ModeDir && s.patterns.Match(result)
 		if e.Name != "" && len(n.path) <= MaxPath && selected { // no host can have had the others
-			nodes = append(nodes, n)
-			s.work += keptWeight
+			l.nodes, l.work = append(l.nodes, n), l.work+keptWeight
 		}
 	}
-	return nodes, err
+	return l, err
 }
 
 // selects reports a file that matches, or a directory that could hold one.
