@@ -31,7 +31,7 @@ type action func(c *console, args []string) error
 func commands() []subcommand {
 	return []subcommand{
 		demoCommand(), initCommand(), doctorCommand(), removeCommand(), adoptCommand(),
-		statusCommand(), planCommand(), diffCommand(), historyCommand(),
+		statusCommand(), planCommand(), diffCommand(), historyCommand(), waitCommand(),
 		approveCommand(), skipCommand(), keepCommand(), revertCommand(), rollbackCommand(), reapplyCommand(),
 		pauseCommand(), resumeCommand(), askAgainCommand(), freezeCommand(), thawCommand(), fleetCommand(), rolloutCommand(),
 		configCommand(), managedCommand(),

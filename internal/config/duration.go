@@ -14,8 +14,8 @@ func duration(to *time.Duration, def, least, most time.Duration) field {
 		set: func(v value) { *to = time.Duration(v.num) }}
 }
 
-// parseDuration is time.ParseDuration with days in front.
-func parseDuration(s string) (time.Duration, error) {
+// ParseDuration is time.ParseDuration with days in front.
+func ParseDuration(s string) (time.Duration, error) {
 	days, rest, ok := strings.Cut(s, "d")
 	if !ok {
 		return time.ParseDuration(s)

@@ -17,6 +17,8 @@ func TestAProfileRulesOutWhatABoundDoes(t *testing.T) {
 	for _, c := range []struct{ policy, config, key, named string }{
 		{"mode = 'ask'", member, "fleet.name", "fleet.name = 'prod'"},
 		{"mode = 'ask'", lead, "fleet.name", "fleet.name = 'prod'"},
+		{"mode = 'ask'", minimal + "auto.paths = ['a']", "auto.paths", "auto.paths = ['a']"},
+		{"approval.quorum = 2", minimal + "auto.paths = ['a']", "auto.paths", "auto.paths = ['a']"},
 		{"limits.keep_within = '5m'", member, "fleet.name", "fleet.name = 'prod'"},
 		{"schedule.allow = ['Mon']", minimal + "schedule.timezone = 'Asia/Tokyo'", "schedule.timezone", "schedule.timezone = 'Asia/Tokyo'"},
 		{"schedule.deny = ['2027-12-24']", minimal + "schedule.allow_override = true", "schedule.allow_override", "schedule.allow_override = true"},

@@ -82,6 +82,7 @@ func (c *Instance) sections() []section {
 		c.limitsSection(),
 		c.listenerSection(),
 		c.fleetSection(),
+		c.autoSection(),
 	}
 }
 

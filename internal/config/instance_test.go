@@ -67,6 +67,9 @@ from = "hosts/web1/"
 paths = ["policy/**"]
 quorum = 2
 
+[auto]
+paths = ["hosts/{host}/motd"]
+
 [approval]
 approvers = ["ops", "dba"]
 
@@ -127,7 +130,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 		Rules: gate.Rules{
 			Host: "web1", Mode: gate.ModeAuto, Chat: true, Words: []spool.Word{"status", "rollback"}, URL: url, Branch: "prod",
 			Paths: pattern.List{"hosts/web1/**", "common/**"}, Scope: pattern.List{"hosts/web1/**", "common/**"},
-			Watch:  pattern.Globs{"policy/**"},
+			Watch: pattern.Globs{"policy/**"}, Auto: pattern.List{"hosts/web1/motd/**"},
 			Quorum: quorum.Rule{Panel: quorum.Panel{Only: []string{"ops", "dba"}}, Need: 1, NeedWatched: 2},
 			Show:   gate.ShowPatch, Hide: pattern.Globs{"secrets/**"}, DiffURL: "https://git.example.com/ops/web/compare/{old}...{new}", Signed: change.RequireAll,
 			Check: []string{"/bin/true", "check"}, Summary: []string{"/bin/true", "summary"}, CheckTimeout: time.Minute,
@@ -150,7 +153,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 	for _, of := range []any{c.Rules, c.Rules.Recipe} {
 		for field, v := range reflect.ValueOf(of).Fields() {
 			// A fleet and tags rule out other keys, and have tests of their own. Own and Reach follow from the host.
-			if v.IsZero() && !slices.Contains([]string{"Policy", "Fleet", "Tags", "Own", "Reach", "Auto"}, field.Name) {
+			if v.IsZero() && !slices.Contains([]string{"Policy", "Fleet", "Tags", "Own", "Reach"}, field.Name) {
 				t.Errorf("no key fills %s", field.Name)
 			}
 		}
@@ -433,13 +436,13 @@ func TestEnvFile(t *testing.T) {
 
 func TestDurationsTakeDays(t *testing.T) {
 	for text, want := range map[string]time.Duration{"7d": 168 * time.Hour, "1.5d": 36 * time.Hour, "1d1h1m1.5s": 90061500 * time.Millisecond, "0": 0, "0d": 0, "250ms": time.Second / 4} {
-		got, err := parseDuration(text)
-		if again, _ := parseDuration(formatDuration(got)); err != nil || got != want || again != want {
+		got, err := ParseDuration(text)
+		if again, _ := ParseDuration(formatDuration(got)); err != nil || got != want || again != want {
 			t.Errorf("%s: %v, %v, and printed back %v", text, got, err, again)
 		}
 	}
 	for _, text := range []string{"", "d", "1", "7D", "1h1d", "1d-1h", "-1d", "1d1d", "7days", "1,5d"} {
-		if got, err := parseDuration(text); err == nil {
+		if got, err := ParseDuration(text); err == nil {
 			t.Errorf("%q read as %v", text, got)
 		}
 	}

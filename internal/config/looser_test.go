@@ -180,6 +180,7 @@ func instanceModels(c *Instance, dir string) map[string]model {
 		"sync.mode":      place(func(p syncplan.Place) string { return mode(p.Mode) }, "''", "'0600'", "'0644'"),
 		"sync.dir_mode":  place(func(p syncplan.Place) string { return mode(p.DirMode) }, "''", "'0700'", "'0755'"),
 
+		"auto.paths":  sets(&r.Auto, subset, "a/**", "b/**"),
 		"watch.paths": sets(&r.Watch, superset, "a", "b/**"),
 		"diff.show":   oneOf(&r.Show, "names", "stat", "patch"),
 		"diff.hide":   sets(&r.Hide, superset, "a", "b/**"),

@@ -38,7 +38,7 @@ func (f field) parse(raw any) (v value, bad *mistake) {
 			}
 			return f.inRange(n)
 		case f.typ == typeDuration:
-			d, err := parseDuration(raw)
+			d, err := ParseDuration(raw)
 			if err != nil {
 				return v, &mistake{fmt.Sprintf("%.24q is not a duration", raw), "write " + examples[f.typ]}
 			}

@@ -21,6 +21,7 @@ type refusal struct {
 	files fake.Tree // in scope
 	paths []string  // none for a failure
 	says  string    // in a question that names it
+	tag   string
 }
 
 // noesFeature holds that a no lasts. It learns of each from the history, which
@@ -36,7 +37,7 @@ func noesFeature() feature {
 		if o == nil || o.rules == nil {
 			return
 		}
-		no := &refusal{o.sha, m.inScope(o.sha, o.rules.Scope), changes[o], undoneWarning}
+		no := &refusal{o.sha, m.inScope(o.sha, o.rules.Scope), changes[o], undoneWarning, e.Tag}
 		switch {
 		case e.Event == history.Skipped && !o.isRollback:
 			no.says = "which you skipped"
@@ -46,7 +47,11 @@ func noesFeature() feature {
 		case e.Event == history.Failed && !o.isRollback && m.attempt != nil && m.attempt.itsOwnFault:
 			no.paths, no.says = nil, "which failed"
 		case e.Event == history.Started && !o.isRollback:
-			m.noes = slices.DeleteFunc(m.noes, func(no *refusal) bool { return slices.Contains(named[o], no) })
+			m.noes = slices.DeleteFunc(m.noes, func(no *refusal) bool {
+				// A question about a lower release names the higher ones that it stands in for.
+				standsIn := strings.Contains(o.text, "stand in for") && no.says == "which you skipped" && o.rules.Tags.Higher(no.tag, e.Tag)
+				return slices.Contains(named[o], no) || standsIn
+			})
 			return
 		case e.Event == history.Applied && !o.isRollback:
 			m.noes = slices.DeleteFunc(m.noes, func(no *refusal) bool { return no.says == "which failed" })

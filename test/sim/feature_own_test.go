@@ -48,8 +48,13 @@ type ownAccount struct {
 func ownFeature() feature {
 	account := &ownAccount{}
 	return feature{
+		choose: func(a *author, r *gate.Rules) {
+			if a.chance(30) {
+				ownFiles(r)
+			}
+		},
 		moves: func(a *author) []move {
-			if !a.chance(30) {
+			if a.Rules.Own == nil {
 				return nil
 			}
 			ship := func(word string) {

@@ -124,7 +124,7 @@ func (m *model) sending(p *process, seq spool.Seq, msg spool.Message) {
 func (m *model) asking(o *offer, text string) {
 	o.text = text
 	m.w.require(strings.Contains(text, o.sha.String()), "the question does not show %s in full", o.sha)
-	if o.isWindow || !slices.Equal(o.rules.Watch, pattern.Globs{"policy/**"}) {
+	if o.isWindow || o.isRollback && o.rules.Own != nil || !slices.Equal(o.rules.Watch, pattern.Globs{"policy/**"}) {
 		return
 	}
 	changed, shown := m.watchedChanges(o), 0
@@ -134,7 +134,7 @@ func (m *model) asking(o *offer, text string) {
 	m.w.require(shown == changed || !o.exact && (shown > changed || m.everReplaced), "the question counts %d watched changes of %d", shown, changed)
 }
 
-// watchedChanges counts the files below policy/ that o would change on the host.
+// watchedChanges counts the files below policy/, and the gate's own, that o would change on the host.
 func (m *model) watchedChanges(o *offer) (changed int) {
 	files, either := m.w.Repo.Files(o.sha), fake.Tree{}
 	maps.Copy(either, files)
@@ -143,6 +143,9 @@ func (m *model) watchedChanges(o *offer) (changed int) {
 		if strings.HasPrefix(path, "policy/") && files[path] != o.files[path] {
 			changed++
 		}
+	}
+	if o.rules.Own != nil && !o.isRollback && m.inScope(o.sha, o.rules.Scope)[gateFile] != o.files[gateFile] {
+		changed++
 	}
 	return changed
 }

@@ -2,6 +2,7 @@ package fleetsim
 
 import (
 	"encoding/json"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -241,9 +242,9 @@ func (m *model) steering(action spool.Action) {
 func (m *model) steered(action spool.Action) {
 	m.reach("at the terminal: "+string(action), true)
 	sha := m.about(m.lastStop)
-	stood := func(o order) bool { // once every member is ordered to it, it may be the standing one
-		moves := o.moves()
-		return !slices.ContainsFunc(m.commit(sha).hosts, func(n *node) bool { return moves[n.name].Commit != sha })
+	stood := func(o order) bool { // once every member is ordered to it or left out, it may be the standing one
+		moves, c := o.moves(), m.commit(sha)
+		return !slices.ContainsFunc(c.hosts, func(n *node) bool { return moves[n.name].Commit != sha && !c.leftOut[n] })
 	}
 	if (action == spool.ActionStop || action == spool.ActionRollBack) && len(m.w.lead.Store.State().Pending) == 0 && len(m.w.lead.Spool.Inbox) == 0 &&
 		m.w.lead.busy == 0 && !strings.Contains(heading(m.lastStop), "rollback") && !slices.ContainsFunc(m.orders, stood) {
@@ -323,7 +324,8 @@ func (m *model) ordered(n *node, move move, moves map[fleet.Host]move) {
 		w.require(m.rollbacks > 0, "%s is ordered back, and nobody asked for that", n.name)
 		return
 	}
-	if c.approvals == 0 && w.lead.Rules.Mode == gate.ModeAuto {
+	if c.approvals == 0 && (w.lead.Rules.Mode == gate.ModeAuto || m.routine(sha)) {
+		m.reach("a rollout that went unasked, by auto.paths", w.lead.Rules.Mode == gate.ModeAsk)
 		w.require(!m.refusedBefore(sha), "auto mode orders %s after a no to its files", sha.Short())
 		c.approvals++
 	}
@@ -372,6 +374,14 @@ func (m *model) refusedBefore(sha repo.SHA) bool {
 		}
 		return false
 	})
+}
+
+// routine reports a commit that differs from the fleet's in nothing but the lead's auto.paths.
+func (m *model) routine(sha repo.SHA) bool {
+	w := m.w
+	before, now := w.server.Files(w.lead.Store.State().Applied.SHA), w.server.Files(sha)
+	return len(w.lead.Rules.Auto) > 0 && before != nil &&
+		maps.Equal(before.With("common/conf", fake.File{}), now.With("common/conf", fake.File{}))
 }
 
 // The waves are web1; web*; *.

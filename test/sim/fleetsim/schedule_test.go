@@ -18,6 +18,7 @@ import (
 	"pullgate/internal/gate/drive"
 	"pullgate/internal/gate/schedule"
 	"pullgate/internal/gate/turn"
+	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
@@ -102,6 +103,9 @@ func (s *story) perform() (w *world) {
 	s.push(good, "common")
 	if !s.oneIn(4) {
 		s.rollOut(12)
+	}
+	if s.oneIn(5) {
+		s.lead.Edit(func(r *gate.Rules) { r.Auto = pattern.Scope("common") })
 	}
 	if !s.oneIn(3) {
 		s.way = s.unreliable(pick(s, 60, 300))
