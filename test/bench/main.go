@@ -28,6 +28,7 @@ func rows() []row {
 		{"tags", (*bench).tags}, {"wide", (*bench).wide}, {"mixed", (*bench).firstMixed}, {"both", (*bench).both},
 		{"plan", (*bench).plan}, {"health", (*bench).health}, {"batch", (*bench).batch}, {"line", (*bench).line},
 		{"lead", (*bench).question}, {"behind", (*bench).behind}, {"history", (*bench).events},
+		{"service", (*bench).service}, {"rehearsal", (*bench).rehearsal},
 		{"listener", (*bench).listener}, {"size", (*bench).size},
 	}
 }

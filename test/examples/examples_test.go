@@ -11,7 +11,6 @@ import (
 	"pullgate/internal/config"
 	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/instance"
-	"pullgate/test/tools"
 )
 
 const (
@@ -28,15 +27,13 @@ func TestEveryExampleConfigIsAccepted(t *testing.T) {
 	for _, path := range configs {
 		name := filepath.Base(filepath.Dir(path))
 		t.Run(name, func(t *testing.T) {
-			// A config is accepted only if its programs exist, so the scripts get a stand-in for sbin.
-			bin := tools.Dir(t)
-			for _, script := range scripts(t, name) {
-				installed := filepath.Join(bin, filepath.Base(script))
-				must(t, os.WriteFile(installed, []byte(read(t, script)), 0o700))
-			}
-			text := strings.ReplaceAll(read(t, path), sbin, bin)
-			cfg, err := config.ParseInstance(instance.Name(name), path, []byte(text), nil)
+			cfg, err := config.Site{Hostname: "web1"}.Check(instance.Name(name), config.File{Path: path, Data: []byte(read(t, path))})
 			must(t, err)
+			for _, argv := range [][]string{cfg.Rules.Recipe.Apply, cfg.Rules.Recipe.Health} {
+				if argv != nil && filepath.Dir(argv[0]) == sbin && !slices.Contains(scripts(t, name), filepath.Join(source, name, filepath.Base(argv[0]))) {
+					t.Errorf("it has no script for %s", argv[0])
+				}
+			}
 			_, err = remote.ParseURL(cfg.Repo.URL)
 			must(t, err)
 
@@ -47,6 +44,18 @@ func TestEveryExampleConfigIsAccepted(t *testing.T) {
 				t.Error("it runs a command before the tap, which the README says that none does")
 			}
 		})
+	}
+}
+
+func TestEachRoleOfTheFleetIsAcceptedWithItsCommonDropIn(t *testing.T) {
+	for host, role := range map[string]string{"web1": "web", "bastion": "bastion"} {
+		files := []config.File{{Path: "node.toml", Data: []byte("repo.url = '/srv/repo'")}}
+		for _, path := range []string{"common/common.toml", "roles/" + role + "/role.toml"} {
+			text := strings.Replace(read(t, source+"/fleet/"+path), "fleet.allow_rollback", "# only in a fleet", 1)
+			files = append(files, config.File{Path: path, Data: []byte(text)})
+		}
+		_, err := config.Site{Hostname: host}.Check("node", files...)
+		must(t, err)
 	}
 }
 

@@ -15,19 +15,24 @@ import (
 	"pullgate/test/testhost/site"
 )
 
+var packages = []string{"nginx", "ansible-core", "nftables", "curl", "jq", "age", "sudo", "openssh-server"}
+
 // TestExamplesE2E runs them all on one host, as instances of one listener.
 func TestExamplesE2E(t *testing.T) {
-	s := site.New(t, "nginx", "ansible-core", "nftables", "curl", "jq", "age")
+	t.Parallel()
+	s := site.New(t, packages...)
 	s.Script(t, "docker", fakeDocker)
 	web := install(t, s, "nginx", site.Files{"nginx.conf": nginxConf, "conf.d/site.conf": serving("one")})
 	stack := install(t, s, "compose", stackFiles())
 	play := install(t, s, "ansible", site.Files{"site.yml": playbook, "files/motd": "one"})
 	secrets := install(t, s, "sops", sopsFiles(t, s))
+	system := example{s.InitWith(t, "system", systemFiles(), systemConfig), s}
 	firewall := install(t, s, "nftables", site.Files{"nftables.conf": openRules})
 
 	t.Run("services", func(t *testing.T) {
 		t.Run("nginx", func(t *testing.T) { t.Parallel(); testNginx(t, web) })
 		t.Run("commit-status", func(t *testing.T) { t.Parallel(); testCommitStatus(t, s) })
+		t.Run("system", func(t *testing.T) { t.Parallel(); testSystem(t, system) })
 		t.Run("sops", func(t *testing.T) { t.Parallel(); testSops(t, secrets) })
 		t.Run("others", func(t *testing.T) {
 			t.Parallel()

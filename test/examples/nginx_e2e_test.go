@@ -40,26 +40,29 @@ func testNginx(t *testing.T, e example) {
 		e.Apply(t, e.Push(t, site.Files{"conf.d/site.conf": serving("two")}))
 		e.prints(t, page, "two")
 	})
-	t.Run("a broken config rolls back with the site still served", func(t *testing.T) {
+	t.Run("a bad include never appears, and the site is still served", func(t *testing.T) {
 		e.s.Run(t, "systemd-run --unit visitor sh -c 'while :; do "+page+"; echo; sleep 0.1; done >/root/visits 2>&1'")
 		e.s.Until(t, "test -s visits")
-		e.rollsBack(t, site.Files{"conf.d/site.conf": serving("three"), "conf.d/more.conf": "lisen 81;\n"},
-			`unknown directive "lisen"`, "more.conf:1")
+		e.neverAppears(t, "/etc/nginx", site.Files{"conf.d/site.conf": serving("three"), "conf.d/more.conf": "lisen 81;\n"},
+			`unknown directive "lisen"`, "/etc/nginx/conf.d/more.conf:1")
 		e.prints(t, "systemctl stop visitor; sort -u visits", "two")
-		e.prints(t, onDisk, "site.conf")
-		e.prints(t, page, "two")
-	})
-	t.Run("a config that nginx cannot take rolls back", func(t *testing.T) {
-		taken := e.s.Listen(t).Addr()
-		e.rollsBack(t, site.Files{"conf.d/more.conf": fmt.Sprintf("server { listen %s; }\n", taken)}, "has not taken the new config")
 		e.prints(t, onDisk, "site.conf")
 		e.prints(t, page, "two")
 	})
 	t.Run("a site that serves errors rolls back", func(t *testing.T) {
 		e.rollsBack(t, site.Files{"conf.d/site.conf": "server { listen 80; return 502; }\n", "conf.d/more.conf": ""}, "health", "502")
+		e.prints(t, onDisk, "site.conf")
 		e.prints(t, page, "two")
 	})
 	t.Run("nginx was never restarted", func(t *testing.T) { e.prints(t, master, pid) })
+	t.Run("with restart, a config that nginx cannot take rolls back", func(t *testing.T) {
+		e.edit(t, "on_change = .*", `on_change = ["/usr/bin/systemctl", "restart", "nginx"]`)
+		taken := e.s.Listen(t).Addr()
+		files := site.Files{"conf.d/site.conf": serving("three"), "conf.d/more.conf": fmt.Sprintf("server { listen %s; }\n", taken)}
+		e.rollsBack(t, files, "on_change", "systemctl restart nginx")
+		e.prints(t, onDisk, "site.conf")
+		e.prints(t, page, "two")
+	})
 	t.Run("nginx -t is no check", func(t *testing.T) {
 		e.failsAsCheck(t, `["/bin/sh", "-c", 'nginx -t -c "$PULLGATE_TREE/nginx.conf"']`,
 			site.Files{"conf.d/site.conf": serving("four")}, "syntax is ok", "test failed")
