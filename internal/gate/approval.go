@@ -49,15 +49,6 @@ func (a *Approval) Names() []string {
 	return []string{cmp.Or(a.Name, a.By)}
 }
 
-func (a *Approval) copy() *Approval {
-	if a == nil {
-		return nil
-	}
-	c := *a
-	c.Offer = a.clone()
-	return &c
-}
-
 // approve is the one place where an approval comes to be. It takes the place of an
 // older one that waits for the hours, and of no other.
 func (tx *Tx) approve(a Approval) {

@@ -45,9 +45,10 @@ type Effect struct {
 	changed []string // Paths in full, while the trees are at hand
 }
 
-// Effect works out all but the drift and what a fleet adds.
-func (tx *Tx) Effect(c *change.Change) Effect {
-	e := Effect{Content: c.Content, changed: c.Paths(), Watched: review.Watched(c.Subject(), tx.rules.Watched())}
+// Effect works out all but the drift and what a fleet adds. more are the paths that
+// only some of a lead's members get.
+func (tx *Tx) Effect(c *change.Change, more ...string) Effect {
+	e := Effect{Content: c.Content, changed: append(c.Paths(), more...), Watched: review.Watched(c.Subject(), tx.rules.Watched())}
 	e.Routine = tx.rules.Mode == ModeAsk && c.Within(tx.rules.Auto)
 	e.Paths = pattern.SetOf(e.changed)
 	if c.Back {
@@ -101,7 +102,8 @@ func authorise(a *Approval, e Effect, r *Rules, s situation) reason.Reason {
 		return reason.ApplyTooLate
 	case r == nil:
 		return reason.ConfigRefused
-	case !s.started && (a.Config != r.Digest || !a.Sync.Equal(r.Sync)):
+	case !s.started && (a.Config != r.Digest || !a.Sync.Equal(r.Sync)),
+		!s.started && a.Intent == Forward && !pattern.Scope(a.Scope...).Equal(pattern.Scope(r.Scope...)):
 		return reason.ConfigChanged
 	}
 	return cmp.Or(wasGiven(a, e, r, s), wasShown(a, e, r, s), idle(s.pause, r), inHours(a, e, r, s))

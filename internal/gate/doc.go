@@ -20,8 +20,9 @@
 //	tx.go         The lock, the recovery and the commit point.
 //	state.go      All that is stored, and its invariants.
 //
-// rules.go, world.go and outcome.go are only data: the config, the outside, and
-// what the drivers are told. The core judges the commit itself, by package
+// rules.go, world.go, outcome.go and copy.go are only data: the config, the outside,
+// and what the drivers are told.
+// The core judges the commit itself, by package
 // review/change, and package export/install does the work on the host.
 //
 // An approval has one of four sources, and a driver can make up none of them:
@@ -38,7 +39,8 @@
 //	  └──── auto, order ────▲          └────────┴────────────┴─▶ undone, or held
 //
 // On a lead, begin starts a rollout instead, and [Tx.MayOrder] asks authorise
-// again before any host's order changes.
+// again before any host's order changes. The lead's driver holds the signing key, so
+// there it is the driver that must ask: in one place, fleet.Lead.Give.
 //
 // # What holds throughout
 //

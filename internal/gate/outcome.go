@@ -2,6 +2,7 @@ package gate
 
 import (
 	"pullgate/internal/export/install"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/gate/reason"
 	"pullgate/internal/review/change"
 	"pullgate/internal/spool"
@@ -82,7 +83,8 @@ const (
 )
 
 func (tx *Tx) emit(kind OutcomeKind, o Outcome) {
-	o.Kind, o.Offer = kind, o.clone()
+	o.Kind, o.Offer, o.Apply = kind, o.Offer.clone(), o.Apply.clone()
+	o.Notes.Survey.Plan = syncplan.Plan{} // the job is yet to carry it out
 	tx.outcomes = append(tx.outcomes, o)
 }
 

@@ -32,11 +32,6 @@ type Offer struct {
 // Live reports whether an answer is in time.
 func (o Offer) Live(now time.Time) bool { return !now.Before(o.Asked) && now.Before(o.Expires) }
 
-func (o Offer) clone() Offer {
-	o.Ballot.Votes, o.Shown.Noes = slices.Clone(o.Ballot.Votes), slices.Clone(o.Shown.Noes)
-	return o
-}
-
 // Question is an offer to people. It is open, superseded (closed, but a tap taken
 // before still counts) or void (kept only to explain a tap).
 type Question struct {
@@ -133,6 +128,9 @@ func (tx *Tx) Withdraw(why reason.Reason, match func(Offer) bool) {
 	}
 	if a := st.Approved; a != nil && match(a.clone()) {
 		tx.drop(why, nil)
+	}
+	if ro := st.Rolling; ro != nil && (why == reason.LeftBranch || why == reason.TagGone) && match(ro.Offer.clone()) {
+		ro.Void = why
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate/quorum"
 	"pullgate/internal/gate/reason"
+	"pullgate/internal/review"
 	"pullgate/internal/review/change"
 	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
@@ -30,6 +31,8 @@ type Rolling struct {
 	// Buttons steer it, unless their ID is 0. Chosen is what their votes are for.
 	Buttons Offer        `json:"buttons,omitzero"`
 	Chosen  spool.Action `json:"chosen,omitempty"`
+	// Void says why it cannot go on. It can still be taken back.
+	Void reason.Reason `json:"void,omitempty"`
 }
 
 // Running also takes a nil rollout.
@@ -82,14 +85,40 @@ func (tx *Tx) MayOrder(on fleet.Source, noElsewhere bool) reason.Reason {
 	if on == fleet.FromStanding {
 		// A no to a later commit leaves this one standing. To a host that catches up,
 		// even the goal of a rollback is new.
-		e.Noes, e.NewPlace = a.Shown.Noes, true
+		e.NewPlace, e.Noes = true, slices.DeleteFunc(e.Noes, func(id spool.QuestionID) bool {
+			return slices.ContainsFunc(tx.st.Noes, func(n No) bool { return n.ID == id && n.SHA != a.SHA })
+		})
 	}
 	e.NoElsewhere = noElsewhere
 	return tx.ask(a, e, true)
 }
 
+// watchAfresh holds the mandates to the paths that a new config watches. In doubt, one is.
+func (tx *Tx) watchAfresh() {
+	st := tx.st
+	count := func(a *Approval, from change.Release) {
+		judge := tx.Judge(false)
+		judge.Host = change.Host{Applied: from}
+		if c, err := judge.Compare(a.Release, review.NoLimits()); err != nil || tx.Effect(c).Watched > 0 {
+			a.Shown.Watched = max(a.Shown.Watched, 1)
+		}
+	}
+	if len(tx.rules.Watched()) == 0 {
+		return
+	}
+	if ro := st.Rolling; ro != nil && ro.Intent == Forward {
+		count(&ro.Approval, st.Applied)
+	}
+	if a := st.Standing; a != nil && a.Intent == Forward && len(st.Past) > 0 {
+		count(a, st.Past[len(st.Past)-1])
+	}
+}
+
 // Land follows the good end of the running rollout.
 func (tx *Tx) Land() {
+	if !tx.st.Rolling.Running() {
+		return
+	}
 	st, a := tx.st, &tx.st.Rolling.Approval
 	st.Rolling, a.Urgent = nil, false
 	if a.Intent == Forward {
@@ -102,7 +131,9 @@ func (tx *Tx) Land() {
 
 // Halt stops the running rollout: for a reason, or without one for a host.
 func (tx *Tx) Halt(why reason.Reason) {
-	if ro := tx.st.Rolling; why == "" && ro.Intent == Forward {
+	if ro := tx.st.Rolling; !ro.Running() {
+		return
+	} else if why == "" && ro.Intent == Forward {
 		tx.st.remember(ro.no(verdict.Failed))
 	}
 	tx.halt(Answerer{}, why)
@@ -207,6 +238,8 @@ func (tx *Tx) steer(a answer) (fits bool, refused reason.Reason) {
 		next.Release, next.Intent, next.Shown = st.Applied, Recall, Effect{Paths: ro.Shown.Paths}
 	case a.Action != spool.ActionGoOn && a.Action != spool.ActionTryAgain:
 		return false, ""
+	case ro.Void != "":
+		return true, ro.Void
 	}
 	if why := tx.ask(&next, tx.asShown(&next), true); why != "" && why != reason.OutsideHours { // its waves will wait
 		return true, why

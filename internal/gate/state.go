@@ -36,10 +36,11 @@ type State struct {
 	Serial   uint64        `json:"serial"`
 	Instance instance.Name `json:"instance"`
 
-	// Of the last good config. Leads is the fleet that it leads, if any.
+	// Of the last good config. Leads is the fleet that it leads, and Obeys is set on a member.
 	Config    digest.Sum   `json:"config"`
 	Approvers quorum.Panel `json:"approvers,omitzero"`
 	Leads     fleet.Name   `json:"leads,omitempty"`
+	Obeys     bool         `json:"obeys,omitempty"`
 
 	change.Host
 	Noes []No `json:"noes,omitempty"` // oldest first
@@ -84,25 +85,6 @@ func (st *State) Check() error {
 		return errors.New("it has a rollout, and leads no fleet")
 	}
 	return nil
-}
-
-// State gives a copy, which later transitions leave as it is.
-func (tx *Tx) State() *State {
-	st := *tx.st
-	st.Past, st.Dirty, st.Noes = slices.Clone(st.Past), slices.Clone(st.Dirty), slices.Clone(st.Noes)
-	st.Approvers = quorum.Panel{Team: slices.Clone(st.Approvers.Team), Only: slices.Clone(st.Approvers.Only)}
-	st.Questions = slices.Clone(st.Questions)
-	for i, q := range st.Questions {
-		st.Questions[i].Offer = q.clone()
-	}
-	st.Approved, st.Standing, st.Back = st.Approved.copy(), st.Standing.copy(), st.Back.copy()
-	if ro := st.Rolling; ro != nil {
-		st.Rolling = &Rolling{*ro.copy(), ro.Stopped, ro.Buttons.clone(), ro.Chosen}
-	}
-	if pr := st.InProgress; pr != nil {
-		st.InProgress = new(pr.copy())
-	}
-	return &st
 }
 
 // Open is the question that waits for an answer, if any.

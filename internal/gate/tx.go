@@ -13,9 +13,11 @@ import (
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate/reason"
 	"pullgate/internal/instance"
+	"pullgate/internal/pattern"
 	"pullgate/internal/problem"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/change"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
 )
 
@@ -256,8 +258,8 @@ func (tx *Tx) recover() error {
 }
 
 // Forget follows the finding that the state is older than the last one that was
-// acted on: its codes may be spent, and the host may be anywhere. A lead may find
-// that by way of its fleet.
+// acted on: its codes may be spent, its noes are not all, and the host may be anywhere.
+// A lead may find that by way of its fleet.
 func (tx *Tx) Forget(found Via) error {
 	if err := tx.pause(); err != nil {
 		return err
@@ -272,6 +274,9 @@ func (tx *Tx) Forget(found Via) error {
 		outcome.Apply = pr.copy()
 	}
 	st.Approved, st.InProgress, st.Unsure = nil, nil, true
+	if !st.Obeys { // a member's lead has heard of its noes
+		st.remember(No{ID: tx.nextID(), Kind: verdict.Forgotten, Paths: pattern.Everything()})
+	}
 	tx.emit(Restored, outcome)
 	tx.WithdrawAll(reason.StateRestored)
 	tx.endMandates(reason.StateRestored)
@@ -325,7 +330,7 @@ func (tx *Tx) Configure() {
 		return
 	}
 	st := tx.st
-	tx.rules, tx.shown, st.Approvers = &r, new(r), r.Quorum.Panel
+	tx.rules, tx.shown, st.Approvers = &r, r.clone(), r.Quorum.Panel
 	tx.emit(Configured, Outcome{})
 	if st.Config == r.Digest {
 		return
@@ -340,7 +345,8 @@ func (tx *Tx) Configure() {
 		tx.endMandates(reason.ConfigChanged)
 		st.Unsure = true // what it counted as applied never was, on this host
 	}
-	st.Leads = leads
+	st.Leads, st.Obeys = leads, r.Fleet.Role == fleet.RoleMember
+	tx.watchAfresh()
 	tx.emit(Reconfigured, Outcome{})
 }
 

@@ -55,7 +55,7 @@ func noWarnings(noes []No) (warnings []warning) {
 		case last.Kind == verdict.Failed:
 			label = format("This has the same files as %s, which failed", name)
 		case last.Kind == verdict.Forgotten:
-			label, paths = "So many changes were refused that this one may repeat one of them", nil
+			label, paths = "pullgate does not remember all that was refused here, and this may repeat some of it", nil
 		case len(paths) == 0:
 			label = format("This would stand in for %s, which %s", name, what)
 		}

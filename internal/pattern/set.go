@@ -74,3 +74,6 @@ func (s Set) Meets(other Set) bool {
 	}
 	return len(s.Patterns)+len(other.Patterns) > 0 || slices.ContainsFunc(s.Sums, other.has)
 }
+
+// Clone shares nothing with s.
+func (s Set) Clone() Set { return Set{slices.Clone(s.Sums), slices.Clone(s.Patterns)} }

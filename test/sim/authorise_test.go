@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -69,7 +70,7 @@ func TestNoWrongApprovalInTheStateIsApplied(t *testing.T) {
 		{"from the future", reason.ClockSetBack, func(s *scene, _ *saved.File, a *gate.Approval) { a.Asked = s.Now.Add(time.Hour) }},
 		{"under another config", reason.ConfigChanged, func(_ *scene, _ *saved.File, a *gate.Approval) { a.Config[0]++ }},
 		{"for other places", reason.ConfigChanged, func(_ *scene, _ *saved.File, a *gate.Approval) { a.Sync[0].To = "/etc" }},
-		{"for another scope", reason.UnseenChange, func(_ *scene, _ *saved.File, a *gate.Approval) { a.Scope = pattern.List{"app/**"} }},
+		{"for another scope", reason.ConfigChanged, func(_ *scene, _ *saved.File, a *gate.Approval) { a.Scope = pattern.List{"app/**"} }},
 		{"for another commit", reason.UnseenChange, func(s *scene, _ *saved.File, a *gate.Approval) {
 			a.SHA = s.push(good)
 			_, _ = s.plan()
@@ -236,4 +237,48 @@ func TestATapUnderARefusedConfigGetsItsHoursOnceThatIsMended(t *testing.T) {
 	s.wait(tillMorning)
 	s.tick()
 	s.wantApplied(sha)
+}
+
+// meddle changes every string and number that a value leads to, as far as another
+// package can.
+func meddle(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		meddle(v.Elem())
+	case reflect.Struct:
+		for i := range v.NumField() {
+			meddle(v.Field(i))
+		}
+	case reflect.Slice, reflect.Array:
+		for i := range v.Len() {
+			meddle(v.Index(i))
+		}
+	default:
+		if v.CanSet() {
+			v.SetZero()
+		}
+	}
+}
+
+func TestADriverCannotChangeTheCoreThroughWhatItIsGiven(t *testing.T) {
+	s, sha := approvedScene(t)
+	w := s.World()
+	tx, _, err := gate.Open(gate.World{Config: w.Config, NewCode: w.Clock.NewCode, Store: w.Store, Spool: w.Spool,
+		Host: w.Host(), Objects: change.Store{Repo: w.Repo}}, 0)
+	s.must(err)
+	defer tx.Close()
+	for more := true; more; {
+		before, _ := json.Marshal(tx.State())
+		for _, given := range []any{tx.State(), tx.Rules(), tx.Outcomes()} {
+			meddle(reflect.ValueOf(given))
+		}
+		after, _ := json.Marshal(tx.State())
+		wantEqual(s, "the state", string(after), string(before))
+		more, err = tx.Step()
+		s.must(err)
+		_, err = tx.Commit(tx.Sections(), true)
+		s.must(err)
+	}
+	s.wantApplied(sha)
+	wantList(s, "the command", s.Runner.Ran[0].Argv, "/bin/apply")
 }

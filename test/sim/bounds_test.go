@@ -147,7 +147,7 @@ func TestPastSixtyFourNoesEverythingAsksOnce(t *testing.T) {
 	s.reset(s.base)
 	s.Edit(auto)
 	sha := s.offer(good, "docs/readme")
-	s.question(sha, "So many changes were refused")
+	s.question(sha, "does not remember all that was refused")
 	s.yes(sha)
 	s.wantApplied(s.ship(good, "docs/readme"))
 }

@@ -127,7 +127,12 @@ func (d *Driver) leftBehind(tip repo.SHA) (gone []repo.SHA, err error) {
 	if d.Rules().Tags.On() { // a release need not descend from the one before
 		return nil, nil
 	}
-	for _, o := range d.State().Offers() {
+	st := d.State()
+	offers := st.Offers()
+	if st.Rolling != nil {
+		offers = append(offers, st.Rolling.Offer)
+	}
+	for _, o := range offers {
 		if o.Intent != gate.Forward {
 			continue
 		}

@@ -116,3 +116,6 @@ func (p Panel) Narrowed() (users []UserID) {
 	}
 	return users
 }
+
+// Clone shares nothing with p.
+func (p Panel) Clone() Panel { return Panel{slices.Clone(p.Team), slices.Clone(p.Only)} }

@@ -75,6 +75,7 @@ func (u *upgrade) convert() {
 		LastQuestion: old.LastQuestion, LastSave: syncplan.SaveID(old.LastSeq)}
 	u.Sections = Sections{Common: old.Common, Verdicts: old.Verdicts, Trail: old.Trail, Asking: old.Asking,
 		Known: old.Known, Membership: old.Membership}
+	u.Obeys = old.Member != nil
 	u.convertScope()
 	u.convertNoes()
 	for _, q := range old.Questions {
@@ -136,6 +137,8 @@ func (u *upgrade) convertScope() {
 		first = u.Applied.Scope
 		if r, err := u.w.Config(); err == nil {
 			first = r.Paths
+		} else if u.Applied.SHA.IsZero() { // nothing says what the scope is
+			u.remember(gate.No{Kind: verdict.Forgotten, Paths: pattern.Everything()})
 		}
 	}
 	var below pattern.List
@@ -187,11 +190,19 @@ func (u *upgrade) convertNoes() {
 	}
 	for _, m := range old.Marks {
 		reverted := old.Version == 1 && m.Why == verdict.Reverted && m.SHA == old.Tip
-		if m.Why != verdict.Skipped && !reverted || !u.ahead(m.SHA) {
+		if m.Why != verdict.Skipped && (m.Why != verdict.Stopped || !u.stoppedByHand(m.SHA)) && !reverted || !u.ahead(m.SHA) {
 			continue
 		}
 		no(m.Why, change.Release{SHA: m.SHA, Tag: tags.Tag{Name: m.Tag}, Scope: old.Applied.Scope}, old.Applied)
 	}
+}
+
+// stoppedByHand tells a Stop from a rollout that a host's failure has stopped.
+func (u *upgrade) stoppedByHand(sha repo.SHA) bool {
+	events, err := u.w.Store.History()
+	return err != nil || slices.ContainsFunc(append(events, u.Events...), func(e history.Event) bool {
+		return e.Event == history.Stopped && e.SHA == sha && e.Via != ""
+	})
 }
 
 // ahead reports a commit that no apply has passed. The store keeps each commit that
@@ -313,11 +324,13 @@ func (u *upgrade) convertLead() {
 		if r, err := u.w.Config(); err == nil && ro.Need > max(r.Quorum.Need, 1) {
 			a.Shown.Watched = 1
 		}
-		for _, n := range u.Noes {
-			a.Shown.Noes = append(a.Shown.Noes, n.ID)
-		}
-		if a.Via == gate.ViaAuto {
-			a.Shown.Noes = nil
+		for i, n := range u.Noes {
+			if n.SHA == a.SHA && n.Kind == verdict.Skipped { // since the rollout began, or its mark would be gone
+				u.LastQuestion++
+				u.Noes[i].ID = u.LastQuestion
+			} else if a.Via != gate.ViaAuto || !l.Rollout.Running() {
+				a.Shown.Noes = append(a.Shown.Noes, n.ID)
+			}
 		}
 		u.Rolling, u.Of(a.ID).Notes = &gate.Rolling{Approval: *a, Stopped: !l.Rollout.Running(), Chosen: ro.Chosen}, ro.Notes
 		if ro.Buttons != nil {

@@ -4,6 +4,8 @@
 package change
 
 import (
+	"slices"
+
 	"pullgate/internal/export/syncplan"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
@@ -66,4 +68,21 @@ func (h Host) Ran(r Release) (Release, bool) {
 		}
 	}
 	return Release{}, false
+}
+
+// Clone shares nothing with r.
+func (r Release) Clone() Release {
+	r.Scope, r.Sync = slices.Clone(r.Scope), slices.Clone(r.Sync)
+	return r
+}
+
+// Clone shares nothing with h.
+func (h Host) Clone() Host {
+	h.Applied, h.Past, h.Dirty = h.Applied.Clone(), slices.Clone(h.Past), slices.Clone(h.Dirty)
+	for _, list := range [][]Release{h.Past, h.Dirty} {
+		for i, r := range list {
+			list[i] = r.Clone()
+		}
+	}
+	return h
 }

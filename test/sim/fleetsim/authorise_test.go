@@ -12,6 +12,7 @@ import (
 	"pullgate/internal/gate/quorum"
 	"pullgate/internal/gate/reason"
 	"pullgate/internal/gate/turn"
+	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
@@ -207,4 +208,62 @@ func TestAMemberAppliesNoWrongOrderFromItsState(t *testing.T) {
 			s.wantApplies("web1", sha, map[bool]int{true: 1}[name == ""])
 		})
 	}
+}
+
+func TestARestoredAutoLeadAsks(t *testing.T) {
+	s := newScene(t, "web1")
+	s.autoLead()
+	s.minutes(1)
+	before := s.backUp(s.lead)
+	s.push(good, "web")
+	s.tick(s.lead)
+	s.press(spool.ActionStop)
+	s.restoreState(s.lead, before)
+	s.minutes(1)
+	s.must(s.resume(s.lead))
+	s.minutes(3)
+	s.wantOn(s.first, "web1")
+	s.wantAsked("does not remember all that was refused")
+}
+
+func TestASkipOfTheQuestionForAHostThatLacksACommitLasts(t *testing.T) {
+	s := newScene(t, "web1", "pi1")
+	s.autoLead()
+	s.member("pi1").offline = true
+	sha := s.push(good, "common")
+	s.minutes(20)
+	s.lead.Edit(func(r *gate.Rules) { r.Mode = gate.ModeAsk })
+	s.minutes(1)
+	s.press(spool.ActionSkip)
+	s.autoLead()
+	s.member("pi1").offline = false
+	s.minutes(5)
+	s.wantOn(sha, "web1")
+	s.wantOn(s.first, "pi1")
+}
+
+func TestARolloutStopsForAPathThatIsWatchedSinceItsApproval(t *testing.T) {
+	s := newScene(t, "web1", "web2")
+	sha := s.approve(good, "web")
+	s.minutes(1)
+	s.withQuorumOfTwo()
+	s.lead.Edit(func(r *gate.Rules) { r.Watch, r.Quorum.Need, r.Quorum.NeedWatched = pattern.Globs{"web/**"}, 1, 2 })
+	s.minutes(20)
+	s.wantOn(sha, "web1")
+	s.wantSaid("has stopped", string(reason.TooFewVotes))
+}
+
+func TestARolloutWhoseCommitLeftTheBranchCanOnlyBeTakenBack(t *testing.T) {
+	s := newScene(t, "web1", "web2")
+	s.approve(good, "web")
+	s.minutes(1)
+	s.press(spool.ActionStop)
+	s.reset(s.first)
+	s.minutes(1)
+	if err := s.steer(spool.ActionGoOn); err == nil || !strings.Contains(err.Error(), string(reason.LeftBranch)) {
+		t.Errorf("go-on gave %v", err)
+	}
+	s.press(spool.ActionRollBack)
+	s.minutes(3)
+	s.wantOn(s.first, "web1", "web2")
 }

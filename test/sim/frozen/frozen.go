@@ -139,9 +139,9 @@ func (w *Watcher) look(h *fake.Host) {
 	}
 }
 
-// See looks at one file. It passes over one that a story damaged.
+// See looks at one file. It passes over one that a story damaged, or dressed up as old.
 func (w *Watcher) See(f Format, data []byte) {
-	if w.seen[string(data)] || !json.Valid(data) {
+	if w.seen[string(data)] || !json.Valid(data) || f == State && earlier(data) {
 		return
 	}
 	w.seen[string(data)] = true
