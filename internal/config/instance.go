@@ -22,6 +22,8 @@ type Instance struct {
 	Name    instance.Name
 	Path    string
 	DropIns []string // their paths
+	// Awaited names the programs that are missing until a commit brings them.
+	Awaited []*problem.Problem
 	Profile string
 	Rules   gate.Rules
 	Repo    Repo

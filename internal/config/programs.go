@@ -19,6 +19,8 @@ func (c *Instance) checkPrograms() {
 			case e.early:
 				p.Fix = "it runs before the sync, so ship the program first, or in the same commit as this key"
 			default:
+				p.Fix = "correct the path, unless a commit is yet to bring that program"
+				c.Awaited = append(c.Awaited, c.Placed(p.Under(e.name)))
 				continue
 			}
 			c.refuseWith(p.Under(e.name))

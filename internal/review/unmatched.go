@@ -13,12 +13,14 @@ type ConfigEntry struct{ Key, Text string }
 
 // Unmatched lists the patterns that match no file of a commit, in scope or not.
 // Of a tree that is too large to search it says nothing.
-func Unmatched(store repo.Reader, sha repo.SHA, scope pattern.List, watch, hide pattern.Globs) (all []ConfigEntry, err error) {
+func Unmatched(store repo.Reader, sha repo.SHA, scope, auto pattern.List,
+	watch, hide pattern.Globs) (all []ConfigEntry, err error) {
 	for _, list := range []struct {
 		matcher *pattern.Matcher
 		entries []ConfigEntry
 	}{
 		{scope.Matcher(), entriesOf("repo.paths", scope)},
+		{auto.Matcher(), entriesOf("auto.paths", auto)},
 		{watch.Matcher(), entriesOf("watch.paths", watch)},
 		{hide.Matcher(), entriesOf("diff.hide", hide)},
 	} {

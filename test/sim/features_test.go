@@ -36,6 +36,7 @@ func features() []feature {
 		approversFeature(),
 		tagsFeature(),
 		ownFeature(),
+		waitFeature(),
 	}
 }
 

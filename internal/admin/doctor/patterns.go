@@ -6,8 +6,11 @@ import (
 	"pullgate/internal/host"
 )
 
-// patterns only advises: a pattern may wait for files that are yet to come.
+// patterns only advises: a pattern or a command may wait for files that are yet to come.
 func (d *doctor) patterns(cfg *config.Instance) {
+	for _, p := range cfg.Awaited {
+		d.advise(cfg.Name, CheckConfig, p.Place, p.Cause, p.Fix)
+	}
 	h := host.Open(d.ctx, d.dirs, cfg.Name)
 	defer h.Close()
 	notes, err := drive.Unmatched(h.World())

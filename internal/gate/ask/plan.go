@@ -69,7 +69,7 @@ func (d *Driver) Preview(tip repo.SHA) (_ Preview, err error) {
 // Unmatched names the patterns that match no file of a commit.
 func (d *Driver) Unmatched(sha repo.SHA) (notes []*problem.Problem, err error) {
 	r := d.Rules()
-	found, err := review.Unmatched(d.Repo, sha, r.Scope, r.Watch, r.Hide)
+	found, err := review.Unmatched(d.Repo, sha, r.Scope, r.Auto, r.Watch, r.Hide)
 	for _, entry := range found {
 		notes = append(notes, message.Unmatched(entry, sha))
 	}
