@@ -25,7 +25,7 @@ func (c *Instance) commandsSection() section {
 		{"commands.health_wait", ceiling, duration(&recipe.HealthWait, 0, 0, day), "How long `health` is tried again until it passes."},
 		{"commands.health_soak", floor, duration(&recipe.HealthSoak, 0, 0, day), "How long `health` must then keep passing."},
 		{"commands.env_file", patterns, gateFile(&c.Env), "A file of `KEY=value` lines for `apply`, `health`, `validate` and `on_change`."},
-		{"commands.report_output", ceiling, flag(&recipe.ReportOutput, false), "Put the last lines of one of those that fails into the report."},
+		{"commands.report_output", ceiling, flag(&recipe.ReportOutput, false), "Put the last lines of one of those that fails into the report. With `diff.hide`, those of `check` need it too."},
 	}}
 }
 

@@ -100,6 +100,7 @@ fetch_timeout = "90s"
 allow_older = true
 refuse_symlinks = true
 refuse_incomplete = true
+allow_lfs_pointers = true
 
 [listener]
 user = "daemon"
@@ -139,7 +140,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 				Timeout: 2 * time.Hour, HealthWait: time.Minute, HealthSoak: 2 * time.Minute, KeepWithin: 5 * time.Minute, OnFailure: install.FailureRollback, ReportOutput: true,
 				NoTrees: true, Hooks: install.Hooks{{To: "/srv/stack", Validate: []string{"/bin/true", "v"}, OnChange: []string{"/bin/true", "c"}}}},
 			QuestionsPerDay: 3, ApprovalTTL: 36 * time.Hour, AlertAfter: 3 * time.Hour, MaxFailedTries: 2, MaxFiles: 1000, MaxTreeBytes: 2000,
-			AllowOlder: true, RefuseSymlinks: true, RefuseIncomplete: true, Hours: schedule.Hours{Override: true},
+			AllowOlder: true, RefuseSymlinks: true, RefuseIncomplete: true, AllowPointers: true, Hours: schedule.Hours{Override: true},
 		},
 		Repo: Repo{URL: url, Branch: "prod", DeployKey: "/etc/pullgate/web.key", KnownHosts: "/etc/pullgate/web.known_hosts",
 			TokenFile: "/etc/pullgate/web.token", Username: "deploy", CAFile: "/etc/pullgate/ca.pem", AllowHTTPS: true},

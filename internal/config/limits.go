@@ -18,5 +18,6 @@ func (c *Instance) limitsSection() section {
 		{"limits.allow_older", ceiling, flag(&r.AllowOlder, false), "Ask about a commit that does not descend from the applied commit."},
 		{"limits.refuse_symlinks", floor, flag(&r.RefuseSymlinks, false), "Refuse a commit with a symlink out of the tree, rather than warn."},
 		{"limits.refuse_incomplete", floor, flag(&r.RefuseIncomplete, false), "Refuse a commit with a submodule or an LFS pointer, rather than warn. `init` sets it."},
+		{"limits.allow_lfs_pointers", ceiling, flag(&r.AllowPointers, false), "Let a sync write an LFS pointer, with a warning, rather than refuse the commit."},
 	}}
 }

@@ -255,7 +255,7 @@ func (tx *Tx) start(job *install.Job, takeBack func(error)) {
 	tx.run.job, tx.run.takeBack, tx.run.begun = job, takeBack, true
 	pr.Running, pr.Syncing, pr.Stuck, pr.Damaged = true, job.Syncs(), false, false
 	st.LastSave, st.Owed = max(st.LastSave, plan.SaveAs), job.Owed()
-	if len(plan.Save) > 0 && pr.Phase == PhaseApply {
+	if plan.Records() {
 		st.Applied.Edits = plan.SaveAs
 	}
 }
@@ -292,7 +292,10 @@ func (tx *Tx) startDue() (more bool, err error) {
 func (tx *Tx) prepareDue(pr *Progress) (*install.Job, error) {
 	target, intent, undo := pr.Release, pr.Intent, pr.Phase == PhaseRollback
 	if undo {
-		target, intent = tx.st.Applied, Rollback
+		intent = Rollback
+	}
+	if undo && !tx.st.Applied.SHA.IsZero() { // else the job makes nothing of the target
+		target = tx.st.Applied
 	}
 	c, err := tx.Judge(false).Compare(target, review.NoLimits())
 	if err != nil {
@@ -326,12 +329,9 @@ func (tx *Tx) perform() (more bool, err error) {
 	tx.run.job, tx.run.takeBack = nil, nil
 	if pr.Syncing {
 		f := job.Sync()
-		if len(job.Late) > 0 && pr.Phase == PhaseApply {
-			st.Applied.Edits = job.Survey.Plan.SaveAs
-		}
 		tx.tell(Synced, Outcome{Notes: job.Notes})
 		if f != nil || !job.HasCommand() {
-			return tx.endPhase(f)
+			return tx.endPhase(job.End(f))
 		}
 		// No command may start while the disk says that none has.
 		pr.Syncing, tx.run.job, tx.run.takeBack = false, job, func(error) { tx.syncAgain() }
@@ -353,7 +353,7 @@ func (tx *Tx) perform() (more bool, err error) {
 		pr.Step, pr.Running = StepHealth, false
 		return false, nil
 	}
-	return tx.endPhase(f)
+	return tx.endPhase(job.End(f))
 }
 
 // tell emits an outcome of the apply in progress.

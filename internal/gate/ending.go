@@ -49,6 +49,13 @@ func (tx *Tx) conclude(f *install.Failure) (more bool, err error) {
 		tx.tell(StepFailed, Outcome{Failure: f})
 	}
 	switch {
+	case pr.Phase == PhaseRollback && st.Applied.SHA.IsZero() && !f.OfSync():
+		// Only the files are back. They are the host's own again, whatever the commit has.
+		tx.hold(Undid, f)
+		st.Applied.Edits = 0
+		for i := range st.Dirty {
+			st.Dirty[i].Sync = nil
+		}
 	case f == nil && pr.Phase == PhaseRollback:
 		tx.tell(Undid, Outcome{})
 		st.InProgress, st.Applied.Edits = nil, 0
@@ -92,10 +99,11 @@ func (tx *Tx) fail(f *install.Failure) {
 		st.remember(pr.no(verdict.Failed))
 	}
 	pr.Lockout = f.Lockout != nil
+	canUndo := !st.Applied.SHA.IsZero() || st.Applied.Edits != 0
 	if f.Role == command.Validate {
 		tx.tell(Rejected, Outcome{Failure: f})
 		st.InProgress = nil
-	} else if pr.NeedsKeep() || (pr.Lockout || pr.Recipe.OnFailure == install.FailureRollback) && !st.Applied.SHA.IsZero() {
+	} else if pr.NeedsKeep() || (pr.Lockout || pr.Recipe.OnFailure == install.FailureRollback) && canUndo {
 		tx.undo(FailedToUndo, Outcome{Failure: f})
 	} else {
 		tx.hold(FailedAndHeld, f)

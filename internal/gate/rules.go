@@ -84,6 +84,7 @@ type Rules struct {
 	AllowOlder       bool
 	RefuseSymlinks   bool
 	RefuseIncomplete bool
+	AllowPointers    bool
 }
 
 // Watched are the paths that the config watches, and those that always are.
@@ -91,8 +92,10 @@ func (r *Rules) Watched() pattern.Globs { return slices.Concat(r.Watch, r.Own) }
 
 // TreeLimits are the bounds on a new commit's tree.
 func (r *Rules) TreeLimits() review.Limits {
-	return review.Limits{Files: r.MaxFiles, Bytes: r.MaxTreeBytes,
-		RefuseSymlinks: r.RefuseSymlinks, RefuseIncomplete: r.RefuseIncomplete, Copied: r.Sync.Sources()}
+	read := r.Recipe.HasCommand() && !r.Recipe.NoTrees || r.Check != nil || r.Summary != nil
+	return review.Limits{Files: r.MaxFiles, Bytes: r.MaxTreeBytes, RefuseSymlinks: r.RefuseSymlinks,
+		RefuseIncomplete: r.RefuseIncomplete, RefusePointers: !r.AllowPointers,
+		Copied: r.Sync.Sources(), OnlyCopied: len(r.Sync) > 0 && !read}
 }
 
 // Release is a commit as these rules put it on the host.

@@ -2,6 +2,8 @@ package host
 
 import (
 	"pullgate/internal/command"
+	"pullgate/internal/config"
+	"pullgate/internal/config/managed"
 	"pullgate/internal/export"
 	"pullgate/internal/export/filesync"
 	"pullgate/internal/export/rehearsal"
@@ -48,5 +50,23 @@ func (r runner) Rehearse(plan syncplan.Plan, commands []command.Spec) ([]command
 }
 
 func (h *Host) files() filesync.Files {
-	return filesync.Files{Name: h.name, State: h.dirs.StateOf(h.name), Locked: func() bool { return h.locked }, Blob: h.repo.Blob}
+	return filesync.Files{Name: h.name, State: h.dirs.StateOf(h.name), Locked: func() bool { return h.locked },
+		Blob: h.repo.Blob, Neighbours: h.neighbours}
+}
+
+// neighbours lists the places of the other instances, also of one whose config is
+// refused, as far as that can be read.
+func (h *Host) neighbours() (places []string, _ error) {
+	names, err := config.Instances(h.dirs)
+	for _, name := range names {
+		if name == h.name {
+			continue
+		}
+		if cfg, _ := managed.LoadInstance(h.dirs, name); cfg != nil {
+			for _, place := range cfg.Rules.Sync {
+				places = append(places, place.To)
+			}
+		}
+	}
+	return places, err
 }

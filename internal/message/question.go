@@ -38,6 +38,7 @@ type Question struct {
 	Drift     syncplan.Drift
 	Unchecked int      // paths that could not be looked at for drift
 	Restores  []string // hand edits that come back
+	Notices   syncplan.Notices
 	Nowhere   []string // changes that nothing takes to the host
 
 	Validates, OnChanges [][]string // the commands of the entries that change

@@ -17,6 +17,32 @@ import (
 // SyncFailed is the cause of an apply that could not write its files.
 func SyncFailed(err error) spool.HTML { return "The sync failed:\n" + Quote(err.Error()) }
 
+// StaleMounts is the cause of an apply whose files some process does not see.
+func StaleMounts(mounts []syncplan.Mount) spool.HTML {
+	const most = 3
+	var rows []spool.HTML
+	for _, m := range mounts[:min(len(mounts), most)] {
+		rows = append(rows, format("The process %s (PID %d) still sees the old %s, as it has mounted that one file.",
+			Mono(m.Program), m.PID, Mono(plain.Shorten(m.Path, 200))))
+	}
+	return Lines(Lines(rows...), andMore(len(mounts)-most),
+		"Restart it in <code>commands.apply</code>, or mount the directory in place of the file.")
+}
+
+// AfterUndo leads to what failed once the files of a first apply were back.
+const AfterUndo spool.HTML = "⚠ With the files back, this failed too:"
+
+// FirstUndone reports a first apply that failed, and whose files went back.
+func (w Writer) FirstUndone(a Apply) spool.Message {
+	way := w.toFixForward()
+	if !a.LastTry {
+		way = "Fix that on the host. " + w.afresh(a.About)
+	}
+	m := w.report(a, "the first apply failed, and its files were rolled back", a.Cause,
+		"The synced files are as they were before. What its commands did stays, as there is no earlier commit to apply.", way)
+	return asFailure(ending("⚠ The apply failed, and its files were rolled back.", m))
+}
+
 // SyncCutOff is the note on a sync that had to be begun again.
 const SyncCutOff spool.HTML = "The sync was cut off before any command ran, so pullgate began it again."
 
@@ -58,7 +84,8 @@ func SyncNotes(s syncplan.Survey, copies string) spool.HTML {
 		note(s.Left, format("⚠ Files in another user's directory (%d) stay as they are: ", len(s.Left))),
 		note(edited, format("Files edited on the host (%d) were first copied to %s: ", len(edited), Mono(copies))),
 		note(deleted, format("Files deleted on the host (%d) were brought back: ", len(deleted))),
-		note(s.Restored, "Restored your hand edit of "))
+		note(s.Restored, "Restored your hand edit of "),
+		note(s.GivenBack, "Put back the host's own "))
 }
 
 // EditedDuringSync is the note on files that changed under the sync's hands.
@@ -83,6 +110,11 @@ func (q Question) syncWarnings() []warning {
 	return []warning{
 		listed("Would overwrite files edited on the host", review.Warning[string]{Count: q.Drift.Count, Examples: q.Drift.Paths}, drifted),
 		listed("Restores your hand edits", all(q.Restores), Mono),
+		listed("Puts back the host's own files", all(q.Notices.GivenBack), Mono),
+		listed("Deletes files that a commit once took over. The host's own versions are kept", all(q.Notices.Originals), Mono),
+		listed("Files that lose a set-ID bit or a capability", all(q.Notices.Unprivileged), Mono),
+		listed("Renamed files that become root's, so that their owner may lose access", all(q.Notices.Disowned), Mono),
+		listed("Files that come back with default access, as there is no record of theirs", all(q.Notices.Unrecorded), Mono),
 		listed("Changes that land nowhere, as no sync entry takes them and no apply command is set", all(q.Nowhere), Mono),
 	}
 }

@@ -16,6 +16,12 @@ func TestGoldenSync(t *testing.T) {
 	golden(t, "sync-blocked", web.Fault(message.SyncBlocked, noon, errFull.Error()))
 	golden(t, "sync-warnings", spool.Message{Text: web.Warnings(message.Question{Facts: &review.Facts{}, Drift: drift,
 		Restores: []string{"nginx/tls.conf"}, Nowhere: []string{"README.md"}})})
+	golden(t, "sync-access", spool.Message{Text: web.Warnings(message.Question{Facts: &review.Facts{}, Notices: syncplan.Notices{
+		Unprivileged: []string{"bin/ping"}, Disowned: []string{"db/new.key"}, Unrecorded: []string{"tls.key"}, GivenBack: []string{"motd"},
+		Originals: []string{"/var/lib/pullgate/web/originals/17/etc/ssh/sshd_config"}}})})
+	golden(t, "sync-first-undone", web.FirstUndone(apply(func(a *message.Apply) {
+		a.Cause, a.LastTry = message.StaleMounts([]syncplan.Mount{{Path: "/srv/web/site.conf", PID: 812, Program: "nginx"}}), true
+	})))
 
 	survey := syncplan.Survey{Restored: []string{"nginx/tls.conf"}, Left: []string{"data/a.db", "data/b.db", "data/c.db", "data/d.db"},
 		Differences: []syncplan.Difference{

@@ -77,7 +77,11 @@ func (w Writer) explain(headed repo.SHA, v *verdict.Verdict) (what, detail, way 
 		if v.Kind == verdict.Unfinished {
 			what = "the check did not finish"
 		}
-		return what, Result(command.Check, v.Check), format("Push a fix. If the host was at fault, %s.", w.askAgain())
+		detail = Result(command.Check, v.Check)
+		if v.OutputHeld {
+			detail += format("\nIts output may quote a file in <code>diff.hide</code>. Read it with %s.", w.command("plan"))
+		}
+		return what, detail, format("Push a fix. If the host was at fault, %s.", w.askAgain())
 	}
 	return explainTree(v)
 }

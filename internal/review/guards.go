@@ -46,16 +46,11 @@ func copied(sources []string, path string) bool {
 // uses reports an entry that reaches the host or a command.
 func (s Subject) uses(e repo.Entry) bool { return !s.OnlyCopied || copied(s.Copied, e.Path) }
 
-// RefusePointers gives the verdict on a sync that would write an LFS pointer.
-func RefusePointers(store repo.Reader, plan syncplan.Plan) error {
+// GuardSync gives the verdict on a sync that would write an LFS pointer.
+func (l Limits) GuardSync(plan syncplan.Plan) error {
 	for _, step := range plan.Put {
-		if step.Entry == nil || step.Entry.ID == step.Was.ID {
-			continue
-		}
-		if pointer, err := isPointer(store, step.Entry); err != nil {
-			return err
-		} else if pointer {
-			return badPath(step.Entry.Source(), verdict.SyncsPointer)
+		if e := step.Entry; l.RefusePointers && e != nil && e.Pointer && e.ID != step.Was.ID {
+			return badPath(e.Source(), verdict.SyncsPointer)
 		}
 	}
 	return nil

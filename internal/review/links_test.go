@@ -119,3 +119,27 @@ func TestASyncedPlaceCannotBecomeALink(t *testing.T) {
 	r.Repo.Push(fake.Tree{"hosts/web1": fake.Symlink("../roles/web"), "roles/web/conf": fake.Text("1")})
 	r.refused("hosts/web1 is a symlink", "sync.from")
 }
+
+func TestAPointerThatASyncWouldWriteIsRefusedUnlessAllowed(t *testing.T) {
+	files := fake.Tree{"www/logo.png": pointer, "www/page": fake.Text("1")}
+	r := newRig(t, syncing("www"))
+	r.Repo.Push(files)
+	r.refused("www/logo.png is an LFS pointer", "limits.allow_lfs_pointers")
+
+	r.Edit(func(r *gate.Rules) { r.AllowPointers = true })
+	r.says(r.tap(r.run()), "LFS pointer in place of the real file")
+	r.Edit(func(r *gate.Rules) { r.AllowPointers = false })
+	r.ask(files.With("www/page", fake.Text("2")).With("other/logo.png", pointer)) // neither pointer is written
+}
+
+func TestWithNoCommandTheGuardsJudgeOnlyWhatTheSyncUses(t *testing.T) {
+	files := fake.Tree{"www/page": fake.Text("1"), "other/lib": fake.Submodule("m"), "other/big": pointer, "other/l": fake.Symlink("/etc")}
+	strict := func(r *gate.Rules) { syncing("www")(r); r.RefuseIncomplete, r.RefuseSymlinks = true, true }
+	r := newRig(t, strict)
+	r.Repo.Push(files)
+	r.refused("other/")
+	r = newRig(t, func(r *gate.Rules) { strict(r); r.Recipe.Apply = nil })
+	r.omits(r.ask(files), "Submodule", "LFS pointer in", "out of the tree")
+	r.Repo.Push(files.With("www/lib", fake.Submodule("m")))
+	r.refused("www/lib is a submodule")
+}

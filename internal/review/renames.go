@@ -19,6 +19,21 @@ type pairing struct {
 	taken          map[*repo.Entry]bool
 }
 
+// Renames has the old path for each new one, as a question shows them.
+func Renames(store repo.Reader, changes []Change) (map[string]string, error) {
+	if !slices.ContainsFunc(changes, func(c Change) bool { return c.New == nil }) {
+		return nil, nil
+	}
+	changes, err := withRenames(store, changes)
+	from := map[string]string{}
+	for _, c := range changes {
+		if c.Moved() {
+			from[c.Path] = c.Old.Path
+		}
+	}
+	return from, err
+}
+
 // withRenames makes one change of each such pair.
 func withRenames(store repo.Reader, changes []Change) ([]Change, error) {
 	p := pairing{from: map[*repo.Entry]*repo.Entry{}, taken: map[*repo.Entry]bool{}}

@@ -31,6 +31,7 @@ type Limits struct {
 	RefuseIncomplete bool
 	skipSizes        bool
 	RefuseSymlinks   bool
+	RefusePointers   bool // that a sync would write
 	// As in Subject.
 	Copied     []string
 	OnlyCopied bool

@@ -40,7 +40,7 @@ check_user = "nobody"
 health = ["/bin/true"]
 ` + recording)
 	write(s.T, s.dir+"/stack/conf", "by hand\n", 0o644)
-	write(s.T, s.dir+"/stack/gone", "old\n", 0o644)
+	write(s.T, s.dir+"/stack/gone", "old\n", 0o600)
 }
 
 // finish holds a site on which the tip was just tapped to the one good ending.
@@ -165,6 +165,9 @@ func TestE2EAKilledApplyEndsOrPausesAndSaysSo(t *testing.T) {
 				s.do("apply")
 				c.wantEnding(s, c.applies, c.applied, c.report, c.conf)
 				c.wantEditKept(s)
+				if gone, err := os.Stat(s.dir + "/stack/gone"); err == nil && gone.Mode() != 0o600 {
+					s.Errorf("a private file came back with the mode %v", gone.Mode())
+				}
 				return seen
 			})
 		})

@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -65,8 +66,12 @@ commands.apply = ["/bin/sh", "-c", "echo $PULLGATE_SHA >>$DIR/applies; test ! -e
 		s.do("plan")
 	}
 	write(t, s.dir+"/var/app/conf", byHand, 0o644)
+	if p.adopted { // which only the record can bring back
+		s.must(os.Chmod(s.dir+"/var/app/gone", 0o600), os.Chmod(s.dir+"/var/app/swap", 0o700))
+		write(t, s.dir+"/var/app/own", "the host's own", 0o644)
+	}
 	sc.tip = r.push(t, `cd app; rm -r gone swap; mkdir -p new/deep; ln -s conf link
-		for f in conf swap sub/y new/deep/z ../other; do echo new $f >$f; done; chmod +x swap`)
+		for f in conf own swap sub/y new/deep/z ../other; do echo new $f >$f; done; chmod +x swap`)
 	if p.fails {
 		write(t, s.dir+"/fails-"+sc.tip, "", 0o644)
 	}
@@ -137,6 +142,17 @@ func (sc *scene) holds(s *site, taps int) status {
 		s.Fatalf("the synced files are not the commit's: %q, want %q", files, sc.after)
 	case now.Applied != sc.tip && (taps == 0 || s.said(rolledBack)) && !maps.Equal(files, sc.before):
 		s.Fatalf("the synced files are not as they were: %q, want %q", files, sc.before)
+	}
+	if now.Applied != sc.tip && s.said(rolledBack) {
+		swap, _ := os.Stat(s.dir + "/var/app/swap")
+		if _, err := os.Stat(s.dir + "/var/app/new"); err == nil || swap.Mode().Perm() != 0o700 {
+			s.Fatalf("the directories are not as they were: swap has %v, and new gives %v", swap.Mode(), err)
+		}
+	}
+	originals, _ := filepath.Glob(s.dir + "/var/lib/web/originals/*" + s.dir + "/var/app/own")
+	if sc.before["/own"] != "" && !slices.ContainsFunc(append(originals, s.dir+"/var/app/own"),
+		func(path string) bool { return read(path) == "the host's own" }) {
+		s.Fatalf("the host's own file is lost; its copies are %q", originals)
 	}
 	return now
 }
@@ -244,7 +260,7 @@ func (sc *scene) survive(t *testing.T, c *cut, breach *string) {
 	s.must(err)
 	for _, n := range im.nodes {
 		// A half-made set of copies stays as it is, until it is pruned.
-		if strings.Contains(n.path, "/.") && !strings.Contains(n.path, ".host/") {
+		if strings.Contains(n.path, "/.") && !strings.Contains(n.path, ".host/") && !strings.Contains(n.path, "/originals/") {
 			s.Fatalf("the temporary file %s is left", n.path)
 		}
 	}
@@ -282,8 +298,9 @@ func TestE2EAPowerCutBreaksNoPromise(t *testing.T) {
 			sc := p.play(t, nil)
 			syncs := sc.syncs()
 			t.Logf("%d frames, %d syncs", len(sc.frames), len(syncs))
-			// Always the first sync of two directories that are new, and then filled.
-			always := map[string]bool{sc.dir + "/var/spool/web/inbox": true, sc.dir + "/var/lib/web/edited": true}
+			// Always the first sync of the directories that are new, and then filled.
+			always := map[string]bool{sc.dir + "/var/spool/web/inbox": true, sc.dir + "/var/lib/web/edited": true,
+				sc.dir + "/var/lib/web/records": true}
 			for i, frame := range syncs {
 				tries, path := *cuts, sc.frames[frame].synced()
 				if always[path] {
@@ -366,6 +383,27 @@ func TestE2EAPowerCutShowsEachSyncThatIsIgnored(t *testing.T) {
 		})
 		if !strings.Contains(breach, area.breach) {
 			t.Errorf("with no sync of %s the finding is %q, want %q", area.name, breach, area.breach)
+		}
+	}
+}
+
+func TestE2EAPowerCutShowsARecordThatIsNotOnDisk(t *testing.T) {
+	t.Parallel()
+	sc := plots[2].play(t, nil)
+	during := 0 // the undo, which has yet to put anything on disk
+	for sc.outside[during].applies == "" || !strings.Contains(sc.frames[during].synced(), "/var/app") {
+		during++
+	}
+	for _, path := range []string{"records", "records/*", "originals"} {
+		var breach string
+		t.Run(path, func(t *testing.T) {
+			sc.survive(t, &cut{frames: sc.frames[:during+1], deaf: func(n node) bool {
+				match, _ := filepath.Match(sc.dir+"/var/lib/web/"+path, n.path)
+				return match
+			}}, &breach)
+		})
+		if breach == "" {
+			t.Errorf("with no sync of %s, no promise is found broken", path)
 		}
 	}
 }

@@ -5,6 +5,7 @@ package e2e
 import (
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -102,6 +103,9 @@ func TestE2EAContainersDirectoryMattersOnlyIfTheCommitWritesInIt(t *testing.T) {
 		os.RemoveAll(s.dir+"/stack/conf"), os.Symlink(s.dir+"/outside", s.dir+"/stack/conf"))
 
 	harmless := r.push(t, "echo 2 >hosts/web1/conf/app")
+	s.exits(1, "run")
+	s.wantTold("/stack/conf is the host's own symlink to a directory")
+	s.must(os.Remove(s.dir + "/stack/conf"))
 	s.wantText(s.approve(harmless), "edited on the host")
 	s.do("apply")
 	s.wantStack(map[string]string{"conf/app": "2\n", "../outside/app": "root's own"})
@@ -111,4 +115,82 @@ func TestE2EAContainersDirectoryMattersOnlyIfTheCommitWritesInIt(t *testing.T) {
 	s.wantTold("/stack/data is owned by another user")
 	s.wantStack(map[string]string{"conf/app": "2\n", "../outside/app": "root's own"})
 	s.wantStatus(standing{applied: harmless})
+}
+
+func TestE2EAFirstApplyThatFailsLeavesTheHostsFiles(t *testing.T) {
+	t.Parallel()
+	r, s := newRepo(t), newSite(t)
+	s.configure(`on_failure = "rollback"
+repo.url = "` + r.bare + `"
+sync.to = "$DIR/stack"
+commands.health = ["/usr/bin/test", "!", "-e", "$DIR/stack/bad"]`)
+	write(t, s.dir+"/stack/conf", "own", 0o600)
+	write(t, s.dir+"/stack/same", "1\n", 0o644)
+	s.listen()
+	failed := r.push(t, "echo 1 >conf; echo 1 >same; touch bad")
+	s.approve(failed)
+	s.exits(1, "apply")
+	s.wantTold("the first apply failed, and its files were rolled back", "Put back the host's own conf")
+	s.wantStack(map[string]string{"conf": "own", "same": "1\n"})
+	s.wantStatus(standing{})
+
+	s.approve(r.push(t, "rm conf same bad; echo 2 >other"))
+	s.do("apply")
+	s.wantStack(map[string]string{"conf": "own", "same": "1\n", "other": "2\n"})
+}
+
+func TestE2EARenameATakeoverAndTheirRollback(t *testing.T) {
+	t.Parallel()
+	r, s := newStack(t)
+	first := s.status().Applied
+	s.must(os.Chmod(s.dir+"/stack/conf/app", 0o600))
+	write(t, s.dir+"/stack/sshd_config", "the package's", 0o640)
+	s.approve(r.push(t, "cd hosts/web1; mv conf/app conf/new; echo ours >sshd_config"))
+	s.do("apply")
+	if mode := s.stat("conf/new").Mode & 0o777; mode != 0o600 {
+		t.Errorf("the renamed file has the mode %o", mode)
+	}
+	r.push(t, "rm hosts/web1/sshd_config")
+	s.wantText(s.approve(r.push(t, "echo 2 >hosts/web1/same")), "/originals/")
+	s.do("apply")
+	s.wantStack(map[string]string{"sshd_config": ""})
+
+	s.do("rollback", first)
+	s.tap(s.question(first))
+	s.do("apply")
+	s.wantStack(map[string]string{"conf/app": "1\n", "conf/new": "", "sshd_config": "the package's"})
+	if app, own := s.stat("conf/app").Mode&0o777, s.stat("sshd_config").Mode&0o777; app != 0o600 || own != 0o640 {
+		t.Errorf("the files came back with the modes %o and %o", app, own)
+	}
+}
+
+func TestE2EALinkOfOneInstanceIsNoWayForAnother(t *testing.T) {
+	t.Parallel()
+	r, s := newStack(t)
+	write(t, s.dir+"/etc/db.toml", "repo.url = \""+r.bare+"\"\nlistener.enabled = false\nsync.to = \""+s.dir+"/stack/db/conf\"\n", 0o644)
+	r.push(t, "ln -s /etc hosts/web1/db")
+	s.exits(1, "run")
+	s.wantTold("/stack/db would be a symlink on the way to")
+}
+
+func TestE2ETheOutputOfACheckStaysOnTheHostIfFilesAreHidden(t *testing.T) {
+	t.Parallel()
+	r, s := newRepo(t), newSite(t)
+	config := `repo.url = "` + r.bare + `"
+sync.to = "$DIR/stack"
+diff.hide = ["secret"]
+commands.check = ["/bin/sh", "-c", "cat secret; exit 3"]
+commands.check_user = "nobody"
+`
+	s.configure(config)
+	s.listen()
+	r.push(t, "echo hunter2 >secret")
+	s.do("run")
+	s.wantTold("the check failed", "exit status 3", "pullgate plan web")
+	if output, _ := s.try("plan"); s.said("hunter2") || !strings.Contains(output, "hunter2") {
+		t.Errorf("want the output at the terminal alone; it has %q, and the chat:\n%s", output, s.bot.Transcript())
+	}
+	s.configure(config + "commands.report_output = true")
+	s.do("run")
+	s.wantTold("the check failed", "hunter2")
 }

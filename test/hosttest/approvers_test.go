@@ -15,7 +15,7 @@ import (
 func approversJoin(t *testing.T, s *site.Site, web *site.Instance) {
 	team := s.Repo(t, "team", site.Files{"page": "one"})
 	s.PlaceKey(t, "/etc/pullgate/team.key")
-	init := fmt.Sprintf("pullgate init team --sync-to /srv/team --repo %s --host-key %s --quorum 3 --approver dba=%d",
+	init := fmt.Sprintf("pullgate init team --sync-to /srv/team --sync-reader root --repo %s --host-key %s --quorum 3 --approver dba=%d",
 		team.URL, s.Git.Fingerprint(), fakebot.DBA)
 	before := footprint(t, s)
 	fails(t, s, 2, init, "approval.quorum", "only 2 can approve")
@@ -58,5 +58,5 @@ func groupsArePaired(t *testing.T, s *site.Site, web *site.Instance) {
 
 	s.Run(t, "pullgate remove quiet --purge; pullgate remove web --purge")
 	s.PlaceKey(t, "/etc/pullgate/web.key")
-	pair(fmt.Sprint("pullgate init web --sync-to /srv/web --diff stat --group ", web.InitFlags(), " --approver dba=", fakebot.DBA), fakebot.Group, 0)
+	pair(fmt.Sprint("pullgate init web --sync-to /srv/web --sync-reader root --diff stat --group ", web.InitFlags(), " --approver dba=", fakebot.DBA), fakebot.Group, 0)
 }

@@ -110,6 +110,8 @@ func TestE2EPackageFromInstallToRemoval(t *testing.T) {
 		term.Answer("Command", "make install")
 		term.Answer("not an absolute path(?s:.*)Directory", "/srv/web")
 		term.Answer("Command", "")
+		term.Answer("Who must read /srv/web", "wwww-data")
+		term.Answer("not a user(?s:.*)Who must read", "www-data")
 		term.Answer("Telegram then sees file contents", "Y")
 		has(t, term.Expect(`SHA256:\S+`), s.Git.Fingerprint())
 	}

@@ -49,9 +49,13 @@ func TestE2EAServicesDirectoryUnderTheRealUnits(t *testing.T) {
 		equal(t, "the file and its copy", s.Run(t, "cat /var/lib/pullgate/db/edited/*/var/lib/db/main/db.conf /var/lib/db/main/db.conf"), "tuned\none")
 	})
 
-	part(t, "its link is replaced, not followed", func(t *testing.T) {
+	part(t, "its link is an obstacle, and is not followed", func(t *testing.T) {
 		s.Run(t, "mkdir /srv/other; echo other >/srv/other/tune; "+asService+"sh -c 'rm -r conf.d; ln -s /srv/other conf.d'")
-		in.Apply(t, in.Push(t, site.Files{"db/conf.d/tune": "two"}))
+		sha := in.Push(t, site.Files{"db/conf.d/tune": "two"})
+		poll(t)
+		s.Said(t, "cannot be synced", "conf.d is the host's own symlink")
+		s.Run(t, asService+"rm conf.d")
+		in.Apply(t, sha)
 		equal(t, "both files", s.Run(t, "cat /srv/other/tune /var/lib/db/main/conf.d/tune"), "other\ntwo")
 	})
 
@@ -65,4 +69,16 @@ func TestE2EAServicesDirectoryUnderTheRealUnits(t *testing.T) {
 		s.Run(t, "pullgate status db | grep 'cannot be read by db'; chown db /var/lib/db/main/conf.d")
 		in.Apply(t, sha)
 	})
+}
+
+func TestE2EInitOpensTheDirectoryToItsReader(t *testing.T) {
+	t.Parallel()
+	s := site.New(t, node)
+	for name, reader := range map[string]string{"one": "www-data", "two": "everyone"} {
+		in := s.Init(t, name, site.Files{"d/page": "one"}, "--sync-to /srv/"+name+" --sync-reader "+reader)
+		in.Apply(t, in.Tip)
+		equal(t, "the page", s.Run(t, "setpriv --reuid www-data --regid www-data --clear-groups cat /srv/"+name+"/d/page"), "one")
+		s.Run(t, `grep '^on_failure = "rollback"' /etc/pullgate/`+name+".toml")
+	}
+	fails(t, s, 1, "setpriv --reuid nobody --regid nogroup --clear-groups cat /srv/one/d/page", "Permission denied")
 }

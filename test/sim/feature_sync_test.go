@@ -43,7 +43,7 @@ func syncFeature() feature {
 			return slices.Repeat([]move{a.editAtRandom}, 20)
 		},
 		states: []string{"synced", "an edit overwritten", "an edit found after the tap", "an edit restored", "an edit during the sync",
-			"a deletion undone", "a sync begun again", "drift reported", "a sync with no tree", "a reapply"},
+			"a deletion undone", "a sync begun again", "drift reported", "a sync with no tree", "a reapply", "a first apply undone"},
 		offered: func(p *process, o *offer) { o.isReapply = p.command == "reapply" },
 		applying: func(p *process, o *offer) {
 			p.m.reach("a reapply", o.isReapply)
@@ -52,8 +52,9 @@ func syncFeature() feature {
 		watch: func(p *process, w *turn.World) { w.Files = watchedFiles{w.Files, p, account} },
 		saved: func(p *process, before *saved.File) {
 			st := p.m.state
+			account.adopted = account.adopted || p.command == "adopt"
 			p.m.reach("an edit found after the tap", st.Drift.Count > 0)
-			if st.InProgress == nil && !unclean(st) {
+			if st.InProgress == nil && (!unclean(st) || st.Applied.SHA.IsZero() && st.Applied.Edits == 0) {
 				account.before = nil
 			}
 		},
@@ -144,8 +145,9 @@ func edited(f fake.File) bool { return strings.HasPrefix(f.Data, byHand) }
 type syncAccount struct {
 	// before is the host as the first sync since the last good end found it, and
 	// byHand the count of changes by hand by then.
-	before map[string]fake.Copy
-	byHand int
+	before  map[string]fake.Copy
+	byHand  int
+	adopted bool // a commit, since
 }
 
 func (w *world) hostFiles() map[string]fake.Copy {
@@ -172,7 +174,7 @@ func (f watchedFiles) Inspect(queries []syncplan.Query) ([]syncplan.Found, error
 }
 
 func (f watchedFiles) Prepare(plan syncplan.Plan) error {
-	if p := f.p; p.m.w.Runner.Exported == nil { // no export has marked the start of the phase
+	if p := f.p; p.m.w.Runner.Exported == nil || plan.Undo && p.m.applied.IsZero() { // no export has marked the start of the phase
 		p.exported, p.stopping, p.inPhase = p.m.now(), p.Stopping, false
 	}
 	return f.Files.Prepare(plan)
@@ -190,7 +192,7 @@ func (f watchedFiles) Sync(plan syncplan.Plan) (late []string, err error) {
 		m.noteTried()
 	}
 	if f.account.before == nil {
-		f.account.before, f.account.byHand = before, f.p.planned
+		*f.account = syncAccount{before: before, byHand: f.p.planned}
 	}
 	defer func() { // also in a crash
 		if byHand == w.byHand { // else the edit may be gone by another hand
@@ -209,7 +211,9 @@ func (f watchedFiles) Sync(plan syncplan.Plan) (late []string, err error) {
 	if f.p.planned == w.byHand && w.Files.Theirs == "" {
 		m.synced(before, f.account)
 	}
-	if a.rules.Recipe.Apply == nil {
+	if a.rollingBack && m.applied.IsZero() {
+		m.reached["a first apply undone"], a.filesBack = true, true
+	} else if a.rules.Recipe.Apply == nil {
 		sha, scope := m.phaseRelease()
 		w.require(a.rules.Recipe.Health != nil || !f.p.wrote || w.Runner.Exported == nil, "a tree was written that no command reads")
 		m.reach("a sync with no tree", w.Runner.Exported == nil)
@@ -217,6 +221,16 @@ func (f watchedFiles) Sync(plan syncplan.Plan) (late []string, err error) {
 		m.files, a.installed = m.inScope(sha, scope), true
 	}
 	return late, nil
+}
+
+// Stale is the last word on a phase.
+func (f watchedFiles) Stale(paths []string) ([]syncplan.Mount, error) {
+	stale, err := f.Files.Stale(paths)
+	if a := f.p.m.attempt; a != nil && (err != nil || stale != nil && !a.rollingBack) {
+		a.installed = false
+		f.p.m.phaseFailed(map[bool]command.Outcome{true: command.Failed, false: command.NotStarted}[err == nil])
+	}
+	return stale, err
 }
 
 // noEditLost wants a copy of each edit that is gone, and the owner warned of it.
@@ -245,6 +259,8 @@ func (m *model) synced(before map[string]fake.Copy, account *syncAccount) {
 			m.reach("an edit restored", edited(was.File) && now[at] == was && before[at] != was)
 			w.require(!edited(was.File) || now[at] == was || account.byHand != w.byHand || m.everReplaced, "the undo did not bring back the edit of %s", at)
 		}
+		w.require(maps.Equal(now, account.before) || account.byHand != w.byHand || m.everReplaced || !a.rollingBack || account.adopted,
+			"after the undo the host has %v, and had %v", now, account.before)
 		return
 	}
 	for _, place := range a.rules.Sync {
@@ -283,7 +299,7 @@ func (m *model) holdsCommitsFile(place syncplan.Place, at string, file fake.File
 	if place.Owner.Name != "" {
 		want.UID, want.GID = place.Owner.UID, place.Owner.GID
 	}
-	w.require(got.Access == want, "after the sync, %s has the access %o, not %o", at, got.Access, want)
+	w.require(got.Access == want, "after the sync, %s has the access %v, not %v", at, got.Access, want)
 }
 
 // syncBegunAgain reports that this phase had begun before, and was cut off in its sync.

@@ -27,6 +27,7 @@ type attempt struct {
 	target             repo.SHA
 	installed, healthy bool
 	commandRan         bool
+	filesBack          bool // of a first apply, which has no more to undo
 	failed             bool
 	lockout            bool // it may have cut the gate off
 	itsOwnFault        bool // and not the host's
@@ -99,7 +100,7 @@ func (m *model) phaseRelease() (repo.SHA, pattern.List) {
 	if m.state.InProgress.Phase == gate.PhaseRollback {
 		r = m.state.Applied
 	}
-	if export := m.w.Runner.Exported; export != nil {
+	if export := m.w.Runner.Exported; export != nil && !r.SHA.IsZero() { // the undo of a first apply has no tree
 		r.SHA = export.Tree.SHA
 	}
 	return r.SHA, r.Scope

@@ -124,7 +124,7 @@ func (m *model) concluded(p *process) {
 	m.attempt = nil
 	if !a.passed() || unclean(m.state) {
 		w.require(!a.rollingBack || w.Store.Pause != "" || m.state.Held == a.sha, "a rollback failed, and the instance goes on as if it had not")
-		m.needsResume = m.needsResume || a.rollingBack && p.command == "apply"
+		m.needsResume = m.needsResume || a.rollingBack && !a.filesBack && p.command == "apply"
 		return
 	}
 	tried := m.tried

@@ -204,6 +204,18 @@ func TestAfterAFailureAReapplyPointsToTheRollback(t *testing.T) {
 	s.wantError(s.reapply(), "pullgate rollback web")
 }
 
+func TestAFileThatAContainerDoesNotSeeFailsTheApply(t *testing.T) {
+	for _, commands := range []func(*gate.Rules){noCommand, healthy} {
+		s := newScene(t, synced, rollsBack, commands)
+		want := s.Files.In(syncDir)
+		s.Files.Mounted = map[string]fake.File{syncDir + "/conf": fake.Text("older than the applied commit")}
+		s.ship(good, "app/conf")
+		s.wantTold(1, "failed, and was rolled back", "app (PID 4242) still sees the old "+syncDir+"/conf", "mount the directory")
+		s.wantFiles(want)
+		wantEqual(s, "the pause", s.Store.Pause, "")
+	}
+}
+
 func TestAnUndoLeavesAnEditThatTheFailedApplySpared(t *testing.T) {
 	s := newScene(t, rollsBack, func(r *gate.Rules) { r.Sync = syncplan.Places{{To: syncDir}} })
 	s.handEdit("app/conf")

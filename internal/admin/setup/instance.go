@@ -40,7 +40,7 @@ func (s *setUp) planConfig() (err error) {
 		questions = append(questions, s.askAction)
 	}
 	s.add("write "+path, func() error { return create(path, s.text, 0o644, safefs.Self()) })
-	return inOrder(slices.Concat([]func() error{s.unanswered}, questions, []func() error{s.tryDraft, s.offerPatch})...)
+	return inOrder(slices.Concat([]func() error{s.unanswered}, questions, []func() error{s.tryDraft, s.settleSync, s.offerPatch})...)
 }
 
 func (s *setUp) parse(text []byte) (*config.Instance, error) {

@@ -34,6 +34,8 @@ type Options struct {
 	tags                        tags.Rule
 	chatEnabled                 *bool
 
+	onFailure, syncOwner, syncDirMode, syncReader string
+
 	refuseIncomplete bool
 	group            bool // is to be paired
 
@@ -48,7 +50,7 @@ func NewOptions(flags *flag.FlagSet) *Options {
 		draft{
 			{key: "profile", to: &o.profile, flag: "profile", usage: "use this `PROFILE` of the managed policy"},
 			{key: "host", to: &o.host, flag: "host", usage: "call this host `NAME` in messages and in a fleet"},
-			{key: "on_failure", to: new(string), example: `"rollback"`, note: "apply the last good commit again; unset, a failed one is held"},
+			{key: "on_failure", to: &o.onFailure, example: `"rollback"`, note: "apply the last good commit again; unset, a failed one is held"},
 		},
 		o.repoEntries(),
 		o.commandEntries(),
@@ -64,6 +66,7 @@ func NewOptions(flags *flag.FlagSet) *Options {
 	o.instanceFile.declare(flags)
 	o.listenerFile.declare(flags)
 	draft{{to: &o.Approvers, flag: "approver", usage: "let `NAME[=ID]` approve too; without the Telegram user ID, pair them through a link"}}.declare(flags)
+	flags.StringVar(&o.syncReader, "sync-reader", "", "let `WHO` read the synced directory: a user such as www-data, everyone, or root")
 	flags.BoolVar(&o.group, "group", false, "ask in a Telegram group, which you pair through a link")
 	return o
 }

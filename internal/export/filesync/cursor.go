@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -24,7 +25,7 @@ type cursor struct {
 // newCursor starts at the deepest directory above the place that only root can
 // change or swap, and that is in no other place. Up to there, root's own
 // symlinks are followed.
-func newCursor(place *syncplan.Place) (*cursor, error) {
+func newCursor(place *syncplan.Place, flush *flusher) (*cursor, error) {
 	top := filepath.Dir(place.Outermost())
 	for top != "/" && safefs.CheckDir(top+"/.") != nil {
 		top = filepath.Dir(top)
@@ -36,7 +37,8 @@ func newCursor(place *syncplan.Place) (*cursor, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: top, Err: err}
 	}
-	c := &cursor{place: place, way: []*dir{{fd: fd, path: strings.TrimSuffix(top, "/"), othersRead: new(int64)}}}
+	start := &dir{fd: fd, path: strings.TrimSuffix(top, "/"), othersRead: new(atomic.Int64), flush: flush}
+	c := &cursor{place: place, way: []*dir{start}}
 	if owner := place.Owner; owner.Name != "" && !safefs.Trusted(uint32(owner.UID)) {
 		c.owner = &user{Owner: owner}
 	}
@@ -74,20 +76,6 @@ func below(path, dir string) bool {
 	return len(path) > len(dir) && path[len(dir)] == '/' && strings.HasPrefix(path, dir)
 }
 
-// reach is seek that makes the directories that are missing.
-func (c *cursor) reach(path, temp string) (*dir, string, error) {
-	for made := ""; ; {
-		d, name, err := c.seek(path)
-		if !errors.Is(err, unix.ENOENT) || d.join(name) == made {
-			return d, name, err
-		}
-		made = d.join(name)
-		if err := d.mkdir(temp, name, c.place.DirAccess(made)); err != nil {
-			return d, name, err
-		}
-	}
-}
-
 func (c *cursor) leave() error {
 	d := c.last()
 	c.way = c.way[:len(c.way)-1]
@@ -95,33 +83,36 @@ func (c *cursor) leave() error {
 }
 
 // cursors has one for each place that a piece of work comes to.
-type cursors map[*syncplan.Place]*cursor
+type cursors struct {
+	open  map[*syncplan.Place]*cursor
+	flush flusher
+}
 
-func (cs cursors) of(place *syncplan.Place) (c *cursor, err error) {
-	c = cs[place]
+func (cs *cursors) of(place *syncplan.Place) (c *cursor, err error) {
+	c = cs.open[place]
 	if c != nil {
 		return c, nil
 	}
-	if c, err = newCursor(place); err == nil {
-		cs[place] = c
+	if c, err = newCursor(place, &cs.flush); err == nil {
+		cs.open[place] = c
 	}
 	return c, err
 }
 
 // walk runs work, and then syncs the directories that it changed.
-func walk(work func(cursors) error) error {
-	cs := cursors{}
+func walk(work func(*cursors) error) error {
+	cs := &cursors{open: map[*syncplan.Place]*cursor{}, flush: flusher{slots: make(chan struct{}, maxFlushes)}}
 	err := work(cs)
-	for _, c := range cs {
+	for _, c := range cs.open {
 		for len(c.way) > 0 {
 			err = errors.Join(err, c.leave())
 		}
 	}
-	return err
+	return errors.Join(err, cs.flush.wait())
 }
 
 // each runs work for each step, with the cursor of its place, until one fails.
-func (cs cursors) each(steps []syncplan.Step, work func(*cursor, syncplan.Step) error) error {
+func (cs *cursors) each(steps []syncplan.Step, work func(*cursor, syncplan.Step) error) error {
 	for _, step := range steps {
 		c, err := cs.of(step.Place)
 		if err == nil {
@@ -135,7 +126,7 @@ func (cs cursors) each(steps []syncplan.Step, work func(*cursor, syncplan.Step) 
 }
 
 // read opens the file or link at a spot.
-func (cs cursors) read(at syncplan.Spot) (content, error) {
+func (cs *cursors) read(at syncplan.Spot) (content, error) {
 	c, err := cs.of(at.Place)
 	if err != nil {
 		return content{}, err
@@ -145,4 +136,13 @@ func (cs cursors) read(at syncplan.Spot) (content, error) {
 		return content{}, err
 	}
 	return d.read(name)
+}
+
+// readAlone is read for a goroutine that has no cursors.
+func readAlone(at syncplan.Spot) (c content, err error) {
+	err = walk(func(cs *cursors) error {
+		c, err = cs.read(at)
+		return err
+	})
+	return c, err
 }

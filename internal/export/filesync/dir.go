@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -28,7 +29,8 @@ type dir struct {
 	// may add entries but cannot touch root's.
 	sticky bool
 	// othersRead counts, for the whole cursor, the bytes of files that are not root's alone.
-	othersRead *int64
+	othersRead *atomic.Int64
+	flush      *flusher
 }
 
 // maxPath has room for any place and any path of a commit. It ends a descent
@@ -40,16 +42,33 @@ func (d *dir) do(op, name string, call func() error) error { return d.fail(op, n
 
 func (d *dir) join(name string) string { return filepath.Join("/", d.path, name) }
 
+func (d *dir) shown(name string) string { return plain.Clean(d.join(name)) }
+
+// fork is d for another goroutine, as long as d is open.
+func (d *dir) fork() dir {
+	other := dir{fd: d.fd, path: d.path, theirs: d.theirs, sticky: d.sticky, othersRead: d.othersRead, flush: d.flush}
+	if d.user != nil {
+		other.user = &user{Owner: d.user.Owner}
+	}
+	return other
+}
+
+// hold is d, open until it is closed itself.
+func (d *dir) hold() (_ *dir, err error) {
+	held := d.fork()
+	held.fd, err = unix.FcntlInt(uintptr(d.fd), unix.F_DUPFD_CLOEXEC, 0)
+	return &held, d.fail("open", "", err)
+}
+
 func (d *dir) fail(op, name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &fs.PathError{Op: op, Path: plain.Clean(d.join(name)), Err: err}
+	return &fs.PathError{Op: op, Path: d.shown(name), Err: err}
 }
 
 func (d *dir) openFD(name string, flags int) (fd int, err error) {
 	err = d.do("open", name, func() (err error) {
-		// A new file is open to nobody until it has its owner.
 		fd, err = unix.Openat(d.fd, name, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 		return err
 	})
@@ -61,7 +80,7 @@ func (d *dir) open(name string, flags int) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return os.NewFile(uintptr(fd), plain.Clean(d.join(name))), nil
+	return os.NewFile(uintptr(fd), d.shown(name)), nil
 }
 
 func (d *dir) stat(name string) (st unix.Stat_t, err error) {
@@ -79,7 +98,7 @@ func (d *dir) sub(name string, place *syncplan.Place, owner *user) (*dir, error)
 	if err != nil {
 		return nil, err
 	}
-	sub := &dir{fd: fd, path: d.join(name), user: d.user, othersRead: d.othersRead}
+	sub := &dir{fd: fd, path: d.join(name), user: d.user, othersRead: d.othersRead, flush: d.flush}
 	var st unix.Stat_t
 	if err := sub.do("stat", "", func() error { return unix.Fstat(fd, &st) }); err != nil {
 		return nil, errors.Join(err, sub.close())
@@ -106,18 +125,17 @@ func (d *dir) writable() error {
 	return nil
 }
 
-// close puts the directory's changes on disk.
+// close sends the directory's changes on their way to the disk.
 func (d *dir) close() error {
 	defer unix.Close(d.fd)
 	if !d.changed {
 		return nil
 	}
-	return d.sync()
-}
-
-func (d *dir) sync() error {
-	d.changed = false
-	return d.with(".", unix.O_RDONLY, (*os.File).Sync)
+	f, err := d.open(".", unix.O_RDONLY)
+	if err == nil {
+		d.flush.add(f)
+	}
+	return err
 }
 
 // with opens name, and runs work with the rights that hold in this directory.
@@ -129,12 +147,24 @@ func (d *dir) with(name string, flags int, work func(*os.File) error) error {
 	return errors.Join(d.user.as(func() error { return work(f) }), f.Close())
 }
 
-// maxNames bounds a listing. It serves only to find that a directory is empty.
+// maxNames bounds what a listing returns. One that misses a name only keeps a
+// directory from being removed, or leaves a temporary file.
 const maxNames = 100_000
 
-func (d *dir) names() (names []string, err error) {
+// names lists those that are wanted, or with nil all.
+func (d *dir) names(wanted func(string) bool) (names []string, err error) {
 	err = d.with(".", unix.O_RDONLY, func(f *os.File) error {
-		names, _ = f.Readdirnames(maxNames) // what this misses keeps the directory from being removed
+		for len(names) < maxNames {
+			some, _ := f.Readdirnames(4096)
+			if len(some) == 0 {
+				break
+			}
+			for _, name := range some {
+				if wanted == nil || wanted(name) {
+					names = append(names, name)
+				}
+			}
+		}
 		return nil
 	})
 	return names, err

@@ -68,7 +68,7 @@ func TestInspectNamesFilesAsGitDoes(t *testing.T) {
 	hello, _ := repo.ParseSHA("ce013625030ba8dba906f756967f9e9ca394464a")
 	found, err := s.inspect("x", "d/hello", "link")
 	s.must(err)
-	for i, want := range []repo.Entry{{Mode: repo.ModeExec, ID: hello}, {Mode: repo.ModeFile, ID: hello}, s.release(things{"link": "-> d"}).Tree.Entries[0]} {
+	for i, want := range []repo.Entry{{Mode: repo.ModeExec, ID: hello}, {Mode: repo.ModeFile, ID: hello}, s.release(things{"link": "-> d"}).Tree.Under("")[0]} {
 		if found[i].Mode != want.Mode || found[i].ID != want.ID {
 			t.Errorf("got %v, want %v", found[i], want)
 		}
@@ -103,14 +103,15 @@ func TestNoLinkIsFollowed(t *testing.T) {
 	outside := newStack(t, things{"passwd": "644 root"})
 	s := newStack(t, things{"dir": "-> " + outside.dir, "file": "-> " + outside.dir + "/passwd", "inner": "-> real", "real/f": "644 x",
 		".pullgate-tmp.web": "-> " + outside.dir + "/passwd"})
-	for _, path := range []string{"dir/passwd", "inner/f"} {
-		plan := s.plan(things{path: "644 ours"})
-		plan.Save, plan.Remove = nil, nil // as if the link came after the plan
+	for _, link := range []string{"dir", "inner"} {
+		s.must(os.Rename(s.dir+"/"+link, s.dir+"/aside"))
+		plan := s.plan(things{link + "/passwd": "644 ours"})
+		s.must(os.Rename(s.dir+"/aside", s.dir+"/"+link)) // the link comes after the plan
 		s.refuses(plan, "in the way")
 	}
-	s.apply(things{"dir/passwd": "644 ours", "file": "644 ours"})
-	s.holds(s.dir, things{"dir/passwd": "644 ours", "file": "644 ours", "inner": "-> real", "real/f": "644 x"})
-	s.holds(s.copies(), things{"dir": "-> " + outside.dir, "file": "-> " + outside.dir + "/passwd"})
+	s.apply(things{"file": "644 ours"})
+	s.holds(s.dir, things{"dir": "-> " + outside.dir, "file": "644 ours", "inner": "-> real", "real/f": "644 x"})
+	s.holds(s.copies(), things{"file": "-> " + outside.dir + "/passwd"})
 
 	s.make(things{"top": "-> " + outside.dir})
 	s.places[0].To += "/top"
@@ -120,7 +121,7 @@ func TestNoLinkIsFollowed(t *testing.T) {
 
 func TestNoPathLeavesTheDirectory(t *testing.T) {
 	s := newStack(t, things{"a": "dir", "../victim": "644 x"})
-	entry := &s.release(things{"f": "644 ours"}).Tree.Entries[0]
+	entry := &s.release(things{"f": "644 ours"}).Tree.Under("")[0]
 	for _, path := range []string{s.dir + "/../victim", s.dir + "/a/../../victim", filepath.Dir(s.dir) + "/victim", s.dir + "/.git/config", s.dir + "/"} {
 		steps := []syncplan.Step{{Spot: syncplan.Spot{Path: path, Place: &s.places[0]}, Entry: entry}}
 		for _, plan := range []syncplan.Plan{{Put: steps}, {Remove: steps}, {Dirs: steps}} {
@@ -271,7 +272,8 @@ func TestWhatACutOffSyncLeftIsSweptUp(t *testing.T) {
 	s := newStack(t, nil)
 	s.apply(things{"conf": "644 1"})
 	s.make(things{"big/.pullgate-tmp.web": "0 half", ".pullgate-tmp.web": "dir", "big/.pullgate-tmp": "600 of the first release",
-		".pullgate-tmp.db": "600 of another instance"})
+		".pullgate-tmp.db": "600 of another instance", "big/.pullgate-tmp.web.17": "0 later in its batch"})
+	s.sets++ // which has no record
 	s.undo(things{"conf": "644 1", "big/image": "644 2", "new/f": "644 2"})
 	s.holds(s.dir, things{"conf": "644 1", "big": "dir", ".pullgate-tmp.db": "600 of another instance"})
 }
@@ -326,7 +328,7 @@ func TestAnyCommitFollowsAnyOtherAndIsUndoneExactly(t *testing.T) {
 		}
 		path := rapid.SampledFrom(slices.Sorted(maps.Keys(applied))).Draw(rt, "path")
 		s.must(os.Remove(s.dir + "/" + path))
-		if edit := rapid.SampledFrom([]string{"", "600 1", "644 2", "4750 1", "640 by hand", "-> b"}).Draw(rt, "edit"); edit != "" {
+		if edit := rapid.SampledFrom([]string{"", "600 1", "644 2", "4750 1", "640 by hand", "-> /etc/passwd"}).Draw(rt, "edit"); edit != "" {
 			s.make(things{path: edit})
 		}
 		want = files()
@@ -334,6 +336,6 @@ func TestAnyCommitFollowsAnyOtherAndIsUndoneExactly(t *testing.T) {
 		if s.undo(failed); !maps.Equal(files(), want) {
 			rt.Fatalf("after the undo: %q, want %q", files(), want)
 		}
-		s.must(os.RemoveAll(s.dir + "/" + path))
+		s.must(os.RemoveAll(s.dir+"/"+path), os.RemoveAll(s.State+"/synced.memory"))
 	})
 }

@@ -36,6 +36,12 @@ func fingerprintOf(st unix.Stat_t, id repo.SHA) fingerprint {
 	return fingerprint(sum[:])
 }
 
+// bare adds "and it has no extended attributes".
+func (mark fingerprint) bare() fingerprint {
+	mark[0] ^= 0xff
+	return mark
+}
+
 // settled reports that a change after began would have given the file another
 // ctime. Some file systems count whole seconds, or even two.
 func settled(st unix.Stat_t, began time.Time) bool {

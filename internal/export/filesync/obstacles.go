@@ -3,8 +3,6 @@ package filesync
 import (
 	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -24,8 +22,12 @@ func othersDir(path string, st unix.Stat_t) *syncplan.Obstacle {
 		return obstacle(path, fmt.Sprintf("is owned by another user (uid %d)%s", st.Uid, why),
 			without+"name that user as the owner in a [[sync]] entry for it")
 	}
-	return obstacle(path, fmt.Sprintf("can be written by group or others (mode %04o)%s", st.Mode&0o7777, why),
-		without+"run: chmod go-w "+plain.Clean(safefs.Quote(path)))
+	fix := "install them with the apply command, as others need to write there"
+	// A group of its own, or a special bit, shows that it is shared on purpose.
+	if ownGroup := st.Gid == 0 || int(st.Gid) == os.Getegid(); ownGroup && st.Mode&0o7000 == 0 {
+		fix = "run: chmod go-w " + plain.Clean(safefs.Quote(path))
+	}
+	return obstacle(path, fmt.Sprintf("can be written by group or others (mode %04o)%s", st.Mode&0o7777, why), without+fix)
 }
 
 func (d *dir) inTheWay(name, of string) error {
@@ -36,34 +38,33 @@ func (d *dir) inTheWay(name, of string) error {
 	return obstacle(d.join(name), "is not pullgate's, and is in the way of a "+of+" of the commit", "move it away")
 }
 
-// pinned fails for a file that not even root can replace.
-func (d *dir) pinned(name string) error {
+func (d *dir) flags(name string) uint64 {
 	var st unix.Statx_t
-	_ = d.do("stat", name, func() error { return unix.Statx(d.fd, name, unix.AT_SYMLINK_NOFOLLOW, 0, &st) }) // what cannot be asked is not pinned
-	switch {
-	case st.Attributes&(unix.STATX_ATTR_IMMUTABLE|unix.STATX_ATTR_APPEND) != 0:
+	// What cannot be asked has none.
+	_ = d.do("stat", name, func() error { return unix.Statx(d.fd, name, unix.AT_SYMLINK_NOFOLLOW, 0, &st) })
+	return st.Attributes
+}
+
+// locked fails for a file that not even root can change, or a directory in which
+// it can rename nothing.
+func (d *dir) locked(name string, flags uint64) error {
+	if flags&(unix.STATX_ATTR_IMMUTABLE|unix.STATX_ATTR_APPEND) != 0 {
 		return obstacle(d.join(name), "is immutable or append-only", "chattr -ia "+plain.Clean(safefs.Quote(d.join(name))))
-	case st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0:
-		return obstacle(d.join(name), "is a mount point, and so cannot be replaced", "unmount it, or take its path out of the commit")
 	}
 	return nil
 }
 
-// readOnlyOnHost tells a directory that is read-only for everyone from one that
-// is so only in the sandbox of the run unit, where all of / is. The apply unit
-// has the mounts of init.
-func readOnlyOnHost(d *dir) bool {
-	if unix.Access("/", unix.W_OK) != unix.EROFS {
-		return true
+// pinned fails for what cannot be replaced or removed.
+func (d *dir) pinned(name string) error {
+	flags := d.flags(name)
+	if flags&unix.STATX_ATTR_MOUNT_ROOT != 0 {
+		return obstacle(d.join(name), "is a mount point, and so cannot be replaced", "unmount it, or take its path out of the commit")
 	}
-	path, _ := filepath.EvalSymlinks(d.join(""))
-	mounts, _ := os.ReadFile("/proc/1/mounts") // without it, only apply can tell
-	longest, readOnly := "", false
-	for line := range strings.Lines(string(mounts)) {
-		field := strings.Fields(line)
-		if top := strings.TrimSuffix(field[1], "/"); below(path+"/", top) && len(top) >= len(longest) {
-			longest, readOnly = top, strings.HasPrefix(field[3], "ro")
+	if d.user != nil {
+		parent, _ := d.stat(".")
+		if st, err := d.stat(name); err == nil && parent.Mode&unix.S_ISVTX != 0 && int(parent.Uid) != d.user.UID && int(st.Uid) != d.user.UID {
+			return obstacle(d.join(name), "is in a sticky directory, where "+d.user.Name+" cannot replace it", "give it to that user")
 		}
 	}
-	return readOnly
+	return d.locked(name, flags)
 }

@@ -93,8 +93,11 @@ func TestADirectoryThatIsSwappedDuringTheSyncLeadsNowhere(t *testing.T) {
 				s.reading = nil
 				s.must(os.Rename(s.dir+"/conf.d", s.dir+"/moved"), swap(s, s.dir+"/conf.d"))
 			}
+			_, err := s.Sync(plan) // it holds the directory open by then
+			s.must(err)
+			s.holds(s.dir+"/moved", things{"a": "644 three"})
 			if _, err := s.Sync(plan); err == nil {
-				t.Error("the sync worked")
+				t.Error("a sync after the swap worked")
 			}
 			s.holds(s.dir+"/conf.d/", things{"a": "644 root's"})
 		})
@@ -113,13 +116,13 @@ func TestAnOwnerOpensOnlyItsOwnDirectories(t *testing.T) {
 	s.access(things{"conf.d": "770 0:4243", "conf.d/a": "644 4242:4243"})
 }
 
-func TestAnEditByRootComesBackAsTheServices(t *testing.T) {
+func TestAnEditByRootComesBackAsRoots(t *testing.T) {
 	s := newService(t)
 	s.must(os.Remove(s.dir + "/conf"))
 	s.make(things{"conf": "4644 by hand"})
 	failed := things{"conf": "644 two", "conf.d/a": "644 one"}
 	s.carryOut(s.plan(failed))
 	s.undo(failed)
-	s.holds(s.dir, things{"conf": "644 by hand", "conf.d/a": "644 one"})
-	s.access(things{"conf": "644 4242:4243"})
+	s.holds(s.dir, things{"conf": "4644 by hand", "conf.d/a": "644 one"})
+	s.access(things{"conf": "4644 0:0"})
 }

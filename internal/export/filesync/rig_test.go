@@ -47,7 +47,7 @@ func newStack(t *testing.T, has things) *stack {
 	s := &stack{T: t, dir: top + "/stack", blobs: map[repo.SHA]string{}}
 	s.places = syncplan.Places{{To: s.dir}}
 	s.Files = filesync.Files{Name: "web", State: top + "/state", Locked: func() bool { return true }, Blob: s.blob}
-	s.must(os.Mkdir(s.State, 0o700))
+	s.must(os.Mkdir(s.State, 0o700), os.Chmod(top, 0o755))
 	s.make(has)
 	return s
 }
@@ -148,7 +148,7 @@ func (s *stack) access(want things) {
 func (s *stack) copies() string { return filepath.Join(s.State, "edited", s.sets.Dir(), s.dir) }
 
 func (s *stack) release(commit things) syncplan.Release {
-	tree := &repo.Tree{}
+	var entries []repo.Entry
 	for _, path := range slices.Sorted(maps.Keys(commit)) {
 		kind, text, _ := strings.Cut(commit[path], " ")
 		e := repo.Entry{Path: path, Mode: repo.ModeFile, Size: int64(len(text)), ID: sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(text), text))}
@@ -158,16 +158,29 @@ func (s *stack) release(commit things) syncplan.Release {
 		case "->":
 			e.Mode, e.Target = repo.ModeSymlink, text
 		}
-		s.blobs[e.ID], tree.Entries = text, append(tree.Entries, e)
+		s.blobs[e.ID], entries = text, append(entries, e)
 	}
-	return syncplan.Release{Tree: tree, Places: slices.Clone(s.places)}
+	return syncplan.Release{Tree: repo.NewTree(sha1.Sum(fmt.Append(nil, commit)), entries), Places: slices.Clone(s.places)}
+}
+
+func (s *stack) complete(job syncplan.Job) syncplan.Job {
+	s.sets++
+	job.Places, job.Applied, job.SaveAs, job.Remembered = slices.Clone(s.places), s.applied, s.sets, s.Remembered
+	return job
+}
+
+// cannot wants the planner itself to find an obstacle.
+func (s *stack) cannot(commit things, cause string) {
+	s.Helper()
+	survey, err := syncplan.Make(s.complete(syncplan.Job{Want: s.release(commit)}), s.Inspect)
+	if s.must(err); survey.Obstacle == nil || !strings.Contains(survey.Obstacle.Error(), cause) {
+		s.Errorf("%q has the obstacle %v, want one with %q", commit, survey.Obstacle, cause)
+	}
 }
 
 func (s *stack) survey(job syncplan.Job) syncplan.Survey {
 	s.Helper()
-	s.sets++
-	job.Places, job.Applied, job.SaveAs = slices.Clone(s.places), s.applied, s.sets
-	survey, err := syncplan.Make(job, s.Inspect)
+	survey, err := syncplan.Make(s.complete(job), s.Inspect)
 	s.must(err, survey.Obstacle)
 	return survey
 }
@@ -197,6 +210,17 @@ func (s *stack) undo(failed things) syncplan.Survey {
 	saved, _ := s.Saved(s.sets, "")
 	survey := s.survey(syncplan.Job{Want: s.applied, Failed: []syncplan.Release{s.release(failed)}, Saved: saved, Restore: true, Undo: true})
 	s.carryOut(survey.Plan)
+	return survey
+}
+
+// rollBack is a rollback on request.
+func (s *stack) rollBack(to things, renames map[string]string) syncplan.Survey {
+	s.Helper()
+	then, err := s.Since(s.release(to).Tree.SHA)
+	s.must(err)
+	survey := s.survey(syncplan.Job{Want: s.release(to), Back: true, Then: then, Renames: renames})
+	s.carryOut(survey.Plan)
+	s.applied = s.release(to)
 	return survey
 }
 

@@ -22,7 +22,7 @@ func TestEditsComeBackWithTheirModeAndOwner(t *testing.T) {
 	file, link := s.stat("a.b"), s.stat("link")
 	failed := things{"a.b": "644 new", "link": "644 new", "deleted": "644 old"}
 	s.carryOut(s.plan(failed))
-	s.holds(s.copies(), things{"a.b": edits["a.b"], "a/tool": edits["a/tool"], "link": edits["link"], "deleted": "dir"})
+	s.holds(s.copies(), things{"a.b": edits["a.b"], "a/tool": edits["a/tool"], "link": edits["link"]})
 	if mode := s.stat("../state/edited").Mode; mode&0o077 != 0 {
 		t.Errorf("others can reach the copies: mode %o", mode)
 	}
@@ -52,10 +52,8 @@ func TestASetOfTheFirstFormatIsRestoredAndCarriedOn(t *testing.T) {
 	s.make(things{"more": "644 by hand too"})
 	next := things{"conf/app": "644 new", "more": "644 new"}
 	s.carryOut(s.survey(syncplan.Job{Want: s.release(next), Failed: []syncplan.Release{s.release(failed)}, Saved: saved}).Plan)
-	s.holds(s.copies(), things{"conf/app": "600 by hand", "more": "644 by hand too"})
-
-	s.carryOut(s.survey(syncplan.Job{Want: s.applied, Failed: []syncplan.Release{s.release(next)}, Saved: saved, Restore: true, Undo: true}).Plan)
-	s.holds(s.dir, things{"conf/app": "600 by hand"})
+	s.undo(next)
+	s.holds(s.dir, things{"conf/app": "600 by hand", "more": "644 by hand too"})
 }
 
 func TestLostCopiesAreNotPassedOver(t *testing.T) {
@@ -65,7 +63,7 @@ func TestLostCopiesAreNotPassedOver(t *testing.T) {
 	}
 	s.apply(things{"conf": "644 new"})
 	saved, err := s.Saved(s.sets, "")
-	s.must(err, os.Remove(s.copies()+"/conf"))
+	s.must(err, os.RemoveAll(s.State+"/originals"))
 	s.refuses(s.survey(syncplan.Job{Want: s.applied, Saved: saved, Restore: true}).Plan, "saved copy")
 }
 

@@ -3,8 +3,9 @@ package filesync
 import (
 	"errors"
 	"io"
-	"io/fs"
 	"os"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -15,6 +16,23 @@ import (
 // The instance's name follows, so that the next sync finds what a crash leaves,
 // and no two instances meet. The first release used the prefix alone.
 const tempPrefix = ".pullgate-tmp"
+
+// temps are the temporary names of one instance.
+type temps string
+
+func (f Files) temps() temps { return temps(tempPrefix + "." + string(f.Name)) }
+
+// slot is the name for the nth piece of a batch.
+func (t temps) slot(n int) string {
+	if n == 0 {
+		return string(t)
+	}
+	return string(t) + "." + strconv.Itoa(n)
+}
+
+func (t temps) has(name string) bool {
+	return name == tempPrefix || name == string(t) || strings.HasPrefix(name, string(t)+".")
+}
 
 // change is do for a call that changes the directory.
 func (d *dir) change(op, name string, call func() error) error {
@@ -48,95 +66,116 @@ func (d *dir) discard(temp string) error {
 	return d.unlink(temp, 0)
 }
 
-// install makes something new under the name temp, and then gives it its name in
-// one step. Nothing that was there before is ever given an owner or content.
-func (d *dir) install(temp, name string, create func() error) error {
-	err := d.discard(temp)
-	if err == nil {
-		err = create()
+// maker makes one new thing under a temporary name. Nothing that was there
+// before is ever given an owner or content. It belongs to one goroutine.
+type maker struct {
+	dir
+	temp   string
+	access syncplan.Access
+	// overruled says that root makes it in a service's directory.
+	overruled bool
+}
+
+// maker makes things as the directory's user, who can give nothing away. Only
+// what a record says was another's is made by root, and is never the user's.
+func (d *dir) maker(temp string, a syncplan.Access, exact bool) *maker {
+	m := &maker{dir: d.fork(), temp: temp, access: a}
+	switch u := d.user; {
+	case u == nil || a.UID == u.UID && a.GID == u.GID:
+	case exact:
+		m.user, m.overruled = nil, true
+	default:
+		m.access.UID, m.access.GID = u.UID, u.GID
 	}
+	return m
+}
+
+func (m *maker) create(op string, call func() error) error {
+	err := m.change(op, m.temp, call)
+	if errors.Is(err, unix.EEXIST) {
+		if err = m.discard(m.temp); err == nil {
+			err = m.change(op, m.temp, call)
+		}
+	}
+	return err
+}
+
+// file writes a file or a link.
+func (m *maker) file(c content, buf []byte) error {
+	if c.file == nil {
+		return m.link(c.target)
+	}
+	mode, fd := uint32(0), -1 // open to nobody until it has its owner
+	if m.access.Attrs != "" {
+		mode = 0o200 // to set them, its maker must be able to write it
+	}
+	err := m.create("open", func() (err error) {
+		fd, err = unix.Openat(m.fd, m.temp, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	f := os.NewFile(uintptr(fd), m.shown(m.temp))
+	// Not as the user: the content comes from root's store, and f is a new file.
+	_, err = io.CopyBuffer(struct{ io.Writer }{f}, struct{ io.Reader }{c.file}, buf)
+	return m.settle(f, err)
+}
+
+// settle gives an open file its access, and sends it on its way to the disk.
+func (m *maker) settle(f *os.File, err error) error {
 	if err == nil {
-		err = d.change("replace", name, func() error { return unix.Renameat(d.fd, temp, d.fd, name) })
+		err = m.do("finish", m.temp, func() error { return setAccess(int(f.Fd()), m.access) })
 	}
 	if err != nil {
-		return errors.Join(err, d.discard(temp))
+		return errors.Join(err, f.Close())
 	}
+	m.flush.add(f)
 	return nil
 }
 
-// settle gives an open file its owner and then its mode, so that it is at no
-// moment open to more than it will be, and puts it on disk.
-func (d *dir) settle(f *os.File, a syncplan.Access) error {
-	if u := d.user; u != nil && (a.UID != u.UID || a.GID != u.GID) { // the user can give nothing away
-		a = syncplan.Access{Perm: a.Perm & 0o777, UID: u.UID, GID: u.GID}
-	}
-	if err := f.Chown(a.UID, a.GID); err != nil {
+func (m *maker) link(target string) error {
+	if err := m.create("symlink", func() error { return unix.Symlinkat(target, m.fd, m.temp) }); err != nil {
 		return err
 	}
-	if err := unix.Fchmod(int(f.Fd()), uint32(a.Perm)); err != nil {
-		return &fs.PathError{Op: "chmod", Path: f.Name(), Err: err}
-	}
-	return f.Sync()
-}
-
-// mkdir has the name on disk before anything goes in. Else a power cut could
-// leave a full directory under the temporary name, where discard cannot take it.
-func (d *dir) mkdir(temp, name string, a syncplan.Access) error {
-	err := d.install(temp, name, func() error {
-		if err := d.change("mkdir", name, func() error { return unix.Mkdirat(d.fd, temp, 0o700) }); err != nil {
-			return err
-		}
-		return d.with(temp, unix.O_RDONLY|unix.O_DIRECTORY, func(f *os.File) error { return d.settle(f, a) })
-	})
+	fd, err := m.openFD(m.temp, unix.O_PATH)
 	if err != nil {
 		return err
 	}
-	return d.sync()
-}
-
-// put makes name hold c. access gives that of the new file once its content is
-// written, and is asked again at the last moment before the old file goes.
-func (d *dir) put(temp, name string, c content, access func() (syncplan.Access, error)) error {
-	if err := d.writable(); err != nil {
-		return err
-	}
-	write := d.writeFile
-	if c.file == nil {
-		write = d.writeLink
-	}
-	return d.install(temp, name, func() error {
-		if err := write(temp, c, access); err != nil {
+	defer unix.Close(fd)
+	return m.do("finish", m.temp, func() error {
+		err := m.isNew(fd, unix.S_IFLNK|0o777)
+		if err == nil {
+			err = unix.Fchownat(fd, "", m.access.UID, m.access.GID, unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW)
+		}
+		if err != nil {
 			return err
 		}
-		_, err := access()
-		return err
+		return setAttrs(fd, m.access.Attrs.Values())
 	})
 }
 
-func (d *dir) writeLink(temp string, c content, access func() (syncplan.Access, error)) error {
-	a, err := access()
-	if err == nil {
-		err = d.change("symlink", temp, func() error { return unix.Symlinkat(c.target, d.fd, temp) })
+func (m *maker) directory() error {
+	mode := uint32(0o700)
+	if m.overruled {
+		mode = 0
 	}
-	if err != nil || d.user != nil {
+	if err := m.create("mkdir", func() error { return unix.Mkdirat(m.fd, m.temp, mode) }); err != nil {
 		return err
 	}
-	return d.do("chown", temp, func() error { return unix.Fchownat(d.fd, temp, a.UID, a.GID, unix.AT_SYMLINK_NOFOLLOW) })
+	f, err := m.open(m.temp, unix.O_RDONLY|unix.O_DIRECTORY)
+	if err != nil {
+		return err
+	}
+	return m.settle(f, m.fail("open", m.temp, m.isNew(int(f.Fd()), unix.S_IFDIR)))
 }
 
-func (d *dir) writeFile(temp string, c content, access func() (syncplan.Access, error)) error {
-	f, err := d.open(temp, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
-	if err != nil {
-		return err
+// isNew guards what root made by name in a service's directory: the service may
+// have put something else there since.
+func (m *maker) isNew(fd int, mode uint32) error {
+	var st unix.Stat_t
+	if m.overruled && (unix.Fstat(fd, &st) != nil || st.Mode&^unix.S_ISGID != mode || int(st.Uid) != os.Geteuid()) {
+		return errors.New("something else has taken its place")
 	}
-	defer f.Close()
-	// Not as the user: the content comes from root's store, and f is a new file.
-	if _, err := io.Copy(f, c.file); err != nil {
-		return err
-	}
-	a, err := access()
-	if err != nil {
-		return err
-	}
-	return d.user.as(func() error { return d.settle(f, a) })
+	return nil
 }

@@ -95,7 +95,7 @@ type Work struct {
 	Rollback, Reapply bool
 	// Undo is the going back that ends an apply, and Resumed a sync that was cut off.
 	Undo, Resumed bool
-	// SaveAs names the copies that it makes, and Keep those that are still needed.
+	// SaveAs names the record that it makes, and Keep those that are still needed.
 	SaveAs syncplan.SaveID
 	Keep   []syncplan.SaveID
 }
@@ -128,6 +128,9 @@ type Notes struct {
 // command will read them, and then plans the sync: the export can take long, and
 // the question must have shown an edit made meanwhile.
 func (h Host) Prepare(w Work) (j *Job, err error) {
+	if w.Undo && w.Host.Applied.SHA.IsZero() {
+		w = w.toNothing()
+	}
 	j = &Job{host: h, work: w}
 	changed := w.Paths()
 	j.Changed = len(changed)
@@ -173,9 +176,14 @@ type Failure struct {
 	Argv   []string // of a hook
 	// Fault is set when the host, not the commit, is to blame.
 	Fault error
+	// Stale, if set, is the cause: mounts that still show what the sync replaced.
+	Stale []syncplan.Mount
 	// Untouched says that the job has run and written nothing.
 	Untouched bool
 	// Lockout is why the next commit might not reach the host as it is left. It may
 	// be the only cause.
 	Lockout error
 }
+
+// OfSync reports that the files themselves could not be put in place.
+func (f *Failure) OfSync() bool { return f != nil && f.Role == "" && f.Fault != nil }

@@ -27,10 +27,30 @@ func (h Host) plan(w Work) (_ syncplan.Survey, err error) {
 	case w.Host.Unclean() && w.Host.Applied.Edits != 0:
 		job.Saved, err = h.Files.Saved(w.Host.Applied.Edits, w.Places[0].To)
 	}
+	job.Remembered, job.Back = h.Files.Remembered, w.Back && !w.Undo && w.SHA != w.Host.Applied.SHA
+	if err == nil && job.Back {
+		job.Then, err = h.Files.Since(w.SHA)
+	}
+	if err == nil && !job.Restore {
+		job.Renames, err = w.Renames()
+	}
 	if err != nil {
 		return syncplan.Survey{}, err
 	}
-	return syncplan.Make(job, h.Files.Inspect)
+	survey, err := syncplan.Make(job, h.Files.Inspect)
+	if err == nil {
+		err = w.Limits.GuardSync(survey.Plan)
+	}
+	return survey, err
+}
+
+// toNothing is the undo of a first apply. It restores the record and reloads what
+// reads those files, but has no commit to apply.
+func (w Work) toNothing() Work {
+	c := *w.Change
+	c.Release, c.Tree = w.Host.Applied, nil
+	w.Change, w.Recipe.Apply, w.Recipe.Health = &c, nil, nil
+	return w
 }
 
 // syncJob has the releases that the host may be at.
@@ -65,7 +85,7 @@ func (h Host) Drift(store repo.Reader, host change.Host, limits review.Limits) (
 // Syncs reports that the job begins with a sync.
 func (j *Job) Syncs() bool { return len(j.work.Places) > 0 }
 
-// SaveEdits keeps copies of what the sync will replace, if it can be done.
+// SaveEdits records what the sync will replace, if it can be done.
 func (j *Job) SaveEdits() error {
 	if !j.Syncs() || j.Survey.Obstacle != nil {
 		return j.Survey.Obstacle
@@ -82,6 +102,40 @@ func (j *Job) Sync() *Failure {
 	j.Late = j.work.Places.Names(late)
 	if err != nil {
 		return &Failure{Fault: err}
+	}
+	return nil
+}
+
+// End is the outcome of a job whose commands ended with f. It fails too if some
+// process still sees a file as it was. For an undo, that is as the failed release had it.
+func (j *Job) End(f *Failure) *Failure {
+	w := j.work
+	if f != nil || len(w.Sync)+len(w.Places) == 0 {
+		return f
+	}
+	_, paths := j.Survey.Changed(nil)
+	if id := w.Host.Applied.Edits; !j.Syncs() && id != 0 { // an earlier process did the sync
+		record, err := j.host.Files.Saved(id, w.Sync[0].To)
+		if err != nil {
+			return &Failure{Fault: err}
+		}
+		for _, c := range record {
+			paths = append(paths, c.Path)
+		}
+	}
+	stale, err := j.host.Files.Stale(paths)
+	if w.Undo {
+		stale = slices.DeleteFunc(stale, func(m syncplan.Mount) bool {
+			place := w.From.Sync.At(m.Path)
+			if place == nil {
+				return true
+			}
+			e := w.From.Tree.Find(syncplan.Spot{Path: m.Path, Place: place}.Source())
+			return e == nil || e.ID != m.Shows
+		})
+	}
+	if err != nil || len(stale) > 0 {
+		return &Failure{Fault: err, Stale: stale}
 	}
 	return nil
 }

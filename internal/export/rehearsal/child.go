@@ -74,6 +74,7 @@ func (o *order) sync(spots []*syncplan.Spot) error {
 			step.Entry.Made = nil // its text is among the blobs
 		}
 	}
+	o.Plan.SaveAs = 0 // a rehearsal records nothing
 	blobs := os.NewFile(5, "blobs")
 	files := filesync.Files{Name: o.Name, State: o.State, Locked: func() bool { return false },
 		Blob: func(id repo.SHA) (io.ReadCloser, error) {

@@ -2,11 +2,12 @@
 // and how the host has drifted from one. It makes no system call.
 //
 // There is no manifest: what pullgate wrote on the host is what the applied and
-// the failed releases hold. Whatever else a plan replaces, it copies first.
+// the failed releases hold. A plan records all that it replaces, with a copy of
+// any other content, and an undo restores that record. A plan also fixes the
+// access of all that it writes, so every rule on access is in this package.
 package syncplan
 
 import (
-	"fmt"
 	"time"
 
 	"pullgate/internal/repo"
@@ -24,17 +25,25 @@ type Files interface {
 	// out, as far as a process can tell that may not write itself.
 	Try(Plan) error
 	// Prepare is Try for the process that will sync. It also reads every blob of
-	// the plan, and keeps durable copies of plan.Save.
+	// the plan, and makes the plan's record and copies durable.
 	Prepare(Plan) error
 	// Sync carries a plan out, and the result is on disk on return. Each file
 	// changes in one step; the plan as a whole does not. A file that is no
 	// longer as the plan found it is copied first, and listed, also with an error.
 	Sync(Plan) (late []string, err error)
-	// Saved lists, by path, the copies in a set. A set of the first format
-	// does not name the directory that its files came from: that is top.
+	// Saved lists a record, by path. For a set from before there were records it
+	// lists the copies. One of the first format does not name the directory that
+	// its files came from: that is top.
 	Saved(id SaveID, top string) ([]Copy, error)
-	// Prune removes the oldest sets beyond KeptSets, but none in keep.
+	// Since lists, by path, what stood on the host when it last left a commit, as
+	// far as the records tell.
+	Since(left repo.SHA) ([]Copy, error)
+	Remembered() (Memory, error)
+	// Prune removes the oldest records and sets, but none that one in keep needs.
 	Prune(keep []SaveID) error
+	// Stale lists the mounts of single files that show something else than now
+	// stands at one of the paths.
+	Stale(paths []string) ([]Mount, error)
 
 	// Looked is the time given to SetLooked, or zero if a sync came since.
 	// It only paces the look for drift, and may be lost.
@@ -56,6 +65,16 @@ func (s Spot) Source() string { return s.Place.source(s.Path) }
 type Query struct {
 	Spot
 	Likely repo.SHA
+	// Above asks for a directory on the way to a place, and follows links.
+	Above bool
+}
+
+// Mount is a file that a process still sees as it was before a sync.
+type Mount struct {
+	Path    string // on the host
+	Shows   repo.SHA
+	PID     int
+	Program string
 }
 
 // Presence is what kind of thing stands at a path.
@@ -82,6 +101,8 @@ type Found struct {
 	// Theirs says that a user other than the place's owner could change its
 	// directory, so no plan may touch it.
 	Theirs bool
+	// Leads is what a link leads to, as far as can be seen.
+	Leads Presence
 	// Mode and ID are git's, for Present only.
 	Mode repo.FileMode
 	ID   repo.SHA
@@ -95,30 +116,6 @@ func (f Found) Same(other Found) bool {
 	return f.Presence == other.Presence && f.Mode == other.Mode && f.ID == other.ID && f.Access == other.Access
 }
 
-// SaveID names one set of copies of files that were changed on the host. A
-// later set has a larger ID.
-type SaveID uint64
-
-func (id SaveID) String() string { return fmt.Sprintf("%020d", uint64(id)) }
-
-// Dir is the name of the set's directory, in which each copy has its whole path.
-// Without the ending it is a set of the first format.
-func (id SaveID) Dir() string { return id.String() + ".host" }
-
-const (
-	// SavesDir holds the sets, in the state directory.
-	SavesDir = "edited"
-	// KeptSets is how many of them stay, beside one that an undo needs.
-	KeptSets = 20
-)
-
-// Copy is a file of a set. An Absent one says that the file had been deleted.
-type Copy struct {
-	Path string // on the host
-	At   Spot   // of the copy itself
-	Found
-}
-
 // Step is the work at one spot.
 type Step struct {
 	Spot
@@ -126,31 +123,48 @@ type Step struct {
 	// One of these is what a step of Plan.Put writes.
 	Entry *repo.Entry
 	Copy  *Copy
+	// Access is what the file or the directory gets. Exact says that it comes from
+	// a record, and so holds in a service's directory too.
+	Access Access
+	Exact  bool
 }
 
 // Plan is the work that brings the places to a commit, in the order of its fields.
 type Plan struct {
+	// Tops are the To of the places that lie in no other.
+	Tops []string
 	// Unchecked are the spots that could not be read, and so stop a sync.
 	Unchecked []Spot
 
-	// Save are copied to the set SaveAs, with their mode and owner. Carry are
-	// the copies of an earlier set that it takes over, if it is made at all.
-	Save   []Step
-	Carry  []Copy
+	// SaveAs names the record and the set. Leaves is the applied commit, if any.
+	// An Undo makes copies, but no record.
 	SaveAs SaveID
+	Leaves repo.SHA
+	Undo   bool
+	// Record, Save and Own make the record, in which a later entry for a path
+	// wins. Save are copied to the set, and Own to the originals.
+	Record    []Copy
+	Save, Own []Step
+	// Remember goes to the Memory.
+	Remember []Copy
 
 	// Sweep are the directories in which a cut-off sync may have left a file.
 	Sweep []Spot
 	// Remove are unlinked. Directories stay, unless one that holds no file
 	// stands where a file is to be.
 	Remove []Step
-	// Dirs are made, or get the place's DirMode.
+	// Unmake are the directories that a failed sync made. They go if they are empty.
+	Unmake []Step
+	// Dirs are made, or get another access.
 	Dirs []Step
 	Put  []Step
 }
 
 // Empty reports a plan that changes no file and no directory.
-func (p Plan) Empty() bool { return len(p.Remove)+len(p.Dirs)+len(p.Put) == 0 }
+func (p Plan) Empty() bool { return len(p.Remove)+len(p.Unmake)+len(p.Dirs)+len(p.Put) == 0 }
+
+// Records reports a plan whose Prepare leaves the record SaveAs.
+func (p Plan) Records() bool { return p.SaveAs != 0 && !p.Undo }
 
 // Obstacle is something on the host that keeps a plan from being carried out.
 type Obstacle struct{ Cause, Fix string }

@@ -56,26 +56,11 @@ type Owner struct {
 	GID  int    `json:"gid"`
 }
 
-// Perm is the twelve low bits of a mode. In a Place, zero means unset.
-type Perm uint32
-
-// Access is who may do what with a file.
-type Access struct {
-	Perm     Perm
-	UID, GID int
-}
-
-// Self, as a UID or a GID, is that of the process.
-const Self = -1
-
-// runnable lets those run a file who may read it.
-func (p Perm) runnable() Perm { return p | 0o100 | p&0o044>>2 }
-
 func (p *Place) fresh(perm Perm) Access {
 	if p.Owner.Name == "" {
-		return Access{perm, Self, Self}
+		return Access{Perm: perm, UID: Self, GID: Self}
 	}
-	return Access{perm, p.Owner.UID, p.Owner.GID}
+	return Access{Perm: perm, UID: p.Owner.UID, GID: p.Owner.GID}
 }
 
 // FileAccess is the access of a file with git's mode that takes the place of
@@ -83,29 +68,34 @@ func (p *Place) fresh(perm Perm) Access {
 func (p *Place) FileAccess(mode repo.FileMode, was Found) Access {
 	a := p.fresh(0o644)
 	if was.regular() && mode != repo.ModeSymlink {
-		a.Perm = was.Perm & 0o775
-		if p.Owner.Name == "" {
-			a.UID, a.GID = was.UID, was.GID
+		kept := was.forNewContent()
+		if p.Owner.Name != "" {
+			kept.UID, kept.GID = a.UID, a.GID
 		}
+		a = kept
 	}
-	switch {
-	case p.Mode != 0 && mode == repo.ModeExec:
-		a.Perm = p.Mode.runnable()
-	case p.Mode != 0:
-		a.Perm = p.Mode
-	case mode != repo.ModeExec:
-		a.Perm &^= 0o111
-	case a.Perm&0o100 == 0:
-		a.Perm = a.Perm.runnable()
+	if mode != repo.ModeExec {
+		a = a.withPerm(a.Perm &^ 0o111)
+	} else if a.Perm&0o100 == 0 {
+		a = a.withPerm(a.Perm.runnable())
 	}
-	return a
+	return p.configured(a, mode)
 }
 
-// DirAccess is the access of a directory that the sync has to make.
+// configured gives a file the mode that the config sets, if it sets one.
+func (p *Place) configured(a Access, mode repo.FileMode) Access {
+	switch {
+	case p.Mode == 0 || mode == repo.ModeSymlink:
+		return a
+	case mode == repo.ModeExec:
+		return a.withPerm(p.Mode.runnable())
+	}
+	return a.withPerm(p.Mode)
+}
+
+// DirAccess is the access of a new directory of the place.
 func (p *Place) DirAccess(dir string) Access {
 	switch {
-	case !inside(dir, p.To):
-		return Access{0o755, Self, Self}
 	case p.DirMode != 0:
 		return p.fresh(p.DirMode)
 	case dir == p.To:
@@ -234,9 +224,15 @@ func (ps Places) Names(targets []string) (names []string) {
 	return names
 }
 
-// Nowhere lists those of the repo's paths that go to no place.
+// Nowhere lists those of the repo's paths that go to no place, and fill in no template.
 func (ps Places) Nowhere(sources []string) []string {
-	return slices.DeleteFunc(slices.Clone(sources), func(source string) bool { return ps.Targets(source) != nil })
+	var vars []string
+	for _, p := range ps {
+		vars = append(vars, p.Vars.Files.List()...)
+	}
+	return slices.DeleteFunc(slices.Clone(sources), func(source string) bool {
+		return ps.Targets(source) != nil || slices.Contains(vars, source)
+	})
 }
 
 // MarshalJSON writes a single place as an object, which the first format of the

@@ -39,7 +39,7 @@ func TestAPathOfTheRepoGoesToEveryPlaceThatTakesItButNotUnderAnInnerOne(t *testi
 }
 
 func TestAJobThatContradictsItselfOrTheHostHasAnObstacle(t *testing.T) {
-	tree := &repo.Tree{Entries: []repo.Entry{{Path: "app/x", Mode: repo.ModeFile}, {Path: "key", Mode: repo.ModeFile}}}
+	tree := repo.NewTree(repo.SHA{}, []repo.Entry{{Path: "app/x", Mode: repo.ModeFile}, {Path: "key", Mode: repo.ModeFile}})
 	directories := func(queries []Query) ([]Found, error) {
 		return slices.Repeat([]Found{{Presence: Directory}}, len(queries)), nil
 	}

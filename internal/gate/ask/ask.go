@@ -89,10 +89,10 @@ func (d *Driver) Consider(stalled error) error {
 		return stalled
 	}
 	if err := d.Check(c); err != nil {
-		return d.Refuse(err)
+		return d.Refuse(d.discreet(err))
 	}
 	if err := d.offer(c); err != nil {
-		return err
+		return d.Refuse(err)
 	}
 	if !routine {
 		d.Count()

@@ -97,6 +97,15 @@ func (d *Driver) Check(c *Candidate) (err error) {
 	return err
 }
 
+// discreet keeps the output of a check on the host if it may quote a hidden file.
+func (d *Driver) discreet(err error) error {
+	r := d.Rules()
+	if v, ok := errors.AsType[*verdict.Verdict](err); ok && len(r.Hide) > 0 && !r.Recipe.ReportOutput {
+		v.OutputHeld, v.Check.Output = len(v.Check.Output) > 0, nil
+	}
+	return err
+}
+
 // ForChat is how closely a question looks.
 func (d *Driver) ForChat(c *Candidate) review.Settings {
 	r, judge := d.Rules(), d.Judge()
@@ -120,6 +129,7 @@ func (d *Driver) Describe(c *Candidate, how review.Settings) (shown message.Ques
 		return shown, err
 	}
 	subject := c.Subject()
+	subject.OnlyCopied = r.TreeLimits().OnlyCopied
 	for _, m := range d.Marks.Marks {
 		if m.Why.ByOwner() {
 			declined := review.Declined{SHA: m.SHA, Skipped: m.Why == verdict.Skipped, SameFiles: m.Content == c.Content}
@@ -139,7 +149,7 @@ func (d *Driver) Describe(c *Candidate, how review.Settings) (shown message.Ques
 		About: tell.About(o), Tag: tag, Facts: facts, Scope: c.Scope, Signer: c.Signer, Fleet: c.Fleet,
 		Noes: append(d.noes(c), c.Noes...), Unsure: c.Host.Unsure, Older: c.Older, ScopeChanged: c.Rescoped(),
 		SyncChanged: !st.Applied.SHA.IsZero() && !c.Sync.Equal(st.Applied.Sync),
-		Drift:       c.Effect.Drift, Unchecked: len(sync.Plan.Unchecked), Restores: sync.Restored,
+		Drift:       c.Effect.Drift, Unchecked: len(sync.Plan.Unchecked), Restores: sync.Restored, Notices: sync.Notices,
 		Validates: c.hooks.Validates(), OnChanges: c.hooks.OnChanges(),
 		KeepWithin: r.Recipe.KeepWithin, NoWindow: r.Recipe.KeepWithin > 0 && !st.CanRevert(o),
 		NamesOnly: r.Show == gate.ShowNames, Terminal: !r.Chat, Tally: d.Tell.Tally(o), DiffURL: r.DiffURL,

@@ -94,7 +94,7 @@ func (d *Driver) Hear(o gate.Outcome) {
 			mark(verdict.Failed)
 		}
 	case gate.FailedToUndo, gate.FailedAndHeld:
-		if o.Failure.Fault == nil && o.Kind == gate.FailedToUndo {
+		if o.Failure.Fault == nil && o.Kind == gate.FailedToUndo && !d.State().Applied.SHA.IsZero() {
 			mark(verdict.Failed)
 		} else if o.Failure.Fault == nil {
 			mark(verdict.Held)

@@ -42,6 +42,8 @@ func Cause(f *install.Failure) spool.HTML {
 		cause = message.Result(f.Role, f.Result)
 	} else if f.Fault != nil {
 		cause = message.SyncFailed(f.Fault)
+	} else if f.Stale != nil {
+		cause = message.StaleMounts(f.Stale)
 	}
 	if _, refused := errors.AsType[*problem.Refusal](f.Lockout); refused {
 		return message.Lines(cause, message.ConfigLeftRefused(f.Lockout))
@@ -129,7 +131,7 @@ func (d *Driver) ofFailure(o gate.Outcome) {
 	case gate.FailedToUndo:
 		d.Record(d.timed(history.Failed, pr))
 		r := d.Of(o.ID)
-		r.Cause, r.LastTry = Cause(f), r.LastTry && f.Fault == nil
+		r.Cause, r.LastTry = Cause(f), (r.LastTry || d.State().Applied.SHA.IsZero()) && f.Fault == nil
 	case gate.FailedAndHeld:
 		d.Record(d.timed(history.Failed, pr))
 		d.Of(o.ID).LastTry = f.Fault == nil
@@ -138,7 +140,14 @@ func (d *Driver) ofFailure(o gate.Outcome) {
 		e, applied := d.timed(history.RolledBack, pr), d.State().Applied
 		e.SHA, e.Tag = applied.SHA, applied.Tag.Name
 		d.Record(e)
-		d.Reply(o.ID, d.Say().RolledBack(d.facts(pr)))
+		if f != nil {
+			d.note(o.ID, message.Lines(message.AfterUndo, Cause(f)))
+		}
+		if applied.SHA.IsZero() {
+			d.Reply(o.ID, d.Say().FirstUndone(d.facts(pr)))
+		} else {
+			d.Reply(o.ID, d.Say().RolledBack(d.facts(pr)))
+		}
 	case gate.UndoFailed:
 		d.Record(d.timed(history.RollbackFailed, pr))
 		d.Reply(o.ID, d.Say().RollbackFailed(d.facts(pr), Cause(f)))

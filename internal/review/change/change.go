@@ -27,6 +27,10 @@ type Change struct {
 	// Older says that it does not descend from the newest applied commit.
 	Older  bool
 	Signer string
+	// Limits are what it was held to.
+	Limits review.Limits
+
+	store repo.Reader
 }
 
 // Base is a release that the host may be at.
@@ -52,6 +56,9 @@ func (c *Change) Nowhere() []string {
 		return slices.ContainsFunc(c.Sync, func(p syncplan.Place) bool { return slices.Contains(p.Vars.Files.List(), path) })
 	})
 }
+
+// Renames has the old path for each new one, as the question shows them.
+func (c *Change) Renames() (map[string]string, error) { return review.Renames(c.store, c.Files) }
 
 // Again reports a return to the commit that the host is at, with no failure to undo.
 func (c *Change) Again() bool { return c.Back && c.Is(c.Host.Applied) && !c.Host.Unclean() }
@@ -101,7 +108,7 @@ func (c *Change) NewlyPlaced(was syncplan.Places) (paths []string) {
 // before gets no limits, or tightening them would block their own repair.
 func (j Judge) Compare(r Release, limits review.Limits) (c *Change, err error) {
 	applied, trees := j.Host.Applied, NewTrees(j.Repo)
-	c = &Change{Release: r, Host: j.Host}
+	c = &Change{Release: r, Host: j.Host, Limits: limits, store: j.Repo}
 	c.Tree, err = trees.Read(r, limits)
 	if err != nil {
 		return nil, err

@@ -12,15 +12,17 @@ type Verdict struct {
 	Kind Kind
 	Flaw Flaw
 
-	Path    string         // that is at fault
-	Line    int            // in it, if that is known
-	Name    string         // of the value that is at fault
-	Host    string         // whose values a template was given
-	Limit   int64          // that was passed
-	SHA     repo.SHA       // that the branch lost, or that is unsigned
-	Detail  string         // what is wrong with the signature
-	Check   command.Result // how the check ended
-	Content digest.Sum     // of the files in scope, for Alike
+	Path   string         // that is at fault
+	Line   int            // in it, if that is known
+	Name   string         // of the value that is at fault
+	Host   string         // whose values a template was given
+	Limit  int64          // that was passed
+	SHA    repo.SHA       // that the branch lost, or that is unsigned
+	Detail string         // what is wrong with the signature
+	Check  command.Result // how the check ended
+	// OutputHeld says that what the check printed stays on the host.
+	OutputHeld bool
+	Content    digest.Sum // of the files in scope, for Alike
 }
 
 // Error is the bare finding. Package message has the words for a person.

@@ -57,7 +57,7 @@ func (s side) has(files fake.Tree) {
 // release has its files in the synced directory. With none, it is no release.
 func (s side) release(files fake.Tree) (r syncplan.Release) {
 	if files != nil {
-		r = syncplan.Release{Tree: &repo.Tree{Entries: entries(files)}, Places: syncplan.Places{{To: s.syncDir()}}}
+		r = syncplan.Release{Tree: repo.NewTree(repo.SHA{}, entries(files)), Places: syncplan.Places{{To: s.syncDir()}}}
 	}
 	return r
 }
@@ -208,8 +208,9 @@ func TestPruneLeavesTheNewestSetsBesideThoseToKeep(t *testing.T) {
 			s.must(s.Files.Prepare(s.change(version("a"), fake.Tree{}, id)))
 		}
 		s.must(s.Files.Prune([]syncplan.SaveID{1, last}))
+		s.edit("conf", "since")
 		for id := syncplan.SaveID(1); id <= last; id++ {
-			err := failure(s.Files.Saved(id, s.syncDir()))
+			err := s.Files.Prepare(s.plan(syncplan.Job{Want: s.release(fake.Tree{}), Saved: s.saved(id), Restore: true, Undo: true}))
 			s.want((err != nil) == (id == 2), "set %d gave the error %v", id, err)
 		}
 	})

@@ -19,11 +19,23 @@ type Files struct {
 	// Access is that of the files and directories that do not have root's usual one.
 	Access map[string]syncplan.Access
 	Saves  map[syncplan.SaveID]map[string]Copy
+	// Records say what each apply replaced, and Memory what outlasts them.
+	Records map[syncplan.SaveID]Record
+	Memory  syncplan.Memory
+	// Mounted are the files that a container holds, with what it sees.
+	Mounted map[string]File
 	// Theirs is a directory that another user can change.
 	Theirs string
 
-	dirs   map[string]bool // those that a sync made; they outlive their files
-	looked time.Time
+	dirs      map[string]bool // those that a sync made; they outlive their files
+	originals map[string]Copy // by the path of the copy
+	looked    time.Time
+}
+
+// Record is that of one apply.
+type Record struct {
+	Leaves  repo.SHA
+	Entries map[string]syncplan.Copy
 }
 
 // Copy is a file of a set. The zero value stands for one that had been deleted.
@@ -33,7 +45,8 @@ type Copy struct {
 }
 
 func newFiles() Files {
-	return Files{At: map[string]File{}, Access: map[string]syncplan.Access{}, Saves: map[syncplan.SaveID]map[string]Copy{}, dirs: map[string]bool{}}
+	return Files{At: map[string]File{}, Access: map[string]syncplan.Access{}, Saves: map[syncplan.SaveID]map[string]Copy{},
+		Records: map[syncplan.SaveID]Record{}, originals: map[string]Copy{}, dirs: map[string]bool{}}
 }
 
 // In lists the files below dir, by their path there.
@@ -124,20 +137,55 @@ func (f *Files) place(at string, c Copy) {
 	f.setAccess(at, c.Access, syncplan.Perm(c.Mode&0o777))
 }
 
-// save copies files into the plan's set, which starts with those that it carries.
-func (f *Files) save(plan syncplan.Plan, paths ...string) {
-	if len(paths) > 0 && f.Saves[plan.SaveAs] == nil {
-		f.Saves[plan.SaveAs] = map[string]Copy{}
-		for _, c := range plan.Carry {
-			f.Saves[plan.SaveAs][c.Path], _ = f.copyAt(c.At)
-		}
+func (f *Files) record(plan syncplan.Plan) {
+	if plan.Records() {
+		f.Records[plan.SaveAs] = Record{plan.Leaves, map[string]syncplan.Copy{}}
+		f.Memory = f.Memory.With(plan.Remember)
 	}
-	for _, at := range paths {
-		f.Saves[plan.SaveAs][at] = f.Get(at)
+	for _, c := range plan.Record {
+		f.enter(plan, c)
+	}
+	for _, s := range plan.Save {
+		f.save(plan, s.Path)
+	}
+	for _, s := range plan.Own {
+		f.keepOriginal(plan, s.Path)
 	}
 }
 
+func (f *Files) enter(plan syncplan.Plan, c syncplan.Copy) {
+	if r, ok := f.Records[plan.SaveAs]; ok && plan.Records() {
+		r.Entries[c.Path] = c
+	}
+}
+
+// save copies a file into the plan's set.
+func (f *Files) save(plan syncplan.Plan, at string) {
+	if f.Saves[plan.SaveAs] == nil {
+		f.Saves[plan.SaveAs] = map[string]Copy{}
+	}
+	f.Saves[plan.SaveAs][at] = f.Get(at)
+	f.enter(plan, inSet(plan.SaveAs, at, f.Get(at)))
+}
+
+func inSet(id syncplan.SaveID, at string, c Copy) syncplan.Copy {
+	return syncplan.Copy{Path: at, At: syncplan.Spot{Path: at, Place: &syncplan.Place{To: id.Dir()}}, Found: c.found()}
+}
+
+func (f *Files) keepOriginal(plan syncplan.Plan, at string) {
+	if !plan.Records() {
+		return
+	}
+	c := inSet(plan.SaveAs, at, f.Get(at))
+	c.At.Path, c.At.Place.To, c.Original = "originals/"+plan.SaveAs.String()+at, "originals", true
+	f.originals[c.At.Path], f.Memory = f.Get(at), f.Memory.With([]syncplan.Copy{c})
+	f.enter(plan, c)
+}
+
 func (f *Files) copyAt(at syncplan.Spot) (Copy, bool) {
+	if c, ok := f.originals[at.Path]; ok {
+		return c, true
+	}
 	for id, set := range f.Saves {
 		if id.Dir() == at.Place.To {
 			c, ok := set[at.Path]
@@ -185,14 +233,12 @@ func (f files) Prepare(plan syncplan.Plan) error {
 				return err
 			}
 		}
-		var paths []string
-		for _, s := range plan.Save {
+		for _, s := range slices.Concat(plan.Save, plan.Own) {
 			if s.Was.Presence == syncplan.Present && f.disk.Get(s.Path) == (Copy{}) {
 				return fmt.Errorf("there is no %s to copy", s.Path)
 			}
-			paths = append(paths, s.Path)
 		}
-		f.disk.save(plan, paths...)
+		f.disk.record(plan)
 		return nil
 	})
 }
@@ -200,14 +246,14 @@ func (f files) Prepare(plan syncplan.Plan) error {
 // content is what a step writes.
 func (f files) content(s syncplan.Step) (Copy, error) {
 	if s.Copy == nil {
-		data, err := object(f.p.host.Repo, f.p.host.Repo.blobs, s.Entry.ID)
-		return Copy{File{s.Entry.Mode, data}, s.Place.FileAccess(s.Entry.Mode, f.disk.Get(s.Path).found())}, err
+		data, err := f.p.host.Repo.text(s.Entry)
+		return Copy{File{s.Entry.Mode, data}, s.Anew(f.disk.Get(s.Path).found())}, err
 	}
 	c, ok := f.disk.copyAt(s.Copy.At)
 	if !ok {
 		return c, fmt.Errorf("there is no copy of %s", s.Path)
 	}
-	return c, nil
+	return Copy{c.File, s.Access}, nil
 }
 
 // Sync makes one call for each file, so that it can be cut off between them.
@@ -222,6 +268,9 @@ func (f files) Sync(plan syncplan.Plan) (late []string, err error) {
 	lastLook := func(s syncplan.Step) {
 		if now := disk.Get(s.Path).found(); now.Presence == syncplan.Present && !now.Same(s.Was) {
 			disk.save(plan, s.Path)
+			if s.Was.Presence != syncplan.Present || slices.ContainsFunc(plan.Own, func(own syncplan.Step) bool { return own.Path == s.Path }) {
+				disk.keepOriginal(plan, s.Path)
+			}
 			late = append(late, s.Path)
 		}
 	}
@@ -231,10 +280,16 @@ func (f files) Sync(plan syncplan.Plan) (late []string, err error) {
 		delete(disk.Access, s.Path)
 		return nil
 	})
+	for _, s := range plan.Unmake {
+		if err == nil && len(disk.In(s.Path)) == 0 {
+			delete(disk.dirs, s.Path)
+			delete(disk.Access, s.Path)
+		}
+	}
 	for _, s := range plan.Dirs {
 		if err == nil {
 			disk.dirs[s.Path] = true
-			disk.setAccess(s.Path, s.Place.DirAccess(s.Path), 0o755)
+			disk.setAccess(s.Path, s.Access, 0o755)
 		}
 	}
 	each(plan.Put, func(s syncplan.Step) error {
@@ -248,22 +303,67 @@ func (f files) Sync(plan syncplan.Plan) (late []string, err error) {
 	return late, err
 }
 
+func byPath(entries map[string]syncplan.Copy) []syncplan.Copy {
+	return slices.SortedFunc(maps.Values(entries), func(a, b syncplan.Copy) int { return strings.Compare(a.Path, b.Path) })
+}
+
 func (f files) Saved(id syncplan.SaveID, _ string) ([]syncplan.Copy, error) {
-	return read(f.p, "Files.Saved", func() (copies []syncplan.Copy, _ error) {
+	return read(f.p, "Files.Saved", func() ([]syncplan.Copy, error) {
+		if r, ok := f.disk.Records[id]; ok {
+			return byPath(r.Entries), nil
+		}
 		set, ok := f.disk.Saves[id]
 		if !ok {
-			return nil, fmt.Errorf("the set %s is gone", id)
+			return nil, fmt.Errorf("the record %s is gone", id)
 		}
-		for _, at := range slices.Sorted(maps.Keys(set)) {
-			copies = append(copies, syncplan.Copy{Path: at, At: syncplan.Spot{Path: at, Place: &syncplan.Place{To: id.Dir()}}, Found: set[at].found()})
+		entries := map[string]syncplan.Copy{}
+		for at, c := range set {
+			entries[at] = inSet(id, at, c)
 		}
-		return copies, nil
+		return byPath(entries), nil
 	})
 }
 
+func (f files) Since(left repo.SHA) ([]syncplan.Copy, error) {
+	return read(f.p, "Files.Since", func() ([]syncplan.Copy, error) {
+		entries := map[string]syncplan.Copy{}
+		for _, id := range slices.Backward(slices.Sorted(maps.Keys(f.disk.Records))) {
+			if maps.Copy(entries, f.disk.Records[id].Entries); f.disk.Records[id].Leaves == left {
+				break
+			}
+		}
+		return byPath(entries), nil
+	})
+}
+
+func (f files) Remembered() (syncplan.Memory, error) {
+	return value(f.p, "Files.Remembered", &f.disk.Memory)
+}
+
+func (f files) Stale(paths []string) ([]syncplan.Mount, error) {
+	return read(f.p, "Files.Stale", func() (stale []syncplan.Mount, _ error) {
+		for _, at := range paths {
+			if seen, ok := f.disk.Mounted[at]; ok && seen.Data != f.disk.At[at].Data {
+				stale = append(stale, syncplan.Mount{Path: at, Shows: seen.ID(), PID: 4242, Program: "app"})
+			}
+		}
+		return stale, nil
+	})
+}
+
+// Prune keeps every record, as the real one does for a hundred applies.
 func (f files) Prune(keep []syncplan.SaveID) error {
 	return f.p.write("Files.Prune", func() {
-		spare := slices.DeleteFunc(slices.Sorted(maps.Keys(f.disk.Saves)), func(id syncplan.SaveID) bool { return slices.Contains(keep, id) })
+		needed := map[string]bool{}
+		for _, id := range keep {
+			needed[id.Dir()] = true
+			for _, c := range f.disk.Records[id].Entries {
+				if c.At.Place != nil {
+					needed[c.At.Place.To] = true
+				}
+			}
+		}
+		spare := slices.DeleteFunc(slices.Sorted(maps.Keys(f.disk.Saves)), func(id syncplan.SaveID) bool { return needed[id.Dir()] })
 		for _, id := range spare[:max(0, len(spare)-syncplan.KeptSets)] {
 			delete(f.disk.Saves, id)
 		}
