@@ -19,11 +19,12 @@ import (
 	"pullgate/test/tools"
 )
 
-// webRole is the drop-in of docs/fleet.md, but for its health check. A broken page leaves
+// webRole is the drop-in of docs/fleet.md, but for keep_within and its health check. A broken page leaves
 // damage that a rollback does not undo, and a mended one does.
 const webRole = `on_failure = "rollback"
 commands.health = ["/bin/sh", "-c", "case $(cat /srv/web/page) in broken) touch /srv/down;; mended) rm -f /srv/down;; esac; test ! -e /srv/down"]
 fleet.allow_rollback = true
+limits.keep_within = "5m"
 
 [[sync]]
 from = "site"
@@ -123,14 +124,17 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 
 		lead.Bot.Say("/resume prod web2")
 		lead.Until(t, "pullgate status prod | grep 'web2 .* ordered'")
+		// With no timer and no pace, only the nudge after the apply can keep the change.
+		members["web2"].Run(t, "systemctl mask --now pullgate-pace@web.path pullgate-pace@web.service")
 		poll(t)
-		members["web2"].Until(t, "grep mended /srv/web/page")
+		members["web2"].Until(t, "grep mended /srv/web/page; pullgate history web | grep 'kept "+mended[:12]+"'")
+		members["web2"].Run(t, "systemctl unmask pullgate-pace@web.path pullgate-pace@web.service")
 	})
 
 	part(t, "the lead names a member's edited files", func(t *testing.T) {
 		members["web1"].Run(t, "echo hot-fix >/srv/web/page; rm /var/lib/pullgate/web/synced.looked")
 		poll(t)
-		has(t, lead.Until(t, "systemctl start pullgate-run@prod; pullgate diff prod | grep -A1 '^web1'"), "/srv/web/page")
+		has(t, lead.Until(t, "systemctl start pullgate-run@prod; pullgate diff prod | grep -A1 '^web1'"), "\n  page")
 		members["web1"].Run(t, "printf mended >/srv/web/page; rm /var/lib/pullgate/web/synced.looked")
 		poll(t)
 	})

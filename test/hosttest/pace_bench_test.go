@@ -28,13 +28,14 @@ func BenchmarkRollout(b *testing.B) {
 		members := waves[0] + waves[1] + waves[2]
 		b.Run(strconv.Itoa(members), func(b *testing.B) {
 			f := newTimedFleet(b, waves)
-			var took, stopped time.Duration
+			var first, took, stopped time.Duration
 			for b.Loop() {
-				took += f.rollOut()
-				stopped += f.stop()
+				poll, all := f.rollOut()
+				first, took, stopped = first+poll, took+all, stopped+f.stop()
 			}
 			reads, pushes := f.busiestMinute("upload-pack"), f.busiestMinute("receive-pack")
 			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(first.Seconds()/float64(b.N), "s/first-poll")
 			b.ReportMetric(took.Seconds()/float64(b.N), "s/rollout")
 			b.ReportMetric(stopped.Seconds()/float64(b.N), "s/stop")
 			b.ReportMetric(float64(reads), "reads/min")
@@ -77,7 +78,7 @@ func newTimedFleet(b *testing.B, waves []int) *timedFleet {
 			f.members++
 		}
 	}
-	time.Sleep(80 * time.Second) // for every timer to settle
+	time.Sleep(25 * time.Second) // for each timer to have fired once
 	if err := os.Truncate(f.log, 0); err != nil {
 		b.Fatal(err)
 	}
@@ -86,13 +87,13 @@ func newTimedFleet(b *testing.B, waves []int) *timedFleet {
 
 // tap approves a new commit.
 func (f *timedFleet) tap() (sha string, at time.Time) {
-	sha = f.prod.Push(f.b, site.Files{"page": time.Now().String()})
+	sha = f.prod.Push(f.b, site.Files{"page": time.Now().String() + "\n"})
 	f.Bot.Tap(f.prod.Ask(f.b, sha), "Apply")
 	return sha[:12], time.Now()
 }
 
 func (f *timedFleet) until(what string, done func() bool) {
-	for end := time.Now().Add(10 * time.Minute); !done(); time.Sleep(100 * time.Millisecond) {
+	for end := time.Now().Add(10 * time.Minute); !done(); time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(end) {
 			f.b.Fatal("gave up waiting for ", what)
 		}
@@ -109,14 +110,20 @@ func (f *timedFleet) said(parts ...string) (found fakebot.Message) {
 	return found
 }
 
-func (f *timedFleet) rollOut() time.Duration {
+// rollOut times from the tap until the canary's timer has brought it the order, and until the end.
+func (f *timedFleet) rollOut() (firstPoll, took time.Duration) {
 	sha, start := f.tap()
+	f.until("the canary to poll", func() bool {
+		_, status := f.Try(`grep -q '"turn"' /var/lib/pullgate/w0-00/state.json`)
+		return status == 0
+	})
+	firstPoll = time.Since(start)
 	f.said(sha, "rolled out")
-	took := time.Since(start)
+	took = time.Since(start)
 	if n := f.Run(f.b, "cat /srv/w*/page | sort | uniq -c"); !strings.HasPrefix(n, fmt.Sprint(f.members, " ")) {
 		f.b.Fatal("the members have: ", n)
 	}
-	return took
+	return firstPoll, took
 }
 
 // knowing counts the members whose last order has a rollout that they have yet to finish.
