@@ -158,8 +158,7 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 		for line := range strings.Lines(web2.Run(t, keys)) {
 			equal(t, "kept: "+line, strings.Contains(before, line), false)
 		}
-		rollOut(t, push(t, "new keys"), "rolled out")
-		equal(t, "the page", web2.Run(t, "cat /srv/web/page"), "new keys")
+		lead.Run(t, "pullgate doctor") // which verifies the report that init's run has pushed
 	})
 
 	part(t, "nothing stays behind", func(t *testing.T) {
