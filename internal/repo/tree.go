@@ -19,8 +19,7 @@ import (
 // It lists a directory only when asked to, so only Under and Digest take longer
 // for the files that a change leaves alone.
 type Tree struct {
-	SHA     SHA
-	Entries []Entry
+	SHA SHA
 
 	top   *Folder // nil for a tree that was given as a list
 	mu    sync.Mutex
@@ -28,7 +27,9 @@ type Tree struct {
 }
 
 // NewTree is a tree of entries that are sorted by path.
-func NewTree(sha SHA, entries []Entry) *Tree { return &Tree{SHA: sha, Entries: entries} }
+func NewTree(sha SHA, entries []Entry) *Tree {
+	return &Tree{SHA: sha, lists: map[string][]Entry{"": entries}}
+}
 
 // Tree is the tree that has f as its top.
 func (f *Folder) Tree(sha SHA) *Tree { return &Tree{SHA: sha, top: f, lists: map[string][]Entry{}} }
@@ -40,7 +41,8 @@ func (t *Tree) listed() (all []Entry, ok bool) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.Entries, t.Entries != nil || t.top == nil
+	all, ok = t.lists[""]
+	return all, ok || t.top == nil
 }
 
 func search(all []Entry, p string) (int, bool) {
@@ -94,7 +96,6 @@ func (t *Tree) Under(dir string) []Entry {
 	if f, prefix := t.folder(dir); f != nil && t.lists[dir] == nil {
 		t.lists[dir] = f.list(make([]Entry, 0, f.Leaves), prefix)
 	}
-	t.Entries = t.lists[""]
 	return t.lists[dir]
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // Guard gives the verdict on what a valid tree may not bring to this host.
-func (l Limits) Guard(_ repo.Reader, t *repo.Tree) error {
+func (l Limits) Guard(t *repo.Tree) error {
 	for _, from := range l.Copied {
 		if e := t.Find(from); e != nil && e.Mode == repo.ModeSymlink {
 			return badPath(from, verdict.SyncsLink)

@@ -89,8 +89,7 @@ func (w *Walker) Read(sha repo.SHA, scope pattern.List, limits Limits) (*repo.Tr
 		w.shelf.Use(top)
 	}
 	tree := top.Tree(sha)
-	tree.Under("")
-	if err := limits.Guard(w.store, tree); err != nil {
+	if err := limits.Guard(tree); err != nil {
 		return nil, err
 	}
 	return tree, nil

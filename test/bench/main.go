@@ -27,6 +27,7 @@ func rows() []row {
 		{"scoped", (*bench).scoped}, {"growth", (*bench).growth}, {"fleet", (*bench).fleet}, {"sync", (*bench).sync},
 		{"tags", (*bench).tags}, {"wide", (*bench).wide}, {"mixed", (*bench).firstMixed}, {"both", (*bench).both},
 		{"plan", (*bench).plan}, {"health", (*bench).health}, {"batch", (*bench).batch}, {"line", (*bench).line},
+		{"templates", (*bench).templates}, {"dropins", (*bench).dropIns},
 		{"lead", (*bench).question}, {"behind", (*bench).behind}, {"history", (*bench).events},
 		{"service", (*bench).service}, {"rehearsal", (*bench).rehearsal},
 		{"listener", (*bench).listener}, {"size", (*bench).size},

@@ -92,7 +92,7 @@ func (c *Change) NewlyPlaced(was syncplan.Places) (paths []string) {
 	if c.Sync.Equal(was) {
 		return nil
 	}
-	for _, e := range c.Tree.Entries {
+	for _, e := range c.Tree.Under("") {
 		old := was.Targets(e.Path)
 		isNew := func(to string) bool {
 			return !slices.Contains(old, to) || e.Made != nil && was.At(to).Vars != c.Sync.At(to).Vars

@@ -9,14 +9,13 @@ import (
 // Trees reads releases as their hosts get them, with each template filled in.
 // What several releases share is read once, also for different hosts.
 type Trees struct {
-	store    repo.Reader
 	walker   *review.Walker
 	renderer *render.Renderer
 }
 
 // NewTrees is good until the next fetch.
 func NewTrees(store repo.Reader) Trees {
-	return Trees{store, review.NewWalker(store), render.New(store)}
+	return Trees{review.NewWalker(store), render.New(store)}
 }
 
 // Read gives a release's files, or the verdict on them.
@@ -31,7 +30,7 @@ func (t Trees) Read(r Release, limits review.Limits) (*repo.Tree, error) {
 		tree, err = t.renderer.Tree(tree, r.Sync)
 	}
 	if err == nil && limits.RefuseSymlinks {
-		err = limits.Guard(t.store, tree)
+		err = limits.Guard(tree)
 	}
 	return tree, err
 }

@@ -118,7 +118,7 @@ func TestTheFetchAfterADamagedReadRepairsTheStore(t *testing.T) {
 
 func TestACommandRunsOnlyWhileItsTreeIsThere(t *testing.T) {
 	both(t, func(s side) {
-		tree := &repo.Tree{SHA: s.fetched(repo.SHA{}, version("a")), Entries: entries(version("a"))}
+		tree := repo.NewTree(s.fetched(repo.SHA{}, version("a")), entries(version("a")))
 		run := func(ws command.Workspace) command.Outcome {
 			return s.Runner.Run(command.Spec{Role: command.Apply, Argv: []string{"/bin/sh", "-c", "test -f conf"}, Dir: ws.Tree, Timeout: time.Hour}).Outcome
 		}
