@@ -39,7 +39,7 @@ func (w Writer) FirstUndone(a Apply) spool.Message {
 		way = "Fix that on the host. " + w.afresh(a.About)
 	}
 	m := w.report(a, "the first apply failed, and its files were rolled back", a.Cause,
-		"The synced files are as they were before. What its commands did stays, as there is no earlier commit to apply.", way)
+		"The synced files are as they were before. What the commands did stays, as no earlier commit can undo it.", way)
 	return asFailure(ending("⚠ The apply failed, and its files were rolled back.", m))
 }
 
@@ -93,7 +93,8 @@ func EditedDuringSync(names []string, copies string) spool.HTML {
 	if len(names) == 0 {
 		return ""
 	}
-	return format("⚠ Files edited on the host during the sync (%d) were replaced, and first copied to %s: %s.", len(names), Mono(copies), someFiles(names, len(names)))
+	return format("⚠ Files edited on the host during the sync (%d) were replaced, and first copied to %s: %s.",
+		len(names), Mono(copies), someFiles(names, len(names)))
 }
 
 // syncWarnings are the question's lines on the files of the host.
@@ -108,14 +109,18 @@ func (q Question) syncWarnings() []warning {
 		return Mono(name)
 	}
 	return []warning{
-		listed("Would overwrite files edited on the host", review.Warning[string]{Count: q.Drift.Count, Examples: q.Drift.Paths}, drifted),
+		listed("Would overwrite files edited on the host",
+			review.Warning[string]{Count: q.Drift.Count, Examples: q.Drift.Paths}, drifted),
 		listed("Restores your hand edits", all(q.Restores), Mono),
 		listed("Puts back the host's own files", all(q.Notices.GivenBack), Mono),
-		listed("Deletes files that a commit once took over. The host's own versions are kept", all(q.Notices.Originals), Mono),
+		listed("Deletes files that a commit once took over. The host's own versions are kept", all(q.Notices.Originals),
+			Mono),
 		listed("Files that lose a set-ID bit or a capability", all(q.Notices.Unprivileged), Mono),
 		listed("Renamed files that become root's, so that their owner may lose access", all(q.Notices.Disowned), Mono),
-		listed("Files that come back with default access, as there is no record of theirs", all(q.Notices.Unrecorded), Mono),
-		listed("Changes that land nowhere, as no sync entry takes them and no apply command is set", all(q.Nowhere), Mono),
+		listed("Files that come back with default access, as there is no record of theirs", all(q.Notices.Unrecorded),
+			Mono),
+		listed("Changes that land nowhere, as no sync entry takes them and no apply command is set", all(q.Nowhere),
+			Mono),
 	}
 }
 
@@ -123,7 +128,8 @@ func (q Question) syncWarnings() []warning {
 func (w Writer) Drifted(d syncplan.Drift) spool.Message {
 	return asWarning(w.message("files on the host differ from the applied commit", w.Applied,
 		format("Changed on the host (%d): %s.", d.Count, someFiles(d.Labels(), d.Count)),
-		format("See how with %s. To keep the change, commit it. To undo it, run %s.", w.command("diff"), w.command("reapply"))))
+		format("See how with %s. To keep the change, commit it. To undo it, run %s.", w.command("diff"),
+			w.command("reapply"))))
 }
 
 // driftLine is the row of /status on drift.

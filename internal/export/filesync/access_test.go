@@ -72,6 +72,8 @@ func TestWithoutARecordARollbackNamesWhatGetsDefaultAccess(t *testing.T) {
 	s := newStack(t, things{"stays": "600 2"})
 	s.applied = s.release(things{"stays": "644 2"})
 	s.names("unrecorded", s.rollBack(things{"stays": "644 1", "key": "644 1", "link": "-> key"}, nil).Unrecorded, "key")
+	s.must(os.Remove(s.dir + "/stays"))
+	s.names("unrecorded", s.survey(syncplan.Job{Want: s.applied}).Unrecorded, "stays")
 }
 
 func TestAnEditKeepsTheACLThatAFileHasOrLacks(t *testing.T) {

@@ -57,13 +57,13 @@ func readAttrs(fd int) (syncplan.Attrs, error) {
 
 // setAccess gives what is open at fd its owner, attributes and mode. If it was
 // open to nobody, it is at no moment open to more than it will be.
-func setAccess(fd int, a syncplan.Access) error {
+func setAccess(fd int, a syncplan.Access, isDir bool) error {
 	if err := unix.Fchown(fd, a.UID, a.GID); err != nil { // first, as it clears set-ID bits and capabilities
 		return fmt.Errorf("chown: %w", err)
 	}
 	values := a.Attrs.Values()
 	for _, name := range []string{syncplan.AccessACL, syncplan.DefaultACL} {
-		if _, wanted := values[name]; wanted {
+		if _, wanted := values[name]; wanted || name == syncplan.DefaultACL && !isDir {
 			continue
 		}
 		// It may have come from the directory, and the mode would switch it on.
@@ -88,7 +88,11 @@ func setAttrs(fd int, values map[string]string) error {
 	}
 	for _, name := range names {
 		err := unix.Setxattr(byHandle(fd), name, []byte(values[name]), 0)
-		if err != nil && (err != unix.EOPNOTSUPP || !strings.HasPrefix(name, "user.")) { // those grant nothing
+		if err == nil || err == unix.EOPNOTSUPP && strings.HasPrefix(name, "user.") { // those grant nothing
+			continue
+		}
+		// A mount may give every file the same label, and refuse to set one.
+		if has, _ := readAttrs(fd); has.Values()[name] != values[name] || values[name] == "" {
 			return fmt.Errorf("setting %q: %w", name, err)
 		}
 	}

@@ -1,6 +1,7 @@
 package filesync
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"runtime"
@@ -20,32 +21,37 @@ const (
 	maxFlushes = 32
 )
 
-// flusher puts files on disk side by side, and closes them.
+// flusher puts files on disk side by side, and closes them. It waits until it has
+// many: neighbours share blocks of inodes and of names, which then go out once.
 type flusher struct {
-	slots chan struct{}
-	group sync.WaitGroup
 	mu    sync.Mutex
+	files []*os.File
 	err   error
 }
 
 func (fl *flusher) add(f *os.File) {
-	fl.slots <- struct{}{}
-	fl.group.Go(func() {
-		err := errors.Join(f.Sync(), f.Close())
-		<-fl.slots
-		fl.mu.Lock()
-		defer fl.mu.Unlock()
-		if fl.err == nil {
-			fl.err = err
-		}
-	})
+	fl.mu.Lock()
+	defer fl.mu.Unlock()
+	if fl.files = append(fl.files, f); len(fl.files) > batchSize {
+		fl.err = fl.wait()
+	}
 }
 
 // wait returns once all that was added is on disk, or with the first failure.
-func (fl *flusher) wait() (err error) {
-	fl.group.Wait()
-	err, fl.err = fl.err, nil
-	return err
+func (fl *flusher) wait() error {
+	errs := append(make([]error, len(fl.files)), fl.err)
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(len(fl.files), maxFlushes) {
+		workers.Go(func() {
+			for i := int(next.Add(1)) - 1; i < len(fl.files); i = int(next.Add(1)) - 1 {
+				errs[i] = errors.Join(fl.files[i].Sync(), fl.files[i].Close())
+			}
+		})
+	}
+	workers.Wait()
+	fl.files, fl.err = fl.files[:0], nil
+	return cmp.Or(errs...)
 }
 
 // inParallel runs work for each of n items, on every core if they are many, and
@@ -66,10 +72,7 @@ func inParallel(n int, work func(i int, buf []byte) error) error {
 		})
 	}
 	workers.Wait()
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return errs[i]
-	}
-	return nil
+	return cmp.Or(errs...)
 }
 
 // piece is a file or a directory on its way into place.
@@ -145,7 +148,8 @@ func (p *piece) finish(failure error, do stages) (err error) {
 		needed, err = do.ready(p)
 	}
 	if needed && err == nil {
-		if err = d.change("replace", p.name, func() error { return unix.Renameat(d.fd, p.temp, d.fd, p.name) }); err == nil {
+		err = d.change("replace", p.name, func() error { return unix.Renameat(d.fd, p.temp, d.fd, p.name) })
+		if err == nil {
 			return nil
 		}
 	}

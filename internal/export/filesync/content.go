@@ -48,7 +48,8 @@ func presence(st unix.Stat_t) syncplan.Presence {
 
 // describe is all that a stat tells: no ID and no attributes.
 func describe(st unix.Stat_t) syncplan.Found {
-	f := syncplan.Found{Presence: presence(st), Access: syncplan.Access{Perm: syncplan.Perm(st.Mode & 0o7777), UID: int(st.Uid), GID: int(st.Gid)}}
+	f := syncplan.Found{Presence: presence(st),
+		Access: syncplan.Access{Perm: syncplan.Perm(st.Mode & 0o7777), UID: int(st.Uid), GID: int(st.Gid)}}
 	switch {
 	case f.Presence != syncplan.Present:
 	case st.Mode&unix.S_IFMT == unix.S_IFLNK:

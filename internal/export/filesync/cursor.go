@@ -101,7 +101,7 @@ func (cs *cursors) of(place *syncplan.Place) (c *cursor, err error) {
 
 // walk runs work, and then syncs the directories that it changed.
 func walk(work func(*cursors) error) error {
-	cs := &cursors{open: map[*syncplan.Place]*cursor{}, flush: flusher{slots: make(chan struct{}, maxFlushes)}}
+	cs := &cursors{open: map[*syncplan.Place]*cursor{}}
 	err := work(cs)
 	for _, c := range cs.open {
 		for len(c.way) > 0 {

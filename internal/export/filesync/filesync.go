@@ -209,7 +209,7 @@ func (s *syncer) setDir(step syncplan.Step, narrowing bool) error {
 					return err
 				}
 			}
-			return setAccess(int(f.Fd()), a)
+			return setAccess(int(f.Fd()), a, true)
 		})
 	})
 }

@@ -48,7 +48,8 @@ func orDash(id repo.SHA) string {
 func (f Files) appendEntries(text []byte, entries []syncplan.Copy) []byte {
 	for _, c := range entries {
 		at := strings.TrimPrefix(c.At.Path, filepath.Clean(f.State)+"/")
-		text = fmt.Appendf(text, "%s %04o %d %d %s %q %q%s\n", kindOf(c.Found), c.Perm, c.UID, c.GID, orDash(c.ID), c.Path, at, c.Attrs)
+		text = fmt.Appendf(text, "%s %04o %d %d %s %q %q%s\n", kindOf(c.Found), c.Perm, c.UID, c.GID, orDash(c.ID),
+			c.Path, at, c.Attrs)
 	}
 	return text
 }
@@ -83,7 +84,8 @@ func (f Files) readList(path string) (leaves repo.SHA, entries []syncplan.Copy, 
 		entries = append(entries, c)
 	}
 	if !ok {
-		return leaves, nil, problem.New(path, fmt.Sprintf("is damaged in line %d, and holds what synced files were before an apply", bad+1),
+		return leaves, nil, problem.New(path,
+			fmt.Sprintf("is damaged in line %d, and holds what synced files were before an apply", bad+1),
 			"restore it from a backup, or go on without it: rm "+safefs.Quote(path))
 	}
 	return leaves, entries, nil
@@ -99,7 +101,8 @@ func (f Files) parseEntry(line string, sets map[string]*syncplan.Place) (c syncp
 	gid, badGID := strconv.Atoi(field[3])
 	path, rest, _ := syncplan.CutQuoted(" " + field[5])
 	at, attrs, ok := syncplan.CutQuoted(rest)
-	c.Path, c.Access = path, syncplan.Access{Perm: syncplan.Perm(perm), UID: uid, GID: gid, Attrs: syncplan.Attrs(attrs)}
+	c.Path, c.Access = path, syncplan.Access{Perm: syncplan.Perm(perm), UID: uid, GID: gid,
+		Attrs: syncplan.Attrs(attrs)}
 	c.ID, _ = repo.ParseSHA(field[4]) // checked below
 	c.Own = uid == os.Geteuid() && gid == os.Getegid()
 	switch field[0] {
@@ -117,6 +120,7 @@ func (f Files) parseEntry(line string, sets map[string]*syncplan.Place) (c syncp
 		}
 		c.At, c.Original = syncplan.Spot{Path: set + "/" + parts[2], Place: sets[set]}, parts[0] == originalsDir
 	}
-	return c, ok && errors.Join(badPerm, badUID, badGID) == nil && kindOf(c.Found) == field[0] && orDash(c.ID) == field[4] &&
+	return c, ok && errors.Join(badPerm, badUID, badGID) == nil && kindOf(c.Found) == field[0] &&
+		orDash(c.ID) == field[4] &&
 		filepath.IsAbs(path) && (attrs == "" || syncplan.AttrsOf(c.Attrs.Values()) == c.Attrs)
 }

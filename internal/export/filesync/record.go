@@ -57,7 +57,8 @@ func (f Files) record(plan syncplan.Plan, emptied []syncplan.Copy) error {
 func (f Files) recordLate(plan syncplan.Plan, step syncplan.Step, was syncplan.Found) error {
 	var own []syncplan.Step
 	var leaving []syncplan.Copy
-	if was.Presence != syncplan.Present || slices.ContainsFunc(plan.Own, func(s syncplan.Step) bool { return s.Path == step.Path }) {
+	if was.Presence != syncplan.Present ||
+		slices.ContainsFunc(plan.Own, func(s syncplan.Step) bool { return s.Path == step.Path }) {
 		own = append(own, step)
 	}
 	if step.Entry == nil || !step.Entry.Regular() {
@@ -90,7 +91,8 @@ func (f Files) keep(plan syncplan.Plan, edits, own []syncplan.Step, leaving []sy
 			kept[c.Path] = c
 		}
 	}
-	own = slices.DeleteFunc(slices.Clone(own), func(step syncplan.Step) bool { // each try of a takeover would keep another
+	// Each try of a takeover would keep another.
+	own = slices.DeleteFunc(slices.Clone(own), func(step syncplan.Step) bool {
 		c := kept[step.Path]
 		if !c.Same(step.Was) || !exists(c.At) {
 			return false
@@ -202,7 +204,9 @@ func (f Files) Prune(keep []syncplan.SaveID) error {
 	}
 	prune := func(dir string, newest int) error {
 		spare, err := f.numbered(dir)
-		spare = slices.DeleteFunc(spare, func(s stored) bool { return needed[s.path] || slices.Contains(keep, s.SaveID) })
+		spare = slices.DeleteFunc(spare, func(s stored) bool {
+			return needed[s.path] || slices.Contains(keep, s.SaveID)
+		})
 		for _, s := range spare[:max(0, len(spare)-newest)] {
 			err = errors.Join(err, os.RemoveAll(s.path))
 		}

@@ -57,7 +57,8 @@ func (r *room) diskOf(d *dir) (*disk, error) {
 	}
 	var st unix.Stat_t
 	var fs unix.Statfs_t
-	if err := d.do("stat", "", func() error { return errors.Join(unix.Fstat(d.fd, &st), unix.Fstatfs(d.fd, &fs)) }); err != nil {
+	err := d.do("stat", "", func() error { return errors.Join(unix.Fstat(d.fd, &st), unix.Fstatfs(d.fd, &fs)) })
+	if err != nil {
 		return nil, err
 	}
 	device, block := uint64(st.Dev), max(int64(fs.Bsize), 1) //nolint:unconvert // the types differ by CPU
@@ -103,7 +104,8 @@ func (r *room) put(c *cursor, step syncplan.Step) error {
 	if step.Copy != nil {
 		file, err := readAlone(step.Copy.At)
 		if err != nil {
-			return obstacle(step.Path, "has a saved copy that cannot be read", "look at "+plain.Clean(step.Copy.At.Path))
+			return obstacle(step.Path, "has a saved copy that cannot be read",
+				"look at "+plain.Clean(step.Copy.At.Path))
 		}
 		file.close()
 		s.takes = k.file(file.stat.Size, file.file == nil)
@@ -209,7 +211,8 @@ func (k *disk) holds(need amount) error {
 	const needs = ", and the commit needs at least %d"
 	switch {
 	case k.limited.bytes*need.bytes > k.free.bytes:
-		return obstacle(k.path, fmt.Sprintf("has %d bytes free"+needs, k.free.bytes, need.bytes), "make room on that disk")
+		return obstacle(k.path, fmt.Sprintf("has %d bytes free"+needs, k.free.bytes, need.bytes),
+			"make room on that disk")
 	case k.limited.inodes*need.inodes > k.free.inodes:
 		return obstacle(k.path, fmt.Sprintf("has %d inodes free"+needs, k.free.inodes, need.inodes),
 			"make room on that disk by removing files; df -i counts them")

@@ -1,6 +1,7 @@
 package filesync_test
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -84,4 +85,41 @@ func TestPruneKeepsTheNewestAndWhatARollbackNeeds(t *testing.T) {
 	}
 	s.must(s.Prune([]syncplan.SaveID{0, 2}))
 	s.holds(s.State+"/edited", want)
+}
+
+func TestTheFirstFormatOfARecordAndOfTheMemoryOpensWhole(t *testing.T) {
+	s := newStack(t, nil)
+	frozen, err := os.ReadFile("testdata/record-1")
+	s.must(err)
+	s.make(things{"../state/synced.memory": "600 " + string(frozen), "../state/records/00000000000000000007": "600 " + string(frozen)})
+	record, err := s.Saved(7, "")
+	s.must(err)
+	memory, err := s.Remembered()
+	s.must(err)
+	var got []string
+	for _, c := range record {
+		got = append(got, fmt.Sprintf("%q %d %o %.4s %o %d:%d %q %v %q", c.Path, c.Presence, c.Mode, c.ID, c.Perm, c.UID, c.GID,
+			strings.TrimSuffix(strings.TrimPrefix(c.At.Path, s.State), c.Path), c.Original, c.Attrs.Values()))
+	}
+	s.names("the entries", got,
+		`"/etc/app/new" 0 0  0 0:0 "" false map[]`,
+		`"/etc/app/odd \"\n\xff" 1 100755 e69d 4755 7:8 "/edited/00000000000000000007.host" false map["trusted.empty":"" "user.note":"\xff"]`,
+		`"/etc/app/own" 1 120000 ce01 777 0:0 "/originals/00000000000000000005" true map[]`,
+		`"/etc/app/priv" 2 0  2750 0:33 "" false map["system.posix_acl_default":"\x02\x00\x00\x00"]`)
+	if len(memory) != len(record) {
+		t.Errorf("as the memory it has %d entries", len(memory))
+	}
+}
+
+func TestPastItsBoundTheMemoryForgetsOnlyPublicFiles(t *testing.T) {
+	entry := func(path string, perm syncplan.Perm) syncplan.Copy {
+		return syncplan.Copy{Path: path, Found: syncplan.Found{Presence: syncplan.Present, Access: syncplan.Access{Perm: perm}}}
+	}
+	memory := syncplan.Memory{entry("key", 0o640), entry("oldest", 0o644)}
+	for i := range syncplan.MaxPublic {
+		memory = append(memory, entry(fmt.Sprint(i), 0o644))
+	}
+	if all := memory.With(nil); len(all) != syncplan.MaxPublic+1 || all[0].Path != "key" || all[1].Path != "0" {
+		t.Errorf("it keeps %d entries, from %v", len(all), all[:2])
+	}
 }

@@ -76,7 +76,8 @@ func (f Files) checkPaths(plan syncplan.Plan) error {
 			return err
 		}
 		if slices.ContainsFunc(strings.Split(rest, "/"), f.temps().has) {
-			return obstacle(step.Path, "has the name that pullgate keeps for a file being written", "rename it in the repo")
+			return obstacle(step.Path, "has the name that pullgate keeps for a file being written",
+				"rename it in the repo")
 		}
 	}
 	return nil
@@ -89,7 +90,8 @@ func (t *trial) unchecked(cs *cursors, at syncplan.Spot) error {
 		return err
 	}
 	if d, _, _ := c.seek(at.Path); d.user != nil {
-		return obstacle(at.Path, "cannot be read by "+d.user.Name+", as whom pullgate works in that directory", "give it to that user, or move it away")
+		return obstacle(at.Path, "cannot be read by "+d.user.Name+", as whom pullgate works in that directory",
+			"give it to that user, or move it away")
 	} else if t.role == writing {
 		return obstacle(at.Path, "cannot be read", "let the apply unit read it")
 	}
@@ -191,7 +193,10 @@ func (t *trial) mayWrite(d *dir) error {
 		t.checked[d.path] = true
 		return nil
 	case d.user != nil:
-		return obstacle(d.join(""), fmt.Sprintf("cannot be written by %s, as whom pullgate works there: %v", d.user.Name, err), "give it to that user")
+		return obstacle(d.join(""),
+			fmt.Sprintf("cannot be written by %s, as whom pullgate works there: %v", d.user.Name,
+				err), "give it to that user")
 	}
-	return obstacle(d.join(""), "cannot be written: "+err.Error(), "make it writable for the apply unit, or choose another directory")
+	return obstacle(d.join(""), "cannot be written: "+err.Error(),
+		"make it writable for the apply unit, or choose another directory")
 }

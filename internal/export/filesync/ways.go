@@ -59,8 +59,10 @@ func (f Files) checkWays(plan syncplan.Plan) error {
 			if err != nil {
 				return err
 			}
-			if slices.ContainsFunc(slices.Concat(own, others), func(place way) bool { return below(link+"/", place.end) }) {
-				return obstacle(link, "is a symlink in a synced place, so a commit could change it, and "+plain.Clean(plan.Tops[i])+" lies behind it",
+			holds := func(place way) bool { return below(link+"/", place.end) }
+			if slices.ContainsFunc(slices.Concat(own, others), holds) {
+				const cause = "is a symlink in a synced place, so a commit could change it, and is on the way to "
+				return obstacle(link, cause+plain.Clean(plan.Tops[i]),
 					"write the real path in sync.to, or take the link out of the commit that has it")
 			}
 		}
@@ -75,7 +77,8 @@ func (f Files) checkWays(plan syncplan.Plan) error {
 		}
 		for _, w := range others {
 			if slices.Contains(w.through, wayTo(step.Path).end) {
-				return obstacle(step.Path, "would be a symlink on the way to "+plain.Clean(w.end)+", which another instance syncs",
+				return obstacle(step.Path,
+					"would be a symlink on the way to "+plain.Clean(w.end)+", which another instance syncs",
 					"take the link out of the commit, or change that instance's sync.to")
 			}
 		}

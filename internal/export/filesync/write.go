@@ -119,13 +119,13 @@ func (m *maker) file(c content, buf []byte) error {
 	f := os.NewFile(uintptr(fd), m.shown(m.temp))
 	// Not as the user: the content comes from root's store, and f is a new file.
 	_, err = io.CopyBuffer(struct{ io.Writer }{f}, struct{ io.Reader }{c.file}, buf)
-	return m.settle(f, err)
+	return m.settle(f, false, err)
 }
 
 // settle gives an open file its access, and sends it on its way to the disk.
-func (m *maker) settle(f *os.File, err error) error {
+func (m *maker) settle(f *os.File, isDir bool, err error) error {
 	if err == nil {
-		err = m.do("finish", m.temp, func() error { return setAccess(int(f.Fd()), m.access) })
+		err = m.do("finish", m.temp, func() error { return setAccess(int(f.Fd()), m.access, isDir) })
 	}
 	if err != nil {
 		return errors.Join(err, f.Close())
@@ -167,7 +167,7 @@ func (m *maker) directory() error {
 	if err != nil {
 		return err
 	}
-	return m.settle(f, m.fail("open", m.temp, m.isNew(int(f.Fd()), unix.S_IFDIR)))
+	return m.settle(f, true, m.fail("open", m.temp, m.isNew(int(f.Fd()), unix.S_IFDIR)))
 }
 
 // isNew guards what root made by name in a service's directory: the service may

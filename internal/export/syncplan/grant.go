@@ -13,7 +13,8 @@ type Notices struct {
 	Unprivileged []string
 	// Disowned are renamed, and do not take their owner along.
 	Disowned []string
-	// Unrecorded come back in a rollback with the access of a new file.
+	// Unrecorded come back with the access of a new file: in a rollback, or after
+	// a deletion by hand.
 	Unrecorded []string
 	// GivenBack are the host's own files that return.
 	GivenBack []string
@@ -52,7 +53,7 @@ func (p *planner) grant(s *spot, found Found) Access {
 	if privileged {
 		p.Unprivileged = append(p.Unprivileged, name)
 	}
-	if p.Back && !known && s.want.Regular() && place.Mode == 0 {
+	if (p.Back || s.applied.Entry != nil && found.Presence == Absent) && !known && s.want.Regular() && place.Mode == 0 {
 		p.Unrecorded = append(p.Unrecorded, name)
 	}
 	return place.configured(a, mode)

@@ -220,7 +220,8 @@ func (p *planner) guard(s *spot, found Found) {
 	case top && s.want != nil && !s.want.Regular() && !isLink:
 		p.stop(s, "would become a symlink", "write the path that the link leads to in sync.from")
 	case top && s.want != nil && found.Presence == Directory:
-		p.stop(s, "is a directory, but sync.from names a file", "add the name of the file to sync.to, or move the directory away")
+		p.stop(s, "is a directory, but sync.from names a file",
+			"add the name of the file to sync.to, or move the directory away")
 	case top && s.dir:
 		p.stop(s, "is not a directory, but sync.from names one", "move it away, or change sync.to")
 	case !isLink || s.entryWith(found) != nil || found.Theirs: // another user's directory is the first obstacle
@@ -273,11 +274,13 @@ func (p *planner) decideDir(s *spot, found Found) {
 	case step.Exact:
 		step.Access = s.copy.Access
 		// One that a command gave away or opened is no longer pullgate's to change.
-		givenAway := found.UID != s.copy.UID || found.GID != s.copy.GID || found.Perm&0o022&^(s.copy.Perm|place.DirMode) != 0
+		givenAway := found.UID != s.copy.UID || found.GID != s.copy.GID ||
+			found.Perm&0o022&^(s.copy.Perm|place.DirMode) != 0
 		if found.Presence == Directory && (givenAway || found.Access == step.Access) {
 			return
 		}
-	case found.Presence != Directory && s.before != nil && s.before.Presence == Directory: // a failed apply took it away
+	// A failed apply took it away.
+	case found.Presence != Directory && s.before != nil && s.before.Presence == Directory:
 		step.Access, step.Exact = s.before.Access, true
 	case found.Presence != Directory:
 		step.Access = p.grantDir(s.Spot, s.above)

@@ -123,7 +123,8 @@ func (p *planner) note(s *spot, found Found, how How, changes bool) {
 		p.Plan.Own = append(p.Plan.Own, step)
 	}
 	// Without drift, what stands after a failed sync may be that one's work.
-	asApplied := (found.Presence == Present) == (s.applied.Entry != nil) && (s.applied.Entry == nil || s.applied.ID == found.ID)
+	asApplied := (found.Presence == Present) == (s.applied.Entry != nil) &&
+		(s.applied.Entry == nil || s.applied.ID == found.ID)
 	leaves := changes && (s.want == nil || !s.want.Regular())
 	if leaves && (own || found.regular() && (edit || s.applied.Entry != nil || s.before != nil && s.before.regular())) {
 		p.Plan.Remember = append(p.Plan.Remember, Copy{Path: s.Path, Found: found})

@@ -29,7 +29,8 @@ func (r Release) each(visit func(target string, f file)) {
 		place := &r.Places[i]
 		entries := place.entries(r.Tree)
 		for j := range entries {
-			if target := place.target(entries[j].Path); entries[j].Mode != repo.ModeSubmodule && r.Places.At(target) == place {
+			target := place.target(entries[j].Path)
+			if entries[j].Mode != repo.ModeSubmodule && r.Places.At(target) == place {
 				visit(target, file{&entries[j], place})
 			}
 		}
@@ -110,7 +111,9 @@ func (ss *spots) at(target string) *spot {
 	}
 	i, found := ss.next, ss.next < len(ss.files) && ss.files[ss.next].Path == target
 	if !found {
-		i, found = slices.BinarySearchFunc(ss.files, target, func(s spot, target string) int { return strings.Compare(s.Path, target) })
+		i, found = slices.BinarySearchFunc(ss.files, target, func(s spot, target string) int {
+			return strings.Compare(s.Path, target)
+		})
 	}
 	if found {
 		ss.next = i + 1
@@ -194,7 +197,8 @@ func (p *planner) returnOriginals(ss *spots) {
 			continue
 		}
 		// One that the owner deleted after it came back stays deleted.
-		if s.claimed || p.lastFile(c.Path, Found{}).regular() || p.recall(MemoryKey{Path: c.Path, Presence: Present}).Path != "" {
+		if s.claimed || p.lastFile(c.Path, Found{}).regular() ||
+			p.recall(MemoryKey{Path: c.Path, Presence: Present}).Path != "" {
 			s.copy, s.claimed = &c, true
 			ss.claimParents(c.Path)
 		}
