@@ -3,13 +3,14 @@ package review
 import (
 	"bytes"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"pullgate/internal/plain"
 )
 
-// oddLines counts the lines that hold a misleading character. A byte order mark,
-// tabs, CRLF on every line and the selector that colours an emoji are ordinary.
+// oddLines counts the lines that mislead. A byte order mark at the start and CRLF on
+// every line are ordinary.
 func oddLines(text []byte) (odd map[string]int) {
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	crlf := bytes.IndexByte(text, '\r') >= 0 && bytes.Count(text, []byte("\r\n")) == bytes.Count(text, []byte("\n"))
@@ -18,23 +19,30 @@ func oddLines(text []byte) (odd map[string]int) {
 			continue
 		}
 		r, size := utf8.DecodeRune(text[i:])
-		emoji := r == '\ufe0f' && i > 0 && text[i-1] >= utf8.RuneSelf
-		if !plain.Misleading(r) || emoji || crlf && bytes.HasPrefix(text[i:], []byte("\r\n")) {
+		if !plain.Misleading(r) || crlf && bytes.HasPrefix(text[i:], []byte("\r\n")) {
 			i += size - 1
 			continue
 		}
 		from := bytes.LastIndexByte(text[:i], '\n') + 1
-		line, _, _ := bytes.Cut(text[from:], []byte("\n"))
+		line, _, ended := bytes.Cut(text[from:], []byte("\n"))
+		i = from + len(line)
+		content := line
+		if crlf && ended {
+			content = line[:len(line)-1]
+		}
+		if !plain.Misleads(string(content)) {
+			continue
+		}
 		if odd == nil {
 			odd = map[string]int{}
 		}
 		odd[string(line)]++
-		i = from + len(line)
 	}
 	return odd
 }
 
-// oddName reports a change that brings a path with such a character.
+// oddName reports a change that brings a path that misleads.
 func oddName(c Change) bool {
-	return c.New != nil && (c.Old == nil || c.Moved()) && strings.ContainsFunc(c.Path, plain.Misleading)
+	return c.New != nil && (c.Old == nil || c.Moved()) && strings.ContainsFunc(c.Path, plain.Misleading) &&
+		(strings.ContainsFunc(c.Path, unicode.IsControl) || plain.Misleads(c.Path))
 }

@@ -117,6 +117,15 @@ func TestInvisibleCharactersWarnOnlyInAddedLines(t *testing.T) {
 	r.says(r.ask(fake.Tree{"a": fake.Text(strings.Repeat("\n", 200_000) + "\u2066\n")}), warning)
 }
 
+func TestOrdinaryTextRaisesNoAlarmInALineOrAName(t *testing.T) {
+	const prose = "By 👩\u200d💻, می\u200cخواهم"
+	for _, end := range []string{"\n", "\r\n"} {
+		r := newRig(t, nil)
+		r.omits(r.ask(fake.Tree{prose + ".md": fake.Text("\ufeff" + prose + end + prose)}), "Invisible")
+		r.says(r.ask(fake.Tree{"a\tb": fake.Text(prose + end + prose + " ad\u200dmin" + end)}), "in added lines (1)", "in a file's name (1)")
+	}
+}
+
 func TestACopyOfASkippedCommitIsNamed(t *testing.T) {
 	r := newRig(t, nil)
 	r.tap(r.ask(fake.Tree{"a": fake.Text("1")}))
