@@ -132,6 +132,9 @@ func (c *Instance) checkMember() {
 	}
 	r.Fleet.Role, r.Fleet.Host = fleet.RoleMember, host
 	c.refuseSet("belongs in the lead's config", "fleet.waves", "fleet.soak", "fleet.wave_timeout", "fleet.order_ttl", "fleet.may_miss")
+	if limit := c.get("limits.questions_per_day"); limit.origin == FromBuiltIn && limit.bound == nil {
+		r.QuestionsPerDay = 10_000 // the lead's limit is the fleet's
+	}
 	if r.Chat {
 		c.refuse("listener.enabled", "is true, but a member has no bot: the lead asks for it", "set listener.enabled = false")
 	}

@@ -5,7 +5,8 @@ import "time"
 func (c *Instance) limitsSection() section {
 	r, recipe := &c.Rules, &c.Rules.Recipe
 	return section{keys: []key{
-		{"limits.questions_per_day", ceiling, number(&r.QuestionsPerDay, 10, 1, 10_000), "The most questions in 24 hours."},
+		{"limits.questions_per_day", ceiling, number(&r.QuestionsPerDay, 10, 1, 10_000),
+			"The most questions in 24 hours. On a member it counts orders, and has no default."},
 		{"limits.approval_ttl", ceiling, duration(&r.ApprovalTTL, 12*time.Hour, instant, 7*day), "How long a question can be answered."},
 		{"limits.keep_within", ceiling, duration(&recipe.KeepWithin, 0, 0, day).offAtZero(), "Revert a good apply unless the owner keeps it within this time. 0: off."},
 		{"limits.alert_after", ceiling, duration(&r.AlertAfter, time.Hour, instant, 30*day), "How long a fault lasts before it is reported."},

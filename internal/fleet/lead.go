@@ -24,7 +24,10 @@ type Lead struct {
 	Lost bool `json:"lost,omitempty"`
 
 	// Standing is the last finished rollout, by which hosts catch up.
-	Standing Target `json:"standing,omitzero"`
+	Standing Target  `json:"standing,omitzero"`
+	CatchUp  CatchUp `json:"catch_up,omitzero"`
+	// Rival is the highest serial that a second lead is said to have given out.
+	Rival uint64 `json:"rival,omitempty"`
 	// Back is the last rollback. Each host that owes it has a commit of its own.
 	Back Target `json:"back,omitzero"`
 	// Rollout is the latest, while it runs or is stopped.
@@ -54,7 +57,7 @@ func (l *Lead) Reconfigure(r Rules, now time.Time) {
 	}
 	l.Seats, l.Sent.Content = seats, digest.Sum{}
 	if ro := l.Rollout; ro != nil {
-		ro.Places = slices.DeleteFunc(ro.Places, func(p Place) bool { return seats[p.Host] == nil })
+		ro.reconfigure(r, seats)
 	}
 }
 
@@ -83,6 +86,10 @@ func (l *Lead) Hear(r Rules, look Look, keys Keys, now time.Time) (h Heard) {
 	if post, read := look.Posts[r.Name.OrderRef()]; read {
 		if _, receipt, err := OpenOrder(post, r.Name, keys.VerifyOwn); err == nil && !l.remembers(receipt) {
 			h.Forgotten = receipt.Serial
+		} else if err != nil {
+			var foreign struct{ Serial uint64 }
+			_ = json.Unmarshal(post.Files[OrderFile], &foreign) // junk is no order
+			l.noteRival(foreign.Serial)
 		}
 	}
 	for host, seat := range l.Seats {
@@ -105,16 +112,34 @@ func (l *Lead) Hear(r Rules, look Look, keys Keys, now time.Time) (h Heard) {
 		case report.Seen.verify(r.Name, keys.VerifyOwn) == nil:
 			h.Forgotten = max(h.Forgotten, report.Seen.Serial)
 		default: // a member's word alone raises nothing
-			report.Seen = Receipt{}
+			l.noteRival(report.Seen.Serial)
+			report.Seen = Receipt{Serial: seat.Serial}
 		}
 		before := seat.News
 		seat.take(report, now)
-		h.Moved = h.Moved || before.Base() != seat.Base() || before.Unclean != seat.Unclean || !slices.Equal(before.Scope, seat.Scope)
+		h.Moved = h.Moved || before.Base() != seat.Base() || before.Unclean != seat.Unclean || before.Unseen != seat.Unseen ||
+			before.Profile.Files != seat.Profile.Files || before.Profile.Reshaped != seat.Profile.Reshaped
 		if seat.Owes && seat.State == RolledBack && seat.Move == seat.moveBack(l.Back) {
 			seat.Owes = false
 		}
 	}
 	return h
+}
+
+// noteRival only remembers: anyone who can write the board may have made the serial up.
+func (l *Lead) noteRival(serial uint64) {
+	if l.Serial > 0 && serial > l.Serial {
+		l.Rival = max(l.Rival, serial)
+	}
+}
+
+// TakeOver is the owner's word to pass a second lead's orders. An honest serial is
+// near the clock, and a false one must not use up all numbers.
+func (l *Lead) TakeOver(now time.Time) {
+	if l.Rival > 0 {
+		l.Serial = max(l.Serial, min(l.Rival, millis(now.AddDate(1, 0, 0)))) + 1
+		l.Rival, l.Sent.Content = 0, digest.Sum{}
+	}
 }
 
 func (l *Lead) remembers(r Receipt) bool {
@@ -127,6 +152,7 @@ func (l *Lead) remembers(r Receipt) bool {
 func (l *Lead) Forget(serial uint64, now time.Time) {
 	l.Serial = max(l.Serial, serial, millis(now)) + 1
 	l.Lost, l.Sent, l.Standing, l.Back, l.Rollout = true, Sent{}, Target{}, Target{}, nil
+	l.CatchUp = CatchUp{}
 }
 
 // nextAttempt is above the attempts of every order so far, also of those that a
@@ -154,9 +180,8 @@ func (l *Lead) wanted() (moves map[Host]Move, sources map[Host]Source) {
 		}
 		if back := seat.moveBack(l.Back); !back.Commit.IsZero() {
 			moves[host], sources[host] = back, FromBack
-		} else if !l.Standing.IsZero() {
-			moves[host] = Move{Commit: l.Standing.Commit, Attempt: max(l.Standing.Attempt, seat.Again)}
-			sources[host] = FromStanding
+		} else if !l.Standing.IsZero() && !l.heldBack(host) {
+			moves[host], sources[host] = l.standingMove(seat), FromStanding
 		}
 	}
 	if ro := l.Rollout; ro.Running() && !ro.Rollback {
@@ -176,8 +201,7 @@ func (l *Lead) Give(against map[Source]reason.Reason) {
 	moves, sources := l.wanted()
 	for host, seat := range l.Seats {
 		move, why := moves[host], against[sources[host]]
-		started := seat.Move == move && !slices.Contains([]State{Pending, Paused, Waiting}, seat.State)
-		if why == "" || move == seat.Given && (!why.Lasts() || started) {
+		if why == "" || move == seat.Given && (!why.Lasts() || seat.started(move)) {
 			seat.Given = move
 		} else {
 			seat.Given = Move{}
@@ -196,6 +220,16 @@ func (l *Lead) moves() (moves map[Host]Move, sources map[Host]Source) {
 func (l *Lead) Lacking() bool {
 	for _, seat := range l.Seats {
 		if seat.Given == (Move{}) && seat.Excused == "" && !l.Standing.IsZero() && seat.Base() != l.Standing.Commit {
+			return true
+		}
+	}
+	return false
+}
+
+// Blocked reports a host that has found more than the standing order's question showed.
+func (l *Lead) Blocked() bool {
+	for _, seat := range l.Seats {
+		if seat.Unseen != "" && seat.Excused == "" && seat.Move == l.standingMove(seat) {
 			return true
 		}
 	}
@@ -235,8 +269,8 @@ func (l *Lead) Order(r Rules, look Look, board Board, keys Keys, now time.Time) 
 		return nil, nil
 	}
 	ref := r.Name.OrderRef()
-	order := Order{Header: Header{Version, r.Name}, TTL: Seconds(r.OrderTTL.Seconds()), Grants: l.grants(),
-		Course: l.course(), Lifts: l.lifts()}
+	order := Order{Header: Header{OrderVersion, r.Name}, TTL: Seconds(r.OrderTTL.Seconds()), Grants: l.grants(),
+		Bounds: l.bounds(keys), Course: l.course(), Lifts: l.lifts()}
 	content, err := json.Marshal(order)
 	if err != nil {
 		return nil, err

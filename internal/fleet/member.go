@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -33,6 +34,12 @@ type Member struct {
 	// Started is the highest attempt that was passed on to apply.
 	Started uint64 `json:"started,omitempty"`
 
+	Overwrote Overwrote `json:"overwrote,omitzero"`
+	// Twin is when another host last reported under its name and key, and TwinAs that
+	// report, if it knows so too.
+	Twin   time.Time `json:"twin,omitzero"`
+	TwinAs repo.SHA  `json:"twin_as,omitzero"`
+
 	// Sent is the last report, and SentAs its commit on the board.
 	Sent   Report   `json:"sent,omitzero"`
 	SentAs repo.SHA `json:"sent_as,omitzero"`
@@ -47,15 +54,24 @@ func (m *Member) Unread(r Rules, look Look, again bool) (orders, reports map[Ref
 		known = repo.SHA{}
 	}
 	look.unread(orders, r.Name.OrderRef(), known)
-	look.unread(reports, r.Name.ReportRef(r.Host), m.SentAs)
+	if ref := r.Name.ReportRef(r.Host); look.Branches[ref] != m.TwinAs {
+		look.unread(reports, ref, m.SentAs)
+	}
 	return orders, reports
 }
 
+// Machine is the host that a member runs on, since it was last started.
+type Machine struct {
+	ID     Sum
+	Booted time.Time
+}
+
 // Hear takes in what the board holds.
-func (m *Member) Hear(r Rules, look Look, keys Keys) {
-	if post, read := look.Posts[r.Name.ReportRef(r.Host)]; read {
-		m.recall(r, post, keys)
+func (m *Member) Hear(r Rules, look Look, keys Keys, here Machine, now time.Time) {
+	if now.Sub(m.Twin).Abs() >= SilentAfter {
+		m.ForgetTwin()
 	}
+	m.recall(r, look, keys, here, now)
 	ref := r.Name.OrderRef()
 	if look.Branches[ref].IsZero() {
 		m.Read, m.Flaw = repo.SHA{}, ""
@@ -66,9 +82,12 @@ func (m *Member) Hear(r Rules, look Look, keys Keys) {
 	}
 	m.Read, m.Flaw = look.Branches[ref], ""
 	order, receipt, err := OpenOrder(post, r.Name, keys.VerifyLead)
-	switch {
+	key, keyErr := keys.OwnID()
+	switch err := cmp.Or(err, keyErr); {
 	case err != nil:
 		m.Flaw = err.Error()
+	case order.ForAnother(r.Host, key):
+		m.Flaw, m.Target = flawOtherKey, Target{}
 	case receipt.Serial < m.Seen.Serial, receipt.Serial == m.Seen.Serial && receipt.Order != m.Seen.Order:
 		m.Flaw = fmt.Sprintf("is replayed: its serial is %d, and this host has seen %d", receipt.Serial, m.Seen.Serial)
 	default:
@@ -78,10 +97,23 @@ func (m *Member) Hear(r Rules, look Look, keys Keys) {
 	}
 }
 
-// recall takes back what a restore has lost, from the member's own last report.
-func (m *Member) recall(r Rules, post Post, keys Keys) {
+// recall takes back what a restore has lost, from the member's own last report. But one
+// that another machine wrote while this one was up is a twin's.
+func (m *Member) recall(r Rules, look Look, keys Keys, here Machine, now time.Time) {
+	ref := r.Name.ReportRef(r.Host)
+	post, read := look.Posts[ref]
+	if !read {
+		return
+	}
 	own, err := openReport(post, r.Name, r.Host, keys.VerifyOwn)
 	if err != nil || !own.after(m.Sent) {
+		return
+	}
+	if own.Machine != "" && own.Machine != here.ID && own.Time.After(here.Booted) {
+		m.Twin, m.TwinAs, m.SentAs, m.Sent.Counter = now, repo.SHA{}, repo.SHA{}, max(own.Counter, m.Sent.Counter)
+		if own.Twin && m.Sent.Twin { // both have said so, and need not take turns at saying it
+			m.TwinAs = look.Branches[ref]
+		}
 		return
 	}
 	m.Sent = own
@@ -93,6 +125,11 @@ func (m *Member) recall(r Rules, post Post, keys Keys) {
 		m.Conclude(own.Commit, own.State, own.Detail)
 	}
 }
+
+const flawOtherKey = "binds this host's name to another key than its own"
+
+// ForgetTwin lets the member act again. A twin that is still there will show itself.
+func (m *Member) ForgetTwin() { m.Twin, m.TwinAs = time.Time{}, repo.SHA{} }
 
 // ErrNoOrder is a board that shows no order, as before the lead's first run.
 var ErrNoOrder = errors.New("is not on the board")
@@ -121,13 +158,18 @@ func (m *Member) Reconfigure() {
 
 // Report gives the branch to publish, unless the board has all that there is to
 // say. A report that the board has lost goes out again as it was.
-func (m *Member) Report(r Rules, news News, look Look, board Board, keys Keys, now time.Time) (*Outgoing, error) {
+func (m *Member) Report(r Rules, news News, look Look, board Board, keys Keys, here Machine, now time.Time) (*Outgoing, error) {
+	news.Twin = !m.Twin.IsZero()
 	news = news.tamed()
 	ref, report := r.Name.ReportRef(r.Host), m.Sent
-	if !news.same(report.News) || now.Sub(report.Time).Abs() >= Heartbeat || report.Host != r.Host || m.SentAs.IsZero() {
+	due := !news.same(report.News) || now.Sub(report.Time).Abs() >= Heartbeat || report.Host != r.Host
+	if branch := look.Branches[ref]; !branch.IsZero() && (m.Flaw == flawOtherKey || !due && branch == m.TwinAs) {
+		return nil, nil // the branch is another host's, too
+	}
+	if due || m.SentAs.IsZero() {
 		// The clock stands in for a counter that was lost with the board's copy.
 		counter := max(report.Counter+1, millis(now))
-		report = Report{Header{Version, r.Name}, r.Host, counter, now.UTC().Truncate(time.Second), m.Seen, news}
+		report = Report{Header{ReportVersion, r.Name}, r.Host, counter, now.UTC().Truncate(time.Second), m.Seen, here.ID, news}
 	} else if look.Branches[ref] == m.SentAs {
 		return nil, nil
 	}

@@ -20,6 +20,8 @@ type Order struct {
 	Expires time.Time `json:"expires"`
 	TTL     Seconds   `json:"ttl_seconds"`
 	Grants  []Grant   `json:"grants"`
+	// Bounds say what was shown of each host, and which keys are its.
+	Bounds map[Host]Bound `json:"shown,omitempty"`
 	// Course is there while a rollout runs.
 	Course *Course `json:"rollout,omitempty"`
 	// Lifts names, for some hosts, the one pause after a failure that each may lift.
@@ -46,6 +48,11 @@ type Terms struct {
 	Soak  Seconds      `json:"soak_seconds,omitempty"`
 	// Unasked is the attempt that auto mode gave out. It is nobody's "try again".
 	Unasked uint64 `json:"unasked_attempt,omitempty"`
+	// Strict says that auto.paths gave it, which goes on past nothing that auto mode would.
+	Strict bool `json:"strict,omitempty"`
+	// Short says that it lacks watch.quorum. Watch is then what the lead watches.
+	Short bool          `json:"short_of_quorum,omitempty"`
+	Watch pattern.Globs `json:"watch,omitempty"`
 	// Undo are the commits that a rollback leaves. A host on any other stays.
 	Undo []repo.SHA `json:"undo,omitempty"`
 }
@@ -64,6 +71,7 @@ type Move struct {
 type Target struct {
 	Move
 	Terms
+	Cover Cover `json:"cover,omitzero"`
 }
 
 // IsZero reports that the order does not name the host.
@@ -86,10 +94,15 @@ func (t Target) Uncovered(scope pattern.List, changed []string) string {
 func (o Order) For(host Host) Target {
 	for _, g := range o.Grants {
 		if move, named := g.Hosts[host]; named {
-			return Target{move, g.Terms}
+			return Target{move, g.Terms, o.Bounds[host].Cover}
 		}
 	}
 	return Target{}
+}
+
+// ForAnother reports an order that names the host, and binds it to other keys.
+func (o Order) ForAnother(host Host, key Sum) bool {
+	return o.Version > 1 && !o.For(host).IsZero() && !slices.Contains(o.Bounds[host].Keys, key)
 }
 
 // Live says why the order does not hold at this time, to follow "the order".
@@ -141,7 +154,7 @@ func OpenOrder(post Post, name Name, verify Verifier) (Order, Receipt, error) {
 	if post.Files.size() > MaxOrderBytes {
 		return Order{}, Receipt{}, fmt.Errorf("is larger than %d KiB", MaxOrderBytes>>10)
 	}
-	data, err := unseal(post, OrderFile, OrderNamespace, verify, name)
+	data, err := unseal(post, OrderFile, OrderNamespace, verify, name, OrderVersion)
 	if err != nil {
 		return Order{}, Receipt{}, err
 	}

@@ -11,6 +11,7 @@ import (
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/verdict"
+	"pullgate/internal/spool"
 )
 
 // State is how far a member got with its order.
@@ -59,6 +60,8 @@ type Report struct {
 	Time    time.Time `json:"time"`
 	// Seen is the newest order that the member has verified.
 	Seen Receipt `json:"seen,omitzero"`
+	// Machine tells two hosts with one name and key apart.
+	Machine Sum `json:"machine,omitempty"`
 	News
 }
 
@@ -69,6 +72,16 @@ type News struct {
 	State  State     `json:"state"`
 	Detail string    `json:"detail,omitempty"`
 	Until  time.Time `json:"until,omitzero"` // for Waiting
+	// Limited says that it waits for its daily limit, and not for its hours.
+	Limited bool `json:"limited,omitempty"`
+	// Unseen is why it has refused, if the lead is to ask about that.
+	Unseen Unseen `json:"unseen,omitempty"`
+	// UndoFailed says that going back from a failure has failed too.
+	UndoFailed bool      `json:"undo_failed,omitempty"`
+	Overwrote  Overwrote `json:"overwrote,omitzero"`
+	// Twin says that another host reports under its name and key.
+	Twin    bool    `json:"twin,omitempty"`
+	Profile Profile `json:"profile,omitzero"`
 
 	Applied repo.SHA `json:"applied,omitzero"`
 	// Past are the commits that it could go back to, newest first.
@@ -89,10 +102,19 @@ type News struct {
 	EditedFiles []string `json:"edited_files,omitempty"`
 }
 
+// Overwrote is the files of its own that a member's last apply has replaced.
+type Overwrote struct {
+	Names  string `json:"names"`
+	Copies string `json:"copies"`
+	// First says that the host had them before its first commit.
+	First bool `json:"first,omitempty"`
+}
+
 // No is all that people have refused on a member, under the name of the latest.
 type No struct {
-	Kind   verdict.Kind `json:"kind"`
-	Commit repo.SHA     `json:"commit,omitzero"`
+	ID     spool.QuestionID `json:"id"`
+	Kind   verdict.Kind     `json:"kind"`
+	Commit repo.SHA         `json:"commit,omitzero"`
 	// Paths are the sums of a pattern.Set. Without any, it has the member's whole scope.
 	Paths []uint64 `json:"paths,omitempty"`
 }
@@ -119,7 +141,12 @@ func (n News) tamed() News {
 	if kind := n.No.Kind; kind != "" && !kind.ByOwner() {
 		n.No.Kind = verdict.Forgotten
 	}
-	n.EditedFiles = firstNames(n.EditedFiles)
+	n.EditedFiles, n.Profile = firstNames(n.EditedFiles), n.Profile.tamed()
+	n.Overwrote.Names = plain.Clean(plain.Shorten(n.Overwrote.Names, maxText/3))
+	n.Overwrote.Copies = plain.Clean(plain.Shorten(n.Overwrote.Copies, maxText/3))
+	if n.Unseen = Unseen(plain.Shorten(string(n.Unseen), 20)); n.State != Refused {
+		n.Unseen = ""
+	}
 	size := 0
 	for _, p := range n.Scope {
 		size += len(p) + len(`"",`)
@@ -148,21 +175,27 @@ func firstNames(names []string) (first []string) {
 // newsKey is all of News, in a form that can be compared.
 type newsKey struct {
 	Move
-	state                    State
-	detail, fault, scope, no string
-	editedFiles              string
-	halt                     PauseID
-	until                    int64
-	applied                  repo.SHA
-	past                     [maxPast]repo.SHA
-	edited                   int
-	unclean, paused, lasting bool
+	state                     State
+	detail, fault, scope, no  string
+	editedFiles               string
+	halt                      PauseID
+	profile                   Profile
+	overwrote                 Overwrote
+	unseen                    Unseen
+	limited, undoFailed, twin bool
+	until                     int64
+	applied                   repo.SHA
+	past                      [maxPast]repo.SHA
+	edited                    int
+	unclean, paused, lasting  bool
 }
 
 func (n News) key() newsKey {
 	k := newsKey{Move: n.Move, state: n.State, detail: n.Detail, fault: n.Fault, until: n.Until.Unix(), applied: n.Applied,
 		edited: n.Edited, unclean: n.Unclean, paused: n.Paused, lasting: n.Lasting}
 	k.halt, k.editedFiles = n.Halt, strings.Join(n.EditedFiles, "\x00")
+	k.profile, k.overwrote, k.unseen = n.Profile, n.Overwrote, n.Unseen
+	k.limited, k.undoFailed, k.twin = n.Limited, n.UndoFailed, n.Twin
 	copy(k.past[:], n.Past)
 	if n.No.Kind != "" {
 		k.no = fmt.Sprint(n.No)
@@ -201,7 +234,7 @@ func openReport(post Post, name Name, host Host, verify Verifier) (Report, error
 	if post.Files.size() > MaxReportBytes {
 		return Report{}, fmt.Errorf("is larger than %d KiB", MaxReportBytes>>10)
 	}
-	data, err := unseal(post, ReportFile, ReportNamespace, verify, name)
+	data, err := unseal(post, ReportFile, ReportNamespace, verify, name, ReportVersion)
 	if err != nil {
 		return Report{}, err
 	}

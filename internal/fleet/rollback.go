@@ -5,23 +5,27 @@ import (
 	"time"
 
 	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 )
 
 // RollBack undoes every commit that was rolled out after goal, on all hosts at
 // once. goal takes the place of the standing order, if there is one, under an
-// attempt that repeats no failure.
-func (l *Lead) RollBack(goal repo.SHA, terms Terms, now time.Time) {
+// attempt that repeats no failure. question is 0 for the Roll back button.
+func (l *Lead) RollBack(goal repo.SHA, terms Terms, question spool.QuestionID, now time.Time) {
 	finishedSince := !l.Standing.IsZero() && l.Standing.Commit != goal
 	if finishedSince {
-		l.Standing = Target{Move{Commit: goal}, terms}
+		l.Standing, l.CatchUp = Target{Move: Move{Commit: goal}, Terms: terms}, CatchUp{}
 	}
 	terms.Undo = slices.Clone(l.Commits[slices.Index(l.Commits, goal)+1:])
-	l.Back = Target{Move{goal, l.nextAttempt(), true}, terms}
+	l.Back = Target{Move: Move{goal, l.nextAttempt(), true}, Terms: terms}
 	ro := &Rollout{Target: l.Back, Phase: Running}
 	for _, host := range l.hosts() {
 		seat := l.Seats[host]
 		if finishedSince {
-			seat.Again = 0
+			seat.Again, seat.Passed = 0, 0
+		}
+		if cover := seat.takeCover(question); question != 0 {
+			seat.Cover = cover
 		}
 		seat.Owes = seat.Owes || finishedSince || seat.Reached || slices.Contains(terms.Undo, seat.Applied)
 		seat.Reached = false

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pullgate/internal/repo"
+	"pullgate/internal/spool"
 )
 
 // Phase is where a rollout stands.
@@ -23,6 +24,10 @@ type Rollout struct {
 	Target
 	Phase  Phase   `json:"phase"`
 	Places []Place `json:"places"` // by wave, then by name
+	// Proven says that a host has changed to the commit and soaked, and Thinned that the
+	// one which was to is no member any more.
+	Proven  bool `json:"proven,omitempty"`
+	Thinned bool `json:"thinned,omitempty"`
 	// Looked is the last look at the board from which on waiting counts.
 	Looked time.Time `json:"looked,omitzero"`
 	// Due is that of its [Course].
@@ -35,7 +40,11 @@ type Place struct {
 	Wave int  `json:"wave,omitempty"`
 	// Touched says that the commit is expected to change it.
 	Touched bool   `json:"touched,omitempty"`
+	// Untried says that it has the files already, from a rollout that did not finish. It
+	// is then the canary if it can be, so that no second host gets them first.
+	Untried bool `json:"untried,omitempty"`
 	Attempt uint64 `json:"attempt"`
+	Cover   Cover  `json:"cover,omitzero"`
 
 	Ordered bool      `json:"ordered,omitempty"`
 	Since   time.Time `json:"since,omitzero"`
@@ -46,6 +55,10 @@ type Place struct {
 	// Blamed says that the rollout stopped for it, and Detail why.
 	Blamed bool   `json:"blamed,omitempty"`
 	Detail string `json:"detail,omitempty"`
+	// Unseen says that it has found more than was shown, and Missed that it did not
+	// answer within the grace.
+	Unseen bool `json:"unseen,omitempty"`
+	Missed bool `json:"missed,omitempty"`
 	// LeftOut says that the owner went on without it or has paused it, or that it is new.
 	LeftOut bool `json:"left_out,omitempty"`
 }
@@ -56,12 +69,53 @@ func (ro *Rollout) Running() bool { return ro != nil && ro.Phase == Running }
 // Stopped also takes a nil rollout.
 func (ro *Rollout) Stopped() bool { return ro != nil && ro.Phase == Stopped }
 
+// StoppedForUnseen reports a rollout that a question about what its hosts have found
+// can take further.
+func (ro *Rollout) StoppedForUnseen() bool {
+	return ro.Stopped() && !ro.Rollback && slices.ContainsFunc(ro.Places, func(p Place) bool { return p.Blamed }) &&
+		!slices.ContainsFunc(ro.Places, func(p Place) bool { return p.Blamed && !p.Unseen })
+}
+
+func (ro *Rollout) byHost() map[Host]Place {
+	places := map[Host]Place{}
+	if ro != nil {
+		for _, p := range ro.Places {
+			places[p.Host] = p
+		}
+	}
+	return places
+}
+
+// reconfigure lets new waves and a new soak hold from now on, for the members that are left.
+func (ro *Rollout) reconfigure(r Rules, seats Seats) {
+	changes := func(p Place) bool { return p.Touched && !p.LeftOut }
+	gone := func(p Place) bool { return seats[p.Host] == nil }
+	had := slices.ContainsFunc(ro.Places, changes)
+	canaryGone := slices.ContainsFunc(ro.Places, func(p Place) bool { return gone(p) && changes(p) && p.Ordered })
+	ro.Places = slices.DeleteFunc(ro.Places, gone)
+	if ro.Rollback {
+		return
+	}
+	ro.Thinned = ro.Thinned || ro.Running() && !ro.Proven && (canaryGone || had && !slices.ContainsFunc(ro.Places, changes))
+	ro.Soak = Seconds(r.Soak.Seconds())
+	for i, p := range ro.Places {
+		ro.Places[i].Wave = r.WaveOf(p.Host)
+	}
+	ro.sort()
+}
+
+func (ro *Rollout) sort() {
+	slices.SortFunc(ro.Places, func(a, b Place) int { return cmp.Or(cmp.Compare(a.Wave, b.Wave), cmp.Compare(a.Host, b.Host)) })
+}
+
 const maxCommits = 64
 
-// Start begins a rollout. It orders nobody yet: Advance does.
-func (l *Lead) Start(r Rules, commit repo.SHA, terms Terms, touched map[Host]bool) {
+// Start begins the rollout that a question has shown. It orders nobody yet: Advance does.
+func (l *Lead) Start(r Rules, commit repo.SHA, terms Terms, question spool.QuestionID) {
 	terms.Soak = Seconds(r.Soak.Seconds())
-	ro := &Rollout{Target: Target{Move{Commit: commit, Attempt: l.nextAttempt()}, terms}, Phase: Running}
+	ro := &Rollout{Target: Target{Move: Move{Commit: commit, Attempt: l.nextAttempt()}, Terms: terms}, Phase: Running}
+	ro.Proven = l.Rollout.StoppedForUnseen() && l.Rollout.Commit == commit && l.Rollout.Proven ||
+		l.Standing.Commit == commit && !l.CatchUp.Unproven
 	if terms.ByAuto() {
 		ro.Unasked = ro.Attempt
 	}
@@ -69,13 +123,22 @@ func (l *Lead) Start(r Rules, commit repo.SHA, terms Terms, touched map[Host]boo
 	// later, unless there is nobody whom it could hold up.
 	anyThere := slices.ContainsFunc(l.hosts(), func(h Host) bool { return l.Seats[h].Reported() && l.Seats[h].Excused == "" })
 	for _, host := range l.hosts() {
-		ro.Places = append(ro.Places, Place{Host: host, Wave: r.WaveOf(host), Touched: touched[host], Attempt: ro.Attempt,
-			LeftOut: l.Seats[host].Excused != "" || anyThere && !l.Seats[host].Reported()})
+		seat := l.Seats[host]
+		cover := seat.takeCover(question)
+		unfinished := seat.Applied != l.Standing.Commit && (seat.Applied == commit || seat.Reached && l.since(seat.Applied))
+		ro.Places = append(ro.Places, Place{Host: host, Wave: r.WaveOf(host), Attempt: ro.Attempt, Cover: cover,
+			Touched: !cover.Quiet, Untried: cover.Quiet && unfinished && !ro.Proven,
+			LeftOut: seat.Excused != "" || anyThere && !seat.Reported()})
 	}
-	slices.SortStableFunc(ro.Places, func(a, b Place) int { return cmp.Compare(a.Wave, b.Wave) })
+	ro.sort()
 	l.Rollout = ro
 	l.Commits = slices.DeleteFunc(l.Commits, func(c repo.SHA) bool { return c == commit })
 	l.Commits = append(l.Commits[max(0, len(l.Commits)+1-maxCommits):], commit)
+}
+
+// since reports a commit that was rolled out after the standing one.
+func (l *Lead) since(commit repo.SHA) bool {
+	return slices.Index(l.Commits, commit) > slices.Index(l.Commits, l.Standing.Commit)
 }
 
 // Stop is the owner's: every host gets the order from before again.
@@ -102,7 +165,12 @@ func (l *Lead) GoOn() {
 // TryAgain resumes a stopped rollout, with a new attempt for the hosts that stopped it.
 func (l *Lead) TryAgain() {
 	attempt := l.nextAttempt()
-	l.resume(func(p *Place) { p.Attempt, p.Result, p.Since = attempt, "", time.Time{} })
+	l.resume(func(p *Place) {
+		p.Attempt, p.Result, p.Since = attempt, "", time.Time{}
+		if l.Rollout.Rollback {
+			l.Seats[p.Host].Cover = p.Cover
+		}
+	})
 	if l.Rollout.Rollback {
 		l.Rollout.Attempt, l.Back.Attempt = attempt, attempt
 	}
@@ -112,7 +180,7 @@ func (l *Lead) TryAgain() {
 // waves and the hours hold for it as they did the first time.
 func (l *Lead) resume(blamed func(*Place)) {
 	ro := l.Rollout
-	ro.Phase, ro.Looked = Running, time.Time{}
+	ro.Phase, ro.Looked, ro.Thinned = Running, time.Time{}, false
 	for i := range ro.Places {
 		p := &ro.Places[i]
 		if p.Blamed {
@@ -121,7 +189,7 @@ func (l *Lead) resume(blamed func(*Place)) {
 		if p.Result == Soaked && l.Seats[p.Host].Applied != ro.Commit { // perhaps undone meanwhile
 			p.Result = ""
 		}
-		p.Blamed, p.Waited, p.Ordered = false, 0, p.Result.Good() || ro.Rollback
+		p.Blamed, p.Missed, p.Waited, p.Ordered = false, false, 0, p.Result.Good() || ro.Rollback
 	}
 	if ro.Rollback {
 		l.Back = ro.Target
@@ -133,8 +201,8 @@ func (l *Lead) resume(blamed func(*Place)) {
 func (l *Lead) TryStandingAgain() (hosts []Host) {
 	moves, sources := l.moves()
 	for _, host := range l.hosts() {
-		if seat := l.Seats[host]; sources[host] == FromStanding && seat.Move == moves[host] && seat.State.Bad() {
-			seat.Again, hosts = l.nextAttempt(), append(hosts, host)
+		if seat := l.Seats[host]; sources[host] == FromStanding && seat.Move == moves[host] && seat.State.Bad() && seat.Unseen == "" {
+			seat.Again, seat.Cover.No, hosts = l.nextAttempt(), seat.No.ID, append(hosts, host)
 		}
 	}
 	return hosts
@@ -147,13 +215,17 @@ func (l *Lead) finish() {
 	if ro.Rollback {
 		return
 	}
-	l.Standing, l.Back = ro.Target, Target{}
+	l.Standing, l.Back, l.CatchUp = ro.Target, Target{}, CatchUp{Unproven: !ro.Proven}
 	for _, seat := range l.Seats {
-		seat.Again, seat.Reached, seat.Owes = 0, false, false
+		seat.Again, seat.Reached, seat.Owes, seat.Cover = 0, false, false, Cover{}
 	}
 	for _, p := range ro.Places {
-		if p.Attempt > ro.Attempt {
-			l.Seats[p.Host].Again = p.Attempt
+		seat := l.Seats[p.Host]
+		if seat.Cover = p.Cover; p.Attempt > ro.Attempt {
+			seat.Again = p.Attempt
+		}
+		if p.LeftOut && p.Result == Failed {
+			seat.Passed = p.Attempt + 1
 		}
 	}
 }

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -26,6 +27,12 @@ type Seat struct {
 
 	// Given is its move in the order, and zero if it has none.
 	Given Move `json:"-"` // Seats stores it
+	// Cover is what the last finished rollout's question showed of it, and Asked what
+	// the questions since have.
+	Cover Cover   `json:"-"` // Seats stores both
+	Asked []Asked `json:"-"`
+	// Passed is one above the failed attempt that the owner went on without.
+	Passed uint64 `json:"passed,omitempty"`
 	// Again, if higher, stands in for the standing order's attempt.
 	Again uint64 `json:"again,omitempty"`
 	// Reached says that it was ordered to a commit past the standing one.
@@ -39,8 +46,9 @@ type Seat struct {
 	// LastError outlasts the report that had it.
 	LastError LastError `json:"last_error,omitzero"`
 	// What the owner has been told of.
-	ToldOf   Trouble `json:"told_of,omitempty"`
-	ToldMove Move    `json:"told_move,omitzero"`
+	ToldOf     Trouble `json:"told_of,omitempty"`
+	ToldMove   Move    `json:"told_move,omitzero"`
+	ToldCopies Sum     `json:"told_copies,omitempty"`
 	// Told is when, within the last day.
 	Told []time.Time `json:"told,omitempty"`
 }
@@ -49,6 +57,17 @@ type Seat struct {
 func (s *Seat) Reported() bool { return s.Counter > 0 }
 
 func (s *Seat) silent(now time.Time) bool { return !s.Reported() || now.Sub(s.Heard) >= SilentAfter }
+
+// unfit says why the member's word on an order cannot be had, if so.
+func (s *Seat) unfit() string {
+	switch {
+	case s.Twin:
+		return "Two hosts have this name and key. Give one of them its own, then run there: pullgate resume NAME"
+	case s.Reported() && s.Profile.Files == "":
+		return "Its pullgate is too old for this lead's orders. Upgrade it."
+	}
+	return ""
+}
 
 func (s *Seat) take(report Report, now time.Time) {
 	known := Report{Counter: s.Counter, Seen: Receipt{Serial: s.Serial}}
@@ -94,6 +113,8 @@ type Seats map[Host]*Seat
 type group struct {
 	News  News        `json:"news"`
 	Given Move        `json:"given,omitzero"`
+	Cover Cover       `json:"cover,omitzero"`
+	Asked []Asked     `json:"asked,omitempty"`
 	Seats []namedSeat `json:"seats"`
 }
 
@@ -107,16 +128,22 @@ func (s Seats) MarshalJSON() ([]byte, error) {
 	type groupKey struct {
 		newsKey
 		given Move
+		cover Cover
+		asked string
 	}
 	places := map[groupKey]int{}
 	for _, host := range slices.Sorted(maps.Keys(s)) {
-		key := groupKey{s[host].key(), s[host].Given}
+		seat := s[host]
+		key := groupKey{newsKey: seat.key(), given: seat.Given, cover: seat.Cover}
+		if seat.Asked != nil {
+			key.asked = fmt.Sprint(seat.Asked)
+		}
 		i, known := places[key]
 		if !known {
 			i = len(groups)
-			places[key], groups = i, append(groups, group{News: s[host].News, Given: key.given})
+			places[key], groups = i, append(groups, group{seat.News, seat.Given, seat.Cover, seat.Asked, nil})
 		}
-		groups[i].Seats = append(groups[i].Seats, namedSeat{host, s[host]})
+		groups[i].Seats = append(groups[i].Seats, namedSeat{host, seat})
 	}
 	return json.Marshal(groups)
 }
@@ -129,6 +156,7 @@ func (s *Seats) UnmarshalJSON(data []byte) error {
 		for _, named := range g.Seats {
 			named.Seat = cmp.Or(named.Seat, &Seat{})
 			named.News, named.Given, (*s)[named.Host] = g.News, g.Given, named.Seat
+			named.Cover, named.Asked = g.Cover, slices.Clip(g.Asked)
 		}
 	}
 	return err

@@ -12,9 +12,12 @@ import (
 )
 
 func TestSeatsThatDifferInAnyOneFieldAreStoredApart(t *testing.T) {
-	full := News{Move{repo.SHA{1}, 2, true}, Waiting, "detail", time.Unix(3, 0).UTC(), repo.SHA{4}, []repo.SHA{{5}},
-		pattern.List{"a/**"}, true, true, 6, No{verdict.Skipped, repo.SHA{4}, []uint64{5}}, "fault", true, 7, []string{"/etc/motd"}}
+	full := News{Move{repo.SHA{1}, 2, true}, Waiting, "detail", time.Unix(3, 0).UTC(), true, UnseenEdits, true, Overwrote{Names: "motd"},
+		true, Profile{Files: "ab"}, repo.SHA{4}, []repo.SHA{{5}}, pattern.List{"a/**"}, true, true, 6,
+		No{8, verdict.Skipped, repo.SHA{4}, []uint64{5}}, "fault", true, 7, []string{"/etc/motd"}}
 	seats := Seats{"full": {News: full, Counter: 1}, "same": {News: full, Counter: 2}}
+	seats["given"], seats["cover"] = &Seat{News: full, Given: full.Move}, &Seat{News: full, Cover: Cover{Quiet: true}}
+	seats["asked"] = &Seat{News: full, Asked: []Asked{{From: 1}}}
 	for field := range reflect.TypeFor[News]().Fields() {
 		other := full
 		reflect.ValueOf(&other).Elem().FieldByIndex(field.Index).SetZero()

@@ -6,8 +6,12 @@ import (
 	"fmt"
 )
 
-// Version is the format of the orders and reports that this pullgate writes.
-const Version = 1
+// The formats that this pullgate writes. A report only ever gains keys, so that the
+// lead of an earlier release can read it. Version 2 of an order binds what was shown.
+const (
+	OrderVersion  = 2
+	ReportVersion = 1
+)
 
 // Header starts an order and a report.
 type Header struct {
@@ -31,7 +35,7 @@ func seal[T Order | Report](v T, file string, ns Namespace, keys Keys) (Files, e
 
 // unseal gives a file once its signature, version and fleet are good. Its error
 // follows "the order" or "the report".
-func unseal(post Post, file string, ns Namespace, verify Verifier, name Name) ([]byte, error) {
+func unseal(post Post, file string, ns Namespace, verify Verifier, name Name, newest int) ([]byte, error) {
 	data, signature := post.Files[file], post.Files[file+SigSuffix]
 	switch {
 	case post.Flaw != "":
@@ -46,8 +50,8 @@ func unseal(post Post, file string, ns Namespace, verify Verifier, name Name) ([
 	}
 	var h Header
 	switch err := json.Unmarshal(data, &h); {
-	case h.Version > Version:
-		return nil, fmt.Errorf("is from a newer pullgate (version %d; this one reads up to %d)", h.Version, Version)
+	case h.Version > newest:
+		return nil, fmt.Errorf("is from a newer pullgate (version %d; this one reads up to %d)", h.Version, newest)
 	case err != nil || h.Version < 1:
 		return nil, errMalformed
 	case h.Fleet != name:

@@ -89,19 +89,19 @@ func TestABadOrderMovesNothingAndNamesItsCause(t *testing.T) {
 		"expired":           {changed(func(o *fleet.Order) { o.Expires = noon }), "expired at 2027-03-02 12:00 UTC"},
 		"from the future":   {changed(func(o *fleet.Order) { o.Expires = noon.Add(2 * time.Hour) }), "clock has not reached"},
 		"oversized":         {changed(func(o *fleet.Order) { o.Grants[0].Tag = strings.Repeat("v", fleet.MaxOrderBytes) }), "larger than 1024 KiB"},
-		"newer":             {edited(`"version":1`, `"version":2,"grants":7`), "newer pullgate"},
+		"newer":             {edited(`"version":1`, `"version":3,"grants":7`), "newer pullgate"},
 		"an unknown field":  {edited(`"serial"`, `"only_if":1,"serial"`), "is malformed"},
 		"two values":        {edited("\n", "{}"), "is malformed"},
 		"no receipt":        {without(sealed(t, order(6, 2), "lead"), fleet.ReceiptFile), "receipt.sig"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m, good := &fleet.Member{}, lookAtOrder(sealed(t, order(5, 1), "lead"))
-			m.Hear(web1Rules, good, memberKeys)
+			m.Hear(web1Rules, good, memberKeys, fleet.Machine{}, noon)
 			if err := m.Fresh(web1Rules, good, noon); err != nil || m.Target.Commit != (repo.SHA{1}) {
 				t.Fatalf("the good order gave %v and %v", m.Target, err)
 			}
 			bad := lookAtOrder(c.files)
-			m.Hear(web1Rules, bad, memberKeys)
+			m.Hear(web1Rules, bad, memberKeys, fleet.Machine{}, noon)
 			if err := m.Fresh(web1Rules, bad, noon); err == nil || !strings.Contains(err.Error(), c.cause) {
 				t.Errorf("got %v, want %q", err, c.cause)
 			}
@@ -112,7 +112,7 @@ func TestABadOrderMovesNothingAndNamesItsCause(t *testing.T) {
 func TestAnOrderForOtherHostsLeavesAMemberIdle(t *testing.T) {
 	m, rules := &fleet.Member{}, web1Rules
 	rules.Host = "web2"
-	m.Hear(rules, lookAtOrder(sealed(t, order(5, 1), "lead")), memberKeys)
+	m.Hear(rules, lookAtOrder(sealed(t, order(5, 1), "lead")), memberKeys, fleet.Machine{}, noon)
 	if got := m.Answer(fleet.Facts{}).State; got != fleet.Idle {
 		t.Errorf("got %s, want idle", got)
 	}
@@ -132,7 +132,7 @@ func TestABadReportHidesNoOtherAndNamesItsCause(t *testing.T) {
 		"another fleet":        {edited(`"prod"`, `"test"`), "another fleet"},
 		"replayed":             {sealed(t, report("web1", 4, fleet.Soaked), "web1"), "is replayed"},
 		"oversized":            {edited("{", "{"+strings.Repeat(" ", fleet.MaxReportBytes)), "larger than 32 KiB"},
-		"newer":                {edited(`"version":1`, `"version":2`), "newer pullgate"},
+		"newer":                {edited(`"version":1`, `"version":3`), "newer pullgate"},
 		"the lead's own word":  {sealed(t, report("web1", 6, fleet.Silent), "web1"), "is malformed"},
 		"a year past 9999":     {edited(`"state"`, `"until":"9999-12-31T23:59:59-12:00","state"`), "is malformed"},
 	} {
@@ -183,7 +183,7 @@ func TestNoChangedByteOfAnOrderPasses(t *testing.T) {
 func TestARenewalChangesOnlyTheSerialAndTheExpiry(t *testing.T) {
 	l := &fleet.Lead{}
 	l.Reconfigure(leadRules, noon)
-	l.Start(leadRules, repo.SHA{1}, fleet.Terms{By: []string{"ops"}}, nil)
+	l.Start(leadRules, repo.SHA{1}, fleet.Terms{By: []string{"ops"}}, 0)
 	l.Advance(leadRules, true, noon)
 	l.Give(nil)
 	first, err := l.Order(leadRules, fleet.Look{}, board, leadKeys, noon)
@@ -211,7 +211,7 @@ func TestTheLargestFleetAndTheLongestNewsFitTheirLimits(t *testing.T) {
 		rules.Members = append(rules.Members, fleet.Host(fmt.Sprintf("%064d", i)))
 	}
 	l.Reconfigure(rules, noon)
-	l.Start(rules, repo.SHA{1}, fleet.Terms{}, nil)
+	l.Start(rules, repo.SHA{1}, fleet.Terms{}, 0)
 	l.Advance(rules, true, noon)
 	l.Give(nil)
 	if _, err := l.Order(rules, fleet.Look{}, board, leadKeys, noon); err != nil {
@@ -220,7 +220,7 @@ func TestTheLargestFleetAndTheLongestNewsFitTheirLimits(t *testing.T) {
 
 	long := strings.Repeat("<", 1<<20)
 	news := fleet.News{State: fleet.Failed, Detail: long, Fault: long, Past: make([]repo.SHA, 1000)}
-	out, err := new(fleet.Member).Report(web1Rules, news, fleet.Look{}, board, memberKeys, noon)
+	out, err := new(fleet.Member).Report(web1Rules, news, fleet.Look{}, board, memberKeys, fleet.Machine{}, noon)
 	if err == nil {
 		_, err = fleet.OpenReport(fleet.Post{Files: out.Files}, "prod", "web1", leadKeys)
 	}

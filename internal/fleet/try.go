@@ -16,10 +16,13 @@ type Try struct {
 	Again Move `json:"again,omitzero"`
 	// State is empty until the gate has judged the commit. A bad one lasts until
 	// a higher attempt; any other, while On stays the applied commit.
-	State  State     `json:"state,omitempty"`
-	On     repo.SHA  `json:"on,omitzero"`
-	Detail string    `json:"detail,omitempty"`
-	Since  time.Time `json:"since,omitzero"` // of the soak
+	State  State    `json:"state,omitempty"`
+	On     repo.SHA `json:"on,omitzero"`
+	Detail string   `json:"detail,omitempty"`
+	// Unseen and UndoFailed say more of a bad end.
+	Unseen     Unseen    `json:"unseen,omitempty"`
+	UndoFailed bool      `json:"undo_failed,omitempty"`
+	Since      time.Time `json:"since,omitzero"` // of the soak
 }
 
 // maxTries is far above the three commits that an order can name.
@@ -37,6 +40,8 @@ type Facts struct {
 	HasHealth bool
 	// Opens is when the host may next start an apply; zero means now.
 	Opens time.Time
+	// Limited says that it is the daily limit which it waits for.
+	Limited bool
 }
 
 func (m *Member) try(commit repo.SHA) *Try {
@@ -71,6 +76,19 @@ func (m *Member) begin(target Target) {
 func (m *Member) Conclude(commit repo.SHA, bad State, detail string) {
 	if t := m.try(commit); t != nil && !t.State.Bad() {
 		t.State, t.Detail = bad, plain.Shorten(detail, maxText)
+	}
+}
+
+// Block refuses the target for what no question showed.
+func (m *Member) Block(unseen Unseen, detail string) {
+	m.Conclude(m.Target.Commit, Refused, detail)
+	m.try(m.Target.Commit).Unseen = unseen
+}
+
+// NoteUndoFailed follows a failure from which the host could not go back.
+func (m *Member) NoteUndoFailed(commit repo.SHA) {
+	if t := m.try(commit); t != nil {
+		t.UndoFailed = true
 	}
 }
 
@@ -152,7 +170,7 @@ func (m *Member) Answer(f Facts) News {
 	case t == nil:
 		news.State = Idle
 	case t.State.Bad():
-		news.State, news.Detail = t.State, t.Detail
+		news.State, news.Detail, news.Unseen, news.UndoFailed = t.State, t.Detail, t.Unseen, t.UndoFailed
 	case !f.Busy.IsZero():
 		news.State = Applying
 	case held && !m.Again():
@@ -164,7 +182,7 @@ func (m *Member) Answer(f Facts) News {
 	case t.State == Soaking:
 		news.State = Soaking
 	case t.State == Waiting && !f.Opens.IsZero():
-		news.State, news.Until = Waiting, f.Opens
+		news.State, news.Until, news.Limited = Waiting, f.Opens, f.Limited
 	}
 	return news
 }

@@ -24,9 +24,12 @@ type Row struct {
 	Edited  int        `json:"edited"`
 	MayMiss bool       `json:"may_miss"`
 
-	LeftOut     bool       `json:"left_out"` // it is paused on the lead
-	EditedFiles []string   `json:"edited_files"`
-	LastError   *LastError `json:"last_error"`
+	Unseen Unseen `json:"-"`
+	// AllowRollback is false too while the member has not said.
+	AllowRollback bool       `json:"allow_rollback"`
+	LeftOut       bool       `json:"left_out"` // it is paused on the lead
+	EditedFiles   []string   `json:"edited_files"`
+	LastError     *LastError `json:"last_error"`
 }
 
 func orNull[T comparable](v T) *T {
@@ -41,7 +44,7 @@ func (s *Seat) trouble() string {
 	if s.Flaw != "" {
 		return "Its report " + s.Flaw + "."
 	}
-	return s.Fault
+	return cmp.Or(s.unfit(), s.Fault)
 }
 
 // Rows shows every member, by name.
@@ -66,9 +69,12 @@ func (l *Lead) Rows(r Rules, now time.Time) []Row {
 			state = Silent
 		case seat.Move != moves[host] && !moves[host].Commit.IsZero():
 			state, detail = Ordered, seat.trouble()
+		case moves[host].Commit.IsZero() && detail == "" && l.heldBack(host):
+			detail = "It catches up once " + string(l.CatchUp.Canary) + " has the commit, and has soaked."
 		}
 		row := Row{Host: host, Applied: orNull(seat.Applied), State: state, Wave: r.WaveOf(host) + 1, Detail: orNull(detail),
 			Until: orNull(seat.Until), Paused: seat.Paused, Unclean: seat.Unclean, Edited: seat.Edited, MayMiss: r.MayMiss.Match(host)}
+		row.AllowRollback, row.Unseen = seat.Profile.AllowRollback, seat.Unseen
 		row.LeftOut, row.LastError = seat.Excused != "", orNull(seat.LastError)
 		row.EditedFiles = append([]string{}, seat.EditedFiles...)
 		if seat.Reported() {
@@ -83,19 +89,22 @@ func (l *Lead) Rows(r Rules, now time.Time) []Row {
 type Step struct {
 	Place
 	State State
-	Until time.Time
+	// Says is its last report.
+	Says News
 }
 
 // Steps shows the rollout, wave by wave.
 func (l *Lead) Steps() (steps []Step) {
 	for _, p := range l.Rollout.Places {
-		step := Step{Place: p, State: p.Result}
+		step := Step{Place: p, State: p.Result, Says: l.Seats[p.Host].News}
 		if p.Result == "" && p.Ordered {
 			step.State, step.Detail = l.answer(p)
-			step.Until = l.Seats[p.Host].Until
 			if step.State == Soaked { // not yet by the lead's clock
 				step.State = Soaking
 			}
+		}
+		if !p.Touched && !p.Blamed && step.State != Ahead && !(p.Untried && step.State == Soaking) { // it is not waited for
+			step.State = Unchanged
 		}
 		steps = append(steps, step)
 	}
@@ -106,20 +115,22 @@ func (l *Lead) Steps() (steps []Step) {
 type Trouble string
 
 const (
-	TroubleSilent Trouble = "silent"
-	TroubleFault  Trouble = "fault"
-	TroubleEdited Trouble = "edited"
-	TroubleOrder  Trouble = "order" // it came to a bad end
-	TroubleOver   Trouble = "over"
+	TroubleSilent    Trouble = "silent"
+	TroubleFault     Trouble = "fault"
+	TroubleEdited    Trouble = "edited"
+	TroubleOrder     Trouble = "order" // it came to a bad end
+	TroubleOverwrote Trouble = "overwrote"
+	TroubleOver      Trouble = "over"
 )
 
 // Alert is one thing to tell the owner, once.
 type Alert struct {
-	Host    Host
-	Trouble Trouble
-	State   State
-	Commit  repo.SHA
-	Detail  string
+	Host      Host
+	Trouble   Trouble
+	State     State
+	Commit    repo.SHA
+	Detail    string
+	Overwrote Overwrote
 }
 
 // maxTold is one member's share of a day's notices, so that it cannot use up
@@ -139,23 +150,41 @@ func (l *Lead) Alerts(r Rules, now time.Time) (alerts []Alert) {
 		switch {
 		case now.Sub(seat.Heard) >= SilentAfter && !r.MayMiss.Match(host):
 			trouble = TroubleSilent
-		case seat.Lasting:
+		case seat.Lasting || seat.unfit() != "":
 			trouble = TroubleFault
 		case seat.Edited > 0:
 			trouble = TroubleEdited
+		}
+		if over := seat.Overwrote; over.Names != "" && sumOf(over.Copies) != seat.ToldCopies {
+			seat.ToldCopies = sumOf(over.Copies)
+			alerts = append(alerts, Alert{Host: host, Trouble: TroubleOverwrote, Overwrote: over})
+			if seat.ToldOf == TroubleEdited { // nobody has mended it
+				seat.ToldOf = ""
+			}
 		}
 		if trouble != seat.ToldOf {
 			seat.ToldOf = trouble
 			alerts = append(alerts, Alert{Host: host, Trouble: cmp.Or(trouble, TroubleOver), Detail: seat.trouble()})
 		}
-		// Held follows a failure, of which the owner has heard.
-		if seat.State.Bad() && seat.State != Held && seat.Move != seat.ToldMove {
+		// Held follows a failure, of which the owner has heard. A question tells of what is unseen.
+		if seat.State.Bad() && seat.State != Held && seat.Unseen == "" && !seat.Twin && seat.Move != seat.ToldMove {
 			seat.ToldMove = seat.Move
-			alerts = append(alerts, Alert{host, TroubleOrder, seat.State, seat.Commit, seat.Detail})
+			alerts = append(alerts, Alert{Host: host, Trouble: TroubleOrder, State: seat.State, Commit: seat.Commit, Detail: seat.Detail})
 		}
 		if len(alerts) > before {
 			seat.Told = append(seat.Told, now)
 		}
 	}
 	return alerts
+}
+
+// Unfit lists the members whose word on an order cannot be had, by the cause.
+func (l *Lead) Unfit() map[string][]Host {
+	unfit := map[string][]Host{}
+	for _, host := range l.hosts() {
+		if cause := l.Seats[host].unfit(); cause != "" {
+			unfit[cause] = append(unfit[cause], host)
+		}
+	}
+	return unfit
 }

@@ -6,8 +6,7 @@ import (
 	"time"
 )
 
-// grace is how long a host that may miss has for its first answer, where later
-// hosts would else go with no host of its wave before them.
+// grace is how long a host that may miss has for its first answer.
 const grace = 3 * time.Minute
 
 // Hold keeps the time until the next look from counting against any host: the
@@ -23,7 +22,7 @@ func (l *Lead) Hold() {
 func (l *Lead) Advance(r Rules, more bool, now time.Time) {
 	ro := l.Rollout
 	l.countWait(now)
-	for ro.Running() {
+	for ro.Running() && !ro.Thinned {
 		waits := l.review(r, now)
 		blamed := slices.ContainsFunc(ro.Places, func(p Place) bool { return p.Blamed })
 		next := l.next(r, now)
@@ -64,6 +63,9 @@ func (l *Lead) countWait(now time.Time) {
 
 func (l *Lead) order(places []*Place, now time.Time) {
 	for _, p := range places {
+		if p.Missed { // its order was taken back
+			p.Since = now
+		}
 		p.Ordered, p.Since = true, cmp.Or(p.Since, now)
 		seat := l.Seats[p.Host]
 		seat.Reached, seat.Owes = true, false
@@ -82,6 +84,8 @@ func (l *Lead) answer(p Place) (State, string) {
 		return RolledBack, ""
 	case ro.Rollback && move.Commit.IsZero():
 		return Refused, "It has run no earlier commit that it could go back to."
+	case seat.unfit() != "" && !p.Result.Good():
+		return Refused, seat.unfit()
 	case seat.Move != move:
 		return Ordered, seat.trouble()
 	}
@@ -89,116 +93,95 @@ func (l *Lead) answer(p Place) (State, string) {
 }
 
 // review notes each ordered host's result, and reports whether any is waited for.
+// One that the commit does not change holds nobody up.
 func (l *Lead) review(r Rules, now time.Time) (waits bool) {
 	ro := l.Rollout
-	var absent []*Place
 	for i := range ro.Places {
-		p := &ro.Places[i]
+		p, seat := &ro.Places[i], l.Seats[ro.Places[i].Host]
+		if p.Missed && seat.started(Move{Commit: ro.Commit, Attempt: p.Attempt}) { // at the last moment
+			p.Ordered = true
+		}
 		if !p.Ordered || p.LeftOut {
 			continue
 		}
 		state, _ := l.answer(*p)
-		limit := r.WaveTimeout
+		limit, mayMiss := r.WaveTimeout, r.MayMiss.Match(p.Host) || !p.Touched
 		if state == Soaked && now.Sub(p.Since) < ro.Soak.duration() { // by the lead's clock too
 			state = Soaking
 		}
 		if state == Soaking {
 			limit += ro.Soak.duration()
 		}
-		if state == Waiting && now.Before(l.Seats[p.Host].Until) {
+		if state == Waiting && now.Before(seat.Until) {
 			p.Waited = 0
 		}
+		patience := min(grace, limit)
+		if p.Untried {
+			patience = limit
+		}
 		switch {
-		case state.Bad():
+		case state.Bad() && (seat.unfit() == "" || !mayMiss):
 			l.stopFor(p)
 		case state.Good():
 			p.Result, p.Blamed = state, false
-		case p.Result.Good():
-		case r.MayMiss.Match(p.Host) && (!state.underWay() || p.Waited > limit):
-			absent = append(absent, p)
-		case p.Waited > limit:
-			l.stopFor(p)
-		default:
+		case p.Result.Good() || !p.Touched && (!p.Untried || seat.Paused):
+		case mayMiss && !state.underWay() && (state.Bad() || seat.silent(now) || p.Waited >= patience):
+			p.Missed, p.Ordered = true, ro.Proven || ro.Rollback || !p.Touched // or the next canary would be a second one
+		case p.Waited <= limit:
 			waits = true
+		case !mayMiss || !ro.Proven && p.Touched:
+			l.stopFor(p)
 		}
+		ro.Proven = ro.Proven || (p.Touched || p.Untried) && p.Result == Soaked
 	}
-	return waits || !ro.Rollback && l.awaitAbsent(r, absent, now)
+	return waits
 }
 
+// stopFor blames a host. The message then names its no, and in a rollback all that it
+// has found, so that Try again covers that.
 func (l *Lead) stopFor(p *Place) {
+	seat := l.Seats[p.Host]
 	p.Result, p.Detail = l.answer(*p)
-	p.Blamed = true
-	if seat := l.Seats[p.Host]; p.Result.Bad() {
+	p.Blamed, p.Unseen = true, p.Result == Refused && seat.Unseen != "" && seat.unfit() == ""
+	if l.Rollout.Rollback {
+		p.Cover = seat.cover(false)
+	} else if !p.Unseen {
+		p.Cover.No = seat.No.ID
+	}
+	if p.Result.Bad() {
 		seat.ToldMove = seat.Move
 	} else if p.Result == Ordered {
 		p.Result = Silent
 	}
 }
 
-// awaitAbsent decides about the hosts that may miss and have not answered.
-func (l *Lead) awaitAbsent(r Rules, absent []*Place, now time.Time) (waits bool) {
-	ro := l.Rollout
-	absent = slices.DeleteFunc(absent, func(p *Place) bool { return !p.Touched })
-	more := slices.ContainsFunc(ro.Places, func(p Place) bool { return p.Touched && !p.Ordered && !p.LeftOut })
-	soaked := ro.soakedWaves()
-	if more {
-		return slices.ContainsFunc(absent, func(p *Place) bool {
-			return !soaked[p.Wave] && !l.Seats[p.Host].silent(now) && p.Waited < min(grace, r.WaveTimeout)
-		})
-	}
-	// A lone host is its own canary. Several would catch up with none.
-	if len(soaked) > 0 || len(absent) < 2 {
-		return false
-	}
-	if slices.ContainsFunc(absent, func(p *Place) bool { return p.Waited <= r.WaveTimeout }) {
-		return true
-	}
-	for _, p := range absent {
-		l.stopFor(p)
-	}
-	return false
-}
-
-// soakedWaves are the waves in which a host has changed and soaked.
-func (ro *Rollout) soakedWaves() map[int]bool {
-	waves := map[int]bool{}
-	for _, p := range ro.Places {
-		if p.Touched && p.Result == Soaked {
-			waves[p.Wave] = true
-		}
-	}
-	return waves
-}
-
-// next is the hosts to order now: the rest of the lowest wave. But past the
-// first wave, and until some host has soaked, those that change go one at a
-// time, and those that may miss only if there is no other.
+// next is the hosts to order now: the rest of the lowest wave. But until one host has
+// changed and soaked, those that change go one at a time; and past the first wave,
+// one that may miss only if there is no other.
 func (l *Lead) next(r Rules, now time.Time) []*Place {
+	ro := l.Rollout
 	var rest []*Place
-	for i, p := range l.Rollout.Places {
-		if !p.Ordered && !p.LeftOut {
-			rest = append(rest, &l.Rollout.Places[i])
+	for i, p := range ro.Places {
+		if !p.Ordered && !p.LeftOut && (ro.Proven || !p.Missed) {
+			rest = append(rest, &ro.Places[i])
 		}
 	}
-	if len(rest) == 0 || rest[0].Wave == 0 || len(l.Rollout.soakedWaves()) > 0 {
+	if len(rest) == 0 || ro.Proven {
 		return lowestWave(rest)
 	}
-	if sure := slices.DeleteFunc(slices.Clone(rest), func(p *Place) bool { return p.Touched && r.MayMiss.Match(p.Host) }); len(sure) > 0 {
+	mayMiss := func(p *Place) bool { return p.Touched && r.MayMiss.Match(p.Host) }
+	if sure := slices.DeleteFunc(slices.Clone(rest), mayMiss); len(sure) > 0 && rest[0].Wave > 0 {
 		rest = sure
 	}
 	wave := lowestWave(rest)
-	fit := func(p *Place) bool {
+	if quiet := slices.DeleteFunc(slices.Clone(wave), func(p *Place) bool { return p.Touched }); len(quiet) > 0 {
+		return quiet
+	}
+	fit := slices.IndexFunc(wave, func(p *Place) bool {
 		seat := l.Seats[p.Host]
-		return p.Touched && !seat.silent(now) && !seat.Paused && !seat.Unclean
-	}
-	i := slices.IndexFunc(wave, fit)
-	if i < 0 {
-		i = slices.IndexFunc(wave, func(p *Place) bool { return p.Touched })
-	}
-	if i < 0 {
-		return wave
-	}
-	return wave[i : i+1]
+		return !mayMiss(p) && !seat.silent(now) && !seat.Paused && !seat.Unclean && seat.unfit() == ""
+	})
+	return wave[max(fit, 0):][:1]
 }
 
 func lowestWave(places []*Place) []*Place {

@@ -101,4 +101,7 @@ type Keys interface {
 	VerifyLead(ns Namespace, data, signature []byte) error
 	// VerifyMember accepts a key that fleet.members lists for just this host.
 	VerifyMember(host Host, ns Namespace, data, signature []byte) error
+	// OwnID stands for the signing key, and MemberIDs for those that a host is listed with.
+	OwnID() (Sum, error)
+	MemberIDs(Host) []Sum
 }

@@ -12,6 +12,7 @@ import (
 	"pullgate/internal/pattern"
 	"pullgate/internal/review"
 	"pullgate/internal/review/change"
+	"pullgate/internal/review/verdict"
 	"pullgate/internal/spool"
 )
 
@@ -42,13 +43,16 @@ type Effect struct {
 	// Drift is the edits on the host that it overwrites.
 	Drift syncplan.Drift `json:"drift,omitzero"`
 
-	changed []string // Paths in full, while the trees are at hand
+	// While the trees are at hand: the change itself, and Paths in full.
+	change  *change.Change
+	changed []string
 }
 
 // Effect works out all but the drift and what a fleet adds. more are the paths that
 // only some of a lead's members get.
 func (tx *Tx) Effect(c *change.Change, more ...string) Effect {
-	e := Effect{Content: c.Content, changed: append(c.Paths(), more...), Watched: review.Watched(c.Subject(), tx.rules.Watched())}
+	e := Effect{Content: c.Content, change: c, changed: append(c.Paths(), more...)}
+	e.Watched = review.Watched(c.Subject(), tx.rules.Watched())
 	e.Routine = tx.rules.Mode == ModeAsk && c.Within(tx.rules.Auto)
 	e.Paths = pattern.SetOf(e.changed)
 	if c.Back {
@@ -114,7 +118,7 @@ func wasGiven(a *Approval, e Effect, r *Rules, s situation) reason.Reason {
 	member := r.Fleet.Role == fleet.RoleMember
 	switch {
 	case a.Via == ViaFleet && member:
-		return wasOrdered(a, e, r, s.order)
+		return wasOrdered(a, e, r, s)
 	case member && (a.Intent == Forward || a.Via != ViaTerminal):
 		return reason.NeedsOrder
 	case a.Via == ViaTerminal: // root stands for the whole quorum
@@ -137,14 +141,21 @@ func need(intent Intent, watched int, r *Rules) int {
 }
 
 // wasOrdered lets an order stand in for the tap, and for nothing else.
-func wasOrdered(a *Approval, e Effect, r *Rules, order fleet.Target) reason.Reason {
+func wasOrdered(a *Approval, e Effect, r *Rules, s situation) reason.Reason {
+	order := s.order
+	unnamed := func(n No) bool {
+		return slices.Contains(e.Noes, n.ID) && n.Kind != verdict.Failed && n.ID > order.Cover.No
+	}
 	switch {
 	case order.IsZero() || order.Commit != a.SHA || order.Rollback != (a.Intent != Forward):
 		return reason.OrderWithdrawn
 	case order.Rollback && !r.Fleet.AllowRollback:
 		return reason.NotAllowedBack
-	case order.Uncovered(a.Scope, e.changed) != "":
+	case order.Uncovered(a.Scope, e.changed) != "",
+		e.change != nil && order.Unseen(e.change, r.Scope, r.Watched(), a.Shown.Drift) != "":
 		return reason.OutsideOrder
+	case order.Cover.Files != "" && slices.ContainsFunc(s.Noes, unnamed):
+		return reason.UnseenNo
 	}
 	return when(order.ByNobody() && e.refusedBefore(), reason.NeedsPerson)
 }

@@ -32,7 +32,7 @@ func (o Offer) clone() Offer {
 	shown := &o.Shown
 	o.Release, o.Ballot.Votes = o.Clone(), slices.Clone(o.Ballot.Votes)
 	shown.Noes, shown.Paths, shown.Drift.Paths = slices.Clone(shown.Noes), shown.Paths.Clone(), slices.Clone(shown.Drift.Paths)
-	shown.changed = nil
+	shown.change, shown.changed = nil, nil
 	return o
 }
 

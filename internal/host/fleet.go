@@ -78,14 +78,13 @@ func (c *checked) checkSigningKey(from remote.Secret) error {
 	return nil
 }
 
-// fleetSide is fleet.Board and fleet.Keys under the config that was read last.
-// The gate uses them only under an accepted one.
+// fleetSide is fleet.Board and fleet.Keys under the last good settings.
 type fleetSide struct{ *Host }
 
 func (f fleetSide) board() board.Board {
-	r := BoardRemote(f.good.Instance)
+	r := f.fleet.Board
 	r.AnyOwner = f.AnyOwner
-	return board.Board{Ctx: f.ctx, Name: f.good.Rules.Fleet.Name, Remote: r, Scratch: f.inState(""),
+	return board.Board{Ctx: f.ctx, Name: f.fleet.Rules.Name, Remote: r, Scratch: f.inState(""),
 		Warn: func(text string) { f.Log(slog.LevelWarn, text) }}
 }
 
@@ -104,17 +103,20 @@ func (f fleetSide) Publish(ref fleet.Ref, files fleet.Files) error {
 }
 
 func (f fleetSide) Sign(ns fleet.Namespace, data []byte) ([]byte, error) {
-	return f.good.fleetKeys.Sign(ns, data)
+	return f.fleet.keys.Sign(ns, data)
 }
 
 func (f fleetSide) VerifyOwn(ns fleet.Namespace, data, armored []byte) error {
-	return f.good.fleetKeys.VerifyOwn(ns, data, armored)
+	return f.fleet.keys.VerifyOwn(ns, data, armored)
 }
 
 func (f fleetSide) VerifyLead(ns fleet.Namespace, data, armored []byte) error {
-	return f.good.fleetKeys.VerifyLead(ns, data, armored)
+	return f.fleet.keys.VerifyLead(ns, data, armored)
 }
 
 func (f fleetSide) VerifyMember(host fleet.Host, ns fleet.Namespace, data, armored []byte) error {
-	return f.good.fleetKeys.VerifyMember(host, ns, data, armored)
+	return f.fleet.keys.VerifyMember(host, ns, data, armored)
 }
+
+func (f fleetSide) OwnID() (fleet.Sum, error)             { return f.fleet.keys.OwnID() }
+func (f fleetSide) MemberIDs(host fleet.Host) []fleet.Sum { return f.fleet.keys.MemberIDs(host) }

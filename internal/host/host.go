@@ -33,8 +33,9 @@ type Host struct {
 
 	locked, fetchLocked bool
 	// good is nil until a config was accepted. A rollback works without one.
-	good *checked
-	repo objects
+	good  *checked
+	fleet fleetSettings
+	repo  objects
 }
 
 // Open touches nothing yet. The end of ctx tells the gate to stop.
@@ -56,7 +57,7 @@ func (h *Host) World() turn.World {
 		Name: h.name, Config: h.configure, ConfigPath: h.dirs.ConfigOf(h.name), Log: h.Log,
 		Clock: clock{h.ctx}, Store: store{h}, Spool: spoolDir{h},
 		Repo: &h.repo, Signatures: &h.repo, Tags: &h.repo, Runner: runner{h}, Files: h.files(),
-		Own: ownConfig{h}, Board: fleetSide{h}, Keys: fleetSide{h},
+		Own: ownConfig{h}, Board: fleetSide{h}, Keys: fleetSide{h}, LastFleet: h.lastFleet, Machine: h.machine(),
 	}
 }
 
@@ -69,6 +70,7 @@ func (h *Host) configure() (gate.Rules, error) {
 		return gate.Rules{}, err
 	}
 	h.good = c
+	h.useFleet(c)
 	return c.Rules, nil
 }
 

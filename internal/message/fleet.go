@@ -2,13 +2,14 @@ package message
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"pullgate/internal/command"
+	"pullgate/internal/export/syncplan"
 	"pullgate/internal/fleet"
 	"pullgate/internal/plain"
+	"pullgate/internal/problem"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 )
@@ -18,14 +19,42 @@ import (
 // What a member tells the lead.
 const (
 	ApplyDidNotEnd    = "The apply was cut off, or could not be finished."
-	NotKept           = "It was reverted: the host could not reach the board in time, or root chose Revert."
 	NotOnBranch       = "The commit is not on the branch that this host follows."
 	NoRollbackAllowed = "Its config does not set fleet.allow_rollback."
-	NeedsAPerson      = "It changes what was skipped or undone on this host, or repeats what failed here, and auto mode asked nobody."
 	NoSuchTag         = "The order names no tag that this host's repo.tags takes and its server has."
 	TagElsewhere      = "On this host's server the tag names another commit, or has moved."
 	NeverRan          = "It is not among the last commits that this host ran."
 )
+
+// NotKept is the one cause that it was.
+func NotKept(by string, atTerminal bool) string {
+	if atTerminal {
+		return "It was reverted by " + by + ", at the host's terminal."
+	}
+	return "It was reverted, as the host could not reach the board in time."
+}
+
+func MemberConfigRefused(cause string) string {
+	return "Its config is refused, so it applies nothing: " + cause
+}
+
+// EditedNames is a short list of what was edited.
+func EditedNames(d syncplan.Drift) string { return firstOf(d.Labels(), d.Count) }
+
+// Unseen is why a member has touched nothing.
+func Unseen(what fleet.Unseen, changed []string, edits syncplan.Drift) string {
+	switch what {
+	case fleet.UnseenEdits:
+		return "It would overwrite edits on this host that no question showed: " + EditedNames(edits)
+	case fleet.UnseenFiles:
+		return "Its scope or its [[sync]] has changed since the question. It would get: " + firstFew(changed)
+	case fleet.UnseenWatched:
+		return "It changes a path that is watched here, and the approval lacks watch.quorum."
+	case fleet.UnseenNo:
+		return "It changes what was skipped or undone on this host, or repeats what failed here, and no question said so."
+	}
+	return "The question showed no change for this host, but it would get: " + firstFew(changed)
+}
 
 func OutsideLeadsScope(path string) string {
 	return fmt.Sprintf("It changes %s, which is outside the lead's repo.paths, so nobody saw that change.", plain.Clean(plain.Shorten(path, maxLine)))
@@ -45,10 +74,10 @@ func stateOf(s fleet.State) string {
 		fleet.Idle:       "has no order",
 		fleet.Pending:    "could not start yet",
 		fleet.Paused:     "is paused",
-		fleet.Waiting:    "waits for its hours or its daily limit",
+		fleet.Waiting:    "waits for its hours",
 		fleet.Applying:   "is applying it",
 		fleet.Soaking:    "has applied it, and is soaking",
-		fleet.Soaked:     "has applied it, and is healthy",
+		fleet.Soaked:     "has applied it, and has soaked",
 		fleet.Unchanged:  "has nothing to change",
 		fleet.Ahead:      "runs a later commit, and stays there",
 		fleet.RolledBack: "is rolled back",
@@ -62,65 +91,15 @@ func stateOf(s fleet.State) string {
 	}[s]
 }
 
+func waitsFor(n fleet.News) string {
+	if n.Limited {
+		return "daily limit"
+	}
+	return "hours"
+}
+
 // shortState is for a table.
 func shortState(s fleet.State) string { return strings.ReplaceAll(string(s), "_", " ") }
-
-// Fleet is the part of a lead's question that is about its members.
-type Fleet struct {
-	Name fleet.Name
-	fleet.Survey
-}
-
-// fleetPart stays under a third of a message, however large the fleet.
-func fleetPart(f *Fleet, q About) spool.HTML {
-	if f == nil {
-		return ""
-	}
-	var waves, warnings groups
-	rows := slices.SortedStableFunc(slices.Values(f.Rows), func(a, b fleet.Row) int { return a.Wave - b.Wave })
-	for _, row := range rows {
-		switch {
-		case row.LeftOut:
-			waves.add("Left out until you resume it", row.Host)
-		case q.Rollback && f.Touched[row.Host]:
-			waves.add("All at once", row.Host)
-		case q.Rollback:
-		case f.Touched[row.Host]:
-			waves.add(fmt.Sprint("Wave ", row.Wave), row.Host)
-		default:
-			waves.add(fmt.Sprintf("Wave %d, no change", row.Wave), row.Host)
-		}
-		warn := func(when bool, label string) {
-			if when {
-				warnings.add("⚠ "+label, row.Host)
-			}
-		}
-		warn(row.State == fleet.Silent, "Silent")
-		warn(row.Paused, "Paused")
-		warn(row.Unclean, "Held, or part way to a commit")
-		warn(row.Edited > 0, "Files edited by hand")
-		warn(row.State == fleet.Undone || row.State == fleet.Skipped, "Undid or skipped its last order")
-	}
-	head := format("Fleet <b>%s</b>: this changes %d of %d members.", escape(string(f.Name)), len(f.Touched), len(f.Rows))
-	return Lines(head, waves.table(300), warnings.table(350), otherCommits(f.Others))
-}
-
-func otherCommits(others []fleet.Other) spool.HTML {
-	var rows []spool.HTML
-	for _, o := range others {
-		change := "the lead cannot compare it"
-		if o.Difference != nil && len(o.Paths) == 0 {
-			change = "no file differs"
-		} else if o.Difference != nil {
-			change = "this changes " + firstFew(o.Paths)
-		}
-		rows = append(rows, escape(fmt.Sprintf("On %s: %s", o.Commit.Short(), firstFew(o.Hosts))), escape("  From there, "+change))
-	}
-	if len(rows) == 0 {
-		return ""
-	}
-	return Lines("Members on other commits:", preWithin(rows, 400))
-}
 
 // fleetRows is the fleet in /status: who runs what, then who needs a look.
 func fleetRows(rows []fleet.Row, now time.Time) spool.HTML {
@@ -166,29 +145,71 @@ const maxSingleRows = 30
 func (w Writer) Alerts(alerts []fleet.Alert) spool.Message {
 	var rows []spool.HTML
 	var way spool.HTML
+	kinds := map[fleet.Trouble]bool{}
 	for _, a := range alerts {
-		news := "is in order again"
-		switch a.Trouble {
-		case fleet.TroubleSilent:
-			news = fmt.Sprintf("has not reported for %s", span(fleet.SilentAfter))
-		case fleet.TroubleFault:
-			news = "cannot go on"
-		case fleet.TroubleEdited:
-			news = "has synced files that were edited by hand"
-		case fleet.TroubleOrder:
-			news = fmt.Sprintf("was ordered to %s and %s", a.Commit.Short(), stateOf(a.State))
-			way = format("To order it again, run %s.", w.command("rollout", "retry"))
-		}
-		rows = append(rows, escape(fmt.Sprint(a.Host, " ", news)))
-		if a.Detail != "" {
+		kinds[a.Trouble] = true
+		rows = append(rows, escape(alertLine(a)))
+		if a.Trouble == fleet.TroubleOverwrote {
+			rows = append(rows, escape("  A copy is in "+a.Overwrote.Copies))
+		} else if a.Detail != "" {
 			rows = append(rows, escape("  "+strings.ReplaceAll(a.Detail, "\n", " ")))
 		}
+		switch {
+		case a.State == fleet.Failed:
+			way = format("No other host catches up meanwhile. To order it again, run %s. To go on without it, run %s.",
+				w.command("rollout", "retry"), w.command("rollout", "go-on"))
+		case way == "" && retryHelps(a.State):
+			way = format("To order it again, run %s.", w.command("rollout", "retry"))
+		}
 	}
-	if !slices.ContainsFunc(alerts, func(a fleet.Alert) bool { return a.Trouble != fleet.TroubleOver }) {
-		return w.message("members have recovered", repo.SHA{}, preWithin(rows, 2500), format("To see every member, run %s.", w.command("status")))
+	list, see := preWithin(rows, 2500), format("To see every member, run %s.", w.command("status"))
+	switch delete(kinds, fleet.TroubleOver); {
+	case len(kinds) == 0:
+		return w.message("members have recovered", repo.SHA{}, list, see)
+	case len(kinds) == 1 && kinds[fleet.TroubleOverwrote]:
+		return w.message("files on members were replaced", repo.SHA{}, list, "To keep such a change, commit it.")
 	}
-	return asWarning(w.message("members need a look", repo.SHA{}, preWithin(rows, 2500), way,
+	return asWarning(w.message("members need a look", repo.SHA{}, list, way,
 		format("On each such host, run %s. To see every member, run %s here.", Mono("pullgate status"), w.command("status"))))
+}
+
+// retryHelps leaves out a refusal: the member judges again by itself once its config changes.
+func retryHelps(s fleet.State) bool { return s != "" && s != fleet.Refused }
+
+func alertLine(a fleet.Alert) string {
+	news := "is in order again"
+	switch a.Trouble {
+	case fleet.TroubleOverwrote:
+		if a.Overwrote.First {
+			return fmt.Sprintf("Took over what %s had before: %s", a.Host, a.Overwrote.Names)
+		}
+		return fmt.Sprintf("Overwrote your edit of %s on %s.", a.Overwrote.Names, a.Host)
+	case fleet.TroubleSilent:
+		news = fmt.Sprintf("has not reported for %s", span(fleet.SilentAfter))
+	case fleet.TroubleFault:
+		news = "cannot go on"
+	case fleet.TroubleEdited:
+		news = "has synced files that were edited by hand"
+	case fleet.TroubleOrder:
+		news = fmt.Sprintf("was ordered to %s and %s", a.Commit.Short(), stateOf(a.State))
+	}
+	return fmt.Sprint(a.Host, " ", news)
+}
+
+const secondLead = "a second lead has given orders to this fleet, so members may ignore this one's"
+
+func (w Writer) SecondLead() spool.Message {
+	return asFailure(w.message(secondLead, repo.SHA{}, "Find that lead, and remove it. If there is none, somebody else writes the board.",
+		format("Then take the fleet back: run %s.", w.command("resume"))))
+}
+
+func (w Writer) SecondLeadProblem() *problem.Problem {
+	return problem.New("the board", secondLead, "remove that lead, then run: "+w.Command("resume"))
+}
+
+// SecondLeadWaits is the sentence of status.
+func (w Writer) SecondLeadWaits() string {
+	return "Blocked: " + secondLead + ". Remove that lead, then run: " + w.Command("resume")
 }
 
 func (w Writer) LeadRestored() spool.Message {
@@ -207,7 +228,9 @@ func (w Writer) MemberWaits(n fleet.News) string {
 	case n.State == fleet.Pending:
 		return fmt.Sprintf("Waiting for the next run to act on the order for %s.", commit)
 	case n.State == fleet.Waiting:
-		return fmt.Sprintf("Waiting until %s, when this host's hours and daily limit allow the order for %s.", clockTime(n.Until), commit)
+		return fmt.Sprintf("Waiting for this host's %s until %s, with the order for %s.", waitsFor(n), clockTime(n.Until), commit)
+	case n.Unseen != "":
+		return fmt.Sprintf("Waiting for the lead to ask again about %s. %s", commit, n.Detail)
 	case n.State == fleet.Soaking:
 		return fmt.Sprintf("Applied %s, which is soaking.", commit)
 	case n.State.Bad():

@@ -15,7 +15,8 @@ import (
 var lead = message.Writer{Host: "ops1", Instance: "prod", Applied: oldSHA, Subjects: web.Subjects}
 
 func step(host fleet.Host, wave int, state fleet.State) fleet.Step {
-	return fleet.Step{Place: fleet.Place{Host: host, Wave: wave}, State: state, Until: noon}
+	return fleet.Step{Place: fleet.Place{Host: host, Wave: wave}, State: state,
+ Says: fleet.News{Until: noon, Applied: oldSHA, Profile: fleet.Profile{Health: true}}}
 }
 
 func blamedStep(host fleet.Host, state fleet.State, detail string) fleet.Step {
@@ -61,18 +62,24 @@ func TestARolloutsMessages(t *testing.T) {
 
 func TestWhatALeadSaysOfItsMembers(t *testing.T) {
 	rows := []fleet.Row{
-		{Host: "db1", Wave: 3, Applied: &oldSHA, State: fleet.Soaked, Reported: new(noon.Add(-2 * time.Hour)), Edited: 2},
+		{Host: "db1", Wave: 3, Applied: &oldSHA, State: fleet.Soaked, Reported: new(noon.Add(-2 * time.Hour)), Edited: 2,
+ EditedFiles: []string{"/etc/db/tuning.conf"}},
 		{Host: "pi1", Wave: 3, State: fleet.Silent},
 		{Host: "web1.example.com", Wave: 1, Applied: &newSHA, State: fleet.Failed, Reported: &noon, Detail: new("health: exit status 1")},
 	}
-	survey := fleet.Survey{Rows: rows, Touched: map[fleet.Host]bool{"web1.example.com": true, "pi1": true},
-		Others: []fleet.Other{{Commit: [20]byte{0xab, 0xcd}, Hosts: []fleet.Host{"web1.example.com"}, Difference: &fleet.Difference{Paths: []string{"nginx/site.conf"}}}}}
+	onWeb1 := func(paths ...string) message.Finding { return message.Finding{Hosts: []fleet.Host{"web1.example.com"}, Paths: paths} }
+	members := &message.Fleet{Name: "prod", Rows: rows, Touched: map[fleet.Host]bool{"web1.example.com": true, "db1": true},
+		Beyond: []message.Finding{onWeb1("nginx/site.conf", "gate/role.toml")}, Watched: onWeb1("gate/role.toml"),
+		Own: onWeb1("gate/role.toml"), Links: onWeb1("nginx/env → ../.env")}
 	golden(t, "fleet-question", lead.Ask(message.Question{About: message.About{SHA: newSHA}, Facts: &review.Facts{}, Expires: noon,
-		Fleet: &message.Fleet{Name: "prod", Survey: survey}}))
+		Fleet: members}))
 	golden(t, "fleet-status", lead.Status(message.Status{Applied: &oldSHA, Members: rows, Now: noon, WaitingFor: "Waiting for a new commit."}))
 	golden(t, "fleet-alerts", lead.Alerts([]fleet.Alert{{Host: "db1", Trouble: fleet.TroubleSilent},
 		{Host: "web2", Trouble: fleet.TroubleFault, Detail: "the lead's order: it is not signed"},
 		{Host: "web3", Trouble: fleet.TroubleOrder, State: fleet.Failed, Commit: oldSHA, Detail: "apply: exit status 1"}}))
 	golden(t, "fleet-alerts-over", lead.Alerts([]fleet.Alert{{Host: "db1", Trouble: fleet.TroubleOver}}))
+	golden(t, "fleet-alerts-overwrote", lead.Alerts([]fleet.Alert{{Host: "db1", Trouble: fleet.TroubleOverwrote,
+		Overwrote: fleet.Overwrote{Names: "tuning.conf", Copies: "/var/lib/pullgate/db/edited/7.host"}}}))
+	golden(t, "fleet-second-lead", lead.SecondLead())
 	golden(t, "fleet-lead-restored", lead.LeadRestored())
 }

@@ -27,6 +27,7 @@ func (q Question) sections() (all []section) {
 	if !q.Again || len(q.Changes) > 0 {
 		all = append(all, q.fileList())
 	}
+	all = append(all, q.Fleet.sections()...)
 	if links := q.linkList(); links.total > 0 {
 		all = append(all, links)
 	}

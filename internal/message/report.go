@@ -59,7 +59,7 @@ func (w Writer) Unasked(q Question) spool.HTML {
 		}
 		rows = append(rows, andMore(len(q.Changes)-len(changes)))
 	}
-	return Lines(rows...)
+	return Lines(append(rows, q.Fleet.unasked()...)...)
 }
 
 func andMore(n int) spool.HTML {

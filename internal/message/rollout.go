@@ -26,6 +26,8 @@ type Rollout struct {
 	// StoppedBy is who stopped it, and Void why its approval no longer holds.
 	StoppedBy string
 	Void      reason.Reason
+	// Withdrawn says that the board has the order without the stopped commit.
+	Withdrawn bool
 	// Paused and Opens say why no further host is ordered.
 	Paused   bool
 	Opens    time.Time
@@ -65,12 +67,16 @@ func (r Rollout) progress(room int) spool.HTML {
 		switch {
 		case s.LeftOut:
 			state = "left out"
+		case s.Missed && !s.State.Good():
+			state = "missed"
+		case s.State == fleet.Unchanged:
+			state = "no change"
 		case s.State == "":
 			state = "not ordered yet"
 		case s.State == fleet.Ordered:
 			state = "no answer yet"
 		case s.State == fleet.Waiting:
-			state = "waiting until " + clockTime(s.Until)
+			state = fmt.Sprintf("waiting for its %s until %s", waitsFor(s.Says), clockTime(s.Says.Until))
 		}
 		label := fmt.Sprintf("Wave %d, %s", s.Wave+1, state)
 		if r.Rollback {
@@ -119,13 +125,19 @@ func (w Writer) RolledOut(r Rollout) spool.Message {
 		return format(text, len(hosts), Mono(firstFew(hosts)))
 	}
 	lines := Lines(
-		list("Applied and healthy (%d): %s", changed),
+		list("Applied and healthy (%d): %s", r.hosts(func(s fleet.Step) bool { return s.State == fleet.Soaked && s.Says.Profile.Health })),
+		list("Applied, with no health check (%d): %s", r.hosts(func(s fleet.Step) bool { return s.State == fleet.Soaked && !s.Says.Profile.Health })),
 		list("Nothing to change (%d): %s", r.hostsIn(fleet.Unchanged)),
 		list("On a later commit (%d): %s", r.hostsIn(fleet.Ahead)),
 	)
 	what, end := spool.HTML("rolled out"), spool.HTML("Rolled out.")
 	if r.Rollback {
 		what, end, lines = "the fleet is rolled back", "Rolled back.", list("Back where they were (%d): %s", changed)
+		if behind := len(missed) + len(leftOut); behind > 0 && len(changed) == 0 {
+			what, end = "the rollback has ended, and no host went back", "No host went back."
+		} else if behind > 0 {
+			what, end = "a part of the fleet is rolled back", "Rolled back in part."
+		}
 	}
 	return ending(end, w.report(Apply{About: About{SHA: r.SHA}, Notes: r.Notes}, what, lines,
 		list("⚠ Missed, and will catch up when they are back (%d): %s", missed), list("⚠ Left out (%d): %s", leftOut),
@@ -134,6 +146,48 @@ func (w Writer) RolledOut(r Rollout) spool.Message {
 
 // maxCulprits is how many hosts get their cause in the message.
 const maxCulprits = 3
+
+// culprit says how a host stopped the rollout, and what it runs now.
+func (r Rollout) culprit(s fleet.Step) spool.HTML {
+	host, says := Mono(string(s.Host)), s.Says
+	if !s.State.Bad() {
+		return format("%s ran out of time: it %s.", host, stateOf(s.State))
+	}
+	runs := format("still runs %s", shortSHA(says.Applied))
+	switch {
+	case says.Unclean && says.UndoFailed:
+		runs = "its rollback failed too. It may have parts of both commits"
+	case says.Unclean:
+		runs = "was not rolled back. It may have only a part of the commit"
+	case says.Applied.IsZero():
+		runs = "runs no commit yet"
+	case says.Applied != r.SHA && s.State != fleet.Refused && s.State != fleet.Skipped && !r.Rollback:
+		runs = format("is back on %s", shortSHA(says.Applied))
+	}
+	return format("%s %s, and %s.", host, stateOf(s.State), runs)
+}
+
+// whereHostsAre claims nothing of the board before that has the new order.
+func (r Rollout) whereHostsAre() spool.HTML {
+	if r.Rollback {
+		return "Hosts that are not back still run the commit that you undid."
+	}
+	order := spool.HTML("The members have yet to be told, so one that has the order may still start.")
+	if r.Withdrawn {
+		order = "The order is taken back from every host that has not started."
+	}
+	have := r.hosts(func(s fleet.Step) bool { return s.Says.Applied == r.SHA })
+	if len(have) == 0 {
+		return order + " No host has reported that it runs this commit."
+	}
+	return format("%s These run this commit, and keep it: %s.", order, Mono(firstFew(have)))
+}
+
+// RolloutAsks ends the live message of a rollout whose hosts have found more than was shown.
+func (w Writer) RolloutAsks(r Rollout) spool.Message {
+	line := format("%s found more than the question showed, and touched nothing. A new question follows.", Mono(r.Culprits()))
+	return ending(line, w.message("the rollout has stopped", r.SHA, r.progress(2200), line))
+}
 
 // RolloutStopped says which host stopped it and why, or who did, and offers the ways on.
 func (w Writer) RolloutStopped(r Rollout) spool.Message {
@@ -149,13 +203,10 @@ func (w Writer) RolloutStopped(r Rollout) spool.Message {
 			continue
 		}
 		shown++
-		line := format("%s %s.", Mono(string(s.Host)), stateOf(s.State))
-		if !s.State.Bad() {
-			line = format("%s ran out of time: it %s.", Mono(string(s.Host)), stateOf(s.State))
-		}
-		causes = Lines(causes, line, preWithin(textRows(plain.CleanLines(s.Detail)), 600))
+		causes = Lines(causes, r.culprit(s), preWithin(textRows(plain.CleanLines(s.Detail)), 600))
 	}
-	goOn, now := spool.HTML("continue"), spool.HTML("The order is taken back from every host that has not started. Those that have the commit keep it.")
+	goOn, now := spool.HTML("continue"), r.whereHostsAre()
+	retry := slices.ContainsFunc(r.Steps, func(s fleet.Step) bool { return s.Blamed && (retryHelps(s.State) || s.Unseen) })
 	if shown > 0 {
 		goOn += " without " + Mono(r.Culprits())
 	}
@@ -168,9 +219,6 @@ func (w Writer) RolloutStopped(r Rollout) spool.Message {
 		{spool.ActionTryAgain, "retry", "order the failed or silent hosts again"},
 		{spool.ActionRollBack, "roll-back", "send every host back to where it was"},
 	}
-	if r.Rollback {
-		now = "Hosts that are not back still run the commit that you undid."
-	}
 	if r.Need > 1 {
 		now += format(" To continue or to try again, %d people must tap the same button.", r.Need)
 	}
@@ -179,6 +227,9 @@ func (w Writer) RolloutStopped(r Rollout) spool.Message {
 	for _, way := range ways {
 		if way.action == spool.ActionTryAgain && shown == 0 || way.action == spool.ActionRollBack && r.Rollback {
 			continue
+		}
+		if way.action == spool.ActionTryAgain && !retry {
+			way.does = "order them again, once you have mended the cause"
 		}
 		how := spool.HTML("Tap " + choices[way.action])
 		if r.Terminal {
@@ -227,7 +278,9 @@ func (w Writer) ChoicesClosed(sha repo.SHA, why reason.Reason) spool.Message {
 // RolloutWaits is the sentence of status while a rollout runs.
 func (w Writer) RolloutWaits(r Rollout) string {
 	waits := "the next run"
-	if hosts := r.hosts(func(s fleet.Step) bool { return s.State != "" && !s.State.Good() && !s.LeftOut }); len(hosts) > 0 {
+	if limited := r.hosts(func(s fleet.Step) bool { return s.State == fleet.Waiting && s.Says.Limited }); len(limited) > 0 {
+		waits = "the daily limit of " + firstFew(limited)
+	} else if hosts := r.hosts(func(s fleet.Step) bool { return s.State != "" && !s.State.Good() && !s.LeftOut }); len(hosts) > 0 {
 		waits = firstFew(hosts)
 	} else if !r.Opens.IsZero() {
 		waits = "the lead's hours, at " + clockTime(r.Opens)

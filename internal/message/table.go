@@ -13,13 +13,16 @@ import (
 const listRoom = 80
 
 // firstFew names the first of a list, and counts the others.
-func firstFew[S ~string](names []S) string {
+func firstFew[S ~string](names []S) string { return firstOf(names, len(names)) }
+
+// firstOf is firstFew for the start of a list of so many.
+func firstOf[S ~string](names []S, count int) string {
 	var shown []string
 	for room := listRoom; len(shown) < len(names) && (len(shown) == 0 || len(names[len(shown)]) <= room); {
 		name := plain.Shorten(string(names[len(shown)]), listRoom)
 		shown, room = append(shown, name), room-len(name)-len(", ")
 	}
-	if more := len(names) - len(shown); more > 0 {
+	if more := count - len(shown); more > 0 {
 		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), more)
 	}
 	return strings.Join(shown, ", ")

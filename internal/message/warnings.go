@@ -117,7 +117,7 @@ func (w Writer) Warnings(q Question) spool.HTML {
 		listed("Hidden as a copy of a file in <code>diff.hide</code>", q.Copies, Mono),
 		listed(unsigned, q.Unsigned, shortSHA),
 	}
-	all = append(all, counted(slices.Insert(kinds, 2, append(q.syncWarnings(), noWarnings(q.Noes)...)...)...)...)
+	all = append(all, counted(slices.Insert(kinds, 2, slices.Concat(q.fleetWarnings(), q.syncWarnings(), noWarnings(q.Noes))...)...)...)
 
 	warn(q.PartUnsigned && q.Unsigned.Count == 0, format("Only the newest %d commits were checked for signatures.", review.MaxBeneath))
 	warn(q.OldLinks > 0, unchanged(q.OldLinks, "symlink that leads out", "symlinks that lead out"))

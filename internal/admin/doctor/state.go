@@ -29,6 +29,11 @@ func (d *doctor) state(name instance.Name) status.Status {
 
 	s, err := drive.ReadStatus(w, drive.WithoutDrift)
 	d.addProblems(name, CheckState, err)
+	if s.Fleet != nil {
+		for _, p := range s.Fleet.Problems {
+			d.problem(name, CheckFleet, p.Place, p.Cause, p.Fix)
+		}
+	}
 	paused, _ := w.Store.Paused() // ReadStatus has read it too
 	busy, _ := w.Store.Locked()
 	switch {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"pullgate/internal/digest"
 	"pullgate/internal/fleet"
 	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/problem"
@@ -106,3 +107,20 @@ func ParseMembers(data []byte) (Members, error) {
 
 // Hosts are sorted.
 func (m Members) Hosts() []fleet.Host { return slices.Sorted(maps.Keys(m)) }
+
+func keyID(key ssh.PublicKey) fleet.Sum { return fleet.SumOf(digest.Of(key.Marshal())) }
+
+func (k Keys) OwnID() (fleet.Sum, error) {
+	key, err := k.own()
+	if err != nil {
+		return "", fmt.Errorf("cannot be checked: %w", err)
+	}
+	return keyID(key.PublicKey()), nil
+}
+
+func (k Keys) MemberIDs(host fleet.Host) (ids []fleet.Sum) {
+	for _, line := range k.Members[host] {
+		ids = append(ids, keyID(line.Key()))
+	}
+	return ids
+}

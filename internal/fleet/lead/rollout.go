@@ -46,9 +46,11 @@ func terms(a gate.Approval) fleet.Terms {
 
 func (d *Driver) launch(o gate.Outcome) {
 	if o.Intent == gate.Forward {
-		d.Lead.Start(d.Rules().Fleet, o.SHA, terms(o.Approval), d.touched(o.Change))
+		t := terms(o.Approval)
+		t.Strict = o.Via == gate.ViaAuto && d.Rules().Mode != gate.ModeAuto
+		d.Lead.Start(d.Rules().Fleet, o.SHA, t, o.ID)
 	} else {
-		d.Lead.RollBack(o.SHA, terms(o.Approval), d.Now())
+		d.Lead.RollBack(o.SHA, terms(o.Approval), o.ID, d.Now())
 	}
 	d.showRunning()
 }
@@ -57,9 +59,13 @@ func (d *Driver) halted(o gate.Outcome) {
 	if d.Lead.Rollout.Running() {
 		d.Lead.Stop()
 	}
+	d.StopOwed, d.StoppedBy, d.Void = true, o.Who.Called(), o.Why
 	facts := d.Facts()
-	facts.StoppedBy, facts.Void = o.Who.Called(), o.Why
 	d.Record(tell.Event(history.Stopped, o.Offer, o.Who, cmp.Or(facts.Culprits(), string(o.Why))))
+	if d.Lead.Rollout.StoppedForUnseen() {
+		d.unpost(d.Say().RolloutAsks(facts))
+		return
+	}
 	d.unpost(d.Say().RolloutOver(facts, fleet.Stopped))
 	d.post(d.Say().RolloutStopped(facts))
 }
@@ -77,7 +83,7 @@ func (d *Driver) steered(o gate.Outcome) {
 		l.TryAgain()
 	default:
 		e.Event, e.Detail = history.Reverted, ""
-		l.RollBack(next.SHA, terms(next), d.Now())
+		l.RollBack(next.SHA, terms(next), 0, d.Now())
 	}
 	e.Policy = d.Policy
 	d.Record(e)
@@ -90,7 +96,9 @@ func (d *Driver) Facts() message.Rollout {
 	ro := d.Lead.Rollout
 	facts := message.Rollout{SHA: ro.Commit, Rollback: ro.Rollback, By: ro.By, Steps: d.Lead.Steps(), Terminal: !d.Chat,
 		Need: d.NeedToGoOn(), Notes: d.Tell.Of(d.State().Rolling.ID).Notes}
-	if ro.Running() {
+	if ro.Stopped() {
+		facts.StoppedBy, facts.Void, facts.Withdrawn = d.StoppedBy, d.Void, !d.StopOwed
+	} else if ro.Running() {
 		facts.Paused = d.Paused() != ""
 		if d.againstRollout() == reason.OutsideHours {
 			facts.Opens = d.Opens()

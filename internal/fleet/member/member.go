@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"pullgate/internal/digest"
 	"pullgate/internal/export/install"
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
@@ -52,6 +53,18 @@ func (d *Driver) Hear(o gate.Outcome) {
 		}
 	case gate.Rejected, gate.FailedToUndo, gate.FailedAndHeld:
 		d.conclude(o.SHA, verdict.Failed, message.Plain(tell.Cause(o.Failure)))
+	case gate.Reverted:
+		d.conclude(o.SHA, verdict.Failed, message.NotKept(o.Who.Called(), o.Who.Via == gate.ViaTerminal))
+	}
+	switch m, drift := d.Member, o.Notes.Survey.Drift; {
+	case m == nil:
+	case o.Kind == gate.UndoFailed:
+		m.NoteUndoFailed(o.SHA)
+	case o.Kind == gate.Started && drift.Count > 0 && o.Via == gate.ViaFleet:
+		first := d.State().Applied.SHA.IsZero()
+		m.Overwrote = fleet.Overwrote{Names: message.EditedNames(drift), Copies: o.Notes.Copies, First: first}
+	case o.Kind == gate.Started, o.Kind == gate.Undid, o.Kind == gate.Rejected:
+		m.Overwrote = fleet.Overwrote{}
 	}
 }
 
@@ -77,12 +90,10 @@ func (d *Driver) conclude(sha repo.SHA, why verdict.Kind, detail string) {
 		return
 	}
 	switch why {
-	case verdict.Failed, verdict.Held, verdict.CutOff:
+	case verdict.Failed, verdict.Held, verdict.CutOff, verdict.Reverted:
 		d.Member.Conclude(sha, fleet.Failed, cmp.Or(detail, message.ApplyDidNotEnd))
 	case verdict.Skipped:
 		d.Member.Conclude(sha, fleet.Skipped, detail)
-	case verdict.Reverted:
-		d.Member.Conclude(sha, fleet.Failed, message.NotKept)
 	case verdict.Left, verdict.Alike:
 		d.Member.Conclude(sha, fleet.Undone, detail)
 	}
@@ -95,7 +106,7 @@ func (d *Driver) Poll(overdue func() error) (reached bool, err error) {
 	window := d.State().Window() // a look that began before the apply ended proves nothing
 	// The core wants the order itself, so one that is yet to be obeyed is read again.
 	again := window != nil || d.Answer().State == fleet.Pending
-	look, err := d.LookAtBoard(func(r fleet.Rules, look fleet.Look) (orders, reports map[fleet.Ref]repo.SHA) {
+	look, err := d.LookAtBoard(d.Rules().Fleet, func(r fleet.Rules, look fleet.Look) (orders, reports map[fleet.Ref]repo.SHA) {
 		return d.Member.Unread(r, look, again)
 	})
 	if err != nil {
@@ -112,11 +123,37 @@ func (d *Driver) Poll(overdue func() error) (reached bool, err error) {
 		return true, trouble
 	}
 	trouble = errors.Join(trouble, overdue())
-	out, err := d.Member.Report(d.Rules().Fleet, d.news(trouble), look, d.Board, d.Keys, d.Now())
-	if err == nil {
-		err = d.Publish(out)
+	return true, errors.Join(trouble, d.report(d.Rules().Fleet, d.news(trouble), look))
+}
+
+func (d *Driver) report(r fleet.Rules, news fleet.News, look fleet.Look) error {
+	out, err := d.Member.Report(r, news, look, d.Board, d.Keys, d.machine(), d.Now())
+	if err != nil {
+		return err
 	}
-	return true, errors.Join(trouble, err)
+	return d.Publish(out)
+}
+
+func (d *Driver) machine() fleet.Machine {
+	return fleet.Machine{ID: fleet.SumOf(digest.Of([]byte(d.Machine))), Booted: d.Now().Add(-d.Clock.Uptime())}
+}
+
+// ReportRefusal is all that a member does while its config is refused: it says so,
+// under the last good settings.
+func (d *Driver) ReportRefusal(r fleet.Rules) error {
+	look, err := d.LookAtBoard(r, nil)
+	if err != nil {
+		return err
+	}
+	st, last := d.State(), d.Member.Sent.News
+	news := d.Member.Answer(fleet.Facts{Applied: st.Applied.SHA, Held: st.Held, Unclean: st.Unclean(), Paused: d.Paused() != ""})
+	if news.State == fleet.Soaking { // which cannot end
+		news.State = fleet.Pending
+	}
+	d.addHost(&news)
+	news.Scope, news.Profile = last.Scope, last.Profile
+	news.Fault, news.Lasting = message.MemberConfigRefused(gate.Cause(d.Refusal())), true
+	return d.report(r, news, look)
 }
 
 // facts is what package fleet needs to know of the host.
@@ -134,7 +171,10 @@ func (d *Driver) facts() fleet.Facts {
 		f.Busy = st.Approved.SHA
 	}
 	if !target.Rollback {
-		f.Opens = cmp.Or(d.Opens(), d.Ask.NextAsk())
+		f.Opens = d.Opens()
+		if f.Opens.IsZero() {
+			f.Opens, f.Limited = d.Ask.NextAsk(), true
+		}
 	}
 	return f
 }
@@ -154,17 +194,26 @@ func (d *Driver) Answer() fleet.News {
 	return news
 }
 
-// news is what the member has to say. trouble is that of this run.
-func (d *Driver) news(trouble error) fleet.News {
-	news, st := d.Answer(), d.State()
-	news.Applied, news.Scope, news.No = st.Applied.SHA, d.Rules().Scope, refusals(st.Noes)
-	news.Unclean, news.Paused, news.Edited = st.Unclean(), d.Paused() != "", d.Drift.DriftTold.Count
-	news.Halt, news.EditedFiles = d.Member.Halt, d.Drift.DriftTold.Labels()
+// addHost adds what can be said without a config.
+func (d *Driver) addHost(news *fleet.News) {
+	st, edits := d.State(), d.Drift.DriftTold
+	news.Applied, news.No, news.Unclean, news.Paused = st.Applied.SHA, refusals(st.Noes), st.Unclean(), d.Paused() != ""
+	news.Edited, news.EditedFiles = edits.Count, edits.Labels()
+	news.Halt, news.Overwrote = d.Member.Halt, d.Member.Overwrote
 	for _, r := range slices.Backward(st.Past) {
 		if !r.Left {
 			news.Past = append(news.Past, r.SHA)
 		}
 	}
+}
+
+// news is what the member has to say. trouble is that of this run.
+func (d *Driver) news(trouble error) fleet.News {
+	news, st, r := d.Answer(), d.State(), d.Rules()
+	d.addHost(&news)
+	setup := fleet.Setup{OnlySync: r.TreeLimits().OnlyCopied, Own: r.Own, Watch: r.Watch, Hide: r.Hide}
+	news.Scope, news.Profile = r.Scope, fleet.Describe(st.Host, r.Release(repo.SHA{}, tags.Tag{}), setup, d.Drift.DriftTold)
+	news.Profile.Health, news.Profile.AllowRollback = r.Recipe.Health != nil, r.Fleet.AllowRollback
 	switch {
 	case trouble != nil:
 		news.Fault = gate.Cause(trouble)
@@ -185,7 +234,7 @@ func refusals(noes []gate.No) (no fleet.No) {
 	var paths pattern.Set
 	for _, n := range noes {
 		if n.Kind != verdict.Failed {
-			no.Kind, no.Commit, paths = n.Kind, n.SHA, paths.With(n.Paths)
+			no.ID, no.Kind, no.Commit, paths = max(no.ID, n.ID), n.Kind, n.SHA, paths.With(n.Paths)
 		}
 	}
 	if len(paths.Patterns) == 0 {
@@ -217,6 +266,7 @@ func (d *Driver) TryAgain(who gate.Answerer) error {
 		return d.Deny("this host has no order", "see the fleet with pullgate status on its lead")
 	}
 	d.Member.TryAgain()
+	d.Member.ForgetTwin()
 	d.BackOff(nil)
 	d.Record(history.Event{Event: history.AskAgain, SHA: d.Member.Target.Commit, Answerer: who})
 	return nil

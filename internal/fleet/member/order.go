@@ -35,7 +35,7 @@ func (why refusedOrder) Error() string { return string(why) }
 func (d *Driver) obey(look fleet.Look) error {
 	m, r := d.Member, d.Rules().Fleet
 	before := d.Answer().Move
-	m.Hear(r, look, d.Keys)
+	m.Hear(r, look, d.Keys, d.machine(), d.Now())
 	stale := m.Fresh(r, look, d.Now())
 	if a := d.State().Approved; a != nil && a.Via == gate.ViaFleet && (stale != nil || m.Target.Move != before) {
 		d.Withdraw(reason.OrderWithdrawn, func(o gate.Offer) bool { return o.ID == a.ID })
@@ -54,6 +54,9 @@ func (d *Driver) obey(look fleet.Look) error {
 	}
 	order := look.Posts[r.Name.OrderRef()].Files
 	switch {
+	case !m.Twin.IsZero():
+		return fault.Of(fault.Board, problem.New("this member", "another host reports under its name and key, so it applies nothing",
+			"give one of them a name and a key of its own, then run: pullgate resume "+string(d.Name)))
 	case errors.Is(stale, fleet.ErrNoOrder):
 		d.Log(slog.LevelInfo, "the board has no order")
 		return nil
@@ -99,7 +102,11 @@ func (d *Driver) consider(order fleet.Files) error {
 	if err != nil {
 		return err
 	}
-	m, why := d.Member, reason.OutsideHours
+	m, why, told := d.Member, reason.OutsideHours, &d.Drift.DriftTold
+	found := c.Effect.Drift
+	if fleet.SumOf(told.Digest) == target.Cover.Edits && told.Covers(found) { // some may be mended since
+		c.Effect.Drift = *told
+	}
 	if d.facts().Opens.IsZero() {
 		why = d.Obey(c.Change, c.Effect, order, strings.Join(target.By, ", "), m.Expires)
 	}
@@ -114,10 +121,15 @@ func (d *Driver) consider(order fleet.Files) error {
 		m.Start()
 	case reason.OutsideHours:
 		m.Judged(fleet.Waiting, d.Now()) // and no approval is saved
-	case reason.OutsideOrder:
-		return d.decline(refusedOrder(message.OutsideLeadsScope(target.Uncovered(c.Scope, c.Paths()))))
-	case reason.NeedsPerson:
-		return d.decline(refusedOrder(message.NeedsAPerson))
+	case reason.OutsideOrder, reason.NeedsPerson, reason.UnseenNo:
+		if path := target.Uncovered(c.Scope, c.Paths()); path != "" {
+			return d.decline(refusedOrder(message.OutsideLeadsScope(path)))
+		}
+		unseen := cmp.Or(target.Unseen(c.Change, d.Rules().Scope, d.Rules().Watched(), c.Effect.Drift), fleet.UnseenNo)
+		*told = found // which has the host's own files that the commit would take over, too
+		detail := message.Unseen(unseen, c.Paths(), found)
+		m.Block(unseen, detail)
+		d.Record(history.Event{Event: history.Refused, SHA: c.SHA, Detail: detail})
 	default: // the order has run out meanwhile, or the host is paused; the next run says so
 		return nil
 	}

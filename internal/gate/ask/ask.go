@@ -38,6 +38,8 @@ type Asking struct {
 type Lead interface {
 	// Survey adds what the candidate means for the members.
 	Survey(*Candidate) error
+	// Offered follows the offer of a candidate.
+	Offered(spool.QuestionID, *Candidate)
 	// Lacking reports members that need the applied commit, and have no order for it.
 	Lacking() bool
 }
@@ -126,6 +128,9 @@ func (d *Driver) offer(c *Candidate) error {
 		return err
 	}
 	o, asks := d.Offer(c.Change, c.Effect)
+	if c.Fleet != nil {
+		d.Lead.Offered(o.ID, c)
+	}
 	remark := d.Remark(o.ID, c, shown)
 	if !asks {
 		remark.Notes = d.Say().Unasked(shown)

@@ -11,6 +11,7 @@ import (
 	"pullgate/internal/gate/marks"
 	"pullgate/internal/gate/tell"
 	"pullgate/internal/message"
+	"pullgate/internal/pattern"
 	"pullgate/internal/review"
 	"pullgate/internal/review/change"
 	"pullgate/internal/review/verdict"
@@ -20,9 +21,10 @@ import (
 type Candidate struct {
 	*change.Change
 	Effect gate.Effect
-	// Of a lead: the fleet's part of the question, and the noes of its members.
+	// Of a lead: the fleet's part of the question, and what its members have refused or hide.
 	Fleet *message.Fleet
 	Noes  []message.No
+	Hide  pattern.Globs
 
 	hooks   install.Hooks // those that would run
 	summary command.Result
@@ -109,7 +111,7 @@ func (d *Driver) discreet(err error) error {
 // ForChat is how closely a question looks.
 func (d *Driver) ForChat(c *Candidate) review.Settings {
 	r, judge := d.Rules(), d.Judge()
-	how := review.Settings{Watch: r.Watched(), Own: r.Own, Hide: r.Hide, Listed: review.MaxListed,
+	how := review.Settings{Watch: r.Watched(), Own: r.Own, Hide: slices.Concat(r.Hide, c.Hide), Listed: review.MaxListed,
 		CountLines: r.Show != gate.ShowNames, Lost: judge.Lost}
 	if r.Show == gate.ShowPatch && r.Chat && d.needsPerson(c) {
 		how.PatchRoom = review.MaxChatPatch

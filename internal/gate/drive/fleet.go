@@ -29,7 +29,7 @@ func Steer(w turn.World, action spool.Action, by string) error {
 		case action == spool.ActionTryAgain:
 			return p.lead.TryStandingAgain(gate.AtTerminal(by))
 		}
-		return p.Deny("no rollout is stopped, and no member has failed", "see the fleet: pullgate status %s", p.Name)
+		return p.lead.GoOnCatchingUp(gate.AtTerminal(by))
 	})
 	if err != nil {
 		return err

@@ -47,6 +47,11 @@ func Resume(w turn.World, by string) error {
 func (p *process) resume(only gate.Pause, who gate.Answerer) error {
 	p.terminal.Resume()
 	p.marks.UnmarkAll(verdict.CutOff)
+	if l := p.sections.Lead; l != nil {
+		l.TakeOver(p.Now())
+	} else if m := p.sections.Member; m != nil {
+		m.ForgetTwin()
+	}
 	p.sections.Link, p.Reminded = gate.Retry{}, time.Time{}
 	if err := p.Commit(); err != nil {
 		return err

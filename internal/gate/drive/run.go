@@ -136,6 +136,7 @@ func (p *process) pollFleet() (reached bool, err error) {
 	}
 	switch r := p.Rules(); {
 	case r == nil || r.Mode == gate.ModeOff:
+		err = p.lastWord()
 	case p.sections.Member != nil:
 		reached, err = p.member.Poll(p.overdue)
 		if !gate.Unsaved(err) {
@@ -150,6 +151,25 @@ func (p *process) pollFleet() (reached bool, err error) {
 		return false, nil
 	}
 	return reached, err
+}
+
+// lastWord is what a fleet must hear from an instance that does nothing else: a lead's
+// Stop, or that a member's config is refused.
+func (p *process) lastWord() error {
+	stops := p.sections.Lead != nil && p.sections.StopOwed
+	if !stops && (p.sections.Member == nil || p.Refusal() == nil) {
+		return nil
+	}
+	r, err := p.w.LastFleet()
+	if err == nil && stops {
+		err = p.lead.Withhold(r)
+	} else if err == nil {
+		err = p.member.ReportRefusal(r)
+	}
+	if err != nil && !gate.Unsaved(err) && !errors.Is(err, turn.ErrOvertaken) {
+		err = errors.Join(p.Refusal(), err)
+	}
+	return err
 }
 
 // mustWait reports that the branch is not to be looked at now, and the fault if

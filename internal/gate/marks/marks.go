@@ -11,6 +11,7 @@ import (
 	"pullgate/internal/digest"
 	"pullgate/internal/gate"
 	"pullgate/internal/gate/history"
+	"pullgate/internal/gate/reason"
 	"pullgate/internal/gate/turn"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/change"
@@ -26,6 +27,8 @@ type Mark struct {
 	Tries int          `json:"tries"`
 	// Content extends the owner's no to commits that are the same in scope.
 	Content digest.Sum `json:"content,omitzero"`
+	// ForMember is a lead's verdict that depends on what a member has said of itself.
+	ForMember bool `json:"for_member,omitempty"`
 }
 
 // Verdicts is its section of the state.
@@ -84,7 +87,7 @@ func (d *Driver) Hear(o gate.Outcome) {
 	case gate.Skipped, gate.Halted:
 		if o.Intent == gate.Forward && o.Kind == gate.Skipped {
 			mark(verdict.Skipped)
-		} else if o.Intent == gate.Forward {
+		} else if o.Intent == gate.Forward && o.Why != reason.OutsideOrder { // that is asked about
 			mark(verdict.Stopped)
 		}
 	case gate.Reverted:
@@ -207,7 +210,7 @@ func (d *Driver) Narrow(match func(Mark) bool) {
 
 // Refuse marks sha and tells the owner once, unless the verdict is a quiet one.
 func (d *Driver) Refuse(sha repo.SHA, v *verdict.Verdict) {
-	d.Mark(Mark{SHA: sha, Why: v.Kind, Content: v.Content})
+	d.Mark(Mark{SHA: sha, Why: v.Kind, Content: v.Content, ForMember: v.Host != ""})
 	if v.Kind == verdict.Unchanged || v.Kind == verdict.Alike {
 		return
 	}

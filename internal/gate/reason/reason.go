@@ -29,6 +29,7 @@ const (
 	OtherApproval   Reason = "another approval came first"
 	RefusedAtApply  Reason = "it was refused when the host looked again"
 	CouldNotStart   Reason = "the apply could not start"
+	CanaryRemoved   Reason = "the host that was to try it first is no member any more"
 	HoursFrozen     Reason = "a freeze covers the hours that it was approved for"
 )
 
@@ -39,7 +40,7 @@ const (
 	NeedsOrder     Reason = "this host takes new commits only on the lead's order"
 	OrderWithdrawn Reason = "the lead's order no longer holds"
 	NotAllowedBack Reason = "this host does not set fleet.allow_rollback"
-	OutsideOrder   Reason = "it changes a file that the lead's question did not cover"
+	OutsideOrder   Reason = "a host would change more than the lead's question showed"
 	NeverRan       Reason = "the host has not run that commit"
 	UnseenChange   Reason = "it would change more than the question showed"
 	UnseenDrift    Reason = "files were edited on the host that the question did not show"

@@ -338,4 +338,11 @@ func (u *upgrade) convertLead() {
 		}
 	}
 	l.Give(nil)
+	for _, seat := range l.Seats { // so that its report is read again, with the keys that version 2 dropped
+		seat.Read = repo.SHA{}
+		if seat.Counter > 1 {
+			seat.Counter--
+		}
+	}
+	u.StopOwed = l.Rollout.Stopped()
 }

@@ -145,6 +145,8 @@ func (r Reader) waitingForFleet(tip message.Wait, now time.Time) string {
 	case r.Member.Member != nil:
 		return r.Say().MemberWaits(r.Member.Answer())
 	case l == nil:
+	case l.Rival > 0:
+		return r.Say().SecondLeadWaits()
 	case l.Rollout.Running():
 		return r.Say().RolloutWaits(r.Lead.Facts())
 	case l.Rollout.Stopped():
@@ -163,7 +165,7 @@ func (r Reader) fleet(now time.Time) *Fleet {
 		if r.Rules() != nil {
 			rules = r.Rules().Fleet
 		}
-		s := &Fleet{Name: l.Fleet, Role: fleet.RoleLead, Members: l.Rows(rules, now)}
+		s := &Fleet{Name: l.Fleet, Role: fleet.RoleLead, Members: l.Rows(rules, now), Problems: r.Lead.Problems()}
 		if ro := l.Rollout; ro.Running() || ro.Stopped() {
 			s.Rollout = &Rollout{orNull(ro.Commit), ro.Phase, ro.Rollback}
 		}

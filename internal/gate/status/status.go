@@ -10,6 +10,7 @@ import (
 	"pullgate/internal/gate"
 	"pullgate/internal/gate/fault"
 	"pullgate/internal/instance"
+	"pullgate/internal/problem"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/verdict"
 )
@@ -124,6 +125,8 @@ type Fleet struct {
 	Members []fleet.Row `json:"members"`
 	Rollout *Rollout    `json:"rollout"`
 	Order   *Order      `json:"order"`
+	// Problems are a lead's, for doctor.
+	Problems []*problem.Problem `json:"-"`
 }
 
 // Rollout is a rollout that runs or is stopped.

@@ -12,9 +12,8 @@ import (
 // Reader says which of the board's branches are new to a lead or a member.
 type Reader func(fleet.Rules, fleet.Look) (orders, reports map[fleet.Ref]repo.SHA)
 
-// LookAtBoard lists the board's branches, and reads those that are new.
-func (t *Turn) LookAtBoard(unread Reader) (look fleet.Look, err error) {
-	r := t.Rules().Fleet
+// LookAtBoard lists the board's branches, and reads those that unread names, if it is set.
+func (t *Turn) LookAtBoard(r fleet.Rules, unread Reader) (look fleet.Look, err error) {
 	look.Posts = map[fleet.Ref]fleet.Post{}
 	read := func(branches map[fleet.Ref]repo.SHA, limit int) error {
 		if len(branches) == 0 {
@@ -26,7 +25,7 @@ func (t *Turn) LookAtBoard(unread Reader) (look fleet.Look, err error) {
 	}
 	err = t.atBoard(func() (err error) {
 		look.Branches, err = t.Board.List(r.Refs())
-		if err != nil {
+		if err != nil || unread == nil {
 			return err
 		}
 		orders, reports := unread(r, look)

@@ -77,14 +77,15 @@ type Turn struct {
 	*gate.Tx
 	*Common
 
-	Name  instance.Name
-	Log   func(slog.Level, string)
-	Clock install.Clock
-	Repo  Repo
-	Tags  Tags
-	Board fleet.Board
-	Keys  fleet.Keys
-	Trial install.Trial
+	Name    instance.Name
+	Log     func(slog.Level, string)
+	Clock   install.Clock
+	Repo    Repo
+	Tags    Tags
+	Board   fleet.Board
+	Keys    fleet.Keys
+	Trial   install.Trial
+	Machine string
 
 	// FlushErr is why the world does not follow the state yet. It stops no
 	// apply: what is owed stays in the state.
@@ -104,7 +105,7 @@ type Turn struct {
 // New touches nothing yet.
 func New(w World, common *Common, drivers Drivers) *Turn {
 	return &Turn{Common: common, Name: w.Name, Log: w.Log, Clock: w.Clock, Repo: w.Repo, Tags: w.Tags,
-		Board: w.Board, Keys: w.Keys, Trial: w.Host().Trial(), w: w, drivers: drivers}
+		Board: w.Board, Keys: w.Keys, Machine: w.Machine, Trial: w.Host().Trial(), w: w, drivers: drivers}
 }
 
 const (
@@ -189,7 +190,7 @@ func (t *Turn) End() {
 // acted by then, so all that the caller knew is stale. It gives ErrOvertaken if
 // the config has changed. After a gate.StateError the caller must not go on.
 func (t *Turn) Unlocked(work func() error) (failed, err error) {
-	config := t.Rules().Digest
+	before := t.Rules()
 	if err := t.Save(); err != nil {
 		return nil, err
 	}
@@ -199,7 +200,7 @@ func (t *Turn) Unlocked(work func() error) (failed, err error) {
 		return nil, gate.StateError{Err: err}
 	}
 	t.Configure()
-	if r := t.Rules(); r == nil || r.Digest != config {
+	if r := t.Rules(); (r == nil) != (before == nil) || r != nil && r.Digest != before.Digest {
 		return nil, cmp.Or(t.Refusal(), ErrOvertaken)
 	}
 	return failed, nil

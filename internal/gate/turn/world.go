@@ -42,9 +42,13 @@ type World struct {
 	Files      syncplan.Files
 	Own        install.OwnConfig
 
-	// Only a lead or a member uses these two.
+	// Only a lead or a member uses these.
 	Board fleet.Board
 	Keys  fleet.Keys
+	// LastFleet gives the last good fleet settings, and sets Board and Keys to them.
+	LastFleet func() (fleet.Rules, error)
+	// Machine differs for each boot and state directory.
+	Machine string
 }
 
 // Host is the part of the World that an install touches.

@@ -107,7 +107,10 @@ func (c *Change) NewlyPlaced(was syncplan.Places) (paths []string) {
 // Compare reads r and every release that the host may be at. What was applied
 // before gets no limits, or tightening them would block their own repair.
 func (j Judge) Compare(r Release, limits review.Limits) (c *Change, err error) {
-	applied, trees := j.Host.Applied, NewTrees(j.Repo)
+	applied, trees := j.Host.Applied, j.Trees
+	if trees == nil {
+		trees = new(NewTrees(j.Repo))
+	}
 	c = &Change{Release: r, Host: j.Host, Limits: limits, store: j.Repo}
 	c.Tree, err = trees.Read(r, limits)
 	if err != nil {

@@ -48,7 +48,9 @@ func (s Store) ExplainLost(sha repo.SHA, err error) error {
 // any other error a fault.
 type Judge struct {
 	Store
-	Host       Host
+	Host Host
+	// Trees, if set, is shared with other comparisons.
+	Trees      *Trees
 	Follows    tags.Rule
 	AllowOlder bool
 	Signed     Require

@@ -121,3 +121,9 @@ func (k Keys) VerifyLead(ns fleet.Namespace, data, sig []byte) error {
 func (k Keys) VerifyMember(host fleet.Host, ns fleet.Namespace, data, sig []byte) error {
 	return verify([]string{k.Members[host]}, ns, data, sig)
 }
+
+func (k Keys) OwnID() (fleet.Sum, error) { return fleet.SumOf(digest.Of([]byte(k.Own))), nil }
+
+func (k Keys) MemberIDs(host fleet.Host) []fleet.Sum {
+	return []fleet.Sum{fleet.SumOf(digest.Of([]byte(k.Members[host])))}
+}

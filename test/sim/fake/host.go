@@ -22,6 +22,7 @@ import (
 
 	"pullgate/internal/digest"
 	"pullgate/internal/export/install"
+	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
 	"pullgate/internal/gate/turn"
 	"pullgate/internal/instance"
@@ -36,6 +37,11 @@ type Host struct {
 	Rules gate.Rules
 	// Refusal, if set, is what reading the config gives instead.
 	Refusal error
+	// LastFleet is the [fleet] of the last config that was read and good.
+	LastFleet fleet.Rules
+	// Machine tells a clone from its original.
+	Machine string
+
 	// Now is the host's clock. Each look at it adds a microsecond.
 	Now time.Time
 	// Uptime is what the clock gives as the time since the boot.
@@ -225,8 +231,15 @@ func (p *Process) World() turn.World {
 	return turn.World{
 		Name: h.Name,
 		Config: func() (gate.Rules, error) {
-			return read(p, "Config", func() (gate.Rules, error) { return h.Rules, h.Refusal })
+			return read(p, "Config", func() (gate.Rules, error) {
+				if h.Refusal == nil {
+					h.LastFleet = h.Rules.Fleet
+				}
+				return h.Rules, h.Refusal
+			})
 		},
+		LastFleet:  func() (fleet.Rules, error) { return value(p, "LastFleet", &h.LastFleet) },
+		Machine:    h.Machine,
 		ConfigPath: "/etc/pullgate/" + string(h.Name) + ".toml",
 		Log:        func(_ slog.Level, line string) { h.Log = append(h.Log, line) },
 		Clock:      clock{p},

@@ -160,10 +160,11 @@ func TestAFrozenLeadOrdersNoHostAgainAndNoNewOne(t *testing.T) {
 	if err := s.steer(spool.ActionTryAgain); err == nil || !strings.Contains(err.Error(), "frozen") {
 		t.Errorf("retry gave %v", err)
 	}
+	s.must(s.steer(spool.ActionGoOn))
 	s.join("web2")
 	s.minutes(30)
 	s.wantOn(sha, "web1")
-	s.minutes(35)
+	s.minutes(45)
 	s.wantOn(sha, "web1", "web2")
 }
 

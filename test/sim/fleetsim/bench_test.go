@@ -17,7 +17,7 @@ func (w *world) crowd(n int, news fleet.News) {
 	for i := range n {
 		host := fleet.Host(fmt.Sprintf("web%04d.example.com", i))
 		hosts, w.lead.keys.Members[host] = append(hosts, host), string(host)
-		report := fleet.Report{Header: fleet.Header{Version: fleet.Version, Fleet: fleetName}, Host: host, Counter: 1, News: news}
+		report := fleet.Report{Header: fleet.Header{Version: fleet.ReportVersion, Fleet: fleetName}, Host: host, Counter: 1, News: news}
 		w.board.Branches[fleetName.ReportRef(host)], _ = report.Seal(fake.Keys{Own: string(host)})
 	}
 	w.lead.Edit(func(r *gate.Rules) { r.Fleet.Members = hosts })

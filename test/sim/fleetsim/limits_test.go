@@ -102,7 +102,7 @@ func TestAMemberThatFlapsLeavesNoticesForTheOthers(t *testing.T) {
 	s.member("web1").offline, s.member("web2").offline = true, true
 	seen := s.member("web1").Store.State().Member.Seen
 	for i := range 45 {
-		report := fleet.Report{Header: fleet.Header{Version: fleet.Version, Fleet: fleetName}, Host: "web1", Counter: 1<<60 + uint64(i),
+		report := fleet.Report{Header: fleet.Header{Version: fleet.ReportVersion, Fleet: fleetName}, Host: "web1", Counter: 1<<60 + uint64(i),
 			Time: s.now, Seen: seen, News: fleet.News{State: fleet.Idle, Edited: i % 2}}
 		s.board.Branches[fleetName.ReportRef("web1")], _ = report.Seal(fake.Keys{Own: "web1"})
 		s.rounds(1, 10*time.Minute)

@@ -156,7 +156,7 @@ func TestWhatMembersClaimNeitherBreaksAMessageNorStartsARepair(t *testing.T) {
 	})
 	s.tick(s.lead)
 	s.wantSaid("members need a look")
-	s.wantSaid("changes 300 of 300", "cannot compare")
+	s.wantSaid("changes 300 of 300", "Silent: web0000")
 	s.press(spool.ActionApply)
 	s.rounds(3, 20*time.Minute)
 	s.wantSaid("has stopped")

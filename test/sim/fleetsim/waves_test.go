@@ -18,7 +18,7 @@ import (
 func TestOneTapGoesThroughTheWavesAsEachHasSoaked(t *testing.T) {
 	s := newScene(t, "web1", "web2", "web3", "db1")
 	sha := s.approve(good, "common")
-	s.wantSaid("changes 4 of 4 members", "Wave 1: web1", "Wave 2: web2, web3", "Wave 3: db1")
+	s.wantSaid("changes 4 of 4 members", "wave 1: web1", "wave 2: web2, web3", "wave 3: db1")
 	live := s.wantSaid("rolling out")
 	s.minutes(11)
 	s.wantOn(sha, "web1")
@@ -78,7 +78,7 @@ func TestWhereTheFirstWaveIsNoCanaryOneHostThatChangesGoesFirst(t *testing.T) {
 	t.Run("nothing changes in it", func(t *testing.T) {
 		s := newScene(t, "web1", "db1", "db2", "db3")
 		sha := s.approve(good, "db")
-		s.wantSaid("changes 3 of 4", "Wave 1, no change: web1")
+		s.wantSaid("changes 3 of 4", "No change: web1")
 		s.minutes(10)
 		s.wantOn(sha, "db1")
 		s.wantApplies("web1", sha, 0)
@@ -112,7 +112,7 @@ func TestAHostThatMayMissHoldsNobodyUpAndCatchesUp(t *testing.T) {
 	s := newScene(t, "web1", "pi1")
 	s.member("pi1").offline = true
 	sha := s.approve(good, "common")
-	s.minutes(13)
+	s.minutes(16)
 	s.wantSaid("rolled out", "Missed", "pi1")
 	s.rounds(30, ttl/2)
 	s.wantQuiet()
@@ -133,9 +133,16 @@ func TestTheFailureOfAHostThatMayMissCounts(t *testing.T) {
 func TestSeveralOfflineHostsDoNotCatchUpWithNoCanary(t *testing.T) {
 	s := newScene(t, "web1", "pi1", "pi2")
 	s.member("pi1").offline, s.member("pi2").offline = true, true
-	s.approve(good, "pi")
+	sha := s.approve(good, "pi")
 	s.minutes(40)
-	s.wantSaid("has stopped", "pi1", "pi2")
+	s.wantSaid("rolled out", "Missed", "pi1, pi2")
+	s.member("pi1").offline, s.member("pi2").offline = false, false
+	s.minutes(5)
+	if first, second := s.model.host(s.member("pi1")).on, s.model.host(s.member("pi2")).on; first == second {
+		t.Fatalf("both are on %s, want one on each commit", first.Short())
+	}
+	s.minutes(10)
+	s.wantOn(sha, "pi1", "pi2")
 }
 
 func TestANewMemberCatchesUpWithNoQuestion(t *testing.T) {

@@ -71,6 +71,7 @@ var replaced = regexp.MustCompile(`^\.(` + strings.Join([]string{
 	`scheduled\.expires`,           // the end of its hours
 	`(approved|scheduled)\.(open|replaced|incomplete)`,
 	`questions\.(file|content|covers|incomplete|renames)`, // of a void one
+	`lead\.seats\.seats\.(read|counter)`,                  // one report back, which is read again
 }, "|") + `)$`)
 
 func TestEveryStateOfAnEarlierReleaseIsConvertedWhole(t *testing.T) {
