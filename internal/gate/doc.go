@@ -6,7 +6,8 @@
 //
 // Root changes the host in one place, perform (apply.go), and only while the
 // state on disk holds a [Progress] that is running. One function starts such a
-// Progress, begin, and only on an [Approval] that authorise accepts.
+// Progress, begin, and only on an [Approval] that authorise accepts. Just before,
+// and only if it does, the validate commands run in a rehearsal of the sync.
 //
 //	authorise.go  Every rule for an approval, and when a person must be asked.
 //	no.go         What people have refused, and for how long that counts.

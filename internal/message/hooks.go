@@ -32,7 +32,8 @@ func (q Question) willRun() spool.HTML {
 		}
 		return lead + spool.HTML(strings.Join(shown, ", ")) + "."
 	}
-	return Lines(line("Nothing goes live unless it passes: ", q.Validates), line("After the sync it runs: ", q.OnChanges))
+	return Lines(line("Nothing goes live unless it passes: ", q.Validates),
+		line("After the sync it runs: ", q.OnChanges))
 }
 
 // shortMono stays small once escaped, as the head of a question is never cut.

@@ -11,9 +11,11 @@ func explainTemplate(v *verdict.Verdict) (what, detail, way spool.HTML) {
 	switch v.Flaw {
 	case verdict.UnknownName:
 		detail = format("uses %s, and no file of <code>sync.vars</code> sets it", Mono(v.Name))
-		way = format("Push the value. If the braces are meant for another program, write %s.", Mono(`{{ "{{" }} `+v.Name+" }}"))
+		literal := Mono(`{{ "{{" }} ` + v.Name + " }}")
+		way = format("Push the value. If the braces are meant for another program, write %s.", literal)
 	case verdict.NoVars:
-		detail, way = "is named in <code>sync.vars</code>, but is no file of the commit", "Push that file. It may be empty."
+		detail = "is named in <code>sync.vars</code>, but is no file of the commit"
+		way = "Push that file. It may be empty."
 	case verdict.NameClash:
 		detail, way = "would get the name of another file or directory", "Push a commit with only one of the two."
 	case verdict.TwoResults:
@@ -30,13 +32,14 @@ func explainTemplate(v *verdict.Verdict) (what, detail, way spool.HTML) {
 		way = "Push large files as they are, without <code>.tmpl</code>."
 	case verdict.BadVars:
 		detail = "is not flat TOML"
-		way = `Write <code>name = "text"</code> with straight quotes, or a number, true or false. Lists and tables are not taken.`
+		way = `Write <code>name = "text"</code> or <code>name = 80</code>, with straight quotes, plain spaces ` +
+			"and LF or CRLF at the end. Lists and tables are not taken."
 	case verdict.NameTwice:
 		detail, way = format("sets %s a second time", Mono(v.Name)), "Push it with one of the two."
 	case verdict.BadVarName:
 		detail = format("sets %s, which cannot be a name", Mono(v.Name))
-		way = "Start with a letter, and go on with letters, digits, _ and -. " +
-			"The words <code>host</code>, <code>end</code>, <code>else</code>, <code>break</code> and <code>continue</code> are taken."
+		way = "Start with a letter, and go on with letters, digits, _ and -. The words <code>host</code>, " +
+			"<code>end</code>, <code>else</code>, <code>break</code> and <code>continue</code> are taken."
 	default:
 		return "", "", ""
 	}

@@ -94,7 +94,8 @@ func (b *bench) service() {
 		_, text := page(0, fmt.Sprint("round-", n))
 		fine := round(text, "")
 		for _, s := range []*webServer{ours, whole, single} {
-			b.sh(s.top, fmt.Sprintf(`timeout 10 sh -c 'until test "$(curl -s %s/0)" = round-%d; do sleep 0.1; done'`, s.url, n))
+			served := fmt.Sprintf(`test "$(curl -s %s/0)" = round-%d`, s.url, n)
+			b.sh(s.top, "timeout 10 sh -c 'until "+served+"; do sleep 0.1; done'")
 		}
 		broken := round(fmt.Sprintf("lisen %d;\n", n), " && exit 1; true")
 		for i, s := range []*webServer{ours, whole, single} {
@@ -109,7 +110,8 @@ func (b *bench) service() {
 	b.compare("the same with a bad include, which `nginx -t` refuses", "`ansible-pull`, which copies the directory",
 		summarise(bad[0]), summarise(bad[1]), 0.1, 0)
 	b.figure("bad includes that reached their path",
-		fmt.Sprintf("%d of %d (with `ansible-pull`, %d)", leaked[ours], b.rounds, leaked[whole]), "none", leaked[ours] == 0)
+		fmt.Sprintf("%d of %d (with `ansible-pull`, %d)", leaked[ours], b.rounds, leaked[whole]),
+		"none", leaked[ours] == 0)
 	log.Print(b.sh(b.dir, "LC_ALL=C.UTF-8 ansible-pull --version </dev/null | head -n 1; nginx -v"))
 }
 
@@ -117,14 +119,16 @@ func (b *bench) webServer(r *source) *webServer {
 	free := must(net.Listen("tcp", "127.0.0.1:0"))
 	check(free.Close())
 	s := &webServer{top: b.host(r, ""), url: "http://" + free.Addr().String()}
-	check(os.WriteFile(s.top+"/listen.conf", fmt.Appendf(nil, "server { listen %s; include pages/*.conf; }\n", free.Addr()), 0o644))
+	server := fmt.Appendf(nil, "server { listen %s; include pages/*.conf; }\n", free.Addr())
+	check(os.WriteFile(s.top+"/listen.conf", server, 0o644))
 	b.sh(s.top, "mkdir conf; git -C "+r.dir+" archive main:nginx | tar -x -C conf --no-same-permissions; "+
 		"nginx -p $PWD -e error.log -c conf/nginx.conf")
 	return s
 }
 
 func (b *bench) deployByPullgate(s *webServer, r *source) {
-	nginx := fmt.Sprintf(`%q, "-p", %q, "-e", "stderr", "-c", "conf/nginx.conf"`, b.sh(b.dir, "command -v nginx"), s.top)
+	nginx := fmt.Sprintf(`%q, "-p", %q, "-e", "stderr", "-c", "conf/nginx.conf"`,
+		b.sh(b.dir, "command -v nginx"), s.top)
 	check(os.WriteFile(s.top+"/etc/web.toml", fmt.Appendf(nil, `mode = "auto"
 on_failure = "rollback"
 listener.enabled = false
@@ -142,8 +146,10 @@ on_change = [%[5]s, "-s", "reload"]
 
 // deployByAnsible copies only one file, if that is named.
 func (b *bench) deployByAnsible(s *webServer, r *source, only string) {
-	s.deploy = fmt.Sprintf("LC_ALL=C.UTF-8 HOME=$PWD ANSIBLE_PIPELINING=1 ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3 ANSIBLE_REMOTE_TMP=$PWD/tmp "+
-		"ansible-pull -U %s -C main -d $PWD/clone -i localhost, -e top=$PWD -e only=%s local.yml </dev/null", b.server.URL(r.dir), only)
+	s.deploy = fmt.Sprintf("LC_ALL=C.UTF-8 HOME=$PWD ANSIBLE_PIPELINING=1 "+
+		"ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3 ANSIBLE_REMOTE_TMP=$PWD/tmp "+
+		"ansible-pull -U %s -C main -d $PWD/clone -i localhost, -e top=$PWD -e only=%s local.yml </dev/null",
+		b.server.URL(r.dir), only)
 	b.sh(s.top, s.deploy+" >output 2>&1 || { cat output; exit 1; }")
 }
 
@@ -176,6 +182,6 @@ func (b *bench) rehearsal() {
 		}
 		added = append(added, median(more))
 	}
-	b.figure("what `validate` adds to the `apply` of one file among 10,000", fmt.Sprintf("%s (among 100, %s)", millis(added[1]), millis(added[0])),
-		"twice that among 100", added[1] <= 2*added[0])
+	b.figure("what `validate` adds to the `apply` of one file among 10,000",
+		fmt.Sprintf("%s (among 100, %s)", millis(added[1]), millis(added[0])), "twice that among 100", added[1] <= 2*added[0])
 }

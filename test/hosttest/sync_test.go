@@ -79,6 +79,7 @@ func TestE2EInitOpensTheDirectoryToItsReader(t *testing.T) {
 		in.Apply(t, in.Tip)
 		equal(t, "the page", s.Run(t, "setpriv --reuid www-data --regid www-data --clear-groups cat /srv/"+name+"/d/page"), "one")
 		s.Run(t, `grep '^on_failure = "rollback"' /etc/pullgate/`+name+".toml")
+		s.Run(t, `grep '^trees = false' /etc/pullgate/`+name+".toml")
 	}
 	fails(t, s, 1, "setpriv --reuid nobody --regid nogroup --clear-groups cat /srv/one/d/page", "Permission denied")
 }

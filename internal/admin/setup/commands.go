@@ -12,6 +12,7 @@ func (o *Options) commandEntries() draft {
 		{key: "commands.check", to: new([]string), example: `["/usr/local/bin/check"]`, note: "before the question, unprivileged"},
 		{key: "commands.apply", to: &o.apply, flag: "apply", example: `["/usr/local/sbin/apply"]`, note: "after the tap, as root, in the commit's tree"},
 		{key: "commands.health", to: new([]string), example: `["/usr/local/sbin/health"]`, note: "tells whether the apply worked"},
+		{key: "commands.trees", to: &o.trees, note: "take this out if you add a command that reads the commit's tree"},
 	}
 }
 

@@ -32,7 +32,7 @@ type Options struct {
 	chat                        config.Listener
 	keyType                     keyType
 	tags                        tags.Rule
-	chatEnabled                 *bool
+	chatEnabled, trees          *bool
 
 	onFailure, syncOwner, syncDirMode, syncReader string
 

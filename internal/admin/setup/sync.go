@@ -19,6 +19,8 @@ func (o *Options) syncEntries() draft {
 		{key: "sync.mode", to: new(string), example: `"0640"`,
 			flag: "sync-mode", usage: "give the synced files the `MODE`, such as 0640"},
 		{key: "sync.dir_mode", to: &o.syncDirMode, example: `"0755"`},
+		{key: "sync.validate", to: new([]string), example: `["/usr/sbin/nginx", "-t"]`, note: "judges the new files before they go live"},
+		{key: "sync.on_change", to: new([]string), example: `["/usr/bin/systemctl", "reload", "nginx"]`},
 	}
 }
 
@@ -33,6 +35,11 @@ func (s *setUp) settleSync() error {
 	if s.cfg.Rules.Recipe.Apply == nil && builtIn(s.cfg, "on_failure") {
 		if s.onFailure = "rollback"; s.tryDraft() != nil { // a policy may forbid it
 			s.onFailure = ""
+		}
+	}
+	if !s.cfg.Rules.Recipe.HasCommand() && builtIn(s.cfg, "commands.trees") {
+		if s.trees = new(false); s.tryDraft() != nil {
+			s.trees = nil
 		}
 	}
 	switch {

@@ -85,7 +85,7 @@ func (s Stage) Run(plan syncplan.Plan, commands []command.Spec) (_ []command.Res
 	case rep.Refused != "":
 		return nil, refused(rep.Refused)
 	case rep.Error != "":
-		return nil, errors.New("the sync failed in the rehearsal for validate, which holds the changed files in memory: " + rep.Error)
+		return nil, errors.New("the sync failed in the rehearsal for validate, which holds its files in memory: " + rep.Error)
 	default:
 		return rep.Results, nil
 	}
@@ -93,7 +93,8 @@ func (s Stage) Run(plan syncplan.Plan, commands []command.Spec) (_ []command.Res
 
 func refused(why string) error {
 	return &syncplan.Obstacle{Cause: "this host cannot rehearse it for validate: " + plain.Clean(why),
-		Fix: "validate needs root, mount namespaces and overlayfs; allow them, as in a container's settings, or take sync.validate out"}
+		Fix: "validate needs root, mount namespaces and overlayfs; " +
+			"allow them, as in a container's settings, or take sync.validate out"}
 }
 
 // gather writes the content of the plan's files to one file, so that the child

@@ -153,7 +153,8 @@ func cover(dir string, hidden []string, probe bool) error {
 		return err
 	}
 	for at, source := range held {
-		if err := unix.Mount(source, top+"/"+strings.TrimPrefix(at, dir), "", unix.MS_BIND|unix.MS_REC, ""); err != nil {
+		target := top + "/" + strings.TrimPrefix(at, dir)
+		if err := unix.Mount(source, target, "", unix.MS_BIND|unix.MS_REC, ""); err != nil {
 			return fmt.Errorf("%s: %w", at, err)
 		}
 	}

@@ -40,6 +40,8 @@ type recipe struct {
 	values   string
 }
 
+type byPlace map[*syncplan.Place]*values
+
 // New returns a Renderer that reads from store.
 func New(store repo.Reader) *Renderer {
 	return &Renderer{store, map[repo.SHA]map[string]string{}, map[recipe]repo.Entry{}}
@@ -62,7 +64,7 @@ func Complete(t *repo.Tree, places syncplan.Places) error {
 // Tree returns t as the places get it, or the verdict on it. t stays as it is.
 func (r *Renderer) Tree(t *repo.Tree, places syncplan.Places) (*repo.Tree, error) {
 	made, total := map[string]repo.Entry{}, int64(0)
-	given := map[*syncplan.Place]*values{}
+	given := byPlace{}
 	for i := range places {
 		if p := &places[i]; p.Vars.On() {
 			v, err := r.values(t, p.Vars)
@@ -128,7 +130,7 @@ func users(places syncplan.Places, template string) (all []*syncplan.Place) {
 }
 
 // forAll is the one result that all users get: a tree has room for no second.
-func (r *Renderer) forAll(template repo.Entry, users []*syncplan.Place, given map[*syncplan.Place]*values) (first repo.Entry, _ error) {
+func (r *Renderer) forAll(template repo.Entry, users []*syncplan.Place, given byPlace) (first repo.Entry, _ error) {
 	for i, p := range users {
 		if given[p] == nil {
 			return first, flawed(verdict.TwoResults, template.Path, 0, "", "")

@@ -175,6 +175,7 @@ func TestAFlawIsNamedWithItsFileAndLine(t *testing.T) {
 		{files{"v.toml": "#" + big + big}, verdict.LargeText, "v.toml:0 "},
 		{files{"v.toml": "-> other.toml"}, verdict.NotText, "v.toml:0 "},
 		{files{"v.toml": "a = '''\n\n'''\n[table]"}, verdict.BadVars, "v.toml:4 "},
+		{files{"v.toml": "# only CR ends a line\ra = 1\r"}, verdict.BadVars, "v.toml:1 "},
 		{files{"v.toml": "a = [1]"}, verdict.BadVars, "v.toml:1 "},
 		{files{"v.toml": "a.b = 1"}, verdict.BadVars, "v.toml:1 "},
 		{files{"v.toml": "\na = hunter2"}, verdict.BadVars, "v.toml:2 "},
