@@ -133,7 +133,7 @@ func (h *history) next() things {
 		commit[path] = thing
 	}
 	for range 1 + h.IntN(4) {
-		switch path, other := oneOf(h, fileNames...), oneOf(h, fileNames...); h.IntN(8) {
+		switch path, other := oneOf(h, fileNames...), oneOf(h, fileNames...); h.IntN(9) {
 		case 0:
 			put(path, "-> "+oneOf(h, "f", "nowhere"))
 		case 1, 2:
@@ -148,6 +148,10 @@ func (h *history) next() things {
 		case 5:
 			if host[path].is(unix.S_IFREG) && commit[path] == "" { // the host's file, as it is
 				put(path, "644 "+host[path].data)
+			}
+		case 6:
+			if all := slices.Sorted(maps.Keys(commit)); len(all) > 0 {
+				put(oneOf(h, all...), "644 "+h.text())
 			}
 		default:
 			put(path, oneOf(h, "644 ", "644 ", "755 ")+h.text())
@@ -351,6 +355,11 @@ func (h *history) rollBack() {
 		return
 	}
 	i := max(len(h.past)-1-h.IntN(2), 0)
+	for _, path := range slices.Sorted(maps.Keys(h.commit)) { // so that today's access differs from the record's
+		if old := h.past[i].commit[path]; old != "" && old != h.commit[path] && h.IntN(2) == 0 {
+			h.byHand(path)
+		}
+	}
 	to, last := h.past[i], i == len(h.past)-1
 	if slices.ContainsFunc(h.past[i+1:], func(m moment) bool { return m.Tree.SHA == to.Tree.SHA }) || to.Tree.SHA == h.applied.Tree.SHA {
 		return
