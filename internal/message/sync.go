@@ -26,7 +26,7 @@ func StaleMounts(mounts []syncplan.Mount) spool.HTML {
 			Mono(m.Program), m.PID, Mono(plain.Shorten(m.Path, 200))))
 	}
 	return Lines(Lines(rows...), andMore(len(mounts)-most),
-		"Restart it in <code>commands.apply</code>, or mount the directory in place of the file.")
+		"Restart it in <code>on_change</code> or <code>apply</code>, or mount the directory in place of the file.")
 }
 
 // AfterUndo leads to what failed once the files of a first apply were back.
