@@ -66,7 +66,8 @@ func NewOptions(flags *flag.FlagSet) *Options {
 	o.instanceFile.declare(flags)
 	o.listenerFile.declare(flags)
 	draft{{to: &o.Approvers, flag: "approver", usage: "let `NAME[=ID]` approve too; without the Telegram user ID, pair them through a link"}}.declare(flags)
-	flags.StringVar(&o.syncReader, "sync-reader", "", "let `WHO` read the synced directory: a user such as www-data, everyone, or root")
+	flags.StringVar(&o.syncReader, "sync-reader", "",
+		"let `WHO` read the synced directory: a user such as www-data, everyone, or root")
 	flags.BoolVar(&o.group, "group", false, "ask in a Telegram group, which you pair through a link")
 	return o
 }

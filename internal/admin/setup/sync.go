@@ -48,12 +48,13 @@ func (s *setUp) settleSync() error {
 	case safefs.Exists(s.cfg.Rules.Sync[0].To) || !builtIn(s.cfg, "sync.owner") || !builtIn(s.cfg, "sync.dir_mode"):
 		return nil
 	case !s.term.Attended():
-		s.term.Say("As a new directory, %s will be open only to root. If a service must read it, set sync.owner in the config, "+
-			`such as "root:www-data"; --sync-reader does that.`, s.syncTo)
+		s.term.Say("As a new directory, %s will be open only to root. If a service must read it, "+
+			`set sync.owner in the config, such as "root:www-data"; --sync-reader does that.`, s.syncTo)
 		return nil
 	}
 	for {
-		reader, err := s.term.Ask(s.ctx, fmt.Sprintf(`Who must read %s? A user such as www-data, or "everyone" (empty for only root):`, s.syncTo))
+		const question = `Who must read %s? A user such as www-data, or "everyone" (empty for only root):`
+		reader, err := s.term.Ask(s.ctx, fmt.Sprintf(question, s.syncTo))
 		if err != nil {
 			return err
 		}
@@ -77,7 +78,7 @@ func (s *setUp) letRead(reader string) error {
 			return problem.Refuse("--sync-reader", fmt.Sprintf("%.40q is not a user of this host", reader),
 				`install its service first, or write "everyone" or "root"`)
 		} else if s.syncOwner != "" {
-			return problem.Refuse("--sync-reader", "and --sync-owner would both set sync.owner", "leave one of them out")
+			return problem.Refuse("--sync-reader", "and --sync-owner both set sync.owner", "leave one of them out")
 		}
 		s.syncOwner = "root:" + u.Gid
 		if group, err := user.LookupGroupId(u.Gid); err == nil {
