@@ -53,12 +53,13 @@ func TestTheReferenceListsEveryKeyAsItIs(t *testing.T) {
 
 // An example is a TOML block that starts with its file's name in a comment.
 func TestTheExamplesInTheDocsAreAccepted(t *testing.T) {
-	examples := regexp.MustCompile("(?s)```toml\n(# (\\S+)\n.*?)```").FindAllStringSubmatch(reference(t, "config.md")+reference(t, "managed.md"), -1)
+	pages := reference(t, "config.md") + reference(t, "managed.md") + reference(t, "../README.md")
+	examples := regexp.MustCompile("(?s)```toml\n(# (\\S+)\n.*?)```").FindAllStringSubmatch(pages, -1)
 	if len(examples) < 5 {
 		t.Fatalf("found only %d examples", len(examples))
 	}
 	for _, example := range examples {
-		text, path := []byte(regexp.MustCompile(`/usr/local/s?bin/[a-z-]+`).ReplaceAllString(example[1], "/bin/true")), example[2]
+		text, path := []byte(regexp.MustCompile(`/usr/(local/)?s?bin/[a-z-]+`).ReplaceAllString(example[1], "/bin/true")), example[2]
 		var err error
 		switch {
 		case strings.HasSuffix(path, "managed.toml"):

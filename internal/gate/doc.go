@@ -49,7 +49,8 @@
 //     sections in it. All else follows from that file, and is repaired from it.
 //   - Record, then unlink. A tap is in the state before its file goes.
 //   - A question is tied to what it showed. An apply or a new config voids it.
-//   - Undoing an apply that failed or was not kept is the only change of the
-//     host that needs no approval.
+//   - An apply that has begun is finished or undone on that approval, also after a
+//     crash: half a change is worse than either end. Only a pause, mode off or a
+//     refused config holds it. No other change of the host lacks an approval.
 //   - Counters give order; the clock gives only expiry.
 package gate

@@ -112,7 +112,40 @@ func (b *bench) service() {
 	b.figure("bad includes that reached their path",
 		fmt.Sprintf("%d of %d (with `ansible-pull`, %d)", leaked[ours], b.rounds, leaked[whole]),
 		"none", leaked[ours] == 0)
+	b.afterwards(r, ours, whole)
 	log.Print(b.sh(b.dir, "LC_ALL=C.UTF-8 ansible-pull --version </dev/null | head -n 1; nginx -v"))
+}
+
+// afterwards times a poll with nothing new, and then rewrites the history.
+func (b *bench) afterwards(r *source, ours, theirs *webServer) {
+	push := func(parent, text string) {
+		r.tip = b.fastImport(r, func(w io.Writer) {
+			commitHeader(w, parent)
+			path, content := page(0, text)
+			inline(w, path, content)
+		})[0]
+		r.point(r.tip)
+		b.sh(ours.top, "{ "+ours.deploy+"; } >output 2>&1; true")
+		b.sh(theirs.top, theirs.deploy+" >output 2>&1")
+	}
+	fork := r.tip
+	push(fork, "mended")
+	var idle [2][]sample
+	for range b.rounds {
+		idle[0] = append(idle[0], b.timeIn(ours.top, "pg run >output 2>&1"))
+		idle[1] = append(idle[1], b.timeIn(theirs.top, theirs.deploy+" --only-if-changed >output 2>&1"))
+	}
+	b.compare("`run`, nothing new", "`ansible-pull --only-if-changed`", summarise(idle[0]), summarise(idle[1]), 0, 0)
+
+	push(fork, "rewritten")
+	took := func(s *webServer) string {
+		if strings.Contains(b.sh(s.top, "cat conf/pages/0.conf"), "rewritten") {
+			return "applied"
+		}
+		return "refused"
+	}
+	b.figure("a rewritten history", fmt.Sprintf("%s (with `ansible-pull`, %s)", took(ours), took(theirs)),
+		"refused", took(ours) == "refused")
 }
 
 func (b *bench) webServer(r *source) *webServer {
