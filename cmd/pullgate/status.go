@@ -146,6 +146,12 @@ func describe(s status.Status, now time.Time) string {
 		for _, passed := range s.Tags.Passed {
 			row("passed over", "%s %s", passed.Tag, message.Mark(passed.Why))
 		}
+		for _, ignored := range s.Tags.Ignored {
+			row("ignored", "%s %s", ignored.Tag, ignored.Why.Words())
+		}
+		if more := s.Tags.IgnoredCount - len(s.Tags.Ignored); more > 0 {
+			row("ignored", "and %d more", more)
+		}
 	}
 	if s.Held != nil {
 		row("held", "%s: the last apply failed", s.Subjects.Name(*s.Held))

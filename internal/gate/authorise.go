@@ -38,6 +38,8 @@ type Effect struct {
 	// Noes are those that it touches. NoElsewhere is one on a member of the fleet.
 	Noes        []spool.QuestionID `json:"noes,omitempty"`
 	NoElsewhere bool               `json:"no_elsewhere,omitempty"`
+	// Dormant is a tag that was there before pullgate was upgraded, and did not count.
+	Dormant bool `json:"dormant,omitempty"`
 	// NewPlace is a return that puts files where the host did not run them.
 	NewPlace bool `json:"new_place,omitempty"`
 	// Drift is the edits on the host that it overwrites.
@@ -71,7 +73,7 @@ func (tx *Tx) Effect(c *change.Change, more ...string) Effect {
 // NeedsPerson is the one answer to whether somebody must be asked.
 func NeedsPerson(intent Intent, e Effect, r *Rules) bool {
 	switch {
-	case intent != Forward || e.refusedBefore():
+	case intent != Forward || e.heldBack():
 		return true
 	case r.Mode == ModeAuto:
 		return r.Quorum.Ballot(e.Watched).Shared()
@@ -79,7 +81,7 @@ func NeedsPerson(intent Intent, e Effect, r *Rules) bool {
 	return !e.Routine || len(r.Auto) == 0 || e.Watched > 0 || e.Drift.Count > 0
 }
 
-func (e Effect) refusedBefore() bool { return len(e.Noes) > 0 || e.NoElsewhere }
+func (e Effect) heldBack() bool { return len(e.Noes) > 0 || e.NoElsewhere || e.Dormant }
 
 // situation is what authorise knows beside the approval.
 type situation struct {
@@ -157,7 +159,7 @@ func wasOrdered(a *Approval, e Effect, r *Rules, s situation) reason.Reason {
 	case order.Cover.Files != "" && slices.ContainsFunc(s.Noes, unnamed):
 		return reason.UnseenNo
 	}
-	return when(order.ByNobody() && e.refusedBefore(), reason.NeedsPerson)
+	return when(order.ByNobody() && e.heldBack(), reason.NeedsPerson)
 }
 
 // wasShown holds an approval to what its question showed.

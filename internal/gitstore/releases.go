@@ -2,41 +2,39 @@ package gitstore
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"pullgate/internal/gitstore/remote"
-	"pullgate/internal/problem"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/tags"
 )
 
 const refsTags = "refs/tags/"
 
-// ListReleases lists the tags that a rule takes.
-func ListReleases(from remote.Lister, rule tags.Rule) (releases []tags.Tag, err error) {
-	takes := rule.Takes()
+// ListTags lists the tags that match a rule's pattern, whether or not they count.
+func ListTags(from remote.Lister, rule tags.Rule) (matching []tags.Tag, err error) {
 	err = from.List([]string{refsTags + rule.Prefix()}, func(ref remote.Ref) error {
-		if name := strings.TrimPrefix(ref.Name, refsTags); takes(name) {
-			releases = append(releases, tags.Tag{Name: strings.Clone(name), ID: ref.ID})
+		if name := strings.TrimPrefix(ref.Name, refsTags); rule.Matches(name) {
+			name = name[:min(len(name), tags.MaxName+1)] // which is still too long to count
+			matching = append(matching, tags.Tag{Name: strings.Clone(name), ID: ref.ID})
 		}
-		if len(releases) > tags.MaxListed {
-			return problem.New("repo.tags", fmt.Sprintf("matches more than the limit of %d releases", tags.MaxListed), `narrow it, as in "v2.*"`)
+		if len(matching) > tags.MaxListed {
+			return rule.TooMany()
 		}
 		return nil
 	})
-	return releases, err
+	return matching, err
 }
 
 // ProbeReleases wants the repo to have a release. It fetches and writes nothing.
 func ProbeReleases(ctx context.Context, r remote.Remote, rule tags.Rule) error {
 	return Ask(ctx, r, func(from remote.Lister) error {
-		releases, err := ListReleases(from, rule)
-		if err == nil && len(releases) == 0 {
-			return rule.NoRelease()
+		matching, err := ListTags(from, rule)
+		if err == nil && len(rule.Releases(matching)) == 0 {
+			return rule.NoRelease(matching)
 		}
 		return err
 	})

@@ -16,11 +16,11 @@ import (
 func (r *objects) FetchTag(keep repo.Pins, choose func([]tags.Tag) (repo.SHA, error)) (repo.SHA, error) {
 	return r.fetch(func(s *gitstore.Store) (repo.SHA, error) {
 		return s.FetchChosen(keep, func(from remote.Lister) (repo.SHA, error) {
-			releases, err := gitstore.ListReleases(from, r.h.good.Rules.Tags)
+			matching, err := gitstore.ListTags(from, r.h.good.Rules.Tags)
 			if err != nil {
 				return repo.SHA{}, err
 			}
-			return choose(releases)
+			return choose(matching)
 		})
 	})
 }

@@ -1,6 +1,8 @@
 package message
 
 import (
+	"slices"
+
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/tags"
@@ -8,7 +10,8 @@ import (
 	"pullgate/internal/spool"
 )
 
-// Why a question about a tag is void.
+// DormantTag is why a member refuses an order that nobody was asked about.
+const DormantTag = "Its tag did not count on this host before pullgate was upgraded, and auto mode asked nobody."
 
 // MaxLacking is more commits than a question has room for.
 const MaxLacking = 50
@@ -16,6 +19,8 @@ const MaxLacking = 50
 // Tag is what a question says of a release. To is empty for a branch's commit.
 type Tag struct {
 	From, To string
+	// Dormant is a tag that counts only since pullgate was upgraded.
+	Dormant bool
 	tags.Annotation
 	// Lacks are the first of the applied release's commits that this one lacks.
 	Lacks     []Lacking
@@ -36,6 +41,10 @@ func (t Tag) head() spool.HTML {
 	step := plain.Shorten(t.To, 80)
 	if t.From != "" && t.From != t.To {
 		step = plain.Shorten(t.From, 80) + " → " + step
+	}
+	if t.Dormant {
+		return Lines("Release "+Mono(step),
+			"⚠ This tag was there before pullgate was upgraded, and did not count then.")
 	}
 	return "Release " + Mono(step)
 }
@@ -62,6 +71,37 @@ func (w Writer) TagMoved(name string, was repo.SHA, applied string) spool.Messag
 	}
 	return asWarning(w.message("refused a tag that moved", was,
 		format("The tag %s stood for this commit, and has been replaced on the server. If nobody meant that, check who can push tags.", Mono(name)), way))
+}
+
+// TagsIgnored tells of tags that match the pattern, and do not count.
+func (w Writer) TagsIgnored(news []tags.Ignored, rule tags.Rule, applied string) spool.Message {
+	what := spool.HTML("ignores a tag")
+	if len(news) > 1 {
+		what = format("ignores %d tags", len(news))
+	}
+	var lines, ways []spool.HTML
+	for _, t := range news[:min(len(news), tags.MaxIgnored)] {
+		lines = append(lines, format("%s %s.", Mono(t.Tag), escape(t.Why.Words())))
+		if way := wayToCount(t.Why, rule, applied); !slices.Contains(ways, way) {
+			ways = append(ways, way)
+		}
+	}
+	if more := len(news) - len(lines); more > 0 {
+		lines = append(lines, format("… and %d more.", more))
+	}
+	return w.message(what, repo.SHA{}, append(lines, ways...)...)
+}
+
+func wayToCount(why tags.Flaw, rule tags.Rule, applied string) spool.HTML {
+	switch example := rule.Example(); {
+	case why == tags.Prerelease:
+		return "To follow pre-releases too, set <code>prereleases = true</code> under <code>[repo]</code>."
+	case why == tags.NotHigher:
+		return format("The host is at %s. If it is to move on, push a tag with a higher version.", Mono(applied))
+	case rule.Flaw(example) == "":
+		return format("If a release was meant, name it like %s.", Mono(example))
+	}
+	return "If a release was meant, correct <code>tags</code> under <code>[repo]</code>."
 }
 
 // explainTag words the verdicts that only a tag gets.

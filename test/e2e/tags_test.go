@@ -57,6 +57,13 @@ apply = ["/bin/sh", "-c", "echo $PULLGATE_TAG >>$DIR/applies"]`)
 		s.do("run")
 		s.wantText(s.do("status"), "up to date", `"v1.10.0"`, "v998 leads to no commit")
 		s.wantText(s.do("history"), `"v1.9.1"`, "tag_moved")
-		s.wantApplies("v1.9.0", "v1.9.1", "v1.10.0")
+
+		s.wantText(s.approve(release("echo 3 >app/a", "v1.10.0.01")), "v1.10.0 → v1.10.0.01")
+		s.do("apply")
+		r.sh(t, "git push -q origin v1.9.1:refs/tags/vnext")
+		s.do("run")
+		s.wantTold("ignores a tag", "vnext has no version")
+		s.wantText(s.do("status"), "vnext has no version")
+		s.wantApplies("v1.9.0", "v1.9.1", "v1.10.0", "v1.10.0.01")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"pullgate/internal/gate"
@@ -104,10 +105,11 @@ func (t *tagAccount) name() string { return fmt.Sprintf("v%d.%d.0", t.major, t.m
 func versionOf(name string) []int {
 	v := []int{-1, 0, 0}
 	_, _ = fmt.Sscanf(name, "v%d.%d.%d", &v[0], &v[1], &v[2]) // as far as it goes
-	if !strings.Contains(name, "-") {
-		v = append(v, 1) // above its pre-releases
+	if _, label, found := strings.Cut(name, "-"); found {
+		n, _ := strconv.Atoi(strings.TrimLeft(label, "rc."))
+		return append(v, 0, n)
 	}
-	return v
+	return append(v, 1) // above its pre-releases
 }
 
 func (t *tagAccount) offered(p *process, o *offer) {

@@ -7,11 +7,10 @@ import (
 	"pullgate/internal/gate"
 	"pullgate/internal/gate/status"
 	"pullgate/internal/repo"
-	"pullgate/internal/review/tags"
 	"pullgate/test/sim/fake"
 )
 
-func tagged(r *gate.Rules) { r.Tags = tags.Rule{Pattern: "v*"} }
+func tagged(r *gate.Rules) { r.Tags.Pattern = "v*" }
 
 // tagScene has v1.9.1 applied.
 func tagScene(t *testing.T, configs ...func(*gate.Rules)) *scene {

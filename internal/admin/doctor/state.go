@@ -12,6 +12,7 @@ import (
 	"pullgate/internal/host"
 	"pullgate/internal/instance"
 	"pullgate/internal/plain"
+	"pullgate/internal/review/tags"
 	"pullgate/systemd"
 )
 
@@ -42,6 +43,14 @@ func (d *doctor) state(name instance.Name) status.Status {
 	case s.Fault != nil && !explained:
 		d.problem(name, CheckState, "the last run", "failed: "+plain.FirstLine(s.Fault.Cause),
 			fmt.Sprintf("systemctl start pullgate-run@%s || journalctl -e -u pullgate-run@%[1]s", name))
+	}
+	if s.Tags != nil {
+		for _, t := range s.Tags.Ignored {
+			if t.Why != tags.Prerelease { // which the config leaves out on purpose
+				d.advise(name, CheckState, "the tag "+t.Tag, t.Why.Words(),
+					"if a release was meant, push it under a version above the applied one")
+			}
+		}
 	}
 	if s.LastRun != nil && s.LastRun.After(now.Add(time.Minute)) {
 		d.problem(name, CheckClock, "the clock", "is behind the last run, at "+s.LastRun.Format(time.RFC3339), "timedatectl set-ntp true")

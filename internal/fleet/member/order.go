@@ -122,6 +122,9 @@ func (d *Driver) consider(order fleet.Files) error {
 	case reason.OutsideHours:
 		m.Judged(fleet.Waiting, d.Now()) // and no approval is saved
 	case reason.OutsideOrder, reason.NeedsPerson, reason.UnseenNo:
+		if why == reason.NeedsPerson && c.Effect.Dormant {
+			return d.decline(refusedOrder(message.DormantTag))
+		}
 		if path := target.Uncovered(c.Scope, c.Paths()); path != "" {
 			return d.decline(refusedOrder(message.OutsideLeadsScope(path)))
 		}

@@ -53,6 +53,7 @@ func (d *Driver) Forward(r change.Release) (*Candidate, error) {
 	if err != nil {
 		return nil, err
 	}
+	candidate.Effect.Dormant = d.Source.Dormant(c)
 	return candidate, judge.Verify(c)
 }
 

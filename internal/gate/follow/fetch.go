@@ -15,12 +15,19 @@ import (
 	"pullgate/internal/gate/turn"
 	"pullgate/internal/plain"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/tags"
 	"pullgate/internal/review/verdict"
 )
 
 // Trail is its section of the state.
 type Trail struct {
 	Tags []Followed `json:"tags,omitempty"` // oldest first
+	// Listing has the tags that match and do not count.
+	Listing tags.Listing `json:"listing,omitzero"`
+	// Inherited are the releases that lay ahead when the state was converted from a
+	// pullgate that counted fewer tags. Upgraded says that the next fetch finds them.
+	Inherited tags.Names `json:"inherited,omitempty"`
+	Upgraded  bool       `json:"upgraded,omitempty"`
 	// Link paces the fetches over a link that breaks.
 	Link gate.Retry `json:"link,omitzero"`
 }
@@ -38,7 +45,7 @@ func (d *Driver) Hear(o gate.Outcome) {
 		d.Trail.Link = gate.Retry{}
 	}
 	if o.Kind == gate.Configured && !d.Rules().Tags.On() {
-		d.Trail.Tags = nil
+		*d.Trail = Trail{Link: d.Trail.Link}
 	}
 }
 

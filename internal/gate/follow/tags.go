@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
 	"pullgate/internal/gate/history"
 	"pullgate/internal/gate/marks"
@@ -101,7 +102,7 @@ func (d *Driver) chooseTag(releases []tags.Tag) (Followed, error) {
 	case len(blocked) > 0:
 		return blocked[0], nil
 	}
-	return Followed{}, rule.NoRelease()
+	return Followed{}, tags.ErrNoRelease
 }
 
 // Picker picks the tip among the server's releases.
@@ -110,16 +111,21 @@ type Picker func(releases []tags.Tag) (Followed, error)
 // tagFetch is one fetch under repo.tags.
 type tagFetch struct {
 	pick     Picker
-	releases []tags.Tag // nil if the server was not heard
+	matching []tags.Tag
+	releases []tags.Tag // those of them that count; nil if the server was not heard
 	chosen   Followed
 }
 
 // fetchTag runs without the lock, on the state as it was.
 func (d *Driver) fetchTag(f *tagFetch, keep repo.Pins) (repo.SHA, error) {
-	return d.Tags.FetchTag(keep, func(releases []tags.Tag) (_ repo.SHA, err error) {
-		f.releases = append([]tags.Tag{}, releases...)
-		f.chosen, err = f.pick(releases)
-		if !slices.Contains(releases, f.chosen.Tag) { // the applied release, whose tag is gone
+	rule := d.Rules().Tags
+	return d.Tags.FetchTag(keep, func(matching []tags.Tag) (_ repo.SHA, err error) {
+		f.matching, f.releases = matching, append([]tags.Tag{}, rule.Releases(matching)...)
+		f.chosen, err = f.pick(f.releases)
+		if errors.Is(err, tags.ErrNoRelease) {
+			err = rule.NoRelease(matching)
+		}
+		if !slices.Contains(f.releases, f.chosen.Tag) { // the applied release, whose tag is gone
 			return f.chosen.Commit, err
 		}
 		return f.chosen.ID, err
@@ -133,6 +139,7 @@ func (d *Driver) noteTags(f *tagFetch, tip repo.SHA, err error) error {
 	}
 	applied := d.State().Applied
 	d.noteMoves(f.releases, applied.Tag.Name)
+	d.noteListing(f, applied.Tag.Name)
 	d.withdrawTagged(reason.TagGone, func(o gate.Offer) bool { return o.Tag != applied.Tag && !slices.Contains(f.releases, o.Tag) })
 	f.chosen.Commit = tip
 	switch again, _ := f.pick(f.releases); {
@@ -166,6 +173,29 @@ func (d *Driver) noteMoves(releases []tags.Tag, applied string) {
 			d.Notice(d.Say().TagMoved(f.Name, f.Commit, applied))
 		}
 	}
+}
+
+// noteListing tells once of each tag that matches and does not count. A member has
+// no chat, and lists only when it has an order: it leaves both to its lead.
+func (d *Driver) noteListing(f *tagFetch, applied string) {
+	t, rule := d.Trail, d.Rules().Tags
+	if t.Upgraded {
+		t.Inherited, t.Upgraded = tags.NamesOf(rule.Above(f.releases, applied)), false
+	}
+	if d.Rules().Fleet.Role == fleet.RoleMember {
+		t.Listing = tags.Listing{}
+		return
+	}
+	var news []tags.Ignored
+	if t.Listing, news = t.Listing.Next(rule, f.matching, applied, f.chosen.Name); len(news) > 0 {
+		d.Notice(d.Say().TagsIgnored(news, rule, applied))
+	}
+}
+
+// Dormant reports a release that was there before the upgrade, and did not count.
+func (d *Driver) Dormant(c *change.Change) bool {
+	name, applied := c.Tag.Name, c.Host.Applied.Tag.Name
+	return !c.Back && name != applied && d.Trail.Inherited.Has(name) && !d.Rules().Tags.WasHigher(name, applied)
 }
 
 // follow makes f the tag that its commit goes by.
@@ -256,7 +286,7 @@ func (d *Driver) Describe(c *change.Change) (t message.Tag, err error) {
 	if c.Tag.Name == "" {
 		return t, nil
 	}
-	t.From, t.To = applied.Tag.Name, c.Tag.Name
+	t.From, t.To, t.Dormant = applied.Tag.Name, c.Tag.Name, d.Dormant(c)
 	if c.Back {
 		return t, nil
 	}

@@ -78,6 +78,7 @@ func (u *upgrade) convert() {
 	u.Obeys = old.Member != nil
 	u.convertScope()
 	u.convertNoes()
+	u.inheritTags()
 	for _, q := range old.Questions {
 		u.Questions = append(u.Questions, gate.Question{Offer: u.offer(q), Open: q.Open, Void: q.Void, Replaced: q.Replaced})
 	}
@@ -92,6 +93,16 @@ func (u *upgrade) convert() {
 		u.convertLead()
 	}
 	u.Tidy(&u.State)
+}
+
+// inheritTags provides for the tags that count only from now on. A member sees no tag
+// but that of its order, and its lead asks about the others.
+func (u *upgrade) inheritTags() {
+	if m := u.old.Member; m == nil {
+		u.Upgraded = u.old.Version == 2 // version 1 followed no tags
+	} else if m.Target.Tag != "" {
+		u.Inherited = tags.NamesOf([]tags.Tag{{Name: m.Target.Tag}})
+	}
 }
 
 // tree is nil if the store cannot give it.

@@ -17,6 +17,7 @@ import (
 	"pullgate/internal/instance"
 	"pullgate/internal/message"
 	"pullgate/internal/plain"
+	"pullgate/internal/review/tags"
 	"pullgate/internal/review/verdict"
 )
 
@@ -190,6 +191,10 @@ func (r Reader) tags() *Tags {
 	s := &Tags{Applied: orNull(st.Applied.Tag.Name), Tip: orNull(r.Followed(r.Tip).Name), Passed: []PassedTag{}}
 	if st.Window() != nil {
 		s.Applied = orNull(st.InProgress.Tag.Name)
+	}
+	s.Ignored = []tags.Ignored{}
+	if l := r.Source.Trail.Listing; l.Under(rules.Tags) {
+		s.Ignored, s.IgnoredCount = append(s.Ignored, l.Ignored...), l.Count
 	}
 	for _, f := range r.Source.Trail.Tags {
 		why := r.Source.PassedOver(f.Tag)

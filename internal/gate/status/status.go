@@ -12,6 +12,7 @@ import (
 	"pullgate/internal/instance"
 	"pullgate/internal/problem"
 	"pullgate/internal/repo"
+	"pullgate/internal/review/tags"
 	"pullgate/internal/review/verdict"
 )
 
@@ -109,6 +110,9 @@ type Tags struct {
 	Applied *string     `json:"applied"`
 	Tip     *string     `json:"tip"`
 	Passed  []PassedTag `json:"passed_over"`
+	// Ignored are the newest of IgnoredCount tags that match and do not count.
+	Ignored      []tags.Ignored `json:"ignored"`
+	IgnoredCount int            `json:"ignored_count"`
 }
 
 // PassedTag is a version above the applied one that the host does not go to.

@@ -85,8 +85,8 @@ type Repo interface {
 // Tags is the store's part in following tags.
 type Tags interface {
 	// FetchTag is Repo.Fetch for the object that choose picks, given the server's
-	// releases. It returns the commit that this leads to, or repo.ErrNoCommit.
-	FetchTag(keep repo.Pins, choose func(releases []tags.Tag) (repo.SHA, error)) (repo.SHA, error)
+	// tags that match. It returns the commit that this leads to, or repo.ErrNoCommit.
+	FetchTag(keep repo.Pins, choose func(matching []tags.Tag) (repo.SHA, error)) (repo.SHA, error)
 	// Annotation and VerifyTag are for annotated tags alone.
 	Annotation(tags.Tag) (tags.Annotation, error)
 	VerifyTag(tags.Tag) (repo.Signature, error)

@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,13 +48,13 @@ func (v tagsView) FetchTag(keep repo.Pins, choose func([]tags.Tag) (repo.SHA, er
 		if r.Down != nil {
 			return r.Down
 		}
-		var releases []tags.Tag
+		var matching []tags.Tag
 		for _, name := range slices.Sorted(maps.Keys(r.Tags)) {
-			if v.p.host.Rules.Tags.Takes()(name) {
-				releases = append(releases, tags.Tag{Name: name, ID: r.Tags[name]})
+			if v.p.host.Rules.Tags.Matches(name) {
+				matching = append(matching, tags.Tag{Name: name, ID: r.Tags[name]})
 			}
 		}
-		id, err := choose(releases)
+		id, err := choose(matching)
 		if err != nil {
 			return err
 		}
@@ -99,6 +100,28 @@ func (v tagsView) VerifyTag(t tags.Tag) (repo.Signature, error) {
 			return repo.Signature{Signer: signer}, err
 		}
 	})
+}
+
+// AsSecondRelease rewrites the state as version 2 had it. The instance must be at rest:
+// it has no question, no approval and no rollout.
+func (s *Store) AsSecondRelease() error {
+	var now map[string]json.RawMessage
+	if err := json.Unmarshal(s.Data, &now); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(now["sections"], &now); err != nil {
+		return err
+	}
+	old := map[string]json.RawMessage{"version": json.RawMessage("2")}
+	for _, key := range []string{"serial", "instance", "approvers", "config", "applied", "newest", "past", "paused",
+		"freeze", "last_question", "last_seq", "last_event", "host", "chat", "alert_after", "source", "tip", "subjects",
+		"marks", "tags", "lead", "member"} {
+		if value, has := now[key]; has {
+			old[key] = value
+		}
+	}
+	s.Data = encode(old)
+	return nil
 }
 
 // Misnamed reports a tag object that has another name inside.
