@@ -2,10 +2,12 @@ package sim
 
 import (
 	"testing"
+	"time"
 
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
 	"pullgate/internal/review/tags"
+	"pullgate/test/sim/frozen"
 )
 
 func (s *scene) wantIgnored(want ...tags.Ignored) {
@@ -118,4 +120,66 @@ func TestATagThatOnlyTheUpgradePutsAheadNeedsAPerson(t *testing.T) {
 	s.upgrade()
 	s.tick()
 	s.question(next, dormant)
+}
+
+func TestADormantTagIsHeldToEveryOtherRule(t *testing.T) {
+	found := func(t *testing.T, configs ...func(*gate.Rules)) (*scene, repo.SHA) {
+		s := tagScene(t)
+		s.configure("the rule", func(r *gate.Rules) {
+			for _, config := range configs {
+				config(r)
+			}
+		})
+		s.tick()
+		sha := s.tag("v2027.01.12", s.push(good, blocklist))
+		s.upgrade()
+		return s, sha
+	}
+	t.Run("a quorum", func(t *testing.T) {
+		s, sha := found(t, needs(2))
+		s.tick()
+		s.by(ops, sha, yes)
+		s.wantRan()
+		s.by(dba, sha, yes)
+		s.wantRan(apply(sha))
+	})
+	t.Run("auto.paths", func(t *testing.T) {
+		s, sha := found(t, routine)
+		s.tick()
+		s.question(sha, dormant)
+		s.tag("v2027.01.13", s.push(good, blocklist))
+		s.tick()
+		s.wantRelease("v2027.01.13")
+	})
+	t.Run("a freeze", func(t *testing.T) {
+		s, sha := found(t, auto)
+		s.must(s.freeze(time.Hour))
+		s.tick()
+		s.wait(2 * time.Hour)
+		s.tick()
+		s.wantRan()
+		s.question(sha, dormant)
+	})
+	t.Run("a skip", func(t *testing.T) {
+		s, sha := found(t, auto)
+		s.tick()
+		s.no(sha)
+		s.tick()
+		s.wantNoQuestion()
+		s.must(s.askAgain())
+		s.tick()
+		s.question(sha, dormant)
+	})
+	t.Run("a rollback, and the stored keys", func(t *testing.T) {
+		s, sha := found(t, auto)
+		frozen.Watch(t).Host(s.Host)
+		s.tick()
+		s.yes(sha)
+		s.must(s.rollback(repo.SHA{}))
+		s.tick()
+		s.yes(s.base)
+		s.tick()
+		s.wantNoQuestion()
+		s.wantRelease("v1.9.1")
+	})
 }
