@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 func climbs(p string) bool { return slices.Contains(strings.Split(p, "/"), "..") }
@@ -18,8 +19,9 @@ func absolutePath(s string) (string, *mistake) {
 }
 
 func matching(expr, cause, fix string) form {
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 	return func(s string) (string, *mistake) {
-		if !regexp.MustCompile(expr).MatchString(s) {
+		if !compiled().MatchString(s) {
 			return "", &mistake{cause, fix}
 		}
 		return s, nil

@@ -68,7 +68,7 @@ func (s settled) get(name string) setting {
 // are: built-in default, managed default, the file, the profile. The bound
 // then judges the result, whichever layer gave it.
 func (r *reader) settle(top table, keys []key, managed layers) settled {
-	s := settled{reader: r, policy: managed.path, defaults: managed.defaults}
+	s := settled{reader: r, policy: managed.path, defaults: managed.defaults, all: make([]setting, 0, len(keys))}
 	written := r.read("", top, keys)
 	var profile map[string]bound
 	bounds := managed.bounds

@@ -27,7 +27,8 @@ type Token struct {
 	text unique.Handle[string]
 }
 
-var tokenForm = regexp.MustCompile(`^([0-9]{1,18}):[A-Za-z0-9_-]{1,200}$`)
+// A count of 200 in the expression would cost every process 150 kB.
+var tokenForm = regexp.MustCompile(`^([0-9]{1,18}):([A-Za-z0-9_-]+)$`)
 
 // ParseToken reads a token as it was typed or saved. Its error does not echo it.
 func ParseToken(text string) (Token, error) {
@@ -38,7 +39,7 @@ func ParseToken(text string) (Token, error) {
 		return Token{}, errors.New("the bot token is empty")
 	case strings.ContainsRune(text, 0):
 		return Token{}, errors.New("the bot token is not plain text: it may be saved as UTF-16")
-	case match == nil:
+	case match == nil || len(match[2]) > 200:
 		return Token{}, errors.New(`not a bot token, which is digits, a colon and letters, with no quotes, no "bot" and nothing else around it`)
 	}
 	bot, err := strconv.ParseInt(match[1], 10, 64)
