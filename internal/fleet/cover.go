@@ -48,7 +48,8 @@ const (
 // Under auto mode's order a member goes on wherever one host would.
 func (t Target) Unseen(c *change.Change, scope pattern.List, watched pattern.Globs, edits syncplan.Drift) Unseen {
 	// A new host's own files are taken over, and it gets all that the lead's scope showed.
-	strict, known := !c.Host.Applied.SHA.IsZero() && (!t.ByAuto() || t.Strict), t.Cover.Files != ""
+	isNew := c.Host.Applied.SHA.IsZero() && len(c.Host.Dirty) == 0
+	strict, known := !isNew && (!t.ByAuto() || t.Strict), t.Cover.Files != ""
 	reshaped := known && t.Cover.Files != filesSum(change.Release{Scope: scope, Sync: c.Sync})
 	switch {
 	case t.Cover.Quiet:

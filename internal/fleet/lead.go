@@ -226,10 +226,12 @@ func (l *Lead) Lacking() bool {
 	return false
 }
 
-// Blocked reports a host that has found more than the standing order's question showed.
+// Blocked reports a host that has more to get than the standing order's question showed:
+// it has found that, or it has the commit and a new scope or new places.
 func (l *Lead) Blocked() bool {
 	for _, seat := range l.Seats {
-		if seat.Unseen != "" && seat.Excused == "" && seat.Move == l.standingMove(seat) {
+		reshaped := seat.Profile.Reshaped && seat.Profile.Files != seat.Cover.Files && seat.State.Good() && seat.State != Ahead
+		if (seat.Unseen != "" || reshaped) && seat.Excused == "" && seat.Move == l.standingMove(seat) {
 			return true
 		}
 	}

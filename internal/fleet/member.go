@@ -50,7 +50,7 @@ type Member struct {
 func (m *Member) Unread(r Rules, look Look, again bool) (orders, reports map[Ref]repo.SHA) {
 	orders, reports = map[Ref]repo.SHA{}, map[Ref]repo.SHA{}
 	known := m.Read
-	if again {
+	if again || m.Flaw != "" { // an upgrade may have mended that
 		known = repo.SHA{}
 	}
 	look.unread(orders, r.Name.OrderRef(), known)

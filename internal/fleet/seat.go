@@ -64,7 +64,7 @@ func (s *Seat) unfit() string {
 	case s.Twin:
 		return "Two hosts have this name and key. Give one of them its own, then run there: pullgate resume NAME"
 	case s.Reported() && s.Profile.Files == "":
-		return "Its pullgate is too old for this lead's orders. Upgrade it."
+		return "Its last report is from a pullgate that is too old for this lead's orders. Upgrade it."
 	}
 	return ""
 }

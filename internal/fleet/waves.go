@@ -84,7 +84,7 @@ func (l *Lead) answer(p Place) (State, string) {
 		return RolledBack, ""
 	case ro.Rollback && move.Commit.IsZero():
 		return Refused, "It has run no earlier commit that it could go back to."
-	case seat.unfit() != "" && !p.Result.Good():
+	case seat.Twin && !p.Result.Good(): // one that is too old may have been upgraded since, and is waited for
 		return Refused, seat.unfit()
 	case seat.Move != move:
 		return Ordered, seat.trouble()
@@ -112,8 +112,8 @@ func (l *Lead) review(r Rules, now time.Time) (waits bool) {
 		if state == Soaking {
 			limit += ro.Soak.duration()
 		}
-		if state == Waiting && now.Before(seat.Until) {
-			p.Waited = 0
+		if state == Waiting { // only the time since it could have started counts
+			p.Waited = min(p.Waited, max(now.Sub(seat.Until), 0))
 		}
 		patience := min(grace, limit)
 		if p.Untried {

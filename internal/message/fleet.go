@@ -214,7 +214,7 @@ func (w Writer) SecondLeadWaits() string {
 
 func (w Writer) LeadRestored() spool.Message {
 	return asFailure(w.message("the lead has forgotten orders that it signed, and is paused", repo.SHA{},
-		"It seems to be restored from a backup, or installed afresh. If it is neither, someone else has its signing key.",
+		"It seems to be restored from a backup, or installed afresh. If it is neither, a second lead has its signing key.",
 		"No host gets a further order, and you will be asked again about whatever is still to do.",
 		format("To go on, run %s.", w.command("resume"))))
 }

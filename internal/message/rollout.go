@@ -150,7 +150,9 @@ const maxCulprits = 3
 // culprit says how a host stopped the rollout, and what it runs now.
 func (r Rollout) culprit(s fleet.Step) spool.HTML {
 	host, says := Mono(string(s.Host)), s.Says
-	if !s.State.Bad() {
+	if s.State == fleet.Waiting {
+		return format("%s ran out of time: it has not started since its wait for its %s ended.", host, waitsFor(says))
+	} else if !s.State.Bad() {
 		return format("%s ran out of time: it %s.", host, stateOf(s.State))
 	}
 	runs := format("still runs %s", shortSHA(says.Applied))
