@@ -134,5 +134,5 @@ func rollOut(t *testing.T, f forge) {
 	}
 	canary.wantApplies(good, bad, good)
 	other.wantApplies(good)
-	lead.wantTold("the rollout has stopped", "web1 failed.", "Tap Go on")
+	lead.wantTold("the rollout has stopped", "web1 failed, and is back on", "Tap Go on")
 }

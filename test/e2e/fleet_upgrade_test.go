@@ -4,9 +4,11 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"pullgate/test/fakebot"
@@ -32,9 +34,9 @@ func buildRelease(t *testing.T, commit string) string {
 	return dir + "/pullgate"
 }
 
-// oldFarm is a fleet of the old release in mid-rollout: web1 has gone from first to
+// rollingFarm is a fleet in mid-rollout: web1 has gone from first to
 // second, and web2 and web3 have an order for that, which they have not read.
-type oldFarm struct {
+type rollingFarm struct {
 	farm
 	web1, web2, web3 *site
 	repo             origin
@@ -42,15 +44,15 @@ type oldFarm struct {
 	stopListener     func()
 }
 
-func newOldFarm(t *testing.T, old string) *oldFarm {
+func newRollingFarm(t *testing.T, program string) *rollingFarm {
 	r := newRepo(t)
 	board := filepath.Dir(r.bare) + "/board.git"
 	r.sh(t, "git init -q --bare "+board)
 	local := forge{repoKeys: fmt.Sprintf("url = %q", r.bare), boardKeys: fmt.Sprintf("board = %q", board)}
-	f := &oldFarm{farm: newFarm(t, local, "web1", "web2", "web3"), repo: r}
-	f.web1, f.web2, f.web3, f.program = f.members[0], f.members[1], f.members[2], old
+	f := &rollingFarm{farm: newFarm(t, local, "web1", "web2", "web3"), repo: r}
+	f.web1, f.web2, f.web3, f.program = f.members[0], f.members[1], f.members[2], program
 	for _, m := range f.members {
-		m.program = old
+		m.program = program
 		config := m.dir + "/etc/web.toml"
 		write(t, config, read(config)+fmt.Sprintf("[[sync]]\nto = %q\n", m.dir+"/srv"), 0o644)
 	}
@@ -71,7 +73,7 @@ func newOldFarm(t *testing.T, old string) *oldFarm {
 }
 
 // turns runs the timers of the lead and of these members.
-func (f *oldFarm) turns(n int, members ...*site) {
+func (f *rollingFarm) turns(n int, members ...*site) {
 	f.Helper()
 	for range n {
 		farm{f.site, members}.round()
@@ -85,14 +87,14 @@ func upgrade(sites ...*site) {
 }
 
 // upgradeLead also restarts the listener, as the package does.
-func (f *oldFarm) upgradeLead() {
+func (f *rollingFarm) upgradeLead() {
 	f.delivered()
 	f.stopListener()
 	upgrade(f.site)
 	f.stopListener = f.listen()
 }
 
-func (f *oldFarm) wantConf(want ...string) {
+func (f *rollingFarm) wantConf(want ...string) {
 	f.Helper()
 	var got []string
 	for _, m := range f.members {
@@ -104,7 +106,7 @@ func (f *oldFarm) wantConf(want ...string) {
 }
 
 // newest is the last message that still has buttons.
-func (f *oldFarm) newest() fakebot.Message {
+func (f *rollingFarm) newest() fakebot.Message {
 	f.Helper()
 	f.delivered()
 	for _, m := range slices.Backward(f.bot.Messages()) {
@@ -116,13 +118,13 @@ func (f *oldFarm) newest() fakebot.Message {
 	return fakebot.Message{}
 }
 
-func (f *oldFarm) press(label string) {
+func (f *rollingFarm) press(label string) {
 	f.Helper()
 	f.bot.WaitAnswer(f.T, f.bot.Tap(f.newest(), label))
 	f.do("apply")
 }
 
-func (f *oldFarm) wantRolledOut(sha string) {
+func (f *rollingFarm) wantRolledOut(sha string) {
 	f.Helper()
 	f.wantMembers("web1 "+sha+" soaked", "web2 "+sha+" soaked", "web3 "+sha+" soaked")
 	f.wantStatus(standing{applied: sha})
@@ -133,11 +135,11 @@ func TestE2EAFleetIsUpgradedInMidRollout(t *testing.T) {
 	tools.NeedRoot(t)
 	tools.Need(t, "git")
 	old := buildRelease(t, firstFleetRelease)
-	story := func(name string, tell func(*oldFarm)) {
-		t.Run(name, func(t *testing.T) { tell(newOldFarm(t, old)) })
+	story := func(name string, tell func(*rollingFarm)) {
+		t.Run(name, func(t *testing.T) { tell(newRollingFarm(t, old)) })
 	}
 
-	story("members first, then the lead, with no further tap", func(f *oldFarm) {
+	story("members first, then the lead, with no further tap", func(f *rollingFarm) {
 		upgrade(f.members...)
 		f.turns(2, f.web1, f.web2)
 		f.wantConf("two", "two", "one")
@@ -147,7 +149,10 @@ func TestE2EAFleetIsUpgradedInMidRollout(t *testing.T) {
 		f.turns(3, f.members...)
 		f.wantConf("two", "two", "two")
 		f.wantRolledOut(f.second)
-		f.wantTold("rolled out", f.second[:12], "(3)")
+		f.wantTold("rolled out", f.second[:12])
+		if n := f.told("web1 cannot go on") + f.told("web2 cannot go on"); n > 0 {
+			f.Fatalf("the lead finds fault with a member that had reported since its upgrade")
+		}
 
 		third := f.repo.push(f.T, "printf three >conf")
 		f.approve(third)
@@ -161,7 +166,7 @@ func TestE2EAFleetIsUpgradedInMidRollout(t *testing.T) {
 		}
 	})
 
-	story("the old lead finishes, and rolls out more, with new members", func(f *oldFarm) {
+	story("the old lead finishes, and rolls out more, with new members", func(f *rollingFarm) {
 		f.web2.do("run") // the old program takes the order, and the new one applies it
 		upgrade(f.members...)
 		f.turns(3, f.members...)
@@ -175,7 +180,7 @@ func TestE2EAFleetIsUpgradedInMidRollout(t *testing.T) {
 		f.web2.wantApplies(f.first, f.second)
 	})
 
-	story("the old message's Stop holds, and the fleet is rolled back", func(f *oldFarm) {
+	story("the old message's Stop holds, and the fleet is rolled back", func(f *rollingFarm) {
 		upgrade(f.members...)
 		f.upgradeLead()
 		f.press("Stop")
@@ -185,5 +190,35 @@ func TestE2EAFleetIsUpgradedInMidRollout(t *testing.T) {
 		f.turns(3, f.members...)
 		f.wantConf("one", "one", "one")
 		f.web2.wantApplies(f.first)
+	})
+
+	story("the old approval covers no hand edit", func(f *rollingFarm) {
+		upgrade(f.members...)
+		f.upgradeLead()
+		f.must(os.WriteFile(f.web2.dir+"/srv/tuning", []byte("by hand"), 0o644))
+		f.turns(3, f.members...)
+		f.web2.wantApplies(f.first)
+		f.wantText(f.newest().Text, "web2", "tuning")
+		f.press("Apply")
+		f.turns(4, f.members...)
+		f.wantConf("two", "two", "two")
+		f.wantRolledOut(f.second)
+	})
+
+	story("a member that was forgotten is named, and catches up", func(f *rollingFarm) {
+		upgrade(f.web1, f.web2)
+		f.upgradeLead()
+		f.turns(2, f.web1, f.web2)
+		f.web3.try("run")
+		f.do("run")
+		f.web3.wantApplies(f.first)
+		status := f.do("status")
+		if _, web3, _ := strings.Cut(status, "web3"); !strings.Contains(strings.ToLower(web3), "upgrade") {
+			f.Fatalf("the lead does not say that web3 needs an upgrade:\n%s", status)
+		}
+		upgrade(f.web3)
+		f.turns(3, f.members...)
+		f.wantConf("two", "two", "two")
+		f.wantRolledOut(f.second)
 	})
 }
