@@ -174,7 +174,6 @@ func TestApplyNowDoesNotOutlastAStop(t *testing.T) {
 	s.must(s.freeze(time.Hour))
 	s.model.frozen = time.Time{} // Apply now may pass it
 	sha := s.push(good, "web")
-	s.model.commit(sha).approvals++
 	s.tick(s.lead)
 	s.press(spool.ActionApplyNow)
 	s.press(spool.ActionStop)

@@ -80,7 +80,6 @@ func TestApplyNowStopsPassingTheHoursWhenTheConfigForbidsIt(t *testing.T) {
 	s.at(10, 0)
 	sha := s.push(good, "web")
 	s.tick(s.lead)
-	s.model.commit(sha).approvals++
 	s.press(spool.ActionApplyNow)
 	s.lead.Edit(func(r *gate.Rules) { r.Hours.Override = false })
 	s.rounds(5, 5*time.Minute)

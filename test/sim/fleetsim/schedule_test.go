@@ -3,8 +3,6 @@ package fleetsim
 import (
 	"errors"
 	"flag"
-	"fmt"
-	"maps"
 	"math/rand/v2"
 	"runtime/debug"
 	"slices"
@@ -15,11 +13,9 @@ import (
 	"pullgate/internal/export/install"
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
-	"pullgate/internal/gate/drive"
+	"pullgate/internal/gate/quorum"
 	"pullgate/internal/gate/schedule"
-	"pullgate/internal/gate/turn"
 	"pullgate/internal/pattern"
-	"pullgate/internal/repo"
 	"pullgate/internal/spool"
 	"pullgate/test/sim/fake"
 )
@@ -48,6 +44,8 @@ func TestSeededSchedulesKeepTheFleetsPromises(t *testing.T) {
 	for _, state := range []string{"report: idle", "report: paused", "report: applying", "report: soaking", "report: soaked", "report: unchanged",
 		"report: ahead", "report: rolled_back", "report: failed", "report: refused", "report: undone", "report: held", "report: pending", "report: waiting",
 		"a later host went first", "a wave opened past a host that was left out", "a member was ordered back", "a member went back by itself",
+		"a hand edit was approved away", "auto mode overwrote a hand edit", "a member's new config changed its files",
+		"a path that a member watches had its quorum", "a member hid a file from a patch", "auto mode ordered",
 		"a commit was tried again", "restored: lead", "restored: web", "at the terminal: stop", "at the terminal: go_on"} {
 		if *schedules >= 40 && reached[state] == 0 {
 			t.Errorf("the schedules never reached %q", state)
@@ -74,14 +72,30 @@ func seeded(seed uint64) *story {
 		n.skew = pick(s, 0, 0, 0, -4*time.Minute, 5*time.Minute)
 	}
 	for _, n := range s.members {
-		n.Edit(func(r *gate.Rules) {
-			r.Recipe.OnFailure, r.Fleet.AllowRollback = pick(s, install.FailurePause, install.FailureRollback), !s.oneIn(3)
-			r.Recipe.KeepWithin, r.MaxFailedTries = pick(s, 0, 0, 0, 5*time.Minute), pick(s, 1, 3)
-			r.Hours = pick(s, schedule.Hours{}, schedule.Hours{}, schedule.Hours{}, notAtTen())
-			r.Check = pick(s, nil, []string{"/bin/check"})
-		})
+		s.configure(n)
 	}
+	s.lead.Edit(approvers(1, pick(s, 0, 2, 2)))
+	s.lead.Edit(func(r *gate.Rules) {
+		r.Show, r.Watch = pick(s, gate.ShowStat, gate.ShowPatch), pick(s, nil, nil, pattern.Globs{"db/**"})
+		r.Mode = pick(s, gate.ModeAsk, gate.ModeAsk, gate.ModeAsk, gate.ModeAuto)
+		if s.oneIn(6) {
+			r.Scope = pattern.List{"common/**", "web/**"}
+		}
+	})
 	return s
+}
+
+func (s *story) configure(n *node) {
+	n.Edit(func(r *gate.Rules) {
+		r.Recipe.OnFailure, r.Fleet.AllowRollback = pick(s, install.FailurePause, install.FailureRollback), !s.oneIn(3)
+		r.Recipe.KeepWithin, r.MaxFailedTries = pick(s, 0, 0, 0, 5*time.Minute), pick(s, 1, 3)
+		r.Hours = pick(s, schedule.Hours{}, schedule.Hours{}, schedule.Hours{}, notAtTen())
+		r.Check = pick(s, nil, []string{"/bin/check"})
+		r.Hide, r.Watch = pick(s, nil, nil, pattern.Globs{"common/secret"}), s.someWatch(n)
+		if !s.oneIn(4) {
+			syncs(r)
+		}
+	})
 }
 
 // notAtTen is open all day, but from 10:00 to 11:00. A world starts at 09:00.
@@ -100,7 +114,7 @@ func (s *story) perform() (w *world) {
 			w.require(false, "panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	s.push(good, "common")
+	s.pushPaths(good, repoPaths...)
 	if !s.oneIn(4) {
 		s.rollOut(12)
 	}
@@ -124,7 +138,7 @@ func (s *story) perform() (w *world) {
 func (s *story) unreliable(odds int) func(*node, fake.Call) fake.Way {
 	return func(n *node, c fake.Call) fake.Way {
 		onBoard := strings.HasPrefix(c.Name, "Board.")
-		if onBoard && s.depth == 1 && s.oneIn(12) {
+		if onBoard && len(s.running) == 1 && s.oneIn(12) {
 			if n == s.lead && s.oneIn(3) {
 				s.tap(pick(s, spool.ActionStop, spool.ActionApply, spool.ActionGoOn))
 			}
@@ -152,17 +166,18 @@ func (s *story) someRounds() {
 
 func (s *story) move() {
 	member := pick(s, s.members...)
-	switch s.dice.IntN(29) {
+	switch s.dice.IntN(44) {
+	default:
+		s.inMidRollout(pick(s, changesBesideTheRepo...))
 	case 0, 1, 2, 3, 4:
 		s.approveAChange()
 	case 5, 6, 7:
-		s.tap(pick(s, spool.ActionApply, spool.ActionStop, spool.ActionGoOn, spool.ActionTryAgain, spool.ActionRollBack))
-		s.units(s.lead)
+		s.vote(pick(s, spool.ActionApply, spool.ActionStop, spool.ActionGoOn, spool.ActionTryAgain, spool.ActionRollBack))
 	case 8, 9, 10:
 		_ = s.steer(pick(s, spool.ActionStop, spool.ActionGoOn, spool.ActionTryAgain, spool.ActionRollBack))
 	case 11:
 		_, _ = s.askRollback(s.lead)
-		s.tap(spool.ActionApply)
+		s.vote(spool.ActionApply)
 	case 12, 13:
 		s.lie()
 	case 14:
@@ -186,7 +201,7 @@ func (s *story) move() {
 		s.approveAChange()
 		s.rounds(3, time.Minute)
 		member.sick = false
-		s.tap(pick(s, spool.ActionGoOn, spool.ActionTryAgain))
+		s.vote(pick(s, spool.ActionGoOn, spool.ActionTryAgain))
 	case 26:
 		s.push(good, "common")
 		s.rollOut(4)
@@ -207,35 +222,45 @@ func (s *story) move() {
 func (s *story) approveAChange() {
 	s.change()
 	s.tick(s.lead)
-	s.tap(spool.ActionApply)
-	s.units(s.lead)
+	s.vote(spool.ActionApply)
 }
 
-// lieAboutARollout picks the moments at which a lie would gain the most.
-func (s *story) lieAboutARollout() {
-	s.approveAChange()
-	ordered := maps.Clone(s.board.Branches)
-	if s.oneIn(3) {
-		s.forge()
+// vote is the owner's tap, and mostly the other approver's too, if the button is still there.
+func (s *story) vote(action spool.Action) {
+	if action == spool.ActionApply && s.oneIn(12) {
+		s.approveAsRoot()
+	}
+	s.tapAll(action, pick(s, 1, 2, 2, 2))
+}
+
+// tapAll has so many of the approvers tap one message, for as long as it offers the action.
+func (w *world) tapAll(action spool.Action, people int) {
+	first := w.offering(action)
+	if !w.tap(action) {
 		return
 	}
-	_ = s.steer(spool.ActionStop)
-	s.units(s.lead)
-	if s.oneIn(2) {
-		s.note("the board hides the Stop for longer than the order holds")
-		s.now = s.now.Add(ttl + fleet.MaxSkew)
-	} else {
-		s.note("the board shows the Stop, and then the order from before")
-		s.tickMembers()
+	w.units(w.lead)
+	if other := w.otherApprover(); people > 1 && other != 0 && w.offering(action) == first {
+		w.tapAs(other, action)
+		w.units(w.lead)
 	}
-	s.board.Branches = ordered
-	s.tickMembers()
 }
 
-func (s *story) tickMembers() {
-	for _, n := range s.members {
-		s.tick(n)
+// offering is the newest question that has such a button.
+func (w *world) offering(action spool.Action) spool.QuestionID {
+	for _, m := range slices.Backward(w.buttons) {
+		if offers(m, action) {
+			return m.Question
+		}
 	}
+	return 0
+}
+
+func (w *world) otherApprover() quorum.UserID {
+	if team := w.lead.Rules.Quorum.Team; len(team) > 1 {
+		return team[len(team)-1].ID
+	}
+	return 0
 }
 
 func (s *story) change() {
@@ -246,51 +271,8 @@ func (s *story) change() {
 	case 1:
 		s.reset(old)
 	default:
-		s.push(pick(s, good, good, good, good, failsCheck, failsApply, failsHealth, failsLater), pick(s, "common", "common", "web", "db", "pi"))
+		s.pushPaths(pick(s, good, good, good, good, good, good, failsCheck, failsApply, failsHealth, failsLater), pick(s, repoPaths...))
 	}
-}
-
-// lie is whoever holds the board, and the key of a host that is no member.
-func (s *story) lie() {
-	if len(s.model.posts) == 0 {
-		return
-	}
-	old := pick(s, s.model.posts...)
-	switch s.dice.IntN(6) {
-	case 0:
-		s.note("the board is emptied")
-		clear(s.board.Branches)
-	case 1, 2:
-		s.note("the board goes back")
-		for _, p := range s.model.posts[:s.dice.IntN(len(s.model.posts))] {
-			s.board.Branches[p.ref] = p.files
-		}
-	case 3:
-		s.note("the board swaps branches")
-		s.board.Branches[pick(s, s.model.posts...).ref] = old.files
-	case 4:
-		s.note("the board forges an order, and the reports that answer the true one")
-		s.forge()
-	case 5:
-		s.note("the board goes down, or comes back")
-		s.board.Down = pick(s, nil, errors.New("connection refused"))
-	}
-	s.tickMembers() // before the lead can mend it
-}
-
-func (s *story) forge() {
-	stranger, header := fake.Keys{Own: "stranger"}, fleet.Header{Version: 1, Fleet: fleetName}
-	real, receipt, _ := fleet.OpenOrder(fleet.Post{Files: s.board.Branches[fleetName.OrderRef()]}, fleetName, s.lead.keys.VerifyOwn)
-	hosts := map[fleet.Host]fleet.Move{}
-	for _, n := range s.members {
-		hosts[n.name] = fleet.Move{Commit: s.server.Tip, Attempt: 1 << 60}
-		report := fleet.Report{Header: header, Host: n.name, Counter: 1 << 60, Seen: receipt,
-			News: fleet.News{Move: real.For(n.name).Move, State: fleet.Soaked}}
-		s.board.Branches[fleetName.ReportRef(n.name)], _ = report.Seal(stranger)
-	}
-	s.tick(s.lead)
-	forged := fleet.Order{Header: header, Serial: 1 << 60, Expires: s.now.Add(ttl / 2), TTL: 3600, Grants: []fleet.Grant{{Hosts: hosts}}}
-	s.board.Branches[fleetName.OrderRef()], _ = forged.Seal(pick(s, stranger, s.members[0].keys))
 }
 
 func (s *story) atTerminal(n *node) {
@@ -343,66 +325,5 @@ func (s *story) restore(n *node) {
 		s.restoreState(n, b)
 	default:
 		s.restoreMachine(n, b)
-	}
-}
-
-// rollOut approves the tip, and waits at most so many rounds for every member to have it.
-func (w *world) rollOut(rounds int) (done bool) {
-	for range rounds {
-		w.rounds(1, soak/2+time.Second)
-		w.tap(spool.ActionApply)
-		w.units(w.lead)
-		if w.lead.Store.State().Applied.SHA == w.server.Tip && len(w.behind(w.server.Tip)) == 0 {
-			return true
-		}
-	}
-	return false
-}
-
-func (w *world) behind(sha repo.SHA) (hosts []fleet.Host) {
-	for _, n := range w.members {
-		if !w.model.sameFor(n, w.model.host(n).on, sha) {
-			hosts = append(hosts, n.name)
-		}
-	}
-	return hosts
-}
-
-// settle ends the faults. An owner who resumes what is paused, and pushes a commit
-// on top of all that came before, must get it to every member with one tap.
-func (s *story) settle() {
-	s.note("--- the faults stop")
-	s.way, s.board.Down = nil, nil
-	for _, n := range s.nodes() {
-		n.offline, n.sick, n.Repo.Down, n.skew = false, false, nil, 0
-	}
-	s.rounds(2, fleet.Heartbeat)
-	for _, n := range s.nodes() {
-		_ = s.resume(n)
-		_ = s.steerMember(spool.WordResume, string(n.name), root)
-	}
-	_ = s.exec(s.lead, "thaw", func(w turn.World) error { return drive.Thaw(w, "root") })
-	s.model.frozen = time.Time{}
-	s.tap(spool.ActionStop)
-	s.rounds(2, time.Minute)
-	if q := s.status(s.lead).Question; q != nil { // one about a rollback would hold the next up
-		_ = s.answer(s.lead, spool.ActionSkip, q.SHA)
-	}
-	merge := fake.Commit{Files: s.server.Files(s.server.Tip).With("common/conf", fake.Text("the last\n")),
-		Parents: slices.SortedFunc(maps.Keys(s.traits), func(a, b repo.SHA) int { return strings.Compare(a.String(), b.String()) })}
-	tip := s.server.PushCommit(merge)
-	for _, n := range s.nodes() {
-		n.Repo.PushCommit(merge)
-	}
-	s.traits[tip] = good
-	s.buttons = nil
-	s.note("push %s on all", tip.Short())
-	if !s.rollOut(40) {
-		s.require(false, "the last commit did not reach %v; the lead says: %s", s.behind(tip), s.status(s.lead).WaitingFor)
-	}
-	s.require(s.model.commit(tip).approvals == 1, "the last commit took %d taps", s.model.commit(tip).approvals)
-	s.rounds(2, time.Minute)
-	for _, row := range s.status(s.lead).Fleet.Members {
-		s.require(row.Applied != nil && *row.Applied == tip && row.Detail == nil, "the lead shows %s", fmt.Sprint(row))
 	}
 }

@@ -273,12 +273,11 @@ func TestAutoModeBringsBackNothingThatWasStoppedOrUndone(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, "web1")
 			s.lead.Edit(func(r *gate.Rules) { r.Mode = gate.ModeAuto })
-			s.model.commit(s.push(good, "web")).approvals++
+			s.push(good, "web")
 			s.minutes(2)
 			takeBack(s)
 			s.minutes(3)
 			next := s.push(good, "common")
-			s.model.commit(next).approvals++
 			s.minutes(3)
 			s.wantOn(next)
 			if !s.tap(spool.ActionApply) {

@@ -1,7 +1,6 @@
 package fleetsim
 
 import (
-	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -25,10 +24,7 @@ func (s *scene) withQuorumOfTwo() {
 
 // by is one person's tap on the newest message that has buttons.
 func (s *scene) by(user quorum.UserID, action spool.Action) {
-	m := s.buttons[len(s.buttons)-1]
-	s.model.tapped(m, action)
-	data, _ := json.Marshal(spool.Approval{Code: m.Code, Action: action, User: user})
-	s.lead.Receive(gate.Received{Data: data})
+	s.tapOn(s.buttons[len(s.buttons)-1], user, action)
 	s.units(s.lead)
 	s.minutes(2)
 }
@@ -137,7 +133,6 @@ func TestInAutoModeTheLeadOrdersAStoppedCommitOnlyOnce(t *testing.T) {
 	s := newScene(t, "web1", "web2")
 	s.lead.Edit(func(r *gate.Rules) { r.Mode = gate.ModeAuto })
 	sha := s.push(failsApply, "web")
-	s.model.commit(sha).approvals++
 	s.rounds(20, 5*time.Minute)
 	s.wantApplies("web1", sha, 1)
 	s.wantSaid("has stopped")

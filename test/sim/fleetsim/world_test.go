@@ -1,9 +1,11 @@
 package fleetsim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,9 +15,7 @@ import (
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
 	"pullgate/internal/gate/drive"
-	"pullgate/internal/gate/status"
 	"pullgate/internal/gate/turn"
-	"pullgate/internal/message"
 	"pullgate/internal/pattern"
 	"pullgate/internal/repo"
 	"pullgate/internal/spool"
@@ -40,11 +40,19 @@ type world struct {
 	// way chooses how each call goes, and may let others act first.
 	way   func(*node, fake.Call) fake.Way
 	calls map[string]int
-	depth int
+	// running are the processes that live, the innermost last.
+	running []*process
+	last    *process // to end
+	// sabotage, if set, changes what a process sees of the world.
+	sabotage func(*node, *turn.World)
+	edits    int // by hand, so far
+	boots    int
 
-	broken  string
-	tracing bool
-	trace   []string
+	// broken is the first promise that was, and findings are all of them.
+	broken   string
+	findings []string
+	tracing  bool
+	trace    []string
 }
 
 // node is one machine.
@@ -53,10 +61,10 @@ type node struct {
 	name    fleet.Host
 	keys    fake.Keys
 	skew    time.Duration
+	booted  time.Time
 	offline bool
 	// sick fails each health check, whatever the commit.
 	sick bool
-	busy int // processes
 }
 
 const (
@@ -75,7 +83,7 @@ func newWorld(hosts ...fleet.Host) *world {
 	w.install(w.lead)
 	w.lead.Edit(func(r *gate.Rules) {
 		r.Recipe.Apply = nil
-		r.Fleet = fleet.Rules{Name: fleetName, Role: fleet.RoleLead, Waves: []fleet.Globs{{"web1"}, {"web*"}, {"*"}},
+		r.Fleet = fleet.Rules{Name: fleetName, Role: fleet.RoleLead, Waves: waves(),
 			MayMiss: fleet.Globs{"pi*"}, Soak: soak, WaveTimeout: timeout, OrderTTL: ttl}
 	})
 	for _, host := range hosts {
@@ -95,10 +103,8 @@ func (w *world) join(host fleet.Host) *node {
 		r.Recipe.Health, r.Recipe.OnFailure = []string{"/bin/health"}, install.FailureRollback
 		r.Fleet = fleet.Rules{Name: fleetName, Role: fleet.RoleMember, Host: host, AllowRollback: true}
 	})
-	w.members, w.lead.keys.Members[host] = append(w.members, n), string(host)
-	w.lead.Edit(func(r *gate.Rules) {
-		r.Fleet.Members = slices.Sorted(slices.Values(append(slices.Clone(r.Fleet.Members), host)))
-	})
+	w.members = append(w.members, n)
+	w.list(n)
 	return n
 }
 
@@ -116,6 +122,7 @@ func (w *world) install(n *node) {
 	h.Intercept = func(c fake.Call) fake.Way { return w.intercept(n, c) }
 	h.Runner.Script = func(ran fake.Ran) command.Result { return w.play(n, ran) }
 	n.Host = h
+	w.reboot(n)
 }
 
 func (w *world) nodes() []*node { return append([]*node{w.lead}, w.members...) }
@@ -126,15 +133,16 @@ func (w *world) member(host fleet.Host) *node {
 
 func (w *world) note(format string, args ...any) {
 	if w.tracing {
-		w.trace = append(w.trace, strings.Repeat("    ", w.depth)+fmt.Sprintf(format, args...))
+		w.trace = append(w.trace, strings.Repeat("    ", len(w.running))+fmt.Sprintf(format, args...))
 	}
 }
 
 // require records a broken promise.
 func (w *world) require(ok bool, promise string, args ...any) {
-	if !ok && w.broken == "" {
-		w.broken = fmt.Sprintf(promise, args...)
-		w.note("BROKEN: %s", w.broken)
+	if !ok {
+		finding := fmt.Sprintf(promise, args...)
+		w.broken, w.findings = cmp.Or(w.broken, finding), append(w.findings, finding)
+		w.note("BROKEN: %s", finding)
 	}
 }
 
@@ -150,6 +158,7 @@ func (w *world) intercept(n *node, c fake.Call) (way fake.Way) {
 	n.Now = w.now.Add(n.skew)
 	if way != fake.Works {
 		w.note("%s: %s", c.Name, way)
+		w.current().troubled = true
 	}
 	return way
 }
@@ -159,42 +168,43 @@ var errCrashed = errors.New("killed")
 // exec runs one process on a node.
 func (w *world) exec(n *node, what string, main func(turn.World) error) error {
 	w.note("%s %s: pullgate %s", w.now.Format("Jan 2 15:04:05"), n.name, what)
-	w.depth++
-	n.busy++
-	n.Now = w.now.Add(n.skew + 3*time.Millisecond)
-	p, err := n.Start(), errCrashed
-	world := p.World()
-	board := &watchedBoard{Board: p.Board(w.board)}
-	world.Board, world.Keys = board, n.keys
-	world.Log = func(_ slog.Level, line string) { w.note("%s", line) }
-	p.Live(func() { err = main(world) })
-	w.now = n.Now.Add(-n.skew)
-	if err != nil {
-		w.note("ends with: %s", strings.ReplaceAll(err.Error(), "\n", " | "))
-	} else if n != w.lead {
-		w.model.read(n, board.order)
-	} else {
-		w.model.leadRead(board.posts)
+	seen := &process{node: n, what: what, err: errCrashed, read: map[fleet.Ref]fleet.Post{}}
+	for _, other := range w.running {
+		other.troubled, seen.troubled = true, true
 	}
-	n.busy--
-	w.depth--
+	w.running = append(w.running, seen)
+	n.Now = w.now.Add(n.skew + 3*time.Millisecond)
+	n.Uptime = max(w.now.Sub(n.booted), 0)
+	p := n.Start()
+	world := p.World()
+	world.Board, world.Keys = watchedBoard{p.Board(w.board), seen}, n.keys
+	world.Log = func(_ slog.Level, line string) { w.note("%s", line) }
+	if w.sabotage != nil {
+		w.sabotage(n, &world)
+	}
+	w.model.starts(seen)
+	p.Live(func() { seen.err = main(world) })
+	w.now = n.Now.Add(-n.skew)
+	if seen.err != nil {
+		w.note("ends with: %s", strings.ReplaceAll(seen.err.Error(), "\n", " | "))
+	}
+	w.running, w.last = w.running[:len(w.running)-1], seen
 	w.deliver()
-	return err
+	w.model.ended(seen)
+	return seen.err
 }
 
-// watchedBoard notes the order that a process has read.
+func (w *world) current() *process { return w.running[len(w.running)-1] }
+
+// watchedBoard notes what a process has read.
 type watchedBoard struct {
 	fleet.Board
-	order fleet.Files
-	posts map[fleet.Ref]fleet.Post // of its last read
+	by *process
 }
 
-func (b *watchedBoard) Read(branches map[fleet.Ref]repo.SHA, limit int) (map[fleet.Ref]fleet.Post, error) {
+func (b watchedBoard) Read(branches map[fleet.Ref]repo.SHA, limit int) (map[fleet.Ref]fleet.Post, error) {
 	posts, err := b.Board.Read(branches, limit)
-	if post, read := posts[fleetName.OrderRef()]; read {
-		b.order = post.Files
-	}
-	b.posts = posts
+	maps.Copy(b.by.read, posts)
 	return posts, err
 }
 
@@ -237,200 +247,8 @@ func (w *world) rounds(times int, gap time.Duration) {
 	}
 }
 
-// trait is what is wrong with a commit.
-type trait string
-
-const (
-	good        trait = "good"
-	failsCheck  trait = "fails its check"
-	failsApply  trait = "fails to apply"
-	failsHealth trait = "fails health"
-	failsLater  trait = "fails health after five minutes"
-)
-
-func (w *world) play(n *node, ran fake.Ran) command.Result {
-	sha, passes := ran.Tree.SHA, true
-	switch t := w.traits[sha]; ran.Role {
-	case command.Check:
-		passes = t != failsCheck
-	case command.Apply:
-		passes = t != failsApply
-	case command.Health:
-		passes = !n.sick && t != failsHealth && (t != failsLater || n.Now.Sub(w.model.host(n).since) < 5*time.Minute)
+func (w *world) tickMembers() {
+	for _, n := range w.members {
+		w.tick(n)
 	}
-	w.note("%s of %s passes: %v", ran.Role, sha.Short(), passes)
-	w.model.ran(n, ran, passes)
-	if passes {
-		return fake.Pass()
-	}
-	return fake.Fail("password=hunter2 <b>\n")
-}
-
-// push is a commit as each node's copy of the server gets it.
-type push struct {
-	parent repo.SHA
-	files  fake.Tree
-}
-
-func (p push) to(r *fake.Repo) repo.SHA {
-	r.Tip = p.parent
-	return r.Push(p.files)
-}
-
-func (w *world) commit(parent repo.SHA, files fake.Tree, t trait) repo.SHA {
-	p := push{parent, files}
-	sha := p.to(w.server)
-	for _, n := range w.nodes() {
-		p.to(n.Repo)
-	}
-	w.pushes, w.traits[sha] = append(w.pushes, p), t
-	w.note("push %s on %s: %s", sha.Short(), parent.Short(), t)
-	return sha
-}
-
-// push changes the file in one directory.
-func (w *world) push(t trait, dir string) repo.SHA {
-	files := w.server.Files(w.server.Tip).With(dir+"/conf", fake.Text(fmt.Sprintln("version", len(w.pushes))))
-	w.note("a change in %s", dir)
-	return w.commit(w.server.Tip, files, t)
-}
-
-func (w *world) reset(sha repo.SHA) {
-	w.note("the branch is reset to %s", sha.Short())
-	w.server.Tip = sha
-	for _, n := range w.nodes() {
-		n.Repo.Tip = sha
-	}
-}
-
-// deliver is a listener that sends everything.
-func (w *world) deliver() {
-	for _, m := range w.lead.Spool.Take() {
-		w.note("CHAT %s: %s", m.Kind, strings.ReplaceAll(message.Plain(m.Text), "\n", " | "))
-		w.chat = append(w.chat, m)
-		w.model.shown(m)
-		if m.Kind != spool.Notice && m.Kind != spool.Reply {
-			w.buttons = slices.DeleteFunc(w.buttons, func(b spool.Message) bool { return b.Question == m.Question })
-		}
-		if m.Kind == spool.Ask || m.Kind == spool.Update {
-			w.buttons = append(w.buttons, m)
-		}
-	}
-}
-
-func offers(m spool.Message, action spool.Action) bool {
-	if len(m.Buttons) == 0 {
-		return action == spool.ActionApply || action == spool.ActionSkip
-	}
-	return slices.ContainsFunc(m.Buttons, func(b spool.Button) bool { return b.Action == action })
-}
-
-// tap presses the newest such button, and reports whether there is one.
-func (w *world) tap(action spool.Action) bool {
-	for i, m := range slices.Backward(w.buttons) {
-		if offers(m, action) {
-			w.note("the owner taps %s", action)
-			w.buttons = slices.Delete(w.buttons, i, i+1)
-			w.model.tapped(m, action)
-			w.lead.Now = w.now.Add(w.lead.skew)
-			w.lead.Tap(m.Code, action)
-			return true
-		}
-	}
-	return false
-}
-
-var root = gate.Answerer{By: "root", Via: gate.ViaTerminal}
-
-// steer is a button at the terminal.
-func (w *world) steer(action spool.Action) error {
-	w.model.steering(action)
-	err := w.exec(w.lead, "rollout "+string(action), func(world turn.World) error { return drive.Steer(world, action, root.By) })
-	if err == nil {
-		w.model.steered(action)
-	}
-	return err
-}
-
-func (w *world) pause(n *node) {
-	w.note("%s is paused", n.name)
-	n.Store.Pause = gate.PausedByHand
-}
-
-func (w *world) resume(n *node) error {
-	return w.exec(n, "resume", func(world turn.World) error { return drive.Resume(world, "root") })
-}
-
-func (w *world) askAgain(n *node) error {
-	w.model.host(n).extra++
-	return w.exec(n, "ask-again", func(world turn.World) error { return drive.AskAgain(world, root) })
-}
-
-func (w *world) askRollback(n *node) (asked repo.SHA, err error) {
-	err = w.exec(n, "rollback", func(world turn.World) (err error) {
-		asked, err = drive.Rollback(world, "")
-		return err
-	})
-	return asked, err
-}
-
-func (w *world) answer(n *node, action spool.Action, sha repo.SHA) error {
-	return w.exec(n, string(action), func(world turn.World) error {
-		_, err := drive.Answer(world, action, repo.Prefix(sha.String()), root.By)
-		return err
-	})
-}
-
-// undo is a rollback at a member's own terminal.
-func (w *world) undo(n *node) {
-	if sha, err := w.askRollback(n); err == nil {
-		w.model.host(n).byHand = sha
-		_ = w.answer(n, spool.ActionApply, sha)
-		w.units(n)
-	}
-}
-
-func (w *world) status(n *node) (s status.Status) {
-	_ = w.exec(n, "status", func(world turn.World) (err error) {
-		s, err = drive.ReadStatus(world, false)
-		return err
-	})
-	return s
-}
-
-// backup is a copy of a machine.
-type backup struct {
-	store   fake.Store
-	witness uint64
-	host    hostModel
-}
-
-func (w *world) backUp(n *node) backup {
-	b := backup{n.Store, n.Spool.Witness, *w.model.host(n)}
-	b.store.History = slices.Clone(b.store.History)
-	return b
-}
-
-// restoreState brings back state.json alone, which the gate's witness shows.
-func (w *world) restoreState(n *node, b backup) {
-	w.note("the state of %s is restored", n.name)
-	n.Store.Data = b.store.Data
-	w.model.restored(n, b.host)
-}
-
-// restoreMachine brings back all of it, which only the board can show.
-func (w *world) restoreMachine(n *node, b backup) {
-	w.note("all of %s is restored", n.name)
-	n.Store, n.Spool.Witness, n.Spool.Inbox = b.store, b.witness, nil
-	n.Store.History = slices.Clone(b.store.History)
-	if b.store.Data == nil {
-		w.install(n)
-	}
-	w.model.restored(n, b.host)
-}
-
-func (w *world) reinstall(n *node) {
-	w.note("%s is installed afresh", n.name)
-	w.install(n)
-	w.model.restored(n, hostModel{})
 }
