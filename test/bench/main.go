@@ -39,7 +39,7 @@ func main() {
 	for _, r := range rows() {
 		names = append(names, r.name)
 	}
-	pick := flag.String("rows", strings.Join(names, ","), "the rows to measure")
+	pick := flag.String("rows", strings.Join(names, ","), "the rows to measure, in this order")
 	rounds := flag.Int("n", 5, "rounds for a slow row; a quick one gets three times as many")
 	parent := flag.String("dir", "", "work below `DIR` instead of the temporary directory")
 	keep := flag.Bool("keep", false, "keep the repos and stores, for profiling")
@@ -59,13 +59,27 @@ func main() {
 	}
 	b := newBench(dir, *repos, *binary, *rounds)
 	defer b.server.Close()
-	for _, r := range rows() {
-		if slices.Contains(picked, r.name) {
-			log.Print(r.name)
-			r.run(b)
+	var failed []string
+	for _, name := range picked {
+		if log.Print(name); !b.try(rows()[slices.Index(names, name)]) {
+			failed = append(failed, name)
 		}
 	}
 	fmt.Print(b.report())
+	if failed != nil {
+		log.Panic("these rows failed: ", failed)
+	}
+}
+
+// try keeps a row that fails from costing the others their figures.
+func (b *bench) try(r row) (ok bool) {
+	defer func() {
+		if why := recover(); why != nil {
+			log.Printf("%s failed: %v", r.name, why)
+		}
+	}()
+	r.run(b)
+	return true
 }
 
 // check and must panic, so that the deferred clean-up runs.
