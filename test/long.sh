@@ -2,15 +2,16 @@
 # Runs the tests that do not fit into .ci/run. It takes hours, and needs root on
 # Debian and the project's git history. Name parts to run only those.
 #
-#   test/long.sh [upgrade] [knockouts] [power] [arm] [fleet] [schedules]
+#   test/long.sh [upgrade] [debian13] [knockouts] [power] [arm] [fleet] [schedules]
 set -euo pipefail
 cd "$(dirname "$0")/.."
-[ $# -gt 0 ] || set -- upgrade knockouts power arm fleet schedules
+[ $# -gt 0 ] || set -- upgrade debian13 knockouts power arm fleet schedules
 
 for part; do
 	echo "== ${SECONDS}s: $part"
 	case $part in
 	upgrade) test/e2e.sh ./test/hosttest -run UpgradeFromTheFirstRelease ;;
+	debian13) PULLGATE_TEST_DEBIAN=trixie test/e2e.sh ./test/hosttest ./test/examples -timeout 0 ;;
 	knockouts) go test -count=1 -timeout 0 ./test/sim/knockout -knockouts ;;
 	power) test/e2e.sh ./test/e2e -run PowerCut -timeout 0 -cuts 1 ;;
 	arm) test/arm.sh ;;

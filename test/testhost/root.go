@@ -2,6 +2,7 @@ package testhost
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -69,7 +70,8 @@ func buildRoot(extra []string) (string, error) {
 	return root, os.Rename(partial, root)
 }
 
-// debianSources gives apt's Debian sources, and the release that they are for.
+// debianSources gives apt's Debian sources, and the release that they are for:
+// this machine's, or the one that PULLGATE_TEST_DEBIAN names, such as trixie.
 func debianSources() (sources, suite string, err error) {
 	out, err := exec.Command("apt-get", "indextargets", "--format", "deb $(REPO_URI) $(RELEASE) $(COMPONENT)",
 		"Created-By: Packages", "Origin: Debian").Output()
@@ -77,6 +79,7 @@ func debianSources() (sources, suite string, err error) {
 		return "", "", errors.Join(err, errors.New("apt knows no Debian source; run apt-get update, on Debian"))
 	}
 	lines := slices.Compact(slices.Sorted(strings.Lines(string(out))))
-	suite, _, _ = strings.Cut(strings.Fields(lines[0])[2], "-")
-	return strings.Join(lines, ""), suite, nil
+	own, _, _ := strings.Cut(strings.Fields(lines[0])[2], "-")
+	suite = cmp.Or(os.Getenv("PULLGATE_TEST_DEBIAN"), own)
+	return strings.ReplaceAll(strings.Join(lines, ""), " "+own, " "+suite), suite, nil
 }
