@@ -1,9 +1,13 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
+
+	"golang.org/x/term"
 
 	"pullgate/internal/config/managed"
 	"pullgate/internal/host/service"
@@ -46,11 +50,50 @@ func checking(work instanceAction) instanceAction {
 	}
 }
 
+// handOver gives the unit only terminals, and pipes of our own. systemd-run
+// sends its streams over D-Bus, and SELinux does not let sshd's pipes or a file
+// in /tmp through. No command that is handed over reads its input.
 func (c *console) handOver(unit *exec.Cmd) error {
-	unit.Stdin, unit.Stdout, unit.Stderr = c.stdin, c.stdout, c.stderr
-	err := unit.Run()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
-		return exitStatus(exit.ExitCode())
+	if isTerminal(c.stdin) {
+		unit.Stdin = c.stdin
 	}
-	return err
+	unit.Stdout, unit.Stderr = passable(c.stdout), passable(c.stderr)
+	if stderr, ok := c.stderr.(*os.File); ok && sameFile(c.stdout, stderr) {
+		unit.Stderr = unit.Stdout // one pipe keeps the lines in order
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- unit.Run() }()
+	select {
+	case <-c.ctx.Done(): // the unit holds the pipes until it ends
+		return context.Cause(c.ctx)
+	case err := <-ended:
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+			return exitStatus(exit.ExitCode())
+		}
+		return err
+	}
+}
+
+// passable leaves a terminal as it is, since a command cleans what it prints to one.
+func passable(w io.Writer) io.Writer {
+	if f, ok := w.(*os.File); ok && isTerminal(f) {
+		return f
+	}
+	return relay{w}
+}
+
+// relay is no file, so os/exec makes a pipe for it. As with printf, a reader that leaves is no fault.
+type relay struct{ to io.Writer }
+
+func (r relay) Write(p []byte) (int, error) {
+	_, _ = r.to.Write(p)
+	return len(p), nil
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+func sameFile(a, b *os.File) bool {
+	first, _ := a.Stat() // nil is the same as no other
+	second, _ := b.Stat()
+	return os.SameFile(first, second)
 }
