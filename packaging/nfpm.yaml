@@ -18,7 +18,10 @@ contents:
   - {src: systemd/pullgate-*, dst: /usr/lib/systemd/system/}
   - {src: systemd/sysusers.conf, dst: /usr/lib/sysusers.d/pullgate.conf}
   - {src: pullgate.8.gz, dst: /usr/share/man/man8/pullgate.8.gz}
+  - {src: systemd/needrestart.conf, dst: /etc/needrestart/conf.d/pullgate.conf, type: config|noreplace}
 scripts:
-  postinstall: debian/postinst
-  preremove: debian/prerm
-  postremove: debian/postrm
+  postinstall: scripts/postinst
+  preremove: scripts/prerm
+  postremove: scripts/postrm
+rpm:
+  buildhost: localhost # not the builder's name, so that a build can be repeated

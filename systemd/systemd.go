@@ -1,4 +1,4 @@
-// Package systemd holds the units and the list of users, so that "pullgate
+// Package systemd holds the units and what goes with them, so that "pullgate
 // init" and the packages install the very same files. The units name the
 // program without a path: systemd looks in /usr/local/bin, then in /usr/bin.
 package systemd
@@ -14,6 +14,11 @@ var Units embed.FS
 //
 //go:embed sysusers.conf
 var Users string
+
+// Needrestart keeps that program from restarting the units of an instance.
+//
+//go:embed needrestart.conf
+var Needrestart string
 
 // Listener is the one unit that all instances share.
 const Listener = "pullgate-listen.service"
