@@ -21,8 +21,15 @@ import (
 func (d *doctor) listener(chatting []*config.Instance, all []instance.Name) {
 	user := chatting[0].ListenerUser
 	if d.installed {
-		d.units("", []string{systemd.Listener})
-		if u, _ := service.Show(d.ctx, systemd.Listener); u.Load == "loaded" { // else units has named the problem
+		u, _ := service.Show(d.ctx, systemd.Listener)
+		if u.PrivateUsers && service.UserNamespacesOff(d.ctx) {
+			d.problem("", CheckUnits, systemd.Listener,
+				"cannot start, as it has PrivateUsers=yes and user namespaces are off on this host",
+				"pullgate init "+string(chatting[0].Name))
+		} else {
+			d.units("", []string{systemd.Listener})
+		}
+		if u.Load == "loaded" { // else units has named the problem
 			user = cmp.Or(u.User, "root")
 		}
 	}

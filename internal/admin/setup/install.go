@@ -20,6 +20,12 @@ import (
 // that were edited since.
 const unitSums = service.LocalUnits + "/.pullgate.sha256"
 
+const (
+	needrestartFile = "/etc/needrestart/conf.d/pullgate.conf"
+	noNamespaceFile = "/etc/systemd/system/" + systemd.Listener + ".d/no-user-namespace.conf"
+	noNamespace     = "# Written by pullgate init, as user namespaces are off on this host.\n[Service]\nPrivateUsers=no\n"
+)
+
 // planProgram sees to it that the units start this very program, from a place
 // that only root can change.
 func (s *setUp) planProgram() error {
@@ -52,7 +58,23 @@ func (s *setUp) planProgram() error {
 			return errors.Join(err, service.Control(s.ctx, "daemon-reload"))
 		})
 	}
+	s.planForThisHost()
 	return nil
+}
+
+// planForThisHost adds what the units need on Ubuntu, and on a hardened RHEL.
+func (s *setUp) planForThisHost() {
+	if !safefs.Exists(needrestartFile) { // also without needrestart, which an apply may install
+		s.add("write "+needrestartFile+", so that an apply can run apt", func() error {
+			return create(needrestartFile, []byte(systemd.Needrestart), 0o644, safefs.Self())
+		})
+	}
+	if service.UserNamespacesOff(s.ctx) {
+		s.add("write "+noNamespaceFile+", as user namespaces are off on this host", func() error {
+			err := create(noNamespaceFile, []byte(noNamespace), 0o644, safefs.Self())
+			return errors.Join(err, service.Control(s.ctx, "daemon-reload"))
+		})
+	}
 }
 
 // installedAs is the path of the program that the units start, which must be self.

@@ -147,7 +147,8 @@ func leaveListener(ctx context.Context, term *prompt.Terminal, dirs config.Dirs,
 		token = cfg.TokenFile
 	}
 	ours := token == botTokenFile(dirs) || token == "" && credential.files() != nil
-	for _, path := range append(credential.files(), botTokenFile(dirs), "/var/lib/pullgate-listener", dirs.Listener()) {
+	gone := []string{botTokenFile(dirs), noNamespaceFile, "/var/lib/pullgate-listener", dirs.Listener()}
+	for _, path := range append(credential.files(), gone...) {
 		if err := os.RemoveAll(path); err != nil {
 			return err
 		}

@@ -64,20 +64,27 @@ func Control(ctx context.Context, verb string, units ...string) error {
 }
 
 // State is what systemd says of a unit.
-type State struct{ Load, File, Active, User, Environment string }
+type State struct {
+	Load, File, Active, User, Environment string
+	PrivateUsers                          bool
+}
 
 // Installed reports whether systemd knows the unit.
 func (s State) Installed() bool { return s.Load != "not-found" }
 
 // Show needs no D-Bus daemon.
 func Show(ctx context.Context, unit string) (State, error) {
-	out, err := Output(exec.CommandContext(ctx, "systemctl", "show", "--property=LoadState,UnitFileState,ActiveState,User,Environment", unit))
+	const properties = "--property=LoadState,UnitFileState,ActiveState,User,Environment,PrivateUsers"
+	out, err := Output(exec.CommandContext(ctx, "systemctl", "show", properties, unit))
 	said := map[string]string{}
 	for line := range strings.Lines(string(out)) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		said[key] = value
 	}
-	return State{said["LoadState"], said["UnitFileState"], said["ActiveState"], said["User"], said["Environment"]}, err
+	return State{
+		Load: said["LoadState"], File: said["UnitFileState"], Active: said["ActiveState"],
+		User: said["User"], Environment: said["Environment"], PrivateUsers: said["PrivateUsers"] == "yes",
+	}, err
 }
 
 // As is pullgate with the user, the environment and, if one is named, the
