@@ -29,6 +29,9 @@ type Host struct {
 	root, dir string
 	network   *os.File // the namespace outlives a reboot, and so do servers in it
 
+	// NoUserNamespaces counts from the next boot, for systemd and all that it starts.
+	NoUserNamespaces bool
+
 	// Of the current boot.
 	cgroup string
 	outer  *os.Process
@@ -112,6 +115,12 @@ func (h *Host) Start(t testing.TB) {
 	go func() {
 		defer close(ended)
 		runtime.LockOSThread() // Pdeathsig fires when the starting thread ends
+		if h.NoUserNamespaces {
+			if err := refuseUserNamespaces(); err != nil {
+				started <- err
+				return
+			}
+		}
 		started <- cmd.Start()
 		_ = cmd.Wait() // a reboot and a power cut both end it with an error
 	}()
