@@ -10,7 +10,7 @@ import (
 )
 
 func configCommand() subcommand {
-	return subcommand{name: "config", args: "check FILE...", what: "check configs and their drop-ins, away from the host",
+	return subcommand{name: "config", args: "check FILE...", what: "check configs and drop-ins, away from the host",
 		help: `It needs no root, and looks at no key, program or user that a config names.
 The exit status is 2 if a config is refused.
 
@@ -20,7 +20,7 @@ listener.toml among the files, the approvers are checked too.`,
 		bind: func(flags *flag.FlagSet) action {
 			var site config.Site
 			flags.StringVar(&site.Hostname, "host", "", "check as on the host of this `NAME`, for {host}")
-			policy := flags.String("policy", "", "hold the configs to the managed policy in `FILE`; its signature is not checked")
+			policy := flags.String("policy", "", "hold them to the policy in `FILE`, whose signature is not checked")
 			return func(c *console, args []string) (err error) {
 				if args[0] != "check" {
 					return usageError("usage: pullgate config check FILE...\n  more: pullgate help config")

@@ -42,8 +42,8 @@ func checkAfter(c *console, events []history.Event, after uint64) error {
 	switch {
 	case after == 0:
 	case len(events) == 0 || events[len(events)-1].N < after:
-		return fmt.Errorf("the history has not reached event %d, so that number is from another instance, or from before a purge"+
-			"\n  fix: start again with --after 0", after)
+		return fmt.Errorf("the history has not reached event %d, so that number is from another instance, "+
+			"or from before a purge\n  fix: start again with --after 0", after)
 	case events[0].N > after+1:
 		c.log.Warn(fmt.Sprintf("events %d to %d are no longer kept", after+1, events[0].N-1))
 	}

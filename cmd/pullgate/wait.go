@@ -24,7 +24,8 @@ is up. On a lead, live means on the whole fleet. If the commit has not been
 fetched yet, it starts a run.`,
 		bind: func(flags *flag.FlagSet) action {
 			timeout := 10 * time.Minute
-			flags.Func("timeout", "give up after `TIME`, of at most 7d; 0 looks once (default 10m)", func(s string) (err error) {
+			const usage = "give up after `TIME`, of at most 7d; 0 looks once (default 10m)"
+			flags.Func("timeout", usage, func(s string) (err error) {
 				if timeout, err = config.ParseDuration(s); err != nil || timeout < 0 || timeout > maxWait {
 					return errors.New("give a time from 0 to 7d, such as 90s or 10m")
 				}

@@ -11,7 +11,8 @@ func (c *Instance) autoSection() section {
 		offUnder("mode", "approval.quorum", "approval.approvers", "owner_id", "approvers")
 	paths.set = func(v value) { r.Auto = pattern.Scope(v.list...) }
 	return section{check: c.checkAuto, keys: []key{
-		{"auto.paths", entries, paths, "In ask mode, a commit that changes only these paths is [applied unasked](auto.md)."},
+		{"auto.paths", entries, paths,
+			"In ask mode, a commit that changes only these paths is [applied unasked](auto.md)."},
 	}}
 }
 

@@ -27,7 +27,7 @@ func (tx *Tx) endPhase(f *install.Failure) (more bool, err error) {
 	switch {
 	case f != nil || !errors.Is(lockout, install.ErrNewWay):
 		return tx.conclude(install.WithLockout(f, lockout))
-	case st.Applied.SHA.IsZero(): // there is nothing to go back to
+	case !st.canUndo():
 		return tx.conclude(nil)
 	}
 	pr.Step, pr.Running, pr.Syncing, pr.Lockout, st.Retry = StepReach, false, false, true, Retry{}
@@ -71,7 +71,6 @@ func (tx *Tx) conclude(f *install.Failure) (more bool, err error) {
 		tx.arrive(pr.Offer, pr.Leaves)
 	case pr.Phase == PhaseRollback:
 		if err := tx.w.Store.Pause(PausedByFailure); err != nil {
-			pr.Syncing = false // the file may be there all the same; the next start then says why
 			return false, err
 		}
 		tx.paused = PausedByFailure
@@ -99,16 +98,18 @@ func (tx *Tx) fail(f *install.Failure) {
 		st.remember(pr.no(verdict.Failed))
 	}
 	pr.Lockout = f.Lockout != nil
-	canUndo := !st.Applied.SHA.IsZero() || st.Applied.Edits != 0
 	if f.Role == command.Validate {
 		tx.tell(Rejected, Outcome{Failure: f})
 		st.InProgress = nil
-	} else if pr.NeedsKeep() || (pr.Lockout || pr.Recipe.OnFailure == install.FailureRollback) && canUndo {
+	} else if pr.NeedsKeep() || (pr.Lockout || pr.Recipe.OnFailure == install.FailureRollback) && st.canUndo() {
 		tx.undo(FailedToUndo, Outcome{Failure: f})
 	} else {
 		tx.hold(FailedAndHeld, f)
 	}
 }
+
+// canUndo reports a commit to go back to, or a record of the files that a first apply replaced.
+func (st *State) canUndo() bool { return !st.Applied.SHA.IsZero() || st.Applied.Edits != 0 }
 
 // undo makes the way back to the applied commit the step that is due.
 func (tx *Tx) undo(kind OutcomeKind, o Outcome) {

@@ -228,7 +228,7 @@ func (tx *Tx) recover() error {
 		if err := tx.Forget(""); err != nil {
 			return err
 		}
-	case pr.OnlySyncing():
+	case pr.OnlySyncing() && !tx.pausedUnsaved():
 		tx.syncAgain()
 	case pr != nil && pr.Running:
 		if err := tx.pause(); err != nil {
@@ -281,6 +281,13 @@ func (tx *Tx) Forget(found Via) error {
 	tx.WithdrawAll(reason.StateRestored)
 	tx.endMandates(reason.StateRestored)
 	return nil
+}
+
+// pausedUnsaved reports the pause of a failure whose state was never saved. The step
+// that it ended must not begin again as if nothing had happened.
+func (tx *Tx) pausedUnsaved() bool {
+	paused, _ := tx.w.Store.Paused() // ReadPause follows, and gives the error
+	return paused == PausedByFailure && tx.st.Paused != paused
 }
 
 func (tx *Tx) pause() error {

@@ -30,7 +30,8 @@ func (w Writer) NotLive(sha, carrier repo.SHA, why verdict.Kind) string {
 	if sha == carrier {
 		return fmt.Sprintf("%s is not live: it %s.", w.Subjects.Name(sha), Mark(why))
 	}
-	return fmt.Sprintf("%s is not live: %s, which contains it, %s.", w.Subjects.Name(sha), w.Subjects.Name(carrier), Mark(why))
+	return fmt.Sprintf("%s is not live: %s, which contains it, %s.",
+		w.Subjects.Name(sha), w.Subjects.Name(carrier), Mark(why))
 }
 
 func NotOnMember(host fleet.Host, state fleet.State) string {

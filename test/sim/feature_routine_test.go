@@ -29,6 +29,13 @@ func routineFeature() feature {
 			return []move{
 				func() { a.offer(a.trait(), blocklist) },
 				func() { a.ship(good); a.offer(good, blocklist) },
+				func() {
+					a.ship(good)
+					if len(a.Rules.Sync) > 0 {
+						a.editAtRandom()
+					}
+					a.offer(good, blocklist)
+				},
 				func() { a.offer(good, blocklist, pick(a.dice, "app/conf", "policy/sudoers")) },
 			}
 		},

@@ -23,7 +23,7 @@ var service = syncplan.Owner{Name: "app", UID: 70, GID: 70}
 
 // syncFeature is [[sync]], and what is done to its files on the host.
 func syncFeature() feature {
-	account := &syncAccount{}
+	account := &syncAccount{had: map[string][]syncplan.Access{}}
 	return feature{
 		choose: func(a *author, r *gate.Rules) {
 			if a.chance(35) {
@@ -148,6 +148,8 @@ type syncAccount struct {
 	before  map[string]fake.Copy
 	byHand  int
 	adopted bool // a commit, since
+	// had is each access with which any sync has found a file.
+	had map[string][]syncplan.Access
 }
 
 func (w *world) hostFiles() map[string]fake.Copy {
@@ -191,8 +193,11 @@ func (f watchedFiles) Sync(plan syncplan.Plan) (late []string, err error) {
 	if !plan.Empty() {
 		m.noteTried()
 	}
+	for at, found := range before {
+		f.account.had[at] = append(f.account.had[at], found.Access)
+	}
 	if f.account.before == nil {
-		*f.account = syncAccount{before: before, byHand: f.p.planned}
+		*f.account = syncAccount{before: before, byHand: f.p.planned, had: f.account.had}
 	}
 	defer func() { // also in a crash
 		if byHand == w.byHand { // else the edit may be gone by another hand
@@ -266,7 +271,7 @@ func (m *model) synced(before map[string]fake.Copy, account *syncAccount) {
 	for _, place := range a.rules.Sync {
 		for path, file := range m.inScope(sha, scope) {
 			if rest, ok := strings.CutPrefix("/"+path, strings.TrimSuffix("/"+place.From, "/")); ok && file.Mode != repo.ModeSubmodule {
-				m.holdsCommitsFile(place, place.To+rest, file, before)
+				m.holdsCommitsFile(place, place.To+rest, file, before, account.had)
 			}
 		}
 	}
@@ -280,7 +285,8 @@ func (m *model) synced(before map[string]fake.Copy, account *syncAccount) {
 	}
 }
 
-func (m *model) holdsCommitsFile(place syncplan.Place, at string, file fake.File, before map[string]fake.Copy) {
+func (m *model) holdsCommitsFile(place syncplan.Place, at string, file fake.File, before map[string]fake.Copy,
+	had map[string][]syncplan.Access) {
 	w, got := m.w, m.w.Files.Get(at)
 	was, wasThere := before[at]
 	w.require(got.File == file, "after the sync, %s is not the commit's", at)
@@ -292,6 +298,8 @@ func (m *model) holdsCommitsFile(place syncplan.Place, at string, file fake.File
 	if wasThere {
 		want = was.Access
 		want.Perm &^= 0o111
+	} else if slices.Contains(had[at], got.Access) { // one that comes back may have what it had then
+		want = got.Access
 	}
 	if place.Mode != 0 {
 		want.Perm = place.Mode

@@ -22,8 +22,10 @@ func waitFeature() feature {
 		},
 		states: []string{"wait: live", "wait: changes nothing", "wait: lost"},
 		audit: func(w *world) {
-			if w.done() && w.model.applied == w.Repo.Tip && w.model.attempt == nil && !w.Rules.Tags.On() {
-				w.require(w.isItLive(w.Repo.Tip) == status.Live, "wait does not call the applied tip live")
+			m, fate := w.model, w.isItLive(w.Repo.Tip)
+			if w.done() && m.applied == w.Repo.Tip && m.attempt == nil && !w.Rules.Tags.On() &&
+				m.scope.Equal(w.Rules.Scope) && m.state.Applied.Sync.Equal(w.Rules.Sync) {
+				w.require(fate == status.Live, "wait does not call the applied tip live")
 			}
 		},
 	}

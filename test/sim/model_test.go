@@ -83,7 +83,8 @@ func (m *model) end(p *process, err error) {
 	if m.w.Locked() || m.state == nil {
 		return
 	}
-	if pr := m.state.InProgress; pr != nil && pr.Running && pr.Syncing && pr.SyncCuts < 5 {
+	failedUnsaved := m.w.Store.Pause == gate.PausedByFailure && m.state.Paused != gate.PausedByFailure
+	if pr := m.state.InProgress; pr != nil && pr.Running && pr.Syncing && pr.SyncCuts < 5 && !failedUnsaved {
 		if p.command == "apply" && p.exported.call > 0 && !p.inPhase { // it may go on, though it had touched nothing
 			m.beginPhase(p)
 		}

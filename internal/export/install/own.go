@@ -50,7 +50,7 @@ func WithLockout(f *Failure, lockout error) *Failure {
 const maxShipped = 1 << 20
 
 // FirstConfig refuses a first commit whose own files would leave the config
-// refused. Any later one is undone for that, but this one could not be.
+// refused. Any later one is undone for that; of this one, only the files could be.
 func (t Trial) FirstConfig(store repo.Reader, c *change.Change, own pattern.Globs) error {
 	if len(own) == 0 || !c.Host.Applied.SHA.IsZero() {
 		return nil
