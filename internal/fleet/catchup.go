@@ -43,7 +43,7 @@ func (l *Lead) heldBack(host Host) bool {
 // has gone on without them.
 func (l *Lead) Stumbled() (hosts []Host) {
 	for host, seat := range l.Seats {
-		if seat.State == Failed && seat.Excused == "" && seat.Move == l.standingMove(seat) && seat.Passed != seat.Move.Attempt+1 {
+		if seat.State == Failed && seat.Excused == "" && seat.Move == l.standingMove(seat) && seat.Passed != seat.Attempt+1 {
 			hosts = append(hosts, host)
 		}
 	}
@@ -60,7 +60,7 @@ func (l *Lead) GoOnCatchingUp() []Host {
 	return hosts
 }
 
-func (s *Seat) pass() { s.Passed = s.Move.Attempt + 1 }
+func (s *Seat) pass() { s.Passed = s.Attempt + 1 }
 
 // ChooseCanary comes before Give. One that does not start within the grace gives way
 // to the next.

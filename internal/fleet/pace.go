@@ -65,7 +65,9 @@ func (l *Lead) course() *Course {
 	return c
 }
 
-func (l *Lead) awaits(p Place) bool { return p.Ordered && (p.Touched || p.Untried) && !p.LeftOut && !p.Result.Good() }
+func (l *Lead) awaits(p Place) bool {
+	return p.Ordered && (p.Touched || p.Untried) && !p.LeftOut && !p.Result.Good()
+}
 
 // Expect notes the earliest that the running rollout can move on. opens is when the
 // lead's own hours next let it order more hosts; zero means now.

@@ -123,7 +123,7 @@ func Describe(host change.Host, today change.Release, s Setup, edits syncplan.Dr
 	p := Profile{Files: filesSum(today), Watches: sumOf(slices.Concat(s.Watch, s.Own)), Edits: SumOf(edits.Digest),
 		Unsure: host.Unsure || len(host.Dirty) > 1}
 	s.Now = shapeOf(today)
-	if applied := host.Applied; !applied.SHA.IsZero() && !(applied.Scope.Equal(today.Scope) && applied.Sync.Equal(today.Sync)) {
+	if applied := host.Applied; !applied.SHA.IsZero() && (!applied.Scope.Equal(today.Scope) || !applied.Sync.Equal(today.Sync)) {
 		p.Reshaped, s.Was = true, new(shapeOf(applied))
 	}
 	if len(host.Dirty) == 1 {

@@ -39,10 +39,10 @@ type Place struct {
 	Host Host `json:"host"`
 	Wave int  `json:"wave,omitempty"`
 	// Touched says that the commit is expected to change it.
-	Touched bool   `json:"touched,omitempty"`
+	Touched bool `json:"touched,omitempty"`
 	// Untried says that it has the files already, from a rollout that did not finish. It
 	// is then the canary if it can be, so that no second host gets them first.
-	Untried bool `json:"untried,omitempty"`
+	Untried bool   `json:"untried,omitempty"`
 	Attempt uint64 `json:"attempt"`
 	Cover   Cover  `json:"cover,omitzero"`
 

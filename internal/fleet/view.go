@@ -103,7 +103,7 @@ func (l *Lead) Steps() (steps []Step) {
 				step.State = Soaking
 			}
 		}
-		if !p.Touched && !p.Blamed && step.State != Ahead && !(p.Untried && step.State == Soaking) { // it is not waited for
+		if !p.Touched && !p.Blamed && step.State != Ahead && (!p.Untried || step.State != Soaking) { // it is not waited for
 			step.State = Unchanged
 		}
 		steps = append(steps, step)

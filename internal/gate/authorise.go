@@ -112,7 +112,7 @@ func authorise(a *Approval, e Effect, r *Rules, s situation) reason.Reason {
 		!s.started && a.Intent == Forward && !pattern.Scope(a.Scope...).Equal(pattern.Scope(r.Scope...)):
 		return reason.ConfigChanged
 	}
-	return cmp.Or(wasGiven(a, e, r, s), wasShown(a, e, r, s), idle(s.pause, r), inHours(a, e, r, s))
+	return cmp.Or(wasGiven(a, e, r, s), wasShown(a, e, s), idle(s.pause, r), inHours(a, e, r, s))
 }
 
 // wasGiven holds an approval to who may give one.
@@ -163,7 +163,7 @@ func wasOrdered(a *Approval, e Effect, r *Rules, s situation) reason.Reason {
 }
 
 // wasShown holds an approval to what its question showed.
-func wasShown(a *Approval, e Effect, r *Rules, s situation) reason.Reason {
+func wasShown(a *Approval, e Effect, s situation) reason.Reason {
 	_, ran := s.Ran(a.Release)
 	switch shown := a.Shown; {
 	case a.Intent != Forward && !ran && !s.started:

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"pullgate/internal/command"
 	"pullgate/internal/digest"
 	"pullgate/internal/export/install"
 	"pullgate/internal/fleet"
@@ -98,7 +97,7 @@ func (tx *Tx) fail(f *install.Failure) {
 		st.remember(pr.no(verdict.Failed))
 	}
 	pr.Lockout = f.Lockout != nil
-	if f.Role == command.Validate {
+	if f.OfValidate() {
 		tx.tell(Rejected, Outcome{Failure: f})
 		st.InProgress = nil
 	} else if pr.NeedsKeep() || (pr.Lockout || pr.Recipe.OnFailure == install.FailureRollback) && st.canUndo() {

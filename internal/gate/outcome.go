@@ -83,7 +83,7 @@ const (
 )
 
 func (tx *Tx) emit(kind OutcomeKind, o Outcome) {
-	o.Kind, o.Offer, o.Apply = kind, o.Offer.clone(), o.Apply.clone()
+	o.Kind, o.Offer, o.Apply = kind, o.clone(), o.Apply.clone()
 	o.Notes.Survey.Plan = syncplan.Plan{} // the job is yet to carry it out
 	tx.outcomes = append(tx.outcomes, o)
 }

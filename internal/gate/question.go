@@ -129,7 +129,7 @@ func (tx *Tx) Withdraw(why reason.Reason, match func(Offer) bool) {
 	if a := st.Approved; a != nil && match(a.clone()) {
 		tx.drop(why, nil)
 	}
-	if ro := st.Rolling; ro != nil && (why == reason.LeftBranch || why == reason.TagGone) && match(ro.Offer.clone()) {
+	if ro := st.Rolling; ro != nil && (why == reason.LeftBranch || why == reason.TagGone) && match(ro.clone()) {
 		ro.Void = why
 	}
 }

@@ -69,14 +69,14 @@ func (tx *Tx) sendBack(leaves digest.Sum) {
 // MayOrder says why the lead may not change a host's order on one of its mandates,
 // if so. noElsewhere says that a member has refused that change since.
 func (tx *Tx) MayOrder(on fleet.Source, noElsewhere bool) reason.Reason {
-	a := tx.st.Standing
-	if on == fleet.FromBack {
+	var a *Approval
+	switch ro := tx.st.Rolling; {
+	case on == fleet.FromStanding:
+		a = tx.st.Standing
+	case on == fleet.FromBack:
 		a = tx.st.Back
-	} else if on == fleet.FromRollout {
-		a = nil
-		if ro := tx.st.Rolling; ro.Running() {
-			a = &ro.Approval
-		}
+	case ro.Running():
+		a = &ro.Approval
 	}
 	if a == nil {
 		return reason.NoApproval

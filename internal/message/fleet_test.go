@@ -16,7 +16,7 @@ var lead = message.Writer{Host: "ops1", Instance: "prod", Applied: oldSHA, Subje
 
 func step(host fleet.Host, wave int, state fleet.State) fleet.Step {
 	return fleet.Step{Place: fleet.Place{Host: host, Wave: wave}, State: state,
- Says: fleet.News{Until: noon, Applied: oldSHA, Profile: fleet.Profile{Health: true}}}
+		Says: fleet.News{Until: noon, Applied: oldSHA, Profile: fleet.Profile{Health: true}}}
 }
 
 func blamedStep(host fleet.Host, state fleet.State, detail string) fleet.Step {
@@ -63,11 +63,13 @@ func TestARolloutsMessages(t *testing.T) {
 func TestWhatALeadSaysOfItsMembers(t *testing.T) {
 	rows := []fleet.Row{
 		{Host: "db1", Wave: 3, Applied: &oldSHA, State: fleet.Soaked, Reported: new(noon.Add(-2 * time.Hour)), Edited: 2,
- EditedFiles: []string{"/etc/db/tuning.conf"}},
+			EditedFiles: []string{"/etc/db/tuning.conf"}},
 		{Host: "pi1", Wave: 3, State: fleet.Silent},
 		{Host: "web1.example.com", Wave: 1, Applied: &newSHA, State: fleet.Failed, Reported: &noon, Detail: new("health: exit status 1")},
 	}
-	onWeb1 := func(paths ...string) message.Finding { return message.Finding{Hosts: []fleet.Host{"web1.example.com"}, Paths: paths} }
+	onWeb1 := func(paths ...string) message.Finding {
+		return message.Finding{Hosts: []fleet.Host{"web1.example.com"}, Paths: paths}
+	}
 	members := &message.Fleet{Name: "prod", Rows: rows, Touched: map[fleet.Host]bool{"web1.example.com": true, "db1": true},
 		Beyond: []message.Finding{onWeb1("nginx/site.conf", "gate/role.toml")}, Watched: onWeb1("gate/role.toml"),
 		Own: onWeb1("gate/role.toml"), Links: onWeb1("nginx/env → ../.env")}

@@ -55,7 +55,7 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 		members[host].Write(t, "/root/"+host+".invite", lead.Run(t, "cat "+host+".invite"), 0o600)
 	}
 	// poll stands in for one turn of each timer, which would else never come.
-	poll := func(t *testing.T) {
+	poll := func() {
 		lead.Try("systemctl start pullgate-run@prod")
 		for _, m := range members {
 			m.Try("systemctl start pullgate-run@web")
@@ -64,7 +64,7 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 	rollOut := func(t *testing.T, sha, until string) {
 		lead.Bot.Tap(work.Ask(t, sha), "Apply")
 		lead.Until(t, "pullgate status prod | grep 'web. .* ordered'")
-		poll(t) // the only one: from here on, the pace starts every run
+		poll() // the only one: from here on, the pace starts every run
 		lead.Said(t, until, sha)
 	}
 	for _, s := range []*site.Site{lead, members["web1"], members["web2"]} {
@@ -98,7 +98,7 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 	})
 
 	part(t, "one tap rolls out", func(t *testing.T) {
-		poll(t)
+		poll()
 		rollOut(t, first, "rolled out")
 		for _, m := range members {
 			equal(t, "the page", m.Run(t, "cat /srv/web/page"), "one")
@@ -126,17 +126,17 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 		lead.Until(t, "pullgate status prod | grep 'web2 .* ordered'")
 		// With no timer and no pace, only the nudge after the apply can keep the change.
 		members["web2"].Run(t, "systemctl mask --now pullgate-pace@web.path pullgate-pace@web.service")
-		poll(t)
+		poll()
 		members["web2"].Until(t, "grep mended /srv/web/page; pullgate history web | grep 'kept "+mended[:12]+"'")
 		members["web2"].Run(t, "systemctl unmask pullgate-pace@web.path pullgate-pace@web.service")
 	})
 
 	part(t, "the lead names a member's edited files", func(t *testing.T) {
 		members["web1"].Run(t, "echo hot-fix >/srv/web/page; rm /var/lib/pullgate/web/synced.looked")
-		poll(t)
+		poll()
 		has(t, lead.Until(t, "systemctl start pullgate-run@prod; pullgate diff prod | grep -A1 '^web1'"), "\n  page")
 		members["web1"].Run(t, "printf mended >/srv/web/page; rm /var/lib/pullgate/web/synced.looked")
-		poll(t)
+		poll()
 	})
 
 	part(t, "an idle fleet is left to its timers", func(t *testing.T) {

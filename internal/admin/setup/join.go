@@ -109,7 +109,7 @@ func (s *setUp) planInvitedSecret(id, file, ours string) error {
 	foreign := file != "" && (file != ours || usedByOthers(s.dirs, s.Name)(file))
 	switch {
 	case len(data) == 0 || bytes.Equal(there, data):
-	case !place.supplied(s.ctx) && !(foreign && safefs.Exists(file)):
+	case !place.supplied(s.ctx) && (!foreign || !safefs.Exists(file)):
 		s.coming = append(s.coming, place.path)
 		s.add("store the invitation's "+id+" in "+place.path, func() error { return place.store(s.ctx, data) })
 	case id == config.SigningKey:

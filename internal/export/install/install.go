@@ -187,3 +187,6 @@ type Failure struct {
 
 // OfSync reports that the files themselves could not be put in place.
 func (f *Failure) OfSync() bool { return f != nil && f.Role == "" && f.Fault != nil }
+
+// OfValidate reports a failure in the rehearsal, which changes nothing.
+func (f *Failure) OfValidate() bool { return f.Role == command.Validate }

@@ -118,7 +118,8 @@ func (s *surveyor) add(host fleet.Host, seat *fleet.Seat) error {
 	if len(v.hide) > 0 {
 		f.Hidden.Add(host)
 	}
-	if stays || len(v.changed) == 0 && !profile.Reshaped && !seat.Unclean && seat.Unseen == "" && !(v.whole && key.base != s.c.SHA) {
+	changes := len(v.changed) > 0 || profile.Reshaped || seat.Unclean || seat.Unseen != "" || v.whole && key.base != s.c.SHA
+	if stays || !changes {
 		return nil
 	}
 	f.Touched[host] = true
