@@ -61,6 +61,8 @@ type Setup struct {
 	Was *Shape `json:"was,omitempty"`
 	// OnlySync says that no command reads the tree.
 	OnlySync bool `json:"only_sync,omitempty"`
+	// OnChange are the places that have that command. What it is, the board need not know.
+	OnChange []string `json:"on_change,omitempty"`
 	// Own are the paths that land on pullgate's own config or commands.
 	Own   pattern.Globs `json:"own,omitempty"`
 	Watch pattern.Globs `json:"watch,omitempty"`

@@ -2,6 +2,7 @@ package message
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"pullgate/internal/fleet"
@@ -18,6 +19,18 @@ type Fleet struct {
 	Beyond []Finding
 	// What the members' own configs make of the commit.
 	Watched, Own, Links, Hidden Finding
+	// OnChange has the members on which that command runs, by its place.
+	OnChange map[string][]fleet.Host
+}
+
+// NoteOnChange adds a member to each of the places.
+func (f *Fleet) NoteOnChange(host fleet.Host, places []string) {
+	if f.OnChange == nil {
+		f.OnChange = map[string][]fleet.Host{}
+	}
+	for _, place := range places {
+		f.OnChange[place] = append(f.OnChange[place], host)
+	}
 }
 
 // Finding is some paths, and the members that they concern.
@@ -99,7 +112,7 @@ func fleetPart(f *Fleet, q About) spool.HTML {
 	return Lines(head, changes.table(300), others.table(200), warnings.table(350))
 }
 
-// sections list what only some members get, and the edits that they lose.
+// sections list what only some members get, the edits that they lose, and what they reload.
 func (f *Fleet) sections() (all []section) {
 	if f == nil {
 		return nil
@@ -124,7 +137,11 @@ func (f *Fleet) sections() (all []section) {
 			}
 		}
 	}
-	for _, s := range []section{edits, beyond} {
+	onChange := section{title: "After the sync, on_change runs for:"}
+	for _, place := range slices.Sorted(maps.Keys(f.OnChange)) {
+		onChange.rows = append(onChange.rows, escape(fmt.Sprintf("• %s on %s", place, firstFew(f.OnChange[place]))))
+	}
+	for _, s := range []section{edits, beyond, onChange} {
 		if s.total = len(s.rows); s.total > 0 {
 			all = append(all, s)
 		}

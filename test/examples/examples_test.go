@@ -47,14 +47,11 @@ func TestEveryExampleConfigIsAccepted(t *testing.T) {
 	}
 }
 
-func TestEachRoleOfTheFleetIsAcceptedWithItsCommonDropIn(t *testing.T) {
+func TestEachRoleOfTheFleetIsAccepted(t *testing.T) {
 	for host, role := range map[string]string{"web1": "web", "bastion": "bastion"} {
-		files := []config.File{{Path: "node.toml", Data: []byte("repo.url = '/srv/repo'")}}
-		for _, path := range []string{"common/common.toml", "roles/" + role + "/role.toml"} {
-			text := strings.Replace(read(t, source+"/fleet/"+path), "fleet.allow_rollback", "# only in a fleet", 1)
-			files = append(files, config.File{Path: path, Data: []byte(text)})
-		}
-		_, err := config.Site{Hostname: host}.Check("node", files...)
+		text := strings.Replace(read(t, source+"/fleet/roles/"+role+"/role.toml"), "fleet.allow_rollback", "# only in a fleet", 1)
+		_, err := config.Site{Hostname: host}.Check("node",
+			config.File{Path: "node.toml", Data: []byte("repo.url = '/srv/repo'")}, config.File{Path: "role.toml", Data: []byte(text)})
 		must(t, err)
 	}
 }

@@ -3,6 +3,7 @@ package lead
 import (
 	"cmp"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 
@@ -85,6 +86,7 @@ type viewKey struct {
 type view struct {
 	changed, watched, own, links []string
 	hide                         pattern.Globs
+	onChange                     []string // the places whose command runs
 	// whole is a member with no scope, which applies every commit.
 	whole bool
 	// beyond is its place in the fleet's list, from 1.
@@ -126,6 +128,7 @@ func (s *surveyor) add(host fleet.Host, seat *fleet.Seat) error {
 	f.Watched.Note(host, v.watched)
 	f.Own.Note(host, v.own)
 	f.Links.Note(host, v.links)
+	f.NoteOnChange(host, v.onChange)
 	if v.beyond > 0 {
 		f.Beyond[v.beyond-1].Add(host)
 	}
@@ -160,6 +163,7 @@ func (s *surveyor) view(key viewKey) (*view, error) {
 	subject.OnlyCopied = setup.OnlySync
 	v := &view{changed: c.Paths(), hide: setup.Hide, whole: len(c.Scope) == 0, own: review.WatchedPaths(subject, setup.Own),
 		watched: without(review.WatchedPaths(subject, slices.Concat(r.Watched(), setup.Watch, setup.Own)), s.warned)}
+	v.onChange = changedPlaces(c, setup.OnChange)
 	for _, link := range review.LinksOut(subject) {
 		v.links = append(v.links, link.Path+" → "+link.Target)
 	}
@@ -176,6 +180,27 @@ func (s *surveyor) view(key viewKey) (*view, error) {
 	}
 	s.views[key] = v
 	return v, nil
+}
+
+// changedPlaces are those of the places in or below which a changed file lands.
+func changedPlaces(c *change.Change, places []string) (changed []string) {
+	if len(places) == 0 {
+		return nil
+	}
+	touched := map[string]bool{}
+	for _, f := range c.Files {
+		for _, at := range c.Sync.Targets(f.Path) {
+			for ; !touched[at]; at = path.Dir(at) {
+				touched[at] = true
+			}
+		}
+	}
+	for _, place := range c.Sync {
+		if touched[place.To] && slices.Contains(places, place.To) {
+			changed = append(changed, place.To)
+		}
+	}
+	return changed
 }
 
 // without takes the sorted paths of known out of paths.

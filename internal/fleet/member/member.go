@@ -212,6 +212,11 @@ func (d *Driver) news(trouble error) fleet.News {
 	news, st, r := d.Answer(), d.State(), d.Rules()
 	d.addHost(&news)
 	setup := fleet.Setup{OnlySync: r.TreeLimits().OnlyCopied, Own: r.Own, Watch: r.Watch, Hide: r.Hide}
+	for _, hook := range r.Recipe.Hooks {
+		if hook.OnChange != nil {
+			setup.OnChange = append(setup.OnChange, hook.To)
+		}
+	}
 	news.Scope, news.Profile = r.Scope, fleet.Describe(st.Host, r.Release(repo.SHA{}, tags.Tag{}), setup, d.Drift.DriftTold)
 	news.Profile.Health, news.Profile.AllowRollback = r.Recipe.Health != nil, r.Fleet.AllowRollback
 	switch {
