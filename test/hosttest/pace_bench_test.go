@@ -113,10 +113,7 @@ func (f *timedFleet) said(parts ...string) (found fakebot.Message) {
 // rollOut times from the tap until the canary's timer has brought it the order, and until the end.
 func (f *timedFleet) rollOut() (firstPoll, took time.Duration) {
 	sha, start := f.tap()
-	f.until("the canary to poll", func() bool {
-		_, status := f.Try(`grep -q '"turn"' /var/lib/pullgate/w0-00/state.json`)
-		return status == 0
-	})
+	f.until("the canary to poll", func() bool { return f.knowing("w0-00", sha) == 1 })
 	firstPoll = time.Since(start)
 	f.said(sha, "rolled out")
 	took = time.Since(start)
@@ -126,9 +123,9 @@ func (f *timedFleet) rollOut() (firstPoll, took time.Duration) {
 	return firstPoll, took
 }
 
-// knowing counts the members whose last order has a rollout that they have yet to finish.
-func (f *timedFleet) knowing() int {
-	out, _ := f.Try(`grep -l '"turn"' /var/lib/pullgate/w*/state.json | wc -l`)
+// knowing counts the members whose last order says that sha is rolling out.
+func (f *timedFleet) knowing(members, sha string) int {
+	out, _ := f.Try(`grep -Pzl '"turn":\s*{\s*"commit":\s*"` + sha + `' /var/lib/pullgate/` + members + `/state.json | wc -l`)
 	n, _ := strconv.Atoi(out)
 	return n
 }
@@ -139,10 +136,10 @@ func (f *timedFleet) stop() time.Duration {
 	f.Run(f.b, "systemctl mask --runtime pullgate-apply@w0-00.service")
 	defer f.Run(f.b, "systemctl unmask --runtime pullgate-apply@w0-00.service")
 	sha, _ := f.tap()
-	f.until("every member to know of the rollout", func() bool { return f.knowing() == f.members })
+	f.until("every member to know of the rollout", func() bool { return f.knowing("w*", sha) == f.members })
 	f.Bot.Tap(f.said(sha, "rolling out"), "Stop")
 	start := time.Now()
-	f.until("every member to read the Stop", func() bool { return f.knowing() == 0 })
+	f.until("every member to read the Stop", func() bool { return f.knowing("w*", sha) == 0 })
 	return time.Since(start)
 }
 
