@@ -11,7 +11,8 @@ import (
 )
 
 func fleetCommand() subcommand {
-	return subcommand{name: "fleet", args: "NAME ACTION [HOST] [KEY]", what: "invite, pause or remove a fleet's member; show, trust or rotate a key",
+	return subcommand{name: "fleet", args: "NAME ACTION [HOST] [KEY]",
+		what: "invite, pause or remove a fleet's member; show, trust or rotate a key",
 		help: `On the lead:
   invite HOST   list a new member, and write the file for its "pullgate init --join"
   add HOST KEY  list a member that has keys of its own, in place of any key that it had
@@ -38,7 +39,9 @@ of members withdraws the open question, which is then asked again.`,
 				do := fleetAction(args[1], args[2:])
 				switch word := spool.Word(args[1]); {
 				case word == "invite" && len(args) == 3:
-					do = func(t setup.Trust) (string, error) { return t.Invite(prompt.New(c.stdin, c.stdout), args[2], *invite) }
+					do = func(t setup.Trust) (string, error) {
+						return t.Invite(prompt.New(c.stdin, c.stdout), args[2], *invite)
+					}
 				case *invite != setup.InviteOptions{Wait: waitForKeys}:
 					return usageError("fleet: these flags are for: invite HOST\n  more: pullgate help fleet")
 				case word.TakesHost() && len(args) == 3:
@@ -46,8 +49,8 @@ of members withdraws the open question, which is then asked again.`,
 						return c.printDone(drive.SteerMember(in.World, word, args[2], atTerminal()))
 					})
 				case do == nil:
-					return usageError("fleet: the action is one of: invite HOST, add HOST KEY, remove HOST, pause HOST, resume HOST, " +
-						"trust KEY, key, rotate\n  more: pullgate help fleet")
+					return usageError("fleet: the action is one of: invite HOST, add HOST KEY, remove HOST, " +
+						"pause HOST, resume HOST, trust KEY, key, rotate\n  more: pullgate help fleet")
 				}
 				trust, err := setup.OpenTrust(c.ctx, *dirs, name)
 				if err != nil {
@@ -73,9 +76,12 @@ func inviteFlags(flags *flag.FlagSet) *setup.InviteOptions {
 	flags.StringVar(&o.Config, "config", "", "invite: give the member `FILE` as a drop-in, which says what it applies")
 	flags.StringVar(&o.Out, "out", "", "invite: write the invitation to `FILE`, not to HOST.invite")
 	flags.BoolVar(&o.Replace, "replace", false, "invite: give a listed name a new key, as for a rebuilt host")
-	flags.StringVar(&o.HTTPSTokenFile, "https-token-file", "", "invite: the members' token for an https repo is in `FILE`")
-	flags.StringVar(&o.BoardTokenFile, "board-token-file", "", "invite: the members' token for an https board is in `FILE`")
-	flags.DurationVar(&o.Wait, "wait", waitForKeys, "invite: wait up to `DURATION` for the server to take the members' keys")
+	flags.StringVar(&o.HTTPSTokenFile, "https-token-file", "",
+		"invite: the members' token for an https repo is in `FILE`")
+	flags.StringVar(&o.BoardTokenFile, "board-token-file", "",
+		"invite: the members' token for an https board is in `FILE`")
+	flags.DurationVar(&o.Wait, "wait", waitForKeys,
+		"invite: wait up to `DURATION` for the server to take the members' keys")
 	return o
 }
 

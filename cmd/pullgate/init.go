@@ -24,7 +24,8 @@ A second instance joins the listener of the first.`,
 			flags.StringVar(&o.BotTokenFile, "bot-token-file", "", "copy the bot token from `FILE`")
 			flags.BoolVar(&o.NoTelegram, "no-telegram", false, "use no bot: questions go to the log, answers come from the terminal")
 			flags.DurationVar(&o.Every, "every", 0, "fetch every `DURATION`, such as 30m, not every minute")
-			flags.StringVar(&o.Fleet.Join, "join", "", "become the member of a fleet that the invitation in `FILE` is for")
+			flags.StringVar(&o.Fleet.Join, "join", "",
+				"become the member of a fleet that the invitation in `FILE` is for")
 			flags.StringVar(&o.Fleet.LeadKey, "lead-key", "", "be a member, and take orders that this public `KEY` has signed")
 			flags.Func("wave", "on a lead, put `HOSTS`, such as 'web*,db1', into the next wave; may be repeated", o.Fleet.AddWave)
 			flags.StringVar(&o.Fleet.BoardHostKey, "board-host-key", "", "for a board on another server, pin the key with this `SHA256:fingerprint`")

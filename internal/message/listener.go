@@ -124,7 +124,8 @@ func (l Listener) CommandByStranger(word spool.Word, who quorum.UserID) spool.HT
 
 func (l Listener) CommandNeedsName(word spool.Word) spool.HTML {
 	if word.TakesHost() {
-		return l.ignored(word, "Follow it with one of these names, and for a member of a fleet then with that host: "+l.names())
+		return l.ignored(word,
+			"Follow it with one of these names, and for a member of a fleet then with that host: "+l.names())
 	}
 	return l.ignored(word, "Follow it with one of these names, and nothing else: "+l.names())
 }

@@ -17,7 +17,8 @@ func (w Writer) MemberPaused(host fleet.Host, where fleet.Excuse) string {
 	if where == fleet.ExcusedInChat {
 		way = fmt.Sprintf("send: /resume %s %s", w.Instance, host)
 	}
-	return fmt.Sprintf("%s gets no order, and no rollout waits for it. An apply that has begun goes on.\nTo let it catch up, %s", host, way)
+	return fmt.Sprintf("%s gets no order, and no rollout waits for it. An apply that has begun goes on.\n"+
+		"To let it catch up, %s", host, way)
 }
 
 // MemberResumed claims no more than the member's last news allows.
@@ -27,7 +28,8 @@ func (w Writer) MemberResumed(host fleet.Host, last fleet.News) string {
 	case last.Halt != 0:
 		said = fmt.Sprintf("At its next poll, %s lifts the pause that its failure made, and takes orders again.", host)
 	case last.Paused:
-		return fmt.Sprintf("%s is no longer left out, but root has paused it on that host. Run there: pullgate resume NAME", host)
+		return fmt.Sprintf("%s is no longer left out, but root has paused it on that host. "+
+			"Run there: pullgate resume NAME", host)
 	}
 	if last.State.Bad() || last.Unclean {
 		said += "\nIt does not repeat what failed there. Push a fix, or run: " + w.Command("rollout", "retry")

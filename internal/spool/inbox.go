@@ -88,7 +88,8 @@ func ParseRequest(data []byte) (Request, error) {
 	var r Request
 	if DecodeStrict(data, &r) != nil || !slices.Contains(append(Words(), WordResend), r.Command) ||
 		r.Host != "" && !r.Command.TakesHost() {
-		return Request{}, errors.New("not a request: it must hold a known command, perhaps a host for it, and nothing else")
+		return Request{}, errors.New("not a request: it must hold a known command, perhaps a host for it, and " +
+			"nothing else")
 	}
 	return r, nil
 }

@@ -65,7 +65,8 @@ func (l *Listener) command(m *Message) {
 	switch {
 	case !slices.Contains(spool.Words(), typed.word):
 		switch {
-		case typed.word != "help" && typed.bot == "" && m.Chat.ID != set.Owner: // it may be for another bot of the group
+		case typed.word != "help" && typed.bot == "" && m.Chat.ID != set.Owner:
+			// It may be for another bot of the group.
 		case l.mayUse(m, spool.WordStatus):
 			l.tell(l.own().Help())
 		default:

@@ -41,7 +41,8 @@ func StartPairing(ctx context.Context, bot Bot) (*Pairing, error) {
 	}
 	payload, page := rand.Text(), "https://t.me/"+url.PathEscape(me.Username)
 	return &Pairing{Link: page + "?start=" + payload, GroupLink: page + "?startgroup=" + payload,
-		GroupCommand: "/start@" + me.Username + " " + payload, bot: bot, payload: payload, until: time.Now().Add(PairingLife)}, nil
+		GroupCommand: "/start@" + me.Username + " " + payload,
+		bot:          bot, payload: payload, until: time.Now().Add(PairingLife)}, nil
 }
 
 // Wait returns the first user to open the link. The ID is both owner_id and,
@@ -95,7 +96,8 @@ func (p *Pairing) wait(ctx context.Context, fits func(*Message) bool) (Message, 
 	if ctx.Err() != nil {
 		return Message{}, ctx.Err()
 	}
-	return Message{}, problem.New("the pairing link", "was not opened within ten minutes, or is used up", "run pullgate init again")
+	return Message{}, problem.New("the pairing link", "was not opened within ten minutes, or is used up",
+		"run pullgate init again")
 }
 
 func (p *Pairing) opened(m *Message) bool {

@@ -19,7 +19,8 @@ func TestE2EAFleetRollsOutOverGitea(t *testing.T) {
 	}
 	r.sh(t, "git remote set-url origin "+g.PushURL("web"))
 	rollOut(t, forge{
-		repoKeys:  fmt.Sprintf("url = %q\npaths = [\"conf\", \"bad\"]\ndeploy_key = \"%s/web.key\"\nknown_hosts = %q", web, keys, g.KnownHosts),
+		repoKeys: fmt.Sprintf("url = %q\npaths = [\"conf\", \"bad\"]\ndeploy_key = \"%s/web.key\"\nknown_hosts = %q",
+			web, keys, g.KnownHosts),
 		boardKeys: fmt.Sprintf("board = %q\nboard_key = \"%s/board.key\"", board, keys),
 		push:      func(script string) string { return r.push(t, script) },
 		boardDir:  g.Dir("board"), owner: r,

@@ -125,7 +125,8 @@ func (b *Bot) SayAs(s Said) {
 		m.Forward = &Origin{"user"}
 	}
 	if s.Anonymous {
-		m.From, m.OnBehalf = User{ID: 1087968824, IsBot: true, FirstName: "Group", Username: "GroupAnonymousBot"}, &m.Chat
+		m.From, m.OnBehalf = User{ID: 1087968824, IsBot: true, FirstName: "Group",
+			Username: "GroupAnonymousBot"}, &m.Chat
 	}
 	if s.Alter != nil {
 		s.Alter(&m)

@@ -94,7 +94,8 @@ func Start(t testing.TB, network Network) *Server {
 	gid, _ := strconv.Atoi(u.Gid)
 	must(t, os.WriteFile(dir+"/gitea", program, 0o755), os.Mkdir(g.home, 0o755), sshd.WriteKey(g.home+"/host-key", key),
 		os.WriteFile(g.home+"/app.ini", fmt.Appendf(nil, config, webPort, sshPort, g.home), 0o644),
-		os.WriteFile(g.KnownHosts, fmt.Appendf(nil, "[127.0.0.1]:%s %s", sshPort, ssh.MarshalAuthorizedKey(g.HostKey)), 0o644))
+		os.WriteFile(g.KnownHosts, fmt.Appendf(nil, "[127.0.0.1]:%s %s", sshPort, ssh.MarshalAuthorizedKey(g.HostKey)),
+			0o644))
 	for _, name := range []string{"", "/app.ini", "/host-key"} {
 		must(t, os.Chown(g.home+name, uid, gid))
 	}
@@ -108,10 +109,12 @@ func Start(t testing.TB, network Network) *Server {
 	})
 
 	command := func(args ...string) *exec.Cmd {
-		cmd := exec.Command(dir+"/gitea", append([]string{"--work-path", g.home, "--config", g.home + "/app.ini"}, args...)...)
+		cmd := exec.Command(dir+"/gitea",
+			append([]string{"--work-path", g.home, "--config", g.home + "/app.ini"}, args...)...)
 		cmd.Dir, cmd.Env = g.home, []string{"PATH=/usr/bin:/bin", "USER=daemon", "HOME=" + g.home}
 		cmd.Stdout, cmd.Stderr = log, log
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true,
+			Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}
 		return cmd
 	}
 	must(t, command("migrate").Run())
@@ -186,7 +189,8 @@ func (g *Server) Repo(t testing.TB, name string) string {
 // AddKey gives a repo a deploy key.
 func (g *Server) AddKey(t testing.TB, repo, title, key string, readOnly bool) {
 	t.Helper()
-	g.Call(t, http.MethodPost, "/repos/ops/"+repo+"/keys", map[string]any{"title": title, "key": key, "read_only": readOnly})
+	g.Call(t, http.MethodPost, "/repos/ops/"+repo+"/keys",
+		map[string]any{"title": title, "key": key, "read_only": readOnly})
 }
 
 // PushURL lets git push to a repo as ops.

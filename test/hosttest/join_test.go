@@ -40,7 +40,8 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 	repoURL, boardURL := forge.Repo(t, "config"), forge.Repo(t, "board")
 	push := func(t *testing.T, page string) string {
 		sha := work.Push(t, site.Files{"site/page": page})
-		git := exec.Command(tools.Need(t, "git"), "-C", filepath.Join(lead.Git.Dir, "prod"), "push", "-q", forge.PushURL("config"), "trunk:main")
+		git := exec.Command(tools.Need(t, "git"), "-C", filepath.Join(lead.Git.Dir, "prod"), "push", "-q",
+			forge.PushURL("config"), "trunk:main")
 		equal(t, "git push", lead.InNetwork(git.Run), nil)
 		return sha
 	}
@@ -73,7 +74,8 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 	first := push(t, "one")
 
 	part(t, "the lead", func(t *testing.T) {
-		init := fmt.Sprintf("pullgate init prod --repo %s --fleet prod --board %s --wave web1 --wave '*' --soak 1s --host-key %s "+
+		init := fmt.Sprintf("pullgate init prod --repo %s --fleet prod --board %s --wave web1 --wave '*' --soak "+
+			"1s --host-key %s "+
 			"--bot-token-file /root/token --owner-id %d --api-url %s --chat-commands --wait 0",
 			repoURL, boardURL, ssh.FingerprintSHA256(forge.HostKey), fakebot.Owner, lead.APIURL)
 		addKeys(t, fails(t, lead, 1, init))
@@ -92,7 +94,8 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 			before := footprint(t, m)
 			fails(t, m, 2, "head -n 20 *.invite | pullgate init web --join /dev/stdin", "is cut short")
 			equal(t, "the host", footprint(t, m), before)
-			m.Run(t, strings.Replace(fromDocs(t, "docs/fleet.md", "pullgate init web --join web1.invite"), "web1", host, 1))
+			m.Run(t,
+				strings.Replace(fromDocs(t, "docs/fleet.md", "pullgate init web --join web1.invite"), "web1", host, 1))
 			m.Run(t, "test -f /etc/pullgate/web.d/role.toml")
 		}
 	})
@@ -105,7 +108,8 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 			equal(t, "doctor", m.Run(t, "pullgate doctor"), "No problems found.")
 		}
 		equal(t, "doctor", lead.Run(t, "pullgate doctor"), "No problems found.")
-		equal(t, "Gitea's errors", regexp.MustCompile(`.*\[E\].*(hook|Hook|receive-pack).*`).FindString(forge.Log()), "")
+		equal(t, "Gitea's errors", regexp.MustCompile(`.*\[E\].*(hook|Hook|receive-pack).*`).FindString(forge.Log()),
+			"")
 	})
 
 	part(t, "a member breaks, and is mended from the lead alone", func(t *testing.T) {
@@ -120,7 +124,8 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 		equal(t, "web1", members["web1"].Run(t, "cat /srv/web/page"), "mended")
 		equal(t, "web2", members["web2"].Run(t, "cat /srv/web/page"), "one")
 		has(t, lead.Run(t, "pullgate status prod"), "last error", "left out")
-		has(t, lead.Run(t, "pullgate history prod"), "resumed", "web1", "paused", "web2")
+		lead.Bot.Say("/history")
+		lead.Said(t, "resumed web1 by root", "paused web2 by")
 
 		lead.Bot.Say("/resume prod web2")
 		lead.Until(t, "pullgate status prod | grep 'web2 .* ordered'")
@@ -141,7 +146,8 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 
 	part(t, "an idle fleet is left to its timers", func(t *testing.T) {
 		for _, s := range []*site.Site{lead, members["web1"], members["web2"]} {
-			s.Until(t, `test -z "$(systemctl list-units -q --state=active 'pullgate-pace@*.service'; find /var/lib/pullgate -name next-run)"`)
+			s.Until(t, `test -z "$(systemctl list-units -q --state=active 'pullgate-pace@*.service')"`)
+			fails(t, s, 2, "ls /var/lib/pullgate/*/next-run")
 		}
 	})
 
@@ -152,7 +158,8 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 		fails(t, lead, 1, "pullgate fleet prod invite web2", "--replace")
 		addKeys(t, fails(t, lead, 1, "pullgate fleet prod invite web2 --replace --wait 0"))
 		lead.Run(t, "pullgate fleet prod invite web2 --replace")
-		fails(t, members["web1"], 2, "echo '"+lead.Run(t, "cat web2.invite")+"' | pullgate init web --join /dev/stdin", "is for web2")
+		fails(t, members["web1"], 2, "echo '"+lead.Run(t, "cat web2.invite")+"' | pullgate init web --join /dev/stdin",
+			"is for web2")
 		carry(t, "web2")
 		web2.Run(t, "pullgate init web --join web2.invite")
 		for line := range strings.Lines(web2.Run(t, keys)) {
@@ -163,7 +170,8 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 
 	part(t, "nothing stays behind", func(t *testing.T) {
 		for name, s := range map[string]*site.Site{"prod": lead, "web": members["web2"]} {
-			equal(t, "what is left", s.Run(t, "pullgate remove "+name+" --purge >/dev/null; find /etc/pullgate -name '"+name+"*'"), "")
+			equal(t, "what is left",
+				s.Run(t, "pullgate remove "+name+" --purge >/dev/null; find /etc/pullgate -name '"+name+"*'"), "")
 		}
 	})
 }

@@ -131,7 +131,8 @@ func TestE2EChatCommands(t *testing.T) {
 		s.Run(t, "touch /srv/end")
 		s.Asked(t, sha)
 		s.Until(t, idle)
-		equal(t, "the runs", s.Run(t, "test ! -e /var/lib/pullgate/web/fetch-now; wc -l </var/lib/pullgate/web/runs"), "2")
+		equal(t, "the runs", s.Run(t, "test ! -e /var/lib/pullgate/web/fetch-now; wc -l </var/lib/pullgate/web/runs"),
+			"2")
 		s.Override(t, "pullgate-run@web.service", "")
 	})
 

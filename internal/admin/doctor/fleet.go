@@ -32,7 +32,8 @@ func (d *doctor) members(cfg *config.Instance) {
 	r := cfg.Rules.Fleet
 	switch {
 	case len(r.Members) == 0:
-		d.problem(cfg.Name, CheckFleet, cfg.Fleet.Members.Path, "lists no member", fmt.Sprintf("pullgate fleet %s invite HOST", cfg.Name))
+		d.problem(cfg.Name, CheckFleet, cfg.Fleet.Members.Path, "lists no member",
+			fmt.Sprintf("pullgate fleet %s invite HOST", cfg.Name))
 	case len(r.Members) > 1 && !slices.ContainsFunc(r.Members, func(h fleet.Host) bool { return r.WaveOf(h) > 0 }):
 		d.advise(cfg.Name, CheckFleet, "fleet.waves", "has every member in the first wave, so there is no canary",
 			fmt.Sprintf(`name one first: waves = [["%s"], ["*"]]`, r.Members[0]))
@@ -81,7 +82,8 @@ func (d *doctor) readBoard(ctx context.Context, cfg *config.Instance) (map[fleet
 		return nil, err
 	}
 	if ref, err := b.Default(); err == nil && slices.Contains(r.Refs(), ref) {
-		d.advise(cfg.Name, CheckFleet, "fleet.board", "has "+string(ref)+" as its default branch, which GitLab protects from forced pushes",
+		d.advise(cfg.Name, CheckFleet, "fleet.board",
+			"has "+string(ref)+" as its default branch, which GitLab protects from forced pushes",
 			"make another branch the default, and take any protection off this one")
 	}
 	branches, err := b.List(r.Refs())

@@ -21,11 +21,14 @@ func (s *setUp) planGroup(cfg *config.Listener) error {
 	case !s.group:
 	case cfg.ChatID < 0:
 		s.group = false
-		s.term.Say("The questions go to the group %d already. To pair another, set chat_id to the owner's ID first.", cfg.ChatID)
+		s.term.Say("The questions go to the group %d already. To pair another, set chat_id to the owner's ID first.",
+			cfg.ChatID)
 	case setting(cfg.Settings(), "chat_id").Bound != "":
-		return problem.Refuse("--group", "cannot choose a chat, as the managed policy bounds chat_id", "give --chat-id; see the bounds in "+s.policy.Path)
+		return problem.Refuse("--group", "cannot choose a chat, as the managed policy bounds chat_id",
+			"give --chat-id; see the bounds in "+s.policy.Path)
 	case botSecret(cfg.TokenFile, s.cfg.ListenerUser).supplied(s.ctx):
-		return problem.Refuse("--group", "cannot make a link, as only the listener can read the credential bot-token", "give --chat-id")
+		return problem.Refuse("--group", "cannot make a link, as only the listener can read the credential bot-token",
+			"give --chat-id")
 	default:
 		s.lack("--chat-id in place of --group")
 	}
@@ -34,9 +37,11 @@ func (s *setUp) planGroup(cfg *config.Listener) error {
 
 // pairGroup finds a group. A new one has no ID that its members could look up.
 func (s *setUp) pairGroup(bot *tg.Client) (group tg.Group, err error) {
-	err = s.untilConfirmed(bot, "Is that the group? All its members can read the questions.", func(p *tg.Pairing) (err error) {
+	const question = "Is that the group? All its members can read the questions."
+	err = s.untilConfirmed(bot, question, func(p *tg.Pairing) (err error) {
 		s.term.Say("\nOpen this link on your phone, and choose the group:\n\n  %s\n", p.GroupLink)
-		s.term.Say("For a topic, add the bot to the group yourself, and send this in the topic:\n\n  %s\n", p.GroupCommand)
+		s.term.Say("For a topic, add the bot to the group yourself, and send this in the topic:\n\n  %s\n",
+			p.GroupCommand)
 		if group, err = p.WaitForGroup(s.ctx); err == nil {
 			s.term.Say("It was sent by %s, in the group %d: %s", group.By, group.ID, group.Title)
 		}

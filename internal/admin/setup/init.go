@@ -218,7 +218,8 @@ func (s *setUp) report() error {
 	}
 	s.term.Say("%s", status.WaitingFor)
 	if s.invited != nil {
-		s.term.Say("It has joined the fleet %s as %s. Delete %s, which holds private keys.", s.invited.Fleet, s.invited.Host, s.Fleet.Join)
+		s.term.Say("It has joined the fleet %s as %s. Delete %s, which holds private keys.", s.invited.Fleet,
+			s.invited.Host, s.Fleet.Join)
 	} else if s.cfg.Rules.Fleet.Role != "" {
 		s.sayNextInFleet()
 	}

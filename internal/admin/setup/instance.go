@@ -48,7 +48,8 @@ func (s *setUp) parse(text []byte) (*config.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := config.ParseInstance(s.Name, s.dirs.ConfigOf(s.Name), text, s.policy, append(dropIns, s.invitedDropIn()...)...)
+	cfg, err := config.ParseInstance(s.Name, s.dirs.ConfigOf(s.Name), text, s.policy,
+		append(dropIns, s.invitedDropIn()...)...)
 	return cfg, besidesTrustFile(err)
 }
 

@@ -53,7 +53,8 @@ const (
 // text is a line of JSON and its SHA-256, armored so as to pass through YAML and a paste.
 func (inv *invitation) text() []byte {
 	data, _ := json.Marshal(inv) // holds only strings, bytes and numbers
-	return pem.EncodeToMemory(&pem.Block{Type: invitationLabel, Bytes: fmt.Appendf(nil, "%s\n%s", data, digest.Of(data))})
+	return pem.EncodeToMemory(&pem.Block{Type: invitationLabel,
+		Bytes: fmt.Appendf(nil, "%s\n%s", data, digest.Of(data))})
 }
 
 // readInvitation refuses one that could fail after the first step of init.
@@ -64,7 +65,8 @@ func readInvitation(path string) (*invitation, error) {
 	}
 	inv, cause := parseInvitation(string(text))
 	if cause != "" {
-		return nil, problem.Refuse(path, cause, "copy the whole file again; or make a new one on the lead: pullgate fleet NAME invite HOST --replace")
+		return nil, problem.Refuse(path, cause,
+			"copy the whole file again; or make a new one on the lead: pullgate fleet NAME invite HOST --replace")
 	}
 	if inv.Version > invitationVersion {
 		return nil, problem.Refuse(path, "is from a newer pullgate", "install the lead's version of pullgate here")

@@ -19,7 +19,8 @@ import (
 func sampleInvitation(t *testing.T) *invitation {
 	key, _, err := newKey(keyEd25519)
 	must(t, err)
-	return &invitation{Version: 1, Fleet: "prod", Host: "web4", Secrets: map[string]string{config.SigningKey: string(key)},
+	return &invitation{Version: 1, Fleet: "prod", Host: "web4",
+		Secrets:    map[string]string{config.SigningKey: string(key)},
 		DropInName: "role.toml", DropIn: []byte("sync.to = '/srv/caf\xe9'\r\n")}
 }
 
@@ -43,7 +44,8 @@ func TestAnInvitationThatIsCutShortOrDamagedIsRefused(t *testing.T) {
 	want := sampleInvitation(t)
 	text := strings.TrimSpace(string(want.text()))
 	for i := range text {
-		for _, bad := range []string{text[:i], text[i+1:], text[:i] + text[i+1:], text[:i] + string(text[i]^1) + text[i+1:]} {
+		for _, bad := range []string{text[:i], text[i+1:], text[:i] + text[i+1:],
+			text[:i] + string(text[i]^1) + text[i+1:]} {
 			// Base64 has spare bits at its end, and a line's end carries nothing.
 			if got, cause := parseInvitation(bad); cause == "" && !reflect.DeepEqual(got, want) {
 				t.Fatalf("damage at byte %d gives %+v", i, got)
@@ -55,9 +57,10 @@ func TestAnInvitationThatIsCutShortOrDamagedIsRefused(t *testing.T) {
 		"more than one": text + text,
 		"is not an":     "",
 		"is damaged":    string((&invitation{Version: 1}).text()),
-		"damaged":       string((&invitation{Version: 1, Secrets: want.Secrets, DropInName: "../listener.toml"}).text()),
-		"from a newer":  string((&invitation{Version: 2}).text()),
-		"larger than":   strings.Repeat(" ", maxInvitation) + text,
+		"damaged": string((&invitation{Version: 1, Secrets: want.Secrets,
+			DropInName: "../listener.toml"}).text()),
+		"from a newer": string((&invitation{Version: 2}).text()),
+		"larger than":  strings.Repeat(" ", maxInvitation) + text,
 	} {
 		path := filepath.Join(t.TempDir(), "web4.invite")
 		must(t, os.WriteFile(path, []byte(text), 0o600))
@@ -141,9 +144,11 @@ func TestOverHTTPSTheMembersGetTheirOwnTokenAndNeverTheLeads(t *testing.T) {
 	dir := trust.dirs.Config
 	must(t, os.WriteFile(dir+"/given", []byte("the members'\n"), 0o600))
 	share := func(file string, private bool) (remote.Remote, error) {
-		server := remote.Remote{URL: "https://git.example.com/ops/config.git", AllowHTTPS: true, Token: remote.Secret{Path: dir + "/prod.token"}}
+		server := remote.Remote{URL: "https://git.example.com/ops/config.git", AllowHTTPS: true,
+			Token: remote.Secret{Path: dir + "/prod.token"}}
 		delete(inv.Secrets, config.HTTPSToken)
-		err := trust.share(inv, &server, login{config.DeployKey, config.HTTPSToken, "--https-token-file", file, private})
+		err := trust.share(inv, &server,
+			login{config.DeployKey, config.HTTPSToken, "--https-token-file", file, private})
 		return server, err
 	}
 	if server, err := share("", false); err != nil || server.Token.Path != "" || len(inv.Secrets) != 1 {

@@ -50,10 +50,12 @@ func (t Trust) Invite(term *prompt.Terminal, name string, o InviteOptions) (stri
 		return "", problem.Refuse("HOST", err.Error(), "give the name that the new host is to have in the fleet")
 	}
 	out := cmp.Or(o.Out, name+".invite")
-	inv := &invitation{Version: invitationVersion, Host: member, Pins: map[string]string{}, Secrets: map[string]string{}}
+	inv := &invitation{Version: invitationVersion, Host: member, Pins: map[string]string{},
+		Secrets: map[string]string{}}
 	mayList := func(known bool) error {
 		if known && !o.Replace {
-			return problem.New(name, "is a member already", "if the host was rebuilt, or its invitation is lost, add --replace: its old key then stops counting")
+			return problem.New(name, "is a member already",
+				"if the host was rebuilt, or its invitation is lost, add --replace: its old key then stops counting")
 		}
 		return nil
 	}
@@ -95,8 +97,10 @@ func (t Trust) Invite(term *prompt.Terminal, name string, o InviteOptions) (stri
 	if inv.DropInName == "" {
 		flags = ", and --apply or --sync-to"
 	}
-	return fmt.Sprintf("%s Copy %s to that host, and run there, with a name for its instance%s:\n\n  pullgate init NAME --join %s\n\n"+
-		"The file holds private keys. Delete it here once it is there.", done, out, flags, safefs.Quote(filepath.Base(out))), err
+	const next = "%s Copy %s to that host, and run there, with a name for its instance%s:\n\n" +
+		"  pullgate init NAME --join %s\n\n" +
+		"The file holds private keys. Never commit it, and delete it here once it is there."
+	return fmt.Sprintf(next, done, out, flags, safefs.Quote(filepath.Base(out))), err
 }
 
 // checkOut lets an invitation replace only an earlier one for the same host.
@@ -113,14 +117,16 @@ func checkOut(path string, member fleet.Host) error {
 			return nil
 		}
 	}
-	return problem.Refuse("--out", fmt.Sprintf("%s exists, and is no invitation for %s", path, member), "name a new file")
+	return problem.Refuse("--out", fmt.Sprintf("%s exists, and is no invitation for %s", path, member),
+		"name a new file")
 }
 
 // describe gives the member the lead's own way to the repo and the board.
 func (t Trust) describe(inv *invitation) (err error) {
 	r := t.cfg.Rules
 	inv.Fleet, inv.Repo, inv.Board = r.Fleet.Name, t.cfg.Repo.URL, t.cfg.Fleet.Board
-	inv.Tags, inv.Prereleases, inv.Jump, inv.Username = r.Tags.Pattern, r.Tags.Prereleases, t.cfg.Repo.Jump, t.cfg.Repo.Username
+	inv.Tags, inv.Prereleases = r.Tags.Pattern, r.Tags.Prereleases
+	inv.Jump, inv.Username = t.cfg.Repo.Jump, t.cfg.Repo.Username
 	if !r.Tags.On() {
 		inv.Branch = t.cfg.Repo.Branch
 	}
@@ -163,7 +169,8 @@ func (t Trust) addDropIn(inv *invitation, path string) (err error) {
 	}
 	inv.DropInName = filepath.Base(path)
 	if !isDropInName(inv.DropInName) {
-		return problem.Refuse("--config", inv.DropInName+" would not be read as a drop-in", "name a file that ends in .toml, and starts with no dot")
+		return problem.Refuse("--config", inv.DropInName+" would not be read as a drop-in",
+			"name a file that ends in .toml, and starts with no dot")
 	}
 	if inv.DropIn, err = safefs.ReadAny(path, config.MaxSize); err != nil {
 		return refusal(err)
@@ -181,15 +188,18 @@ func (t Trust) addLogins(term *prompt.Terminal, inv *invitation, o InviteOptions
 	}
 	err = inOrder(
 		func() error {
-			return t.share(inv, &repo, login{config.DeployKey, config.HTTPSToken, "--https-token-file", o.HTTPSTokenFile, t.cfg.Repo.TokenFile != ""})
+			return t.share(inv, &repo, login{config.DeployKey, config.HTTPSToken, "--https-token-file",
+				o.HTTPSTokenFile, t.cfg.Repo.TokenFile != ""})
 		},
 		func() error {
-			return t.share(inv, &boards, login{config.BoardKey, config.BoardToken, "--board-token-file", o.BoardTokenFile, true})
+			return t.share(inv, &boards,
+				login{config.BoardKey, config.BoardToken, "--board-token-file", o.BoardTokenFile, true})
 		})
 	if lock.Close(); err != nil {
 		return err
 	}
-	s := &setUp{Options: &Options{Name: t.cfg.Name, Wait: o.Wait}, ctx: t.ctx, term: term, dirs: t.dirs, cfg: t.cfg, inviting: true}
+	s := &setUp{Options: &Options{Name: t.cfg.Name, Wait: o.Wait}, ctx: t.ctx, term: term, dirs: t.dirs, cfg: t.cfg,
+		inviting: true}
 	s.board = &board.Board{Ctx: t.ctx, Name: inv.Fleet, Remote: boards}
 	if err := s.waitFor(repo, func() error { return host.ProbeRepo(t.ctx, t.cfg, repo) }); err != nil {
 		return err

@@ -26,7 +26,8 @@ func (s *setUp) planInvitation() (err error) {
 		return nil
 	}
 	if s.host != "" || s.Fleet.name != "" || s.Fleet.LeadKey != "" {
-		return problem.Refuse("--join", "names the host, the fleet and its lead itself", "leave out --host, --fleet and --lead-key")
+		return problem.Refuse("--join", "names the host, the fleet and its lead itself",
+			"leave out --host, --fleet and --lead-key")
 	}
 	if s.invited, err = readInvitation(s.Fleet.Join); err != nil {
 		return err
@@ -79,7 +80,8 @@ func (s *setUp) planInvitedFiles() error {
 		return nil
 	}
 	if r := cfg.Rules.Fleet; r.Role != fleet.RoleMember || r.Name != inv.Fleet || r.Host != inv.Host {
-		return problem.Refuse("--join", fmt.Sprintf("is for %s in the fleet %s, which the config of %s is not", inv.Host, inv.Fleet, s.Name),
+		return problem.Refuse("--join",
+			fmt.Sprintf("is for %s in the fleet %s, which the config of %s is not", inv.Host, inv.Fleet, s.Name),
 			"give the instance another name, or take host and fleet.name out of the drop-in")
 	}
 	write := func(f config.File) {
@@ -113,7 +115,8 @@ func (s *setUp) planInvitedSecret(id, file, ours string) error {
 		s.coming = append(s.coming, place.path)
 		s.add("store the invitation's "+id+" in "+place.path, func() error { return place.store(s.ctx, data) })
 	case id == config.SigningKey:
-		return problem.Refuse("fleet.signing_key", "is a key that init did not make, and the lead lists the invitation's",
+		return problem.Refuse("fleet.signing_key",
+			"is a key that init did not make, and the lead lists the invitation's",
 			"name a new file in the config; or join without an invitation: pullgate help fleet")
 	}
 	return nil
@@ -131,7 +134,9 @@ func (s *setUp) planInvitedPin(knownHosts string, p *pin) (planned bool) {
 	}
 	lines := s.invited.Pins[p.url.Address()]
 	if lines != "" {
-		s.add("pin the host key of "+p.url.Address()+" in "+knownHosts, func() error { return addLine(knownHosts, lines) })
+		s.add("pin the host key of "+p.url.Address()+" in "+knownHosts, func() error {
+			return addLine(knownHosts, lines)
+		})
 	}
 	return lines != ""
 }

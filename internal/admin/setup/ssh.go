@@ -46,7 +46,9 @@ func (s *setUp) planSSH(server remote.Remote, place secret) {
 		s.add("pin the "+whose+"'s host key in "+server.KnownHosts, func() error { return addLine(server.KnownHosts, first.line) })
 	}
 	if s.needs(place) {
-		s.add("make the deploy key "+place.path, func() error { return place.storeNewKey(s.ctx, cmp.Or(s.keyType, keyTypeFor(s.url))) })
+		s.add("make the deploy key "+place.path, func() error {
+			return place.storeNewKey(s.ctx, cmp.Or(s.keyType, keyTypeFor(s.url)))
+		})
 	} else if key, err := server.PublicKey(); err == nil && s.keyType != "" && !strings.HasPrefix(key, "ssh-"+string(s.keyType)) {
 		s.term.Say("--key-type differs from %s, which stays as it is. For a new key, remove that file.", place.path)
 	}
@@ -154,7 +156,8 @@ func (s *setUp) showKey(server remote.Remote, refusal *problem.Problem) error {
 	if s.inviting || s.invited != nil {
 		holder = "members"
 	}
-	if text := fmt.Sprintf("\nAdd this %s%s\n\n%s pullgate-%s@%s\n", what, where, key, s.Name, holder); !slices.Contains(s.shown, text) {
+	text := fmt.Sprintf("\nAdd this %s%s\n\n%s pullgate-%s@%s\n", what, where, key, s.Name, holder)
+	if !slices.Contains(s.shown, text) {
 		s.shown = append(s.shown, text)
 		s.term.Say("%s", text)
 	}

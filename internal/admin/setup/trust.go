@@ -82,8 +82,8 @@ func (t Trust) RemoveMember(name string) (string, error) {
 	if err == nil && !known {
 		err = problem.New(fmt.Sprintf("%.70q", name), "is not a member", "see who is: pullgate status "+string(t.cfg.Name))
 	}
-	return fmt.Sprintf("Removed %s. Revoke its deploy key and its board key; if it was invited, it shares them with the others, "+
-		"so rotate them if you no longer trust it. Then you can delete the board's branch %s.",
+	return fmt.Sprintf("Removed %s. Revoke its deploy key and its board key; if it was invited, it shares them "+
+		"with the others, so rotate them if you no longer trust it. Then you can delete the board's branch %s.",
 		name, t.cfg.Rules.Fleet.Name.ReportRef(fleet.Host(name))), err
 }
 
@@ -237,11 +237,13 @@ func (t Trust) Key() (string, error) {
 		words = append(words, "--jump", safefs.Quote(t.cfg.Repo.Jump))
 	}
 	for _, server := range t.sshServers() {
-		if pinned, _ := remote.ReadPinned(t.cfg.Repo.KnownHosts, server.url); pinned.Fingerprint != "" { // else init asks
+		// Where only an authority is pinned, init asks.
+		if pinned, _ := remote.ReadPinned(t.cfg.Repo.KnownHosts, server.url); pinned.Fingerprint != "" {
 			words = append(words, server.flag, pinned.Fingerprint)
 		}
 	}
 	words = slices.Concat(words, []string{"--fleet", string(r.Fleet.Name), "--board", safefs.Quote(t.cfg.Fleet.Board), "--lead-key '" + key + "'"})
 	return fmt.Sprintf("To add a member, run here:\n\n  pullgate fleet %s invite HOST --config FILE\n\n"+
-		"For a member with keys of its own, run there instead, with --apply or --sync-to:\n\n  %s", t.cfg.Name, strings.Join(words, " ")), err
+		"For a member with keys of its own, run there instead, with --apply or --sync-to:\n\n  %s",
+		t.cfg.Name, strings.Join(words, " ")), err
 }

@@ -196,8 +196,10 @@ func TestARejectedPushIsTriedAgainAndThenNamesTheBoard(t *testing.T) {
 		s.must(s.Publish(name.OrderRef(), fleet.Files{"order.json": []byte("1")}))
 		hook("echo Commits must be signed.; exit 1")
 		err := s.Publish(name.OrderRef(), fleet.Files{"order.json": []byte("2")})
-		if err == nil || !strings.HasPrefix(err.Error(), "fleet.board: the server rejected the push") || !strings.Contains(err.Error(), "hook declined") ||
-			!strings.Contains(err.Error(), "it says: Commits must be signed.") || strings.Contains(err.Error(), "write access") {
+		if err == nil || !strings.HasPrefix(err.Error(), "fleet.board: the server rejected the push") ||
+			!strings.Contains(err.Error(), "hook declined") ||
+			!strings.Contains(err.Error(), "it says: Commits must be signed.") ||
+			strings.Contains(err.Error(), "write access") {
 			t.Errorf("the error is %v", err)
 		}
 	})
@@ -243,7 +245,8 @@ func TestAProbeProvesAForcedPushAndLeavesOtherBranchesAlone(t *testing.T) {
 		s.git(imported("refs/heads/main", "100644", "notes", "ours"), "fast-import", "--quiet")
 		s.git("", "config", "receive.denyNonFastForwards", "true")
 		s.must(s.Reach())
-		if err := s.Probe(); !errors.Is(err, remote.ErrRejected) || !strings.Contains(err.Error(), "denying non-fast-forward") {
+		if err := s.Probe(); !errors.Is(err, remote.ErrRejected) ||
+			!strings.Contains(err.Error(), "denying non-fast-forward") {
 			t.Errorf("the error is %v", err)
 		}
 		s.git("", "config", "receive.denyNonFastForwards", "false")
@@ -271,7 +274,8 @@ func TestABranchInTheWayIsNamed(t *testing.T) {
 		for _, junk := range []string{"pullgate/prod/hosts/web1/old", "pullgate/prod/hosts", "pullgate"} {
 			s.git(imported(fleet.Ref("refs/heads/"+junk), "100644", "x", "x"), "fast-import", "--quiet")
 			err := s.Publish(name.ReportRef("web1"), order("1"))
-			if text := fmt.Sprint(err); !strings.Contains(text, junk+" is in the way") || !strings.HasSuffix(text, "--delete "+junk) {
+			if text := fmt.Sprint(err); !strings.Contains(text, junk+" is in the way") ||
+				!strings.HasSuffix(text, "--delete "+junk) {
 				t.Errorf("the error is %v", err)
 			}
 			s.git("", "update-ref", "-d", "refs/heads/"+junk)
@@ -303,7 +307,8 @@ func TestALocalBoardKeepsOnlyWhatItsRefsName(t *testing.T) {
 		for i := range 20 {
 			s.must(s.Publish(name.OrderRef(), order(fmt.Sprint(i/2))))
 		}
-		if junk, count := s.git("", "fsck", "--strict", "--unreachable"), s.git("", "count-objects"); strings.Contains(junk, "unreachable") ||
+		if junk, count := s.git("", "fsck", "--strict", "--unreachable"), s.git("",
+			"count-objects"); strings.Contains(junk, "unreachable") ||
 			!strings.HasPrefix(count, "7 objects") {
 			t.Errorf("git finds %s, and says: %s", count, junk)
 		}

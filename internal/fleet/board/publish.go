@@ -36,7 +36,8 @@ func (b Board) Probe() error {
 	if before[ref].IsZero() { // the first push to a branch forces nothing
 		err = push()
 		if before, _ = b.List([]fleet.Ref{ref}); before[ref].IsZero() {
-			return cmp.Or[error](err, problem.New("fleet.board", "took a push, and does not show it", "look at the server's log"))
+			return cmp.Or[error](err,
+				problem.New("fleet.board", "took a push, and does not show it", "look at the server's log"))
 		}
 	}
 	if err = push(); errors.Is(err, remote.ErrRejected) {
@@ -89,7 +90,8 @@ func (b Board) push(ctx context.Context, ref fleet.Ref, c *gitstore.Built) error
 		case ref == firstBranch && s.branches > 0: // somebody was quicker, and their branch stays
 			return errNotNeeded
 		case ref != firstBranch && s.branches == 0:
-			return remote.Fail(remote.ErrEmpty, "fleet.board", "is empty, and did not keep the branch main", "give it a first commit")
+			return remote.Fail(remote.ErrEmpty, "fleet.board", "is empty, and did not keep the branch main",
+				"give it a first commit")
 		}
 		return b.obstacle(s)
 	}
@@ -121,6 +123,8 @@ func (b Board) obstacle(s survey) error {
 		return nil
 	}
 	junk := remote.Foreign(strings.TrimPrefix(s.inTheWay, branches))
-	return problem.New("fleet.board", "its branch "+junk+" is in the way of "+strings.TrimPrefix(string(s.ref), branches),
-		"delete that branch, which pullgate did not make: git push "+safefs.Quote(b.Remote.URL)+" --delete "+safefs.Quote(junk))
+	return problem.New("fleet.board",
+		"its branch "+junk+" is in the way of "+strings.TrimPrefix(string(s.ref), branches),
+		"delete that branch, which pullgate did not make: git push "+safefs.Quote(b.Remote.URL)+
+			" --delete "+safefs.Quote(junk))
 }

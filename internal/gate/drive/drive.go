@@ -54,7 +54,9 @@ func newProcess(w turn.World) *process {
 	p.drift = drift.New(t, &s.Known, w.Host())
 	p.member = &member.Driver{Turn: t, Membership: &s.Membership, Ask: p.ask, Drift: &s.Known,
 		Recheck: func() (*install.Failure, bool) { return w.Host().Recheck(w.Repo, t.State().Host, t.Rules().Recipe) }}
-	p.member.Unpause = func() error { return p.resume(gate.PausedByFailure, gate.Answerer{By: "the lead", Via: gate.ViaFleet}) }
+	p.member.Unpause = func() error {
+		return p.resume(gate.PausedByFailure, gate.Answerer{By: "the lead", Via: gate.ViaFleet})
+	}
 	p.marks.Marked = p.member.Marked
 	return p
 }

@@ -92,6 +92,8 @@ func Happenings(events []Event) (latest []message.Happening) {
 		what := strings.ReplaceAll(string(e.Event), "_", " ")
 		if e.Event == RolledBack {
 			what += " to"
+		} else if (e.Event == Paused || e.Event == Resumed) && e.Detail != "" { // a lead's member, or the cause
+			what += " " + e.Detail
 		}
 		latest = append(latest,
 			message.Happening{Time: e.Time.Local(), What: what, SHA: e.SHA, Subject: e.Subject, By: e.Called()})

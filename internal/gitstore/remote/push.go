@@ -54,7 +54,8 @@ func (c *Conn) push(u Update) error {
 		return err
 	}
 	update := packp.NewReferenceUpdateRequest()
-	update.Commands = []*packp.Command{{Name: plumbing.ReferenceName(u.Ref), Old: plumbing.Hash(old), New: plumbing.Hash(u.Commit)}}
+	update.Commands = []*packp.Command{{Name: plumbing.ReferenceName(u.Ref), Old: plumbing.Hash(old),
+		New: plumbing.Hash(u.Commit)}}
 	update.Packfile = io.NopCloser(bytes.NewReader(u.Pack))
 	banded := c.caps.Supports(capability.Sideband64k)
 	if banded { // which carries the words of the hooks

@@ -121,7 +121,8 @@ func user(u fakebot.User) tg.User {
 }
 
 func message(m fakebot.Message) tg.Message {
-	out := tg.Message{ID: m.ID, From: user(m.From), Chat: tg.Chat{ID: m.Chat.ID, Type: m.Chat.Type, Title: m.Chat.Title, IsForum: m.Chat.IsForum},
+	out := tg.Message{ID: m.ID, From: user(m.From),
+		Chat: tg.Chat{ID: m.Chat.ID, Type: m.Chat.Type, Title: m.Chat.Title, IsForum: m.Chat.IsForum},
 		Date: m.Date, EditDate: m.EditDate, Thread: m.Thread, InTopic: m.InTopic, Text: m.Text}
 	out.Keyboard.Rows = mapRows(m.Keyboard.Rows, func(b fakebot.Button) tg.Button { return tg.Button(b) })
 	if m.Forward != nil {

@@ -55,7 +55,8 @@ func TestAMemberThatIsPausedOnTheLeadIsLeftOutUntilItIsResumed(t *testing.T) {
 	s.wantSaid("web2 was resumed by root", "catches up")
 	s.minutes(2)
 	s.wantOn(sha, "db1", "web1", "web2")
-	if history := fmt.Sprint(s.lead.Store.History); !strings.Contains(history, "paused") || !strings.Contains(history, "resumed") {
+	if history := fmt.Sprint(s.lead.Store.History); !strings.Contains(history, "paused") ||
+		!strings.Contains(history, "resumed") {
 		t.Errorf("the history is %s", history)
 	}
 	s.wantDenied(s.steerMember(spool.WordResume, "web2", root), "is not paused")
@@ -121,7 +122,8 @@ func TestTheLeadKeepsEachMembersLastError(t *testing.T) {
 	sha := s.approve(good, "common")
 	s.minutes(14)
 	s.wantOn(sha, "web1")
-	if row := s.status(s.lead).Fleet.Members[0]; row.Detail != nil || row.LastError == nil || !strings.Contains(row.LastError.Text, "apply") {
+	if row := s.status(s.lead).Fleet.Members[0]; row.Detail != nil || row.LastError == nil ||
+		!strings.Contains(row.LastError.Text, "apply") {
 		t.Errorf("the row is %+v", row)
 	}
 }

@@ -107,7 +107,8 @@ func TestAWaveTakesItsSoakAndSecondsAndThenTheFleetIsIdle(t *testing.T) {
 	p.start()
 	p.pass(pollInterval)
 	if db.Repo.Fetches != 1 || db.Store.State().Applied.SHA != p.first {
-		t.Errorf("ahead of its wave, db1 has fetched %d times, and is on %s", db.Repo.Fetches, db.Store.State().Applied.SHA)
+		t.Errorf("ahead of its wave, db1 has fetched %d times, and is on %s", db.Repo.Fetches,
+			db.Store.State().Applied.SHA)
 	}
 	if took := p.until(time.Hour, p.over); took > 3*(soak+7*time.Second) {
 		t.Errorf("after the first poll, the three waves took %v", took)
@@ -145,7 +146,8 @@ func TestAHundredMembersStayUnderTenReadsASecond(t *testing.T) {
 			most = max(most, end-i)
 		}
 		if t.Log(took, most); !p.over() || most >= 600 {
-			t.Errorf("with %d in the first waves: over after %v: %v; the busiest minute has %d reads", webs, took, p.over(), most)
+			t.Errorf("with %d in the first waves: over after %v: %v; the busiest minute has %d reads", webs, took,
+				p.over(), most)
 		}
 	}
 }
