@@ -91,4 +91,9 @@ func TestE2EALeadAndAMemberUnderTheRealUnits(t *testing.T) {
 		fails(t, s, 1, "pullgate fleet prod remove web1", "is not a member")
 		equal(t, "what is left", s.Run(t, "find /etc/pullgate /etc/credstore -name '*web*'"), "")
 	})
+
+	part(t, "an invitation under a policy that demands credentials", func(t *testing.T) {
+		s.Run(t, "pullgate remove prod --purge")
+		invitedWithCredentials(t, s, prod)
+	})
 }

@@ -175,3 +175,38 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 		}
 	})
 }
+
+// withKeys runs a command that prints keys for the server, lets those in, and runs it again.
+func withKeys(t testing.TB, s *site.Site, options, command string) {
+	t.Helper()
+	out, _ := s.Try(command + " --wait 0")
+	for _, key := range regexp.MustCompile(deployKey).FindAllString(out, -1) {
+		if err := s.Git.Authorize(options + key + "\n"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s.Run(t, command+" --wait 0")
+}
+
+// emptyBoard makes one on the site's server, and gives its URL.
+func emptyBoard(t testing.TB, s *site.Site) string {
+	t.Helper()
+	dir := filepath.Join(s.Git.Dir, "empty.git")
+	if err := exec.Command(tools.Need(t, "git"), "init", "-q", "--bare", "-b", "main", dir).Run(); err != nil {
+		t.Fatal(err)
+	}
+	return s.Git.URL(dir)
+}
+
+// invitedWithCredentials needs a host with no instance.
+func invitedWithCredentials(t *testing.T, s *site.Site, repo *site.Instance) {
+	s.Write(t, "/etc/pullgate/managed/managed.toml", "version = 1\nrequire.credentials = ['systemd']\n", 0o644)
+	withKeys(t, s, "", fmt.Sprintf("pullgate init prod --no-telegram --repo %s --host-key %s --fleet prod --board %s",
+		repo.URL, s.Git.Fingerprint(), emptyBoard(t, s)))
+	withKeys(t, s, "", "pullgate fleet prod invite web1")
+	s.Run(t, "pullgate init web --join web1.invite --sync-to /srv/web; systemctl start pullgate-run@prod")
+	s.Until(t, "pullgate status prod | grep 'web1 .* idle'")
+	fails(t, s, 1, "grep -rl PRIVATE /etc/pullgate")
+	s.Run(t, "pullgate remove web --purge; pullgate remove prod --purge")
+	equal(t, "what is left", s.Run(t, "ls /etc/credstore"), "")
+}

@@ -5,9 +5,7 @@ package hosttest
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +14,6 @@ import (
 
 	"pullgate/test/fakebot"
 	"pullgate/test/testhost/site"
-	"pullgate/test/tools"
 )
 
 // BenchmarkRollout gives the fleet's figures of docs/performance.md. The members
@@ -54,26 +51,18 @@ type timedFleet struct {
 
 func newTimedFleet(b *testing.B, waves []int) *timedFleet {
 	s := site.New(b, node)
-	f := &timedFleet{Site: s, b: b, prod: s.Repo(b, "prod", site.Files{"page": "one"}), log: filepath.Join(s.Git.Dir, "logins")}
-	board := filepath.Join(s.Git.Dir, "board.git")
-	if err := exec.Command(tools.Need(b, "git"), "init", "-q", "--bare", "-b", "main", board).Run(); err != nil {
-		b.Fatal(err)
-	}
-	withKeys := func(command string) {
-		out, _ := s.Try(command + " --wait 0")
-		for _, key := range regexp.MustCompile(deployKey).FindAllString(out, -1) {
-			if err := s.Git.Authorize(`command="echo $(date +%s%N) $SSH_ORIGINAL_COMMAND >>` + f.log + `; eval $SSH_ORIGINAL_COMMAND" ` + key + "\n"); err != nil {
-				b.Fatal(err)
-			}
-		}
-		s.Run(b, command)
-	}
-	withKeys(fmt.Sprintf("pullgate init prod %s --fleet prod --board %s --soak 10s --wave 'w0*' --wave 'w1*' --wave '*'", f.prod.InitFlags(), s.Git.URL(board)))
+	f := &timedFleet{Site: s, b: b, prod: s.Repo(b, "prod", site.Files{"page": "one"}),
+		log: filepath.Join(s.Git.Dir, "logins")}
+	logged := `command="echo $(date +%s%N) $SSH_ORIGINAL_COMMAND >>` + f.log + `; eval $SSH_ORIGINAL_COMMAND" `
+	withKeys(b, s, logged, fmt.Sprintf("pullgate init prod %s --fleet prod --board %s --soak 10s "+
+		"--wave 'w0*' --wave 'w1*' --wave '*'", f.prod.InitFlags(), emptyBoard(b, s)))
+	withKeys(b, s, logged, "pullgate fleet prod invite w0-00")
 	for wave, n := range waves {
 		for i := range n {
 			name := fmt.Sprintf("w%d-%02d", wave, i)
-			withKeys("pullgate fleet prod invite " + name + " --replace")
-			s.Run(b, fmt.Sprintf("printf 'commands.health = [\"/bin/true\"]' | install -D -m 644 /dev/stdin /etc/pullgate/%s.d/role.toml; "+
+			s.Run(b, "pullgate fleet prod invite --replace "+name)
+			s.Run(b, fmt.Sprintf("printf 'commands.health = [\"/bin/true\"]' | install -D -m 644 /dev/stdin "+
+				"/etc/pullgate/%s.d/role.toml; "+
 				"pullgate init %[1]s --join %[1]s.invite --sync-to /srv/%[1]s", name))
 			f.members++
 		}
@@ -125,7 +114,8 @@ func (f *timedFleet) rollOut() (firstPoll, took time.Duration) {
 
 // knowing counts the members whose last order says that sha is rolling out.
 func (f *timedFleet) knowing(members, sha string) int {
-	out, _ := f.Try(`grep -Pzl '"turn":\s*{\s*"commit":\s*"` + sha + `' /var/lib/pullgate/` + members + `/state.json | wc -l`)
+	const count = `grep -Pzl '"turn":\s*{\s*"commit":\s*"%s' /var/lib/pullgate/%s/state.json | wc -l`
+	out, _ := f.Try(fmt.Sprintf(count, sha, members))
 	n, _ := strconv.Atoi(out)
 	return n
 }
