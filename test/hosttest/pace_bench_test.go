@@ -12,7 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/crypto/ssh"
+
+	"pullgate/systemd"
 	"pullgate/test/fakebot"
+	"pullgate/test/sshd"
 	"pullgate/test/testhost/site"
 )
 
@@ -49,6 +53,13 @@ type timedFleet struct {
 	log     string // has a line for each login at the git server
 }
 
+const copyMember = `cd /etc/pullgate
+sed '/^host\|^to\|^signing_key/s/w0-00/%[1]s/' w0-00.toml >%[1]s.toml
+cp -r w0-00.d %[1]s.d
+printf %%s '%[1]s %[2]s' >>prod.members
+install -d -m 711 /var/lib/pullgate/%[1]s
+install -d -m 755 /var/spool/pullgate/%[1]s`
+
 func newTimedFleet(b *testing.B, waves []int) *timedFleet {
 	s := site.New(b, node)
 	f := &timedFleet{Site: s, b: b, prod: s.Repo(b, "prod", site.Files{"page": "one"}),
@@ -57,17 +68,29 @@ func newTimedFleet(b *testing.B, waves []int) *timedFleet {
 	withKeys(b, s, logged, fmt.Sprintf("pullgate init prod %s --fleet prod --board %s --soak 10s "+
 		"--wave 'w0*' --wave 'w1*' --wave '*'", f.prod.InitFlags(), emptyBoard(b, s)))
 	withKeys(b, s, logged, "pullgate fleet prod invite w0-00")
-	for wave, n := range waves {
+	s.Write(b, "/etc/pullgate/w0-00.d/role.toml", `commands.health = ["/bin/true"]`, 0o644)
+	s.Run(b, "pullgate init w0-00 --join w0-00.invite --sync-to /srv/w0-00")
+	// The others are copies, since a hundred reloads of systemd take minutes.
+	var triggers []string
+	for wave, n := range waves[1:] {
 		for i := range n {
-			name := fmt.Sprintf("w%d-%02d", wave, i)
-			s.Run(b, "pullgate fleet prod invite --replace "+name)
-			s.Run(b, fmt.Sprintf("printf 'commands.health = [\"/bin/true\"]' | install -D -m 644 /dev/stdin "+
-				"/etc/pullgate/%s.d/role.toml; "+
-				"pullgate init %[1]s --join %[1]s.invite --sync-to /srv/%[1]s", name))
-			f.members++
+			name, key := fmt.Sprintf("w%d-%02d", wave+1, i), sshd.NewKey("ed25519")
+			file := filepath.Join(b.TempDir(), "key")
+			if err := sshd.WriteKey(file, key); err != nil {
+				b.Fatal(err)
+			}
+			s.Copy(b, file, "/etc/pullgate/"+name+".sign-key", 0o600)
+			s.Run(b, fmt.Sprintf(copyMember, name, ssh.MarshalAuthorizedKey(sshd.Public(key))))
+			triggers = append(triggers, systemd.Triggers(name)...)
 		}
 	}
-	time.Sleep(25 * time.Second) // for each timer to have fired once
+	f.members = waves[0] + waves[1] + waves[2]
+	for some := range slices.Chunk(triggers, 50) { // ten hosts, so that the timers are spread over a minute
+		s.Run(b, "systemctl start "+strings.Join(some, " "))
+		time.Sleep(5 * time.Second)
+	}
+	s.Until(b, "systemctl start pullgate-run@prod; test $(pullgate status prod | grep -c ' idle ') = "+
+		strconv.Itoa(f.members))
 	if err := os.Truncate(f.log, 0); err != nil {
 		b.Fatal(err)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"pullgate/internal/export/syncplan"
+	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
 	"pullgate/internal/gate/follow"
 	"pullgate/internal/gate/history"
@@ -62,6 +63,10 @@ func (d *Driver) Hear(o gate.Outcome) {
 		d.Tell.Of(o.ID).LastTry = d.Marks.Tries(o.SHA, verdict.Failed)+1 >= d.Rules().MaxFailedTries
 	case o.Kind == gate.Ignored && o.Why == reason.UnseenDrift:
 		d.Drift = o.Notes.Survey.Drift
+	case o.Kind == gate.Voided && o.Why == reason.ConfigChanged && d.Rules() != nil &&
+		d.Rules().Fleet.Role == fleet.RoleLead:
+		// Each member that joins withdraws the question, and a dozen must not use up the day's.
+		d.Asks = d.Asks[:max(len(d.Asks)-1, 0)]
 	}
 }
 
