@@ -20,7 +20,7 @@ import (
 	"pullgate/test/testhost/site"
 )
 
-// BenchmarkRollout gives the fleet's figures of docs/performance.md. The members
+// BenchmarkRollout gives the fleet's figures of docs/fleet.md. The members
 // are instances of one host, each under the shipped units and timers.
 //
 //	go test -tags e2e -run '^$' -bench Rollout -benchtime 1x -timeout 30m ./test/hosttest
