@@ -52,15 +52,9 @@ type report struct {
 	Results []command.Result
 }
 
-// Probe gives a *syncplan.Obstacle if the host cannot make the view for a plan.
-// It syncs and runs nothing, and works in the sandbox of the run unit.
-func (s Stage) Probe(plan syncplan.Plan) error {
-	_, err := s.Run(plan, nil)
-	return err
-}
-
 // Run carries the plan out in the view, and then runs the commands in it until
-// one does not pass. With an error, none has judged the files.
+// one does not pass. With an error, none has judged the files. Without commands it
+// only tries to make the view, which works in the sandbox of the run unit too.
 func (s Stage) Run(plan syncplan.Plan, commands []command.Spec) (_ []command.Result, err error) {
 	if os.Geteuid() != 0 {
 		return nil, refused("pullgate does not run as root")

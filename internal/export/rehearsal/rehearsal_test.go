@@ -147,7 +147,7 @@ func (h *host) sh(scripts ...string) (specs []command.Spec) {
 func (h *host) sees(plan syncplan.Plan, script, want string) {
 	h.Helper()
 	before := h.snapshot()
-	h.must(h.Probe(plan))
+	h.must(h.probe(plan))
 	results, err := h.Stage.Run(plan, h.sh(script))
 	h.must(err)
 	if got := strings.Join(strings.Fields(string(results[0].Output)), " "); got != want || results[0].Outcome != command.Passed {
@@ -263,7 +263,7 @@ func TestAHostThatCannotRehearseRunsNothing(t *testing.T) {
 			hinder(h)
 			plan := h.plan(files{"a": "new"})
 			results, err := h.Stage.Run(plan, h.sh("true"))
-			for _, err := range []error{h.Probe(plan), err} {
+			for _, err := range []error{h.probe(plan), err} {
 				if o, ok := errors.AsType[*syncplan.Obstacle](err); !ok || !strings.Contains(o.Cause, cause) || results != nil {
 					t.Errorf("got %v, %v", results, err)
 				}
@@ -303,4 +303,9 @@ func TestAPlanReachesTheChildWhole(t *testing.T) {
 		}
 	}
 	check("Plan", reflect.TypeFor[syncplan.Plan](), false)
+}
+
+func (h *host) probe(plan syncplan.Plan) error {
+	_, err := h.Stage.Run(plan, nil)
+	return err
 }
