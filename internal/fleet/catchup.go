@@ -81,7 +81,7 @@ func (l *Lead) ChooseCanary(now time.Time) {
 		case answers && seat.State == Soaked && !seat.Twin && waited >= l.Standing.Soak.duration():
 			*c = CatchUp{}
 			return
-		case answers && (seat.State == Soaked || seat.State.underWay()) && !seat.silent(now), l.behind(seat) && waited < grace:
+		case answers && (seat.State.underWay() || seat.Applied == l.Standing.Commit && !seat.State.Bad()) && !seat.silent(now), l.behind(seat) && waited < grace:
 			return
 		}
 	}

@@ -24,7 +24,8 @@ type Row struct {
 	Edited  int        `json:"edited"`
 	MayMiss bool       `json:"may_miss"`
 
-	Unseen Unseen `json:"-"`
+	Unseen   Unseen `json:"-"`
+	Reshaped bool   `json:"-"`
 	// AllowRollback is false too while the member has not said.
 	AllowRollback bool       `json:"allow_rollback"`
 	LeftOut       bool       `json:"left_out"` // it is paused on the lead
@@ -74,7 +75,7 @@ func (l *Lead) Rows(r Rules, now time.Time) []Row {
 		}
 		row := Row{Host: host, Applied: orNull(seat.Applied), State: state, Wave: r.WaveOf(host) + 1, Detail: orNull(detail),
 			Until: orNull(seat.Until), Paused: seat.Paused, Unclean: seat.Unclean, Edited: seat.Edited, MayMiss: r.MayMiss.Match(host)}
-		row.AllowRollback, row.Unseen = seat.Profile.AllowRollback, seat.Unseen
+		row.AllowRollback, row.Unseen, row.Reshaped = seat.Profile.AllowRollback, seat.Unseen, seat.Profile.Reshaped
 		row.LeftOut, row.LastError = seat.Excused != "", orNull(seat.LastError)
 		row.EditedFiles = append([]string{}, seat.EditedFiles...)
 		if seat.Reported() {

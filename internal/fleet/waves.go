@@ -119,13 +119,15 @@ func (l *Lead) review(r Rules, now time.Time) (waits bool) {
 		if p.Untried {
 			patience = limit
 		}
+		// One that has changed is the canary, even if it cannot soak.
+		absent := !state.underWay() && (!p.Touched || seat.Applied != ro.Commit || ro.Rollback)
 		switch {
 		case state.Bad() && (seat.unfit() == "" || !mayMiss):
 			l.stopFor(p)
 		case state.Good():
 			p.Result, p.Blamed = state, false
 		case p.Result.Good() || !p.Touched && (!p.Untried || seat.Paused):
-		case mayMiss && !state.underWay() && (state.Bad() || seat.silent(now) || p.Waited >= patience):
+		case mayMiss && absent && (state.Bad() || seat.silent(now) || p.Waited >= patience):
 			p.Missed, p.Ordered = true, ro.Proven || ro.Rollback || !p.Touched // or the next canary would be a second one
 		case p.Waited <= limit:
 			waits = true

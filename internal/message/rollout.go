@@ -51,7 +51,7 @@ func (r Rollout) hosts(match func(fleet.Step) bool) (hosts []fleet.Host) {
 }
 
 func (r Rollout) hostsIn(states ...fleet.State) []fleet.Host {
-	return r.hosts(func(s fleet.Step) bool { return slices.Contains(states, s.State) })
+	return r.hosts(func(s fleet.Step) bool { return slices.Contains(states, s.State) && !s.LeftOut })
 }
 
 func blamed(s fleet.Step) bool { return s.Blamed }

@@ -104,6 +104,7 @@ func fleetPart(f *Fleet, q About) spool.HTML {
 		warn(row.State == fleet.Silent, "Silent")
 		warn(row.Paused, "Paused")
 		warn(row.Unclean, "Held, or part way to a commit")
+		warn(row.Reshaped, "New repo.paths or [[sync]]")
 		warn(row.Edited > 0, "Files edited by hand")
 		warn(row.State == fleet.Undone || row.State == fleet.Skipped, "Undid or skipped its last order")
 		warn(row.Unseen != "", "Stopped, as it found more than was shown")
