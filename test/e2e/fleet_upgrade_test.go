@@ -26,7 +26,8 @@ func buildRelease(t *testing.T, commit string) string {
 	}
 	dir := tools.Dir(t)
 	build := exec.Command("bash", "-eo", "pipefail", "-c",
-		`git -C ../.. archive "$0" | tar -xC "$1"; cd "$1"; CGO_ENABLED=0 go build -trimpath -o pullgate ./cmd/pullgate`,
+		`git -C ../.. archive "$0" | tar -xC "$1"
+		cd "$1"; CGO_ENABLED=0 go build -trimpath -o pullgate ./cmd/pullgate`,
 		commit, dir)
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building %s: %v\n%s", commit, err, out)

@@ -185,6 +185,25 @@ func TestHostsCatchUpOneAtATimeWithACommitThatNoneHasSoaked(t *testing.T) {
 	}
 }
 
+func TestACanaryThatMayMissAndCannotSoakLetsNoOtherHostGo(t *testing.T) {
+	for when, away := range map[string]int{"in the rollout": 0, "while catching up": 10} {
+		t.Run(when, func(t *testing.T) {
+			s := newScene(t, "web1", "pi1", "pi2")
+			sha := s.approve(good, "pi")
+			for range away {
+				s.now = s.now.Add(time.Minute)
+				s.tick(s.lead)
+			}
+			s.minutes(3)
+			s.wantTouched(sha, 1)
+			s.refuse(s.member(s.touchedBy(sha)[0]))
+			s.rounds(12, 5*time.Minute)
+			s.wantTouched(sha, 1)
+			s.wantLine(s.said(), "config is refused")
+		})
+	}
+}
+
 func TestSoakWavesAndTimeoutThatChangeInMidRolloutHoldFromThenOn(t *testing.T) {
 	start := func(t *testing.T, edit func(*fleet.Rules)) (*scene, repo.SHA) {
 		s := newScene(t, "web1", "web2", "db1")

@@ -50,7 +50,8 @@ func changes(text string, host fleet.Host) bool {
 // names reports whether a message names a file of a host: in a list, or in the line under the host's.
 func names(text string, host fleet.Host, path string) bool {
 	_, under, _ := strings.Cut(text, string(host)+" refused it")
-	return hasLine(text, "• "+string(host)+": ", path) || hasLine(strings.Join(strings.SplitN(under+"\n\n", "\n", 3)[:2], " "), path)
+	return hasLine(text, "• "+string(host)+": ", path) ||
+		hasLine(strings.Join(strings.SplitN(under+"\n\n", "\n", 3)[:2], " "), path)
 }
 
 var shaForm = regexp.MustCompile(`\b[0-9a-f]{12,40}\b`)
@@ -282,8 +283,10 @@ func (m *model) keepsHidden(text string) {
 			continue
 		}
 		for _, path := range n.Rules.Hide {
-			m.w.require(!strings.Contains(text, "of "+string(path)+"\n"), "the chat has a line of %s, which %s hides", path, n.name)
-			m.reach("a member hid a file from a patch", m.w.lead.Rules.Show == gate.ShowPatch && strings.Contains(text, string(path)))
+			m.w.require(!strings.Contains(text, "of "+string(path)+"\n"),
+				"the chat has a line of %s, which %s hides", path, n.name)
+			m.reach("a member hid a file from a patch", m.w.lead.Rules.Show == gate.ShowPatch &&
+				strings.Contains(text, string(path)))
 		}
 	}
 }

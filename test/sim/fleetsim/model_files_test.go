@@ -33,10 +33,16 @@ func spotsOf(n *node, tree *repo.Tree) spots {
 
 func byHand(f fake.File) bool { return strings.HasPrefix(f.Data, "by hand") }
 
-// pathOf is a spot's path in the repo, which always has two parts.
-func pathOf(spot string) string {
-	parts := strings.Split(spot, "/")
-	return strings.Join(parts[len(parts)-2:], "/")
+// pathOf is a spot's path in the repo. No two places of a host are inside each other.
+func (m *model) pathOf(n *node, spot string) string {
+	for _, r := range m.host(n).configs {
+		for _, place := range r.Sync {
+			if rest, inside := strings.CutPrefix(spot, place.To+"/"); inside {
+				return strings.TrimPrefix(place.From+"/"+rest, "/")
+			}
+		}
+	}
+	return strings.TrimPrefix(spot, treeSpot)
 }
 
 func inScope(r gate.Rules, path string) bool {
@@ -46,16 +52,18 @@ func inScope(r gate.Rules, path string) bool {
 
 func watches(r gate.Rules, path string) bool {
 	dir, _, _ := strings.Cut(path, "/")
-	return slices.ContainsFunc(slices.Concat(r.Watch, r.Own), func(g pattern.Glob) bool { return string(g) == path || string(g) == dir+"/**" })
+	return slices.ContainsFunc(slices.Concat(r.Watch, r.Own), func(g pattern.Glob) bool {
+		return string(g) == path || string(g) == dir+"/**"
+	})
 }
 
 // fills reports whether a config puts a file at a spot.
-func fills(r gate.Rules, spot string) bool {
+func (m *model) fills(n *node, r gate.Rules, spot string) bool {
 	placed := strings.HasPrefix(spot, treeSpot)
 	for _, place := range r.Sync {
 		placed = placed || strings.HasPrefix(spot, place.To+"/")
 	}
-	return placed && inScope(r, pathOf(spot))
+	return placed && inScope(r, m.pathOf(n, spot))
 }
 
 func sameLayout(a, b gate.Rules) bool { return slices.Equal(a.Scope, b.Scope) && a.Sync.Equal(b.Sync) }
@@ -93,7 +101,7 @@ func (m *model) sameFor(n *node, a, b repo.SHA) bool {
 func (m *model) wasShown(n *node, sha repo.SHA, found spots) (paths []string) {
 	w, h := m.w, m.host(n)
 	for _, spot := range differing(h.has, found) {
-		path, id := pathOf(spot), found[spot]
+		path, id := m.pathOf(n, spot), found[spot]
 		_, had := h.has[spot]
 		_, has := found[spot]
 		if h.handled[spot] && (!had || !has) { // an edit stood there, or stands
@@ -103,7 +111,8 @@ func (m *model) wasShown(n *node, sha repo.SHA, found spots) (paths []string) {
 		_, wasInRepo := w.server.Files(h.on)[path]
 		_, isInRepo := w.server.Files(sha)[path]
 		if byConfig := !had && wasInRepo || !has && isInRepo; byConfig && !h.restored {
-			w.require(m.layoutShown(n, sha, spot, has), "a new config changed %s on %s, and no question said so", spot, n.name)
+			w.require(m.layoutShown(n, sha, spot, has),
+				"a new config changed %s on %s, and no question said so", spot, n.name)
 			m.reach("a member's new config changed its files", true)
 		}
 		if has || !isInRepo {
@@ -126,7 +135,8 @@ func (m *model) approved(n *node, path string, id repo.SHA) {
 			}
 			lists := slices.ContainsFunc(y.asks, func(a *ask) bool { return strings.Contains(a.text, path) })
 			// After a Stop, Go on stands for what auto mode had begun.
-			if !lists && !slices.ContainsFunc(c.yeses, byAuto) && !(isRoutine(path) && slices.ContainsFunc(c.yeses, unasked)) {
+			told := slices.ContainsFunc(c.yeses, byAuto) || isRoutine(path) && slices.ContainsFunc(c.yeses, unasked)
+			if !lists && !told {
 				continue
 			}
 			listed = true
@@ -146,19 +156,23 @@ func (m *model) approved(n *node, path string, id repo.SHA) {
 func (m *model) layoutShown(n *node, sha repo.SHA, spot string, filled bool) bool {
 	showed := func(a *ask) bool {
 		known, heard := a.configs[n]
-		could := slices.ContainsFunc(m.host(n).configs[:known], func(r gate.Rules) bool { return fills(r, spot) == filled })
-		return !heard || could && changes(a.text, n.name) && strings.Contains(a.text, pathOf(spot))
+		could := slices.ContainsFunc(m.host(n).configs[:known], func(r gate.Rules) bool {
+			return m.fills(n, r, spot) == filled
+		})
+		return !heard || could && changes(a.text, n.name) && strings.Contains(a.text, m.pathOf(n, spot))
 	}
-	return slices.ContainsFunc(m.commit(sha).yeses, func(y *yes) bool { return byAuto(y) || slices.ContainsFunc(y.asks, showed) })
+	return slices.ContainsFunc(m.commit(sha).yeses, func(y *yes) bool {
+		return byAuto(y) || slices.ContainsFunc(y.asks, showed)
+	})
 }
 
 // nothingNew holds an ordered rollback to the spots that the host has had, or that were named.
 func (m *model) nothingNew(n *node, found spots) {
 	h := m.host(n)
 	for _, spot := range slices.Sorted(maps.Keys(found)) {
-		had := slices.ContainsFunc(h.configs[:len(h.configs)-1], func(r gate.Rules) bool { return fills(r, spot) })
+		had := slices.ContainsFunc(h.configs[:len(h.configs)-1], func(r gate.Rules) bool { return m.fills(n, r, spot) })
 		if _, has := h.has[spot]; !has && !had && len(h.configs) > 1 && !h.restored {
-			named := func(text string) bool { return hasAll(text, string(n.name), pathOf(spot)) }
+			named := func(text string) bool { return hasAll(text, string(n.name), m.pathOf(n, spot)) }
 			m.w.require(m.answered(0, named), "a rollback put %s on %s, and no message said so", spot, n.name)
 		}
 	}
@@ -215,8 +229,9 @@ func (m *model) lookAtDisk(n *node) {
 		if byHand(was) {
 			m.overwritten(n, spot, was)
 		}
-		if is != (fake.File{}) && !h.ever[[2]string{spot, is.Data}] && !byHand(is) && !h.restored && h.on.IsZero() == (h.has == nil) {
-			m.approved(n, pathOf(spot), is.ID())
+		if is != (fake.File{}) && !h.ever[[2]string{spot, is.Data}] && !byHand(is) && !h.restored &&
+			h.on.IsZero() == (h.has == nil) {
+			m.approved(n, m.pathOf(n, spot), is.ID())
 		}
 	}
 	if len(changed) > 0 {
@@ -225,7 +240,7 @@ func (m *model) lookAtDisk(n *node) {
 }
 
 func (m *model) overwritten(n *node, spot string, edit fake.File) {
-	h, path := m.host(n), pathOf(spot)
+	h, path := m.host(n), m.pathOf(n, spot)
 	switch {
 	case h.released[edit]:
 	case m.answered(h.spent[spot], func(text string) bool { return names(text, n.name, path) }):
@@ -268,9 +283,11 @@ func (m *model) toldOfEdits(text string) {
 func (m *model) allReported() {
 	for _, n := range m.w.members {
 		h := m.host(n)
-		m.w.require(len(h.untold) == 0 || h.restored || m.leadRestored, "auto mode overwrote %v on %s, and never said so", h.untold, n.name)
+		m.w.require(len(h.untold) == 0 || h.restored || m.leadRestored,
+			"auto mode overwrote %v on %s, and never said so", h.untold, n.name)
 		for _, sha := range h.tried {
-			m.w.require(m.commit(sha).told || m.leadRestored, "%s applied %s, which the chat never named", n.name, sha.Short())
+			m.w.require(m.commit(sha).told || m.leadRestored,
+				"%s applied %s, which the chat never named", n.name, sha.Short())
 		}
 	}
 }

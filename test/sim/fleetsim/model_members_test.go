@@ -18,6 +18,7 @@ func (m *model) ran(p *process, ran fake.Ran, passes bool) {
 	m.w.require(n != m.w.lead || ran.Role == command.Check, "the lead ran %s", ran.Role)
 	switch ran.Role {
 	case command.Apply:
+		h.open = h.open || p.troubled // its sync may have failed
 		m.applying(n, ran)
 		h.on, h.since, h.open, h.proven = sha, n.Now, true, false
 	case command.Health:
@@ -100,18 +101,23 @@ func (m *model) applying(n *node, ran fake.Ran) {
 	c, orders := m.commit(sha), m.liveOrders(n, move{Commit: sha})
 	if !h.resumed { // else it began, and its sync was cut off, while all this held
 		w.require(len(orders) > 0, "%s applied %s with no order that is in time and not replaced", n.name, sha.Short())
-		w.require(n.Refusal == nil && n.Rules.Mode != gate.ModeOff, "%s applied %s while it was off or refused", n.name, sha.Short())
-		w.require(n.Rules.Hours.Allow == nil || n.Now.Hour() != 10, "%s applied %s outside its hours", n.name, sha.Short())
+		w.require(n.Refusal == nil && n.Rules.Mode != gate.ModeOff,
+			"%s applied %s while it was off or refused", n.name, sha.Short())
+		w.require(n.Rules.Hours.Allow == nil || n.Now.Hour() != 10,
+			"%s applied %s outside its hours", n.name, sha.Short())
 	}
 	ordered := func(o order) bool { return o.hosts[n.name].move == move{Commit: sha} }
-	w.require(slices.ContainsFunc(m.orders, ordered), "%s applied %s, to which it was never ordered", n.name, sha.Short())
+	w.require(slices.ContainsFunc(m.orders, ordered),
+		"%s applied %s, to which it was never ordered", n.name, sha.Short())
 	w.require(n.Store.Pause == "", "%s applied %s while it was paused", n.name, sha.Short())
-	w.require(w.traits[sha] != failsCheck || n.Rules.Check == nil, "%s applied %s, which fails its check", n.name, sha.Short())
+	w.require(w.traits[sha] != failsCheck || n.Rules.Check == nil,
+		"%s applied %s, which fails its check", n.name, sha.Short())
 	w.require(h.floor.IsZero() || slices.Contains(w.server.History(sha), h.floor),
 		"%s went from %s to %s, which is not forward", n.name, h.floor.Short(), sha.Short())
 	h.tried = append(h.tried, sha)
 	times := len(slices.DeleteFunc(slices.Clone(h.tried), func(c repo.SHA) bool { return c != sha }))
-	w.require(times <= c.approvals+h.extra, "%s applied %s %d times, for %d approvals", n.name, sha.Short(), times, c.approvals)
+	w.require(times <= c.approvals+h.extra,
+		"%s applied %s %d times, for %d approvals", n.name, sha.Short(), times, c.approvals)
 	m.reach("a commit was tried again", times > 1)
 
 	changed := m.wasShown(n, sha, found)
@@ -133,10 +139,13 @@ func (m *model) goingBack(n *node, sha repo.SHA, found spots) {
 		w.require(slices.Contains(h.tried, sha), "%s went back to %s, which it never ran", n.name, sha.Short())
 		m.reach("a member went back by itself", true)
 		if !h.open && len(m.liveOrders(n, move{sha, true})) == 0 {
-			h.undone = slices.DeleteFunc(m.differ(sha, h.on), func(path string) bool { return h.has[treeSpot+path] == found[treeSpot+path] })
+			h.undone = slices.DeleteFunc(m.differ(sha, h.on), func(path string) bool {
+				return h.has[treeSpot+path] == found[treeSpot+path]
+			})
 		}
 	default:
-		w.require(len(m.liveOrders(n, move{sha, true})) > 0, "%s went back to %s with no order that is in time and not replaced", n.name, sha.Short())
+		w.require(len(m.liveOrders(n, move{sha, true})) > 0,
+			"%s went back to %s with no order that is in time and not replaced", n.name, sha.Short())
 		w.require(n.Store.Pause == "", "%s went back to %s while it was paused", n.name, sha.Short())
 		w.require(n.Rules.Fleet.AllowRollback, "%s went back without allow_rollback", n.name)
 		w.require(slices.Contains(h.whole, sha), "%s went back to %s, which it never ran", n.name, sha.Short())
@@ -163,6 +172,7 @@ func (m *model) hasCanary(n *node, sha repo.SHA, orders []int) {
 			continue
 		}
 		alone := func(i int) bool { return m.orders[i].hosts[other.name].move != move{Commit: sha} }
-		w.require(slices.ContainsFunc(orders, alone), "%s went to %s and %s at once, before any host had soaked", sha.Short(), other.name, n.name)
+		w.require(slices.ContainsFunc(orders, alone),
+			"%s went to %s and %s at once, before any host had soaked", sha.Short(), other.name, n.name)
 	}
 }

@@ -65,7 +65,8 @@ func (m *model) leadEnded(p *process) {
 	}
 	m.unpublished, m.mayOrder, m.maySendBack = len(m.configs)-1, false, false
 	for host, to := range m.lastOrder().hosts {
-		m.w.require(!m.wasStopped(to.move, p.began), "a run after the Stop of %s left %s its order", to.Commit.Short(), host)
+		m.w.require(!m.wasStopped(to.move, p.began),
+			"a run after the Stop of %s left %s its order", to.Commit.Short(), host)
 	}
 	for _, n := range m.w.members {
 		post, read := p.read[fleetName.ReportRef(n.name)]
@@ -90,8 +91,11 @@ func (m *model) leadReads(n *node, files fleet.Files) {
 	}
 	_ = json.Unmarshal(files[fleet.ReportFile], &report)
 	c := m.commit(report.Commit)
-	answers := slices.ContainsFunc(m.orders[max(0, len(m.orders)-2):], func(o order) bool { return o.hosts[n.name] == report.attempt })
-	if report.State == "failed" && answers && c.changed[n] > c.lastYes && c.failed == 0 && !m.paused[n.name] && !c.excused[n] {
+	answers := slices.ContainsFunc(m.orders[max(0, len(m.orders)-2):], func(o order) bool {
+		return o.hosts[n.name] == report.attempt
+	})
+	if report.State == "failed" && answers && c.changed[n] > c.lastYes && c.failed == 0 && !m.paused[n.name] &&
+		!c.excused[n] {
 		c.failed = len(m.orders)
 	}
 }
@@ -116,7 +120,8 @@ func (m *model) published(ref fleet.Ref, files fleet.Files) {
 			o.hosts[host] = to
 		}
 	}
-	w.require(m.leadRestored || o.Serial > last.Serial || o.raw == last.raw, "serial %d follows %d", o.Serial, last.Serial)
+	w.require(m.leadRestored || o.Serial > last.Serial || o.raw == last.raw,
+		"serial %d follows %d", o.Serial, last.Serial)
 	m.orders = append(m.orders, o)
 	for _, n := range w.members {
 		to, named := o.hosts[n.name]
@@ -124,7 +129,8 @@ func (m *model) published(ref fleet.Ref, files fleet.Files) {
 			continue
 		}
 		w.require(!m.leftOut[n.name] || m.leadRestored, "%s is ordered while it is paused on the lead", n.name)
-		w.require(!m.wasStopped(to.move, p.began), "%s is ordered to %s after the owner stopped that", n.name, to.Commit.Short())
+		w.require(!m.wasStopped(to.move, p.began),
+			"%s is ordered to %s after the owner stopped that", n.name, to.Commit.Short())
 		if to != last.hosts[n.name] {
 			m.ordered(n, to.move)
 		}
@@ -153,7 +159,8 @@ func (m *model) ordered(n *node, to move) {
 	holds := func(y *yes) bool {
 		return slices.ContainsFunc(recent, func(r gate.Rules) bool { return y.holds(r, false) })
 	}
-	w.require(slices.ContainsFunc(c.yeses, holds), "%s is ordered to %s on an approval that today's config does not take", n.name, sha.Short())
+	w.require(slices.ContainsFunc(c.yeses, holds),
+		"%s is ordered to %s on an approval that today's config does not take", n.name, sha.Short())
 	m.inWaves(n, sha)
 }
 
@@ -199,14 +206,16 @@ func (m *model) inWaves(n *node, sha repo.SHA) {
 		}
 		m.noteSettled()
 	}
-	if c.stood || c.finished || !slices.Contains(c.hosts, n) || c.settled[n] || !slices.EqualFunc(w.lead.Rules.Fleet.Waves, waves(), slices.Equal) {
+	if c.stood || c.finished || !slices.Contains(c.hosts, n) || c.settled[n] ||
+		!slices.EqualFunc(w.lead.Rules.Fleet.Waves, waves(), slices.Equal) {
 		return
 	}
 	for _, other := range c.hosts {
 		if waveOf(other) >= waveOf(n) || c.soaked[other] || c.settled[other] {
 			continue
 		}
-		w.require(mayMiss(other) || c.excused[other] || m.paused[other.name], "%s is ordered to %s before %s has soaked", n.name, sha.Short(), other.name)
+		w.require(mayMiss(other) || c.excused[other] || m.paused[other.name],
+			"%s is ordered to %s before %s has soaked", n.name, sha.Short(), other.name)
 		m.reach("a wave opened past a host that was left out", c.excused[other])
 	}
 	m.reach("a later host went first", waveOf(n) > 0 && !c.proven)

@@ -185,7 +185,8 @@ func (m *model) starts(p *process) {
 }
 
 func withConfig(configs []gate.Rules, r gate.Rules) []gate.Rules {
-	if n := len(configs); n > 0 && configs[n-1].Digest == r.Digest && slices.Equal(configs[n-1].Quorum.Team, r.Quorum.Team) {
+	if n := len(configs); n > 0 && configs[n-1].Digest == r.Digest &&
+		slices.Equal(configs[n-1].Quorum.Team, r.Quorum.Team) {
 		return configs
 	}
 	return append(configs, r)

@@ -103,6 +103,16 @@ func TestOnlyAHostWithAHealthCheckIsCalledHealthy(t *testing.T) {
 	s.wantNoLine(text, "healthy", "db1")
 }
 
+func TestTheReportListsAHostOnce(t *testing.T) {
+	s := syncedScene(t, nil, "web1", "db1")
+	s.must(s.steerMember(spool.WordPause, "web1", root))
+	s.approve(good, "db")
+	s.minutes(4)
+	if text := s.wantText("rolled out"); strings.Count(text, "web1") != 1 {
+		t.Error(text)
+	}
+}
+
 func forbidsRollback(r *gate.Rules) { r.Fleet.AllowRollback = false }
 
 func TestARollbackPromisesNoHostThatDoesNotAllowIt(t *testing.T) {
@@ -243,7 +253,8 @@ func TestAMemberThatRebootsIsNoClone(t *testing.T) {
 }
 
 func TestOneCommandTakesTheFleetBackFromASecondLead(t *testing.T) {
-	for name, key := range map[string]string{"with the same key": "lead", "with another key that the members list": "spare"} {
+	for name, key := range map[string]string{"with the same key": "lead",
+		"with another key that the members list": "spare"} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, "web1", "web2")
 			for _, n := range s.members {

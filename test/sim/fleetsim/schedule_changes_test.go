@@ -14,9 +14,11 @@ import (
 
 // changesBesideTheRepo has some twice, as they have more to go wrong.
 var changesBesideTheRepo = []func(*story){
-	(*story).editAFile, (*story).editAFile, (*story).editUnderAutoMode, (*story).reshapeAMember, (*story).reshapeAMember,
+	(*story).editAFile, (*story).editAFile, (*story).editUnderAutoMode, (*story).reshapeAMember,
+	(*story).reshapeAMember,
 	(*story).guardAPath, (*story).holdAMember, (*story).changeTheLead, (*story).changeTheQuorum, (*story).changeTheList,
-	(*story).changeTheList, (*story).holdTheLead, (*story).holdTheLead, (*story).sayNo,
+	(*story).changeTheList, (*story).holdTheLead, (*story).holdTheLead, (*story).sayNo, (*story).undoOnAMember,
+	(*story).catchUpTogether,
 }
 
 // inMidRollout makes a change at one of the moments between a push and its last wave.
@@ -37,7 +39,8 @@ func (s *story) inMidRollout(change func(*story)) {
 		step()
 	}
 	for range s.dice.IntN(4) {
-		s.vote(pick(s, spool.ActionApply, spool.ActionApply, spool.ActionApply, spool.ActionTryAgain, spool.ActionGoOn, spool.ActionSkip))
+		s.vote(pick(s, spool.ActionApply, spool.ActionApply, spool.ActionApply, spool.ActionTryAgain, spool.ActionGoOn,
+			spool.ActionSkip))
 		s.someRounds()
 	}
 }
@@ -57,7 +60,8 @@ func (s *story) someWatch(n *node) pattern.Globs {
 func (s *story) edit(n *node, change func(*gate.Rules)) {
 	n.Edit(change)
 	r := n.Rules
-	s.note("%s now has mode %s, scope %v, %d places, watch %v, hide %v, quorum %v", n.name, r.Mode, r.Scope, len(r.Sync), r.Watch, r.Hide, r.Quorum)
+	s.note("%s now has mode %s, scope %v, %d places, watch %v, hide %v, quorum %v", n.name, r.Mode, r.Scope,
+		len(r.Sync), r.Watch, r.Hide, r.Quorum)
 }
 
 func (s *story) editUnderAutoMode() {
@@ -159,7 +163,8 @@ func (s *story) holdTheLead() {
 		_ = s.freeze(40 * time.Minute)
 	}
 	for range 2 {
-		s.vote(pick(s, spool.ActionStop, spool.ActionStop, spool.ActionRollBack, spool.ActionTryAgain, spool.ActionGoOn))
+		s.vote(pick(s, spool.ActionStop, spool.ActionStop, spool.ActionRollBack, spool.ActionTryAgain,
+			spool.ActionGoOn))
 		s.someRounds()
 	}
 	s.lead.Refusal = nil
@@ -169,11 +174,35 @@ func (s *story) holdTheLead() {
 
 // sayNo refuses what is under way, and then lets auto mode try its luck.
 func (s *story) sayNo() {
-	if !s.tap(spool.ActionStop) && !s.tap(spool.ActionSkip) {
-		s.undo(pick(s, s.members...))
+	if !s.tap(spool.ActionStop) {
+		s.tap(spool.ActionSkip)
 	}
 	s.units(s.lead)
 	s.edit(s.lead, func(r *gate.Rules) { r.Mode = gate.ModeAuto })
 	s.change()
 	s.someRounds()
+}
+
+// undoOnAMember is sayNo at a member's terminal, of which the lead may not have heard.
+func (s *story) undoOnAMember() {
+	s.edit(s.lead, func(r *gate.Rules) { r.Mode = gate.ModeAuto })
+	s.push(good, "common")
+	s.rollOut(8)
+	s.undo(pick(s, s.members...))
+	s.push(good, "common")
+	s.someRounds()
+}
+
+// catchUpTogether finishes a rollout that may change no host, and then brings up two that it does change.
+func (s *story) catchUpTogether() {
+	for range min(2, maxHosts-len(s.members)) {
+		s.configure(s.join(fleet.Host(fmt.Sprint("pi", len(s.members)+1))))
+	}
+	s.push(pick(s, good, failsHealth), "pi")
+	for range 4 {
+		s.tick(s.lead)
+		s.tapAll(spool.ActionApply, 2)
+		s.now = s.now.Add(4 * time.Minute)
+	}
+	s.rounds(4, 4*time.Minute)
 }

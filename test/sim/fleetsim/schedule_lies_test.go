@@ -60,7 +60,8 @@ func (s *story) lie() {
 
 func (s *story) forge() {
 	stranger, header := fake.Keys{Own: "stranger"}, fleet.Header{Version: 1, Fleet: fleetName}
-	real, receipt, _ := fleet.OpenOrder(fleet.Post{Files: s.board.Branches[fleetName.OrderRef()]}, fleetName, s.lead.keys.VerifyOwn)
+	real, receipt, _ := fleet.OpenOrder(fleet.Post{Files: s.board.Branches[fleetName.OrderRef()]}, fleetName,
+		s.lead.keys.VerifyOwn)
 	hosts := map[fleet.Host]fleet.Move{}
 	for _, n := range s.members {
 		hosts[n.name] = fleet.Move{Commit: s.server.Tip, Attempt: 1 << 60}
@@ -69,6 +70,7 @@ func (s *story) forge() {
 		s.board.Branches[fleetName.ReportRef(n.name)], _ = report.Seal(stranger)
 	}
 	s.tick(s.lead)
-	forged := fleet.Order{Header: header, Serial: 1 << 60, Expires: s.now.Add(ttl / 2), TTL: 3600, Grants: []fleet.Grant{{Hosts: hosts}}}
+	forged := fleet.Order{Header: header, Serial: 1 << 60, Expires: s.now.Add(ttl / 2), TTL: 3600,
+		Grants: []fleet.Grant{{Hosts: hosts}}}
 	s.board.Branches[fleetName.OrderRef()], _ = forged.Seal(pick(s, stranger, s.members[0].keys))
 }

@@ -68,7 +68,8 @@ func (s *story) settle() {
 		_ = s.answer(s.lead, spool.ActionSkip, q.SHA)
 	}
 	merge := fake.Commit{Files: s.server.Files(s.server.Tip).With("common/conf", fake.Text("the last\n")),
-		Parents: slices.SortedFunc(maps.Keys(s.traits), func(a, b repo.SHA) int { return strings.Compare(a.String(), b.String()) })}
+		Parents: slices.SortedFunc(maps.Keys(s.traits),
+			func(a, b repo.SHA) int { return strings.Compare(a.String(), b.String()) })}
 	tip := s.server.PushCommit(merge)
 	for _, n := range s.nodes() {
 		n.Repo.PushCommit(merge)
@@ -77,13 +78,16 @@ func (s *story) settle() {
 	s.buttons = nil
 	s.note("push %s on all", tip.Short())
 	most := 1
-	for _, n := range s.members { // a new place gives an edited file another name, which is asked about again
-		if len(n.Rules.Sync) > 1 && slices.ContainsFunc(slices.Collect(maps.Values(n.Files.At)), byHand) {
+	for _, n := range s.members {
+		// A new place gives an edited file another name, and after a failed first apply only an order finds an edit.
+		late := len(n.Rules.Sync) > 1 || !s.model.host(n).healthy
+		if late && slices.ContainsFunc(slices.Collect(maps.Values(n.Files.At)), byHand) {
 			most++
 		}
 	}
 	if !s.rollOut(40) {
-		s.require(false, "the last commit did not reach %v; the lead says: %s", s.behind(tip), s.status(s.lead).WaitingFor)
+		s.require(false,
+			"the last commit did not reach %v; the lead says: %s", s.behind(tip), s.status(s.lead).WaitingFor)
 	}
 	asked := len(s.model.commit(tip).yeses)
 	s.require(asked >= 1 && asked <= most, "the last commit took %d questions", asked)

@@ -33,7 +33,8 @@ func TestSeededSchedulesKeepTheFleetsPromises(t *testing.T) {
 		if w.broken != "" {
 			s := seeded(seed)
 			s.tracing = true
-			t.Fatalf("%s\n\n-run Schedules -schedules 1 -seed %d: %s", strings.Join(s.perform().trace, "\n"), seed, w.broken)
+			t.Fatalf("%s\n\n-run Schedules -schedules 1 -seed %d: %s", strings.Join(s.perform().trace, "\n"), seed,
+				w.broken)
 		}
 		for state := range w.model.reached {
 			reached[state]++
@@ -41,12 +42,16 @@ func TestSeededSchedulesKeepTheFleetsPromises(t *testing.T) {
 	}
 	t.Logf("%d schedules, reaching: %v", *schedules, reached)
 	// A simulator that never gets to a state proves nothing about it.
-	for _, state := range []string{"report: idle", "report: paused", "report: applying", "report: soaking", "report: soaked", "report: unchanged",
-		"report: ahead", "report: rolled_back", "report: failed", "report: refused", "report: undone", "report: held", "report: pending", "report: waiting",
-		"a later host went first", "a wave opened past a host that was left out", "a member was ordered back", "a member went back by itself",
+	for _, state := range []string{"report: idle", "report: paused", "report: applying", "report: soaking",
+		"report: soaked", "report: unchanged",
+		"report: ahead", "report: rolled_back", "report: failed", "report: refused", "report: undone", "report: held",
+		"report: pending", "report: waiting",
+		"a later host went first", "a wave opened past a host that was left out", "a member was ordered back",
+		"a member went back by itself",
 		"a hand edit was approved away", "auto mode overwrote a hand edit", "a member's new config changed its files",
 		"a path that a member watches had its quorum", "a member hid a file from a patch", "auto mode ordered",
-		"a commit was tried again", "restored: lead", "restored: web", "at the terminal: stop", "at the terminal: go_on"} {
+		"a commit was tried again", "restored: lead", "restored: web",
+		"at the terminal: stop", "at the terminal: go_on"} {
 		if *schedules >= 40 && reached[state] == 0 {
 			t.Errorf("the schedules never reached %q", state)
 		}
@@ -66,7 +71,8 @@ func (s *story) oneIn(n int) bool { return s.dice.IntN(n) == 0 }
 
 func seeded(seed uint64) *story {
 	s := &story{dice: rand.New(rand.NewPCG(seed, 17)), backups: map[*node]backup{}}
-	s.world = newWorld(pick(s, []fleet.Host{"web1", "web2", "db1"}, []fleet.Host{"web1", "db1", "db2", "pi1"}, []fleet.Host{"web1", "web2", "web3"})...)
+	s.world = newWorld(pick(s, []fleet.Host{"web1", "web2", "db1"}, []fleet.Host{"web1", "db1", "db2", "pi1"},
+		[]fleet.Host{"web1", "web2", "web3"})...)
 	s.lead.Edit(func(r *gate.Rules) { r.Fleet.Soak = pick(s, 0, 0, soak) })
 	for _, n := range s.nodes() {
 		n.skew = pick(s, 0, 0, 0, -4*time.Minute, 5*time.Minute)
@@ -74,7 +80,7 @@ func seeded(seed uint64) *story {
 	for _, n := range s.members {
 		s.configure(n)
 	}
-	s.lead.Edit(approvers(1, pick(s, 0, 2, 2)))
+	s.lead.Edit(approvers(pick(s, 0, 2, 2)))
 	s.lead.Edit(func(r *gate.Rules) {
 		r.Show, r.Watch = pick(s, gate.ShowStat, gate.ShowPatch), pick(s, nil, nil, pattern.Globs{"db/**"})
 		r.Mode = pick(s, gate.ModeAsk, gate.ModeAsk, gate.ModeAsk, gate.ModeAuto)
@@ -172,7 +178,8 @@ func (s *story) move() {
 	case 0, 1, 2, 3, 4:
 		s.approveAChange()
 	case 5, 6, 7:
-		s.vote(pick(s, spool.ActionApply, spool.ActionStop, spool.ActionGoOn, spool.ActionTryAgain, spool.ActionRollBack))
+		s.vote(pick(s, spool.ActionApply, spool.ActionStop, spool.ActionGoOn, spool.ActionTryAgain,
+			spool.ActionRollBack))
 	case 8, 9, 10:
 		_ = s.steer(pick(s, spool.ActionStop, spool.ActionGoOn, spool.ActionTryAgain, spool.ActionRollBack))
 	case 11:
@@ -271,7 +278,8 @@ func (s *story) change() {
 	case 1:
 		s.reset(old)
 	default:
-		s.pushPaths(pick(s, good, good, good, good, good, good, failsCheck, failsApply, failsHealth, failsLater), pick(s, repoPaths...))
+		s.pushPaths(pick(s, good, good, good, good, good, good, failsCheck, failsApply, failsHealth, failsLater),
+			pick(s, repoPaths...))
 	}
 }
 

@@ -56,8 +56,8 @@ func (s *scene) approveAll() {
 }
 
 // pushFile sets one file.
-func (s *scene) pushFile(path string, f fake.File) repo.SHA {
-	return s.commit(s.server.Tip, s.server.Files(s.server.Tip).With(path, f), good)
+func (s *scene) pushFile(path string, f fake.File) {
+	s.commit(s.server.Tip, s.server.Files(s.server.Tip).With(path, f), good)
 }
 
 // asked is the text of the open question, after the lead's next run.
@@ -140,7 +140,8 @@ func TestTheQuestionNamesAHandEditAndTheReportSaysWhereItsCopyIs(t *testing.T) {
 }
 
 func TestAMemberStopsForAHandEditThatNoQuestionNamed(t *testing.T) {
-	for when, before := range map[string]int{"before the question": 0, "before the tap": 1, "before its run": 2, "before its apply": 3} {
+	for when, before := range map[string]int{"before the question": 0, "before the tap": 1, "before its run": 2,
+		"before its apply": 3} {
 		t.Run(when, func(t *testing.T) {
 			s := syncedScene(t, nil, "db1")
 			db1, edit := s.member("db1"), ""
@@ -263,7 +264,7 @@ func TestAHostWhoseFirstApplyFailedIsNoLongerNew(t *testing.T) {
 }
 
 func watchesDB(s *scene) {
-	s.lead.Edit(approvers(1, 2))
+	s.lead.Edit(approvers(2))
 	s.lead.Edit(func(r *gate.Rules) { r.Watch = pattern.Globs{"db/**"} })
 }
 
@@ -313,7 +314,7 @@ func TestTheQuorumCountsAWatchedChangeThatOnlyAMemberWhichIsBehindGets(t *testin
 
 func TestWhatAMemberWatchesIsWarnedOfAndTakesTheQuorum(t *testing.T) {
 	watch := func(r *gate.Rules) { r.Watch = pattern.Globs{"web/conf"} }
-	team := func(s *scene) { s.lead.Edit(approvers(1, 2)) }
+	team := func(s *scene) { s.lead.Edit(approvers(2)) }
 	t.Run("before the question", func(t *testing.T) {
 		s := syncedScene(t, team, "web1", "db1")
 		s.edit("web1", watch)
@@ -369,7 +370,7 @@ func TestAMemberWithMoreToGetIsListedAsChangingAndWaitsForThatQuestion(t *testin
 				if _, has := s.member("web1").Files.At[more.at]; has {
 					t.Fatalf("web1 got %s unasked", more.at)
 				}
-				if text := s.asked("web1", more.path); !changes(text, "web1") {
+				if text := s.asked("New repo.paths or [[sync]]: web1", more.path); !changes(text, "web1") {
 					t.Fatalf("web1 is not listed as changing:\n%s", text)
 				}
 				s.press(spool.ActionApply)
@@ -448,7 +449,7 @@ func TestWhatAnyMemberHidesStaysOutOfTheChat(t *testing.T) {
 
 func TestACommitThatReplacesAMembersOwnCommandIsWarnedOfAndTakesTheQuorum(t *testing.T) {
 	s := syncedScene(t, func(s *scene) {
-		s.lead.Edit(approvers(1, 2))
+		s.lead.Edit(approvers(2))
 		s.edit("web1", func(r *gate.Rules) { r.Own = pattern.Globs{"web/apply.sh"} })
 	}, "web1")
 	s.pushFile("web/apply.sh", fake.Script("#!/bin/sh\n"))

@@ -45,7 +45,8 @@ func (w *world) editByHand(n *node, path string) string {
 // refuse gives a node's config a typo.
 func (w *world) refuse(n *node) {
 	w.note("the config of %s is refused", n.name)
-	n.Refusal = &problem.Refusal{Problems: []*problem.Problem{{Place: "web.toml", Cause: "unknown key soke", Fix: "write soak"}}}
+	n.Refusal = &problem.Refusal{Problems: []*problem.Problem{{Place: "web.toml", Cause: "unknown key soke",
+		Fix: "write soak"}}}
 }
 
 // unlist is "fleet remove". The host itself runs on.
@@ -53,7 +54,9 @@ func (w *world) unlist(n *node) {
 	w.note("%s is taken off the list", n.name)
 	delete(w.lead.keys.Members, n.name)
 	w.lead.Edit(func(r *gate.Rules) {
-		r.Fleet.Members = slices.DeleteFunc(slices.Clone(r.Fleet.Members), func(h fleet.Host) bool { return h == n.name })
+		r.Fleet.Members = slices.DeleteFunc(slices.Clone(r.Fleet.Members), func(h fleet.Host) bool {
+			return h == n.name
+		})
 	})
 	w.model.unlisted(n)
 }
@@ -77,11 +80,11 @@ func (w *world) twin(of *node) *node {
 	return n
 }
 
-// approvers makes ops the owner, and has the lead's quorums count ops and dba.
-func approvers(need, watched int) func(*gate.Rules) {
+// approvers makes ops the owner, and lists dba too. A watched path takes so many of them.
+func approvers(watched int) func(*gate.Rules) {
 	team := quorum.NewTeam(ops, []quorum.Person{{Name: "ops", ID: ops}, {Name: "dba", ID: dba}})
 	return func(r *gate.Rules) {
-		r.Quorum = quorum.Rule{Panel: quorum.Panel{Team: team}, Need: need, NeedWatched: watched}
+		r.Quorum = quorum.Rule{Panel: quorum.Panel{Team: team}, Need: 1, NeedWatched: watched}
 	}
 }
 

@@ -77,7 +77,9 @@ var root = gate.Answerer{By: "root", Via: gate.ViaTerminal}
 func (w *world) steer(action spool.Action) error {
 	w.readChat()
 	stop, stands := w.model.lastStop, w.model.stopStands
-	err := w.exec(w.lead, "rollout "+string(action), func(world turn.World) error { return drive.Steer(world, action, root.By) })
+	err := w.exec(w.lead, "rollout "+string(action), func(world turn.World) error {
+		return drive.Steer(world, action, root.By)
+	})
 	w.model.reach("at the terminal: "+string(action), err == nil)
 	switch {
 	case err != nil && !w.last.troubled:

@@ -76,7 +76,8 @@ const (
 
 // newWorld gives each member the scope common/** and its own kind's directory.
 func newWorld(hosts ...fleet.Host) *world {
-	w := &world{now: fake.New().Now, board: fake.NewBoard(), server: fake.NewRepo(), traits: map[repo.SHA]trait{}, calls: map[string]int{}}
+	w := &world{now: fake.New().Now, board: fake.NewBoard(), server: fake.NewRepo(), traits: map[repo.SHA]trait{},
+		calls: map[string]int{}}
 	w.model = newModel(w)
 	w.board.Published = w.model.published
 	w.lead = &node{name: "lead", keys: fake.Keys{Own: "lead", Members: map[fleet.Host]string{}}}
