@@ -76,10 +76,13 @@ func (d *demo) open(url, branch, sections string) error {
 
 // instance writes a config: the keys of top, the repo, and further sections.
 func (d *demo) instance(name instance.Name, top, url, branch, sections string) (turn.World, error) {
-	dirs := config.Dirs{Config: d.dir, State: d.path("state"), Spool: d.path("spool")}
+	dirs := config.Dirs{Config: d.path("etc"), State: d.path("state"), Spool: d.path("spool")}
 	text := fmt.Sprintf("%s[repo]\nurl = %q\nbranch = %q\n[listener]\nenabled = false\n%s", top, url, branch, sections)
 	h := host.Open(d.ctx, dirs, name)
 	h.AnyOwner = true
+	if err := os.MkdirAll(dirs.Config, 0o700); err != nil {
+		return turn.World{}, err
+	}
 	return h.World(), os.WriteFile(dirs.ConfigOf(name), []byte(text), 0o600)
 }
 
