@@ -51,6 +51,7 @@ func (t Target) Unseen(c *change.Change, scope pattern.List, watched pattern.Glo
 	isNew := c.Host.Applied.SHA.IsZero() && len(c.Host.Dirty) == 0
 	strict, known := !isNew && (!t.ByAuto() || t.Strict), t.Cover.Files != ""
 	reshaped := known && t.Cover.Files != filesSum(change.Release{Scope: scope, Sync: c.Sync})
+	short := t.Short || t.Strict && known // auto.paths covers no watched path, whatever its quorum
 	switch {
 	case t.Cover.Quiet:
 		return UnseenChange
@@ -58,7 +59,7 @@ func (t Target) Unseen(c *change.Change, scope pattern.List, watched pattern.Glo
 		return UnseenEdits
 	case strict && reshaped && (c.Rescoped() && !c.Back || !c.Sync.Equal(c.Host.Applied.Sync)):
 		return UnseenFiles
-	case !t.Short || c.Back || known && !reshaped && t.Cover.Watches == sumOf(watched):
+	case !short || c.Back || known && !reshaped && t.Cover.Watches == sumOf(watched):
 		return ""
 	}
 	// What the lead watches had its quorum when it changed, unless it comes by a new shape.

@@ -163,7 +163,7 @@ func (r Rollout) culprit(s fleet.Step) spool.HTML {
 		runs = "was not rolled back. It may have only a part of the commit"
 	case says.Applied.IsZero():
 		runs = "runs no commit yet"
-	case says.Applied != r.SHA && s.State != fleet.Refused && s.State != fleet.Skipped && !r.Rollback:
+	case !s.Untried && says.Applied != r.SHA && s.State != fleet.Refused && s.State != fleet.Skipped && !r.Rollback:
 		runs = format("is back on %s", shortSHA(says.Applied))
 	}
 	return format("%s %s, and %s.", host, stateOf(s.State), runs)

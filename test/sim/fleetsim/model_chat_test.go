@@ -109,6 +109,8 @@ func (y *yes) holds(r gate.Rules, watched bool) bool {
 	switch {
 	case y.root:
 		return true
+	case y.routine && !watched && len(r.Auto) > 0: // which takes no approval.quorum
+		return true
 	case y.unasked:
 		return (r.Mode == gate.ModeAuto || len(r.Auto) > 0) && need == 1
 	case y.anyOne:

@@ -94,6 +94,16 @@ func TestTheOwnerReadsWhatAFailedHostRunsNow(t *testing.T) {
 	}
 }
 
+func TestAHostThatFailsTheSoakOfFilesThatItHadIsNotSaidToHaveGoneBack(t *testing.T) {
+	s := newScene(t, "web1", "db1")
+	had := s.approve(failsLater, "web")
+	s.minutes(15)
+	s.wantSaid("has stopped")
+	s.approve(good, "db")
+	s.minutes(15)
+	s.wantSaid("has stopped", "web1 failed, and still runs "+had.Short())
+}
+
 func TestOnlyAHostWithAHealthCheckIsCalledHealthy(t *testing.T) {
 	s := syncedScene(t, func(s *scene) { s.edit("db1", func(r *gate.Rules) { r.Recipe.Health = nil }) }, "web1", "db1")
 	s.approve(good, "common")

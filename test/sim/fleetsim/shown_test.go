@@ -339,6 +339,16 @@ func TestWhatAMemberWatchesIsWarnedOfAndTakesTheQuorum(t *testing.T) {
 		s.wantFile("web1", "web/conf", "")
 		s.wantTwoTaps("web1", "web/conf")
 	})
+	t.Run("under auto.paths, whatever the quorum", func(t *testing.T) {
+		s := syncedScene(t, nil, "web1")
+		s.lead.Edit(func(r *gate.Rules) { r.Auto = pattern.Scope("common") })
+		s.push(good, "common")
+		s.tick(s.lead)
+		s.edit("web1", func(r *gate.Rules) { r.Watch = pattern.Globs{"common/conf"} })
+		s.minutes(4)
+		s.wantFileOf("web1", "common/conf", s.first)
+		s.wantLine(s.asked(), "atche", "web1", "common/conf")
+	})
 	t.Run("under an auto lead", func(t *testing.T) {
 		s := syncedScene(t, team, "web1")
 		s.autoLead()
