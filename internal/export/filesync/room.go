@@ -21,7 +21,7 @@ func (a amount) minus(b amount) amount { return amount{a.bytes - b.bytes, a.inod
 
 // stateReserve is what a sync leaves free on the disk of the state, which must be
 // written before any going back can start.
-var stateReserve = amount{1 << 20, 16}
+var stateReserve = amount{64 << 10, 16}
 
 // swap is a step as its disk sees it. The new file takes its room before the old
 // one frees any.
@@ -208,13 +208,12 @@ func (r *room) check(undoable bool) error {
 }
 
 func (k *disk) holds(need amount) error {
-	const needs = ", and the commit needs at least %d"
+	const lacks = "has no space left for the commit: %d %s free, and it needs at least %d"
 	switch {
 	case k.limited.bytes*need.bytes > k.free.bytes:
-		return obstacle(k.path, fmt.Sprintf("has %d bytes free"+needs, k.free.bytes, need.bytes),
-			"make room on that disk")
+		return obstacle(k.path, fmt.Sprintf(lacks, k.free.bytes, "bytes", need.bytes), "make room on that disk")
 	case k.limited.inodes*need.inodes > k.free.inodes:
-		return obstacle(k.path, fmt.Sprintf("has %d inodes free"+needs, k.free.inodes, need.inodes),
+		return obstacle(k.path, fmt.Sprintf(lacks, k.free.inodes, "inodes", need.inodes),
 			"make room on that disk by removing files; df -i counts them")
 	}
 	return nil
