@@ -38,13 +38,16 @@ func testCompose(t *testing.T, e example) {
 	e.prints(t, calls, recreate+up)
 	e.s.Run(t, `cd /srv/stack
 		echo PASSWORD=x >.env; install -d -m 700 -o daemon data; echo rows >data/rows
-		mkdir /mnt/web; mount --bind web /mnt/web
-		touch /mnt/file; mount --bind web/site.conf /mnt/file`)
+		mkdir /mnt/web; mount --bind web /mnt/web`)
 
-	t.Run("a mounted directory shows the commit, and a mounted file does not", func(t *testing.T) {
+	t.Run("a mounted file that stays on the old content fails the apply", func(t *testing.T) {
+		e.s.Run(t, "touch /mnt/file; mount --bind /srv/stack/web/site.conf /mnt/file")
+		e.rollsBack(t, site.Files{"web/site.conf": "unseen"})
+		e.s.Run(t, "umount /mnt/file; "+calls)
+	})
+	t.Run("a mounted directory shows the commit", func(t *testing.T) {
 		e.Apply(t, e.Push(t, site.Files{"web/site.conf": "two", "web/old.conf": "", "web/new.conf": "new"}))
 		e.prints(t, mounted, "new.conf:new\nsite.conf:two")
-		e.prints(t, "cat /mnt/file", "one")
 		e.prints(t, calls, recreate+up)
 	})
 	t.Run("a service whose files are unchanged is not recreated", func(t *testing.T) {
