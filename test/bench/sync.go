@@ -12,8 +12,9 @@ import (
 
 const byHand = "`git checkout`, `rsync -a --delete`"
 
+// checkOut has rsync compare nanoseconds, or it misses a second change within a second.
 func checkOut(sha string) string {
-	return "git -C clone checkout -q " + sha + "; rsync -a --delete --exclude .git clone/ copy/"
+	return "git -C clone checkout -q " + sha + "; rsync -a -@-1 --delete --exclude .git clone/ copy/"
 }
 
 // sync times a one-file change, and status, on a host with [sync] and no command.
