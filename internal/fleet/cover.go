@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
 
 	"pullgate/internal/export/syncplan"
@@ -45,7 +46,8 @@ const (
 )
 
 // Unseen holds a member's own change to the order. scope and watched are its config's.
-// Under auto mode's order a member goes on wherever one host would.
+// Under auto mode's order it overwrites edits, and reports that. A new shape goes back to
+// the lead even then, as only the lead's report can name its files.
 func (t Target) Unseen(c *change.Change, scope pattern.List, watched pattern.Globs, edits syncplan.Drift) Unseen {
 	// A new host's own files are taken over, and it gets all that the lead's scope showed.
 	isNew := c.Host.Applied.SHA.IsZero() && len(c.Host.Dirty) == 0
@@ -57,9 +59,9 @@ func (t Target) Unseen(c *change.Change, scope pattern.List, watched pattern.Glo
 		return UnseenChange
 	case strict && edits.Count > 0 && t.Cover.Edits != SumOf(edits.Digest):
 		return UnseenEdits
-	case strict && reshaped && (c.Rescoped() && !c.Back || !c.Sync.Equal(c.Host.Applied.Sync)):
+	case !isNew && reshaped && (c.Rescoped() && !c.Back || !c.Sync.Equal(c.Host.Applied.Sync)):
 		return UnseenFiles
-	case !short || c.Back || known && !reshaped && t.Cover.Watches == sumOf(watched):
+	case !short || c.Back || known && !reshaped && t.Cover.Watches == watchesSum(watched, c.Host):
 		return ""
 	}
 	// What the lead watches had its quorum when it changed, unless it comes by a new shape.
@@ -79,8 +81,27 @@ type Asked struct {
 	Cover
 }
 
+// cover is what a question shows of it now. Of a host that is not to change, that is
+// neither its edits, nor its noes, nor what a new shape would bring.
 func (s *Seat) cover(quiet bool) Cover {
-	return Cover{s.Profile.Files, s.Profile.Watches, s.Profile.Edits, s.No.ID, quiet}
+	p := s.Profile
+	if !quiet {
+		return Cover{Files: p.Files, Watches: p.Watches, Edits: p.Edits, No: s.No.ID}
+	}
+	if p.Reshaped {
+		p.Files = sumOf("no shape")
+	}
+	return Cover{Files: p.Files, No: s.Cover.No, Quiet: true}
+}
+
+// SpendCovers ends the cover of edits that are overwritten by now. A later edit of the
+// same files is a new one.
+func (l *Lead) SpendCovers() {
+	for _, seat := range l.Seats {
+		if seat.Move == l.standingMove(seat) && seat.State.Good() && !seat.Owes {
+			seat.Cover.Edits = ""
+		}
+	}
 }
 
 // NoteAsked keeps what a question shows of each member. No question before oldest
@@ -117,11 +138,17 @@ func (l *Lead) bounds(keys Keys) map[Host]Bound {
 	bounds, places := map[Host]Bound{}, l.Rollout.byHost()
 	moves, sources := l.moves()
 	for host := range moves {
-		cover, proven := l.Seats[host].Cover, sources[host] == FromBack || !l.CatchUp.Unproven
-		if sources[host] == FromRollout {
-			cover, proven = places[host].Cover, l.Rollout.Proven
+		seat := l.Seats[host]
+		cover := seat.Cover
+		switch sources[host] {
+		case FromRollout:
+			cover = places[host].Cover
+			cover.Quiet = cover.Quiet && !l.Rollout.Proven
+		case FromBack:
+			cover.Files, cover.Quiet = cmp.Or(seat.BackFiles, cover.Files), false
+		case FromStanding: // one that has refused may yet think again, and would be a second canary
+			cover.Quiet = l.CatchUp.Unproven && (cover.Quiet || seat.State == Refused && host != l.CatchUp.Canary)
 		}
-		cover.Quiet = cover.Quiet && !proven
 		bounds[host] = Bound{keys.MemberIDs(host), cover}
 	}
 	return bounds

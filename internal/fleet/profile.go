@@ -34,6 +34,14 @@ func sumOf[T any](v T) Sum {
 
 func filesSum(r change.Release) Sum { return sumOf(change.Release{Scope: r.Scope, Sync: r.Sync}) }
 
+// watchesSum changes with the host's commit, from which the lead has counted.
+func watchesSum(watched pattern.Globs, host change.Host) Sum {
+	return sumOf(struct {
+		Watched pattern.Globs
+		From    repo.SHA
+	}{watched, host.Applied.SHA})
+}
+
 // Profile describes a member, as far as the lead needs to ask for it. A member of
 // an earlier release sends none.
 type Profile struct {
@@ -122,7 +130,7 @@ func (l Layout) Setup() (s Setup, ok bool) {
 
 // Describe makes the profile of a host whose config puts commits there as today is.
 func Describe(host change.Host, today change.Release, s Setup, edits syncplan.Drift) Profile {
-	p := Profile{Files: filesSum(today), Watches: sumOf(slices.Concat(s.Watch, s.Own)), Edits: SumOf(edits.Digest),
+	p := Profile{Files: filesSum(today), Watches: watchesSum(slices.Concat(s.Watch, s.Own), host), Edits: SumOf(edits.Digest),
 		Unsure: host.Unsure || len(host.Dirty) > 1}
 	s.Now = shapeOf(today)
 	if applied := host.Applied; !applied.SHA.IsZero() && (!applied.Scope.Equal(today.Scope) || !applied.Sync.Equal(today.Sync)) {

@@ -28,7 +28,7 @@ func (l *Lead) RollBack(goal repo.SHA, terms Terms, question spool.QuestionID, n
 			seat.Cover = cover
 		}
 		seat.Owes = seat.Owes || finishedSince || seat.Reached || slices.Contains(terms.Undo, seat.Applied)
-		seat.Reached = false
+		seat.Reached, seat.BackFiles = false, ""
 		if seat.Owes && (!seat.Applied.IsZero() || seat.Unclean) {
 			ro.Places = append(ro.Places, Place{Host: host, Touched: true, Ordered: true, Since: now, LeftOut: seat.Excused != ""})
 		}

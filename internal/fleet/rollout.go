@@ -167,8 +167,9 @@ func (l *Lead) TryAgain() {
 	attempt := l.nextAttempt()
 	l.resume(func(p *Place) {
 		p.Attempt, p.Result, p.Since = attempt, "", time.Time{}
-		if l.Rollout.Rollback {
-			l.Seats[p.Host].Cover = p.Cover
+		if seat := l.Seats[p.Host]; l.Rollout.Rollback {
+			seat.Cover.Edits, seat.Cover.No = cmp.Or(p.Cover.Edits, seat.Cover.Edits), max(p.Cover.No, seat.Cover.No)
+			seat.BackFiles = cmp.Or(p.Cover.Files, seat.BackFiles)
 		}
 	})
 	if l.Rollout.Rollback {

@@ -31,6 +31,8 @@ type Seat struct {
 	// the questions since have.
 	Cover Cover   `json:"-"` // Seats stores both
 	Asked []Asked `json:"-"`
+	// BackFiles is a shape that Try again has covered, for the rollback alone.
+	BackFiles Sum `json:"back_files,omitempty"`
 	// Passed is one above the failed attempt that the owner went on without.
 	Passed uint64 `json:"passed,omitempty"`
 	// Again, if higher, stands in for the standing order's attempt.

@@ -139,15 +139,18 @@ func (l *Lead) review(r Rules, now time.Time) (waits bool) {
 	return waits
 }
 
-// stopFor blames a host. The message then names its no, and in a rollback all that it
+// stopFor blames a host. The message then names its no, and in a rollback what it
 // has found, so that Try again covers that.
 func (l *Lead) stopFor(p *Place) {
 	seat := l.Seats[p.Host]
 	p.Result, p.Detail = l.answer(*p)
 	p.Blamed, p.Unseen = true, p.Result == Refused && seat.Unseen != "" && seat.unfit() == ""
-	if l.Rollout.Rollback {
-		p.Cover = seat.cover(false)
-	} else if !p.Unseen {
+	switch back := l.Rollout.Rollback; {
+	case back && seat.Unseen == UnseenEdits:
+		p.Cover.Edits = seat.Profile.Edits
+	case back && seat.Unseen == UnseenFiles:
+		p.Cover.Files = seat.Profile.Files
+	case !p.Unseen:
 		p.Cover.No = seat.No.ID
 	}
 	if p.Result.Bad() {

@@ -109,6 +109,7 @@ func (d *Driver) direct(look fleet.Look) error {
 		d.advance(now)
 	}
 	l.ChooseCanary(now)
+	l.SpendCovers()
 	d.noteQuorum()
 	l.Give(map[fleet.Source]reason.Reason{
 		fleet.FromRollout: d.against(fleet.FromRollout), fleet.FromBack: d.against(fleet.FromBack),

@@ -96,7 +96,7 @@ func (d *Driver) Consider(stalled error) error {
 		return stalled
 	}
 	if err := d.Check(c); err != nil {
-		return d.Refuse(d.discreet(err))
+		return d.Refuse(d.discreet(c, err))
 	}
 	if err := d.offer(c); err != nil {
 		return d.Refuse(err)

@@ -101,9 +101,9 @@ func (d *Driver) Check(c *Candidate) (err error) {
 }
 
 // discreet keeps the output of a check on the host if it may quote a hidden file.
-func (d *Driver) discreet(err error) error {
+func (d *Driver) discreet(c *Candidate, err error) error {
 	r := d.Rules()
-	if v, ok := errors.AsType[*verdict.Verdict](err); ok && len(r.Hide) > 0 && !r.Recipe.ReportOutput {
+	if v, ok := errors.AsType[*verdict.Verdict](err); ok && len(r.Hide)+len(c.Hide) > 0 && !r.Recipe.ReportOutput {
 		v.OutputHeld, v.Check.Output = len(v.Check.Output) > 0, nil
 	}
 	return err
