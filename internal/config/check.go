@@ -8,7 +8,6 @@ import (
 
 	"pullgate/internal/gitstore/remote"
 	"pullgate/internal/instance"
-	"pullgate/internal/problem"
 	"pullgate/internal/safefs"
 )
 
@@ -26,38 +25,6 @@ func (at Site) Check(name instance.Name, files ...File) (*Instance, error) {
 	r := c.Repo
 	way := remote.Remote{URL: r.URL, Branch: r.Branch, Jump: r.Jump, Username: r.Username, AllowHTTPS: r.AllowHTTPS}
 	return c, c.Refuse(way.CheckText()...)
-}
-
-// CheckWith is Check for this host's config as it would be with more files, or
-// others in place of its own. A nil content stands for what is no regular file.
-func CheckWith(dirs Dirs, name instance.Name, policy *Policy, more map[string][]byte) error {
-	main := dirs.ConfigOf(name)
-	dropIns, _ := ListDropIns(DropInDir(main)) // a commit may bring the directory
-	for path := range more {
-		if filepath.Dir(path) == DropInDir(main) && isDropIn(filepath.Base(path)) {
-			dropIns = append(dropIns, path)
-		}
-	}
-	dropIns = slices.Compact(slices.Sorted(slices.Values(dropIns)))
-	if err := checkCount(DropInDir(main), dropIns); err != nil {
-		return err
-	}
-	files, err := readFiles(append([]string{main}, dropIns...), func(path string, limit int64) ([]byte, error) {
-		data, brought := more[path]
-		if !brought {
-			return safefs.ReadFile(path, limit)
-		} else if data == nil {
-			return nil, problem.New(path, "is not a regular file", "put the file itself in its place")
-		}
-		return data, nil
-	})
-	if err != nil {
-		return err
-	}
-	at := thisHost(policy, nil)
-	at.here = false // the commit may bring what the files name
-	_, err = at.Check(name, files...)
-	return err
 }
 
 // CheckDropIns judges drop-ins whose config is not at hand: each key and its

@@ -55,22 +55,6 @@ watch.quorum = 2
 	refusal(t, err, "watch.paths", "would never count")
 }
 
-func TestAConfigIsTriedWithTheFilesOfACommit(t *testing.T) {
-	dirs := Dirs{Config: tools.Dir(t)}
-	dropIns := DropInDir(put(t, dirs.Config, "web.toml", minimal))
-	try := func(path string, data []byte) error {
-		return CheckWith(dirs, "web", nil, map[string][]byte{path: data})
-	}
-	must(t, try(dropIns+"/a.toml", []byte("commands.env_file = '/comes/with/it'")))
-	must(t, try(dropIns+"/sub/a.toml", []byte("no drop-in")))
-	refusal(t, try(dropIns+"/a.toml", nil), "a.toml", "not a regular file")
-	refusal(t, try(dirs.ConfigOf("web"), []byte("sync.to = '/s'")), "repo.url", "is missing")
-	must(t, os.Mkdir(dropIns, 0o755))
-	put(t, dropIns, "a.toml", "mode = 'ask'")
-	must(t, try(dropIns+"/a.toml", []byte("mode = 'auto'")))
-	refusal(t, try(dropIns+"/b.toml", []byte("mode = 'auto'")), "b.toml: mode", "a.toml too")
-}
-
 func TestAutoPathsBelongToTheLead(t *testing.T) {
 	lead, member, _ := fleetConfigs(t)
 	p := policyOf(t, "instance.defaults.auto.paths = ['a']")

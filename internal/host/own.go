@@ -24,14 +24,6 @@ func (o ownConfig) Reach() (digest.Sum, error) {
 	return c.Rules.Recipe.Reach, err
 }
 
-func (o ownConfig) Try(files map[string][]byte) error {
-	policy, err := managed.Load(o.dirs)
-	if err != nil {
-		return err
-	}
-	return config.CheckWith(o.dirs, o.name, policy.Content(), files)
-}
-
 // reach covers all by which the host gets to its repo and its board, and knows
 // its lead: the settings, and the content of the files that they name.
 func reach(cfg *config.Instance) digest.Sum {

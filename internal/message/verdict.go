@@ -69,10 +69,6 @@ func (w Writer) explain(headed repo.SHA, v *verdict.Verdict) (what, detail, way 
 		}
 		return "refused a commit that has no good signature", format("%s %s.", unsigned, Mono(v.Detail)), way
 	case verdict.CheckFailed, verdict.Unfinished:
-		if v.Flaw == verdict.BreaksConfig {
-			return "refused a commit that would break pullgate's own config", Quote(v.Detail),
-				"Push a fix. <code>pullgate config check</code> finds such mistakes before you push."
-		}
 		what = "the check failed"
 		if v.Kind == verdict.Unfinished {
 			what = "the check did not finish"

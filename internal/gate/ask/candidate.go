@@ -92,9 +92,6 @@ func (d *Driver) noteDrift(c *Candidate) (syncplan.Survey, error) {
 // Check runs the host's own check and summary.
 func (d *Driver) Check(c *Candidate) (err error) {
 	r := d.Rules()
-	if err := d.Trial.FirstConfig(d.Repo, c.Change, r.Own); err != nil {
-		return err
-	}
 	checks := install.Checks{Check: r.Check, Summary: r.Summary, Timeout: r.CheckTimeout, Hooks: r.Recipe.Hooks}
 	c.summary, err = d.Trial.Check(c.Change, checks)
 	return err

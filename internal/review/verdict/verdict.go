@@ -51,9 +51,6 @@ const (
 	ManyLongPaths
 	ManyBytes
 
-	// Of CheckFailed, with the config's refusal as Detail.
-	BreaksConfig
-
 	// Of Empty.
 	EmptyScope
 	EmptySync

@@ -261,9 +261,6 @@ func (o ownConfig) Reach() (digest.Sum, error) {
 	return o.p.host.Rules.Recipe.Reach, o.p.host.Refusal
 }
 
-// Try finds nothing, since the config here has no text.
-func (o ownConfig) Try(map[string][]byte) error { return nil }
-
 type clock struct{ p *Process }
 
 func (c clock) Now() time.Time        { return c.p.host.Time() }
