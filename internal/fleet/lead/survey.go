@@ -133,7 +133,9 @@ func (s *surveyor) add(host fleet.Host, seat *fleet.Seat) error {
 		f.Beyond[v.beyond-1].Add(host)
 	}
 	s.unusual = s.unusual || seat.Edited > 0 || seat.Unclean || profile.Reshaped || len(v.own) > 0
-	s.needsPerson = s.needsPerson || seat.Unseen != "" && seat.Unseen != fleet.UnseenChange && seat.Unseen != fleet.UnseenFiles
+	failed := seat.State == fleet.Failed && seat.Commit == s.c.SHA // while it caught up
+	unseen := seat.Unseen != "" && seat.Unseen != fleet.UnseenChange && seat.Unseen != fleet.UnseenFiles
+	s.needsPerson = s.needsPerson || failed || unseen
 	if no := seat.No; no.Kind != "" && !s.c.Back {
 		paths := v.changed
 		if len(no.Paths) > 0 {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"pullgate/internal/export/install"
 	"pullgate/internal/fleet"
 	"pullgate/internal/gate"
 	"pullgate/internal/repo"
@@ -202,6 +203,21 @@ func TestACanaryThatMayMissAndCannotSoakLetsNoOtherHostGo(t *testing.T) {
 			s.wantLine(s.said(), "config is refused")
 		})
 	}
+}
+
+func TestAutoModeAsksBeforeItRollsOutAgainWhatFailedWhileCatchingUp(t *testing.T) {
+	s := newScene(t, "web1")
+	s.edit("web1", func(r *gate.Rules) { r.Recipe.OnFailure = install.FailurePause })
+	s.autoLead()
+	s.minutes(1)
+	s.join("db1").sick = true
+	s.minutes(3)
+	s.push(failsApply, "web")
+	s.minutes(3)
+	s.reset(s.first)
+	s.minutes(3)
+	s.wantApplies("web1", s.first, 1)
+	s.asked(s.first.String())
 }
 
 func TestSoakWavesAndTimeoutThatChangeInMidRolloutHoldFromThenOn(t *testing.T) {

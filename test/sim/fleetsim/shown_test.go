@@ -393,6 +393,36 @@ func TestAMemberWithMoreToGetIsListedAsChangingAndWaitsForThatQuestion(t *testin
 	}
 }
 
+func TestAQuestionThatLeftAMemberOutCoversNothingOfItsOwn(t *testing.T) {
+	for name, c := range map[string]struct {
+		own  func(*scene)
+		path string
+	}{
+		"a watched path": {func(s *scene) {
+			s.edit("db1", func(r *gate.Rules) { r.Watch = pattern.Globs{"common/conf"} })
+		}, "common/conf"},
+		"a hand edit":   {func(s *scene) { s.editByHand(s.member("db1"), "db/conf") }, "db1: db/conf"},
+		"a wider scope": {func(s *scene) { s.edit("db1", widens("pi")) }, "pi/conf"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := syncedScene(t, func(s *scene) { s.lead.Edit(approvers(2)) }, "web1", "db1")
+			s.must(s.steerMember(spool.WordPause, "db1", root))
+			c.own(s)
+			s.rounds(2, driftLook)
+			sha := s.approve(good, "common")
+			s.minutes(4)
+			s.wantSaid("rolled out")
+			s.must(s.steerMember(spool.WordResume, "db1", root))
+			s.minutes(4)
+			s.wantOn(sha, "web1")
+			s.asked("db1", c.path)
+			s.approveAll()
+			s.minutes(4)
+			s.wantOn(sha, "web1", "db1")
+		})
+	}
+}
+
 func TestAWiderScopeThatAddsNoFileIsAskedAboutAtMostOnce(t *testing.T) {
 	s := syncedScene(t, nil, "web1")
 	s.edit("web1", widens("empty"))
