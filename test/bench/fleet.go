@@ -173,6 +173,7 @@ func (b *bench) fleet() {
 	f := b.newFarm()
 	defer f.link.Close()
 	f.rollOut()
+	f.sh(f.members[0], "pg run; pg run") // it has yet to hear that the rollout is over
 
 	f.link.reset()
 	got := b.turns(3*b.rounds, side{f.members[0], "pg run", isApplied(f.source.tip)}, side{b.applied(f.source, f.source.tip, ""), "pg run", isApplied(f.source.tip)})
