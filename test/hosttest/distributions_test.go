@@ -108,7 +108,7 @@ func TestE2ETheRPMFromInstallToRemoval(t *testing.T) {
 	part(t, "it holds what the .deb holds", func(t *testing.T) {
 		s.Run(t, "rpm --checksig "+file(site.Version))
 		has(t, s.Run(t, "rpm -qp --requires "+file(site.Version)), "systemd")
-		has(t, s.Run(t, rpm+"--force-debian -i "+file(site.Version)), "pullgate init NAME")
+		has(t, s.Run(t, rpm+"-i "+file(site.Version)), "pullgate init NAME")
 		s.Run(t, rpm+"--verify pullgate; dpkg-deb --fsys-tarfile pullgate_*.deb | tar -C / --compare $(rpm -ql pullgate | sed s/^/./)")
 		equal(t, "the files", s.Run(t, "rpm -ql pullgate | sort"),
 			s.Run(t, "dpkg-deb --fsys-tarfile pullgate_*.deb | tar -t | grep -v /$ | cut -c2- | sort"))
@@ -117,14 +117,14 @@ func TestE2ETheRPMFromInstallToRemoval(t *testing.T) {
 	web := s.Init(t, "web", site.Files{"page": "one"}, "--sync-to /srv/web")
 	part(t, "an upgrade restarts the listener, and leaves the units on", func(t *testing.T) {
 		s.Download(t, next(t))
-		s.Run(t, rpm+"--force-debian -U "+file(nextVersion))
+		s.Run(t, rpm+"-U "+file(nextVersion))
 		has(t, s.Run(t, listenerVersion), nextVersion)
 		web.Apply(t, web.Tip)
 		has(t, s.Run(t, "pullgate doctor"), "No problems")
 	})
 
 	part(t, "a removal stops the units and keeps the rest", func(t *testing.T) {
-		s.Run(t, rpm+"--force-debian -e pullgate; test ! -e /usr/bin/pullgate -a -s /etc/pullgate/web.toml -a -s /var/lib/pullgate/web/state.json")
+		s.Run(t, rpm+"-e pullgate; test ! -e /usr/bin/pullgate -a -s /etc/pullgate/web.toml -a -s /var/lib/pullgate/web/state.json")
 		equal(t, "what is left", s.Run(t, "find /etc/systemd -name 'pullgate*'; "+
 			"systemctl list-units --no-legend --state=active 'pullgate*.timer' 'pullgate*.path' pullgate-listen.service"), "")
 	})

@@ -18,7 +18,7 @@ import (
 )
 
 // A root has these on top of Debian's essential packages and apt: no git, no ssh.
-const basePackages = "systemd,systemd-sysv,dbus,procps"
+const basePackages = "systemd,systemd-sysv,dbus,procps,passwd"
 
 // LockCache waits for its turn at a name in the user's cache, so that test
 // binaries which run side by side do not build the same thing twice.
