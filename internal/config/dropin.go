@@ -45,19 +45,15 @@ func ListDropIns(dir string) (paths []string, err error) {
 			paths = append(paths, filepath.Join(dir, e.Name()))
 		}
 	}
-	return paths, checkCount(dir, paths)
+	if len(paths) > MaxDropIns {
+		return paths, problem.Refuse(dir, fmt.Sprintf("has %d drop-ins, and the limit is %d", len(paths), MaxDropIns),
+			"join some of them into one file")
+	}
+	return paths, nil
 }
 
 func isDropIn(name string) bool {
 	return strings.HasSuffix(name, ".toml") && !strings.HasPrefix(name, ".")
-}
-
-func checkCount(dir string, dropIns []string) error {
-	if len(dropIns) <= MaxDropIns {
-		return nil
-	}
-	return problem.Refuse(dir, fmt.Sprintf("has %d drop-ins, and the limit is %d", len(dropIns), MaxDropIns),
-		"join some of them into one file")
 }
 
 func readFiles(paths []string, read func(string, int64) ([]byte, error)) (files []File, err error) {

@@ -70,8 +70,8 @@ func TestE2EALeadAndAMemberUnderTheRealUnits(t *testing.T) {
 		fails(t, s, 1, "pullgate doctor web", "the lead's order", "trust KEY")
 		s.Run(t, trust)
 		add := printed(s.Run(t, "pullgate fleet web rotate"), "prod")
-		rounds(t, "pullgate status prod | grep 'Its report'")
-		fails(t, s, 1, "pullgate doctor prod", "the report of web1")
+		rounds(t, "pullgate status web | grep 'another key'")
+		fails(t, s, 1, "pullgate doctor web", "a web1 with another key", "pullgate fleet web key")
 		s.Run(t, add)
 	})
 

@@ -165,7 +165,9 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 		for line := range strings.Lines(web2.Run(t, keys)) {
 			equal(t, "kept: "+line, strings.Contains(before, line), false)
 		}
-		lead.Run(t, "pullgate doctor") // which verifies the report that init's run has pushed
+		lead.Run(t, "systemctl start pullgate-run@prod") // a member reports only once the order names its key
+		web2.Run(t, "systemctl start pullgate-run@web")
+		lead.Run(t, "pullgate doctor") // which verifies that report
 	})
 
 	part(t, "nothing stays behind", func(t *testing.T) {

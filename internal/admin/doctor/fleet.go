@@ -119,7 +119,10 @@ func (d *doctor) order(cfg *config.Instance, posts map[fleet.Ref]fleet.Post, key
 	if err := order.Live(time.Now()); err != nil {
 		d.problem(cfg.Name, CheckClock, place, err.Error(), "see that the lead runs; and on both hosts: timedatectl set-ntp true")
 	}
-	if order.For(r.Host).IsZero() {
+	if key, err := keys.OwnID(); err == nil && order.ForAnother(r.Host, key) {
+		d.problem(cfg.Name, CheckFleet, place, fmt.Sprintf("is for a %s with another key, so this host applies and reports nothing", r.Host),
+			fmt.Sprintf("if this host is to have that name, run this, and do as it says: pullgate fleet %s key", cfg.Name))
+	} else if order.For(r.Host).IsZero() {
 		d.advise(cfg.Name, CheckFleet, place, fmt.Sprintf("does not name %s: the lead does not list it, or has rolled nothing out to it yet", r.Host),
 			fmt.Sprintf("for the command that lists it, run: pullgate fleet %s key", cfg.Name))
 	}
