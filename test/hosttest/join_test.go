@@ -161,13 +161,12 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 		fails(t, members["web1"], 2, "echo '"+lead.Run(t, "cat web2.invite")+"' | pullgate init web --join /dev/stdin",
 			"is for web2")
 		carry(t, "web2")
+		lead.Run(t, "systemctl start pullgate-run@prod") // a member reports only once the order names its key
 		web2.Run(t, "pullgate init web --join web2.invite")
 		for line := range strings.Lines(web2.Run(t, keys)) {
 			equal(t, "kept: "+line, strings.Contains(before, line), false)
 		}
-		lead.Run(t, "systemctl start pullgate-run@prod") // a member reports only once the order names its key
-		web2.Run(t, "systemctl start pullgate-run@web")
-		lead.Run(t, "pullgate doctor") // which verifies that report
+		lead.Run(t, "pullgate doctor") // which verifies the report that init's run has pushed
 	})
 
 	part(t, "nothing stays behind", func(t *testing.T) {

@@ -113,7 +113,13 @@ func (s *setUp) planInvitedSecret(id, file, ours string) error {
 	case len(data) == 0 || bytes.Equal(there, data):
 	case !place.supplied(s.ctx) && (!foreign || !safefs.Exists(file)):
 		s.coming = append(s.coming, place.path)
-		s.add("store the invitation's "+id+" in "+place.path, func() error { return place.store(s.ctx, data) })
+		s.add("store the invitation's "+id+" in "+place.path, func() error {
+			err := place.store(s.ctx, data)
+			if err == nil && id == config.SigningKey && there != nil {
+				signAfresh(s.ctx, s.dirs, s.Name)
+			}
+			return err
+		})
 	case id == config.SigningKey:
 		return problem.Refuse("fleet.signing_key",
 			"is a key that init did not make, and the lead lists the invitation's",

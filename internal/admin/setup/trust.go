@@ -171,13 +171,18 @@ func (t Trust) Rotate() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	h := host.Open(t.ctx, t.dirs, t.cfg.Name)
-	defer h.Close()
-	_ = drive.SignAfresh(h.World()) // if it is busy, the next order or report has the new key all the same
+	signAfresh(t.ctx, t.dirs, t.cfg.Name)
 	if t.cfg.Rules.Fleet.Role == fleet.RoleMember {
 		return "Made a new signing key. " + t.toAdd(key), nil
 	}
 	return fmt.Sprintf("Made a new signing key. On each member, with its instance for NAME, run:\n\n  pullgate fleet NAME trust '%s'", key), nil
+}
+
+// signAfresh has the next run publish under a new signing key.
+func signAfresh(ctx context.Context, dirs config.Dirs, name instance.Name) {
+	h := host.Open(ctx, dirs, name)
+	defer h.Close()
+	_ = drive.SignAfresh(h.World()) // if it is busy, the next order or report has the new key all the same
 }
 
 const notOurCredential = "is a systemd credential that pullgate did not make"
