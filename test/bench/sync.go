@@ -39,7 +39,7 @@ func (b *bench) sync() {
 		among, written := fmt.Sprintf("%d,000 synced files", files/1000), summarise(ours).written
 		b.compare("`apply` of one file among "+among, byHand, summarise(ours), summarise(git), 1, 0)
 		b.compare("`status` with "+among, "`git status`", summarise(status), summarise(gitStatus), map[int]float64{100_000: 2}[files], 0)
-		b.figure("written by that `apply` among "+among, megabytes(written), "3 MB", written < 3*mb)
+		b.figure("written by an `apply` of one file among "+among, megabytes(written), "3 MB", written < 3*mb)
 	}
 }
 
