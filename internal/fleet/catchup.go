@@ -63,7 +63,7 @@ func (l *Lead) GoOnCatchingUp() []Host {
 func (s *Seat) pass() { s.Passed = s.Attempt + 1 }
 
 // ChooseCanary comes before Give. One that does not start within the grace gives way
-// to the next.
+// to the next. One that has started never does: its silence may be the commit's doing.
 func (l *Lead) ChooseCanary(now time.Time) {
 	c := &l.CatchUp
 	if failed := l.Stumbled(); len(failed) > 0 {
@@ -81,7 +81,8 @@ func (l *Lead) ChooseCanary(now time.Time) {
 		case answers && seat.State == Soaked && !seat.Twin && waited >= l.Standing.Soak.duration():
 			*c = CatchUp{}
 			return
-		case answers && (seat.State.underWay() || seat.Applied == l.Standing.Commit && !seat.State.Bad()) && !seat.silent(now), l.behind(seat) && waited < grace:
+		case answers && (seat.State.underWay() || seat.Applied == l.Standing.Commit && !seat.State.Bad()),
+			l.behind(seat) && waited < grace:
 			return
 		}
 	}

@@ -187,7 +187,7 @@ func (r Rollout) whereHostsAre() spool.HTML {
 
 // RolloutAsks ends the live message of a rollout whose hosts have found more than was shown.
 func (w Writer) RolloutAsks(r Rollout) spool.Message {
-	line := format("%s found more than the question showed, and touched nothing. A new question follows.", Mono(r.Culprits()))
+	line := format("%s found more than the question showed, and has not applied that. A new question follows.", Mono(r.Culprits()))
 	return ending(line, w.message("the rollout has stopped", r.SHA, r.progress(2200), line))
 }
 

@@ -80,6 +80,9 @@ func Init(ctx context.Context, term *prompt.Terminal, o *Options) error {
 		if err := step.do(); ctx.Err() != nil {
 			return prompt.ErrNoAnswer
 		} else if err != nil {
+			if errors.Is(err, remote.ErrNoRepo) {
+				term.Say("If the address is wrong, correct it in %s, which now wins over the flags.", s.dirs.ConfigOf(o.Name))
+			}
 			return err
 		}
 	}

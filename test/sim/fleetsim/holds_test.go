@@ -205,6 +205,23 @@ func TestACanaryThatMayMissAndCannotSoakLetsNoOtherHostGo(t *testing.T) {
 	}
 }
 
+func TestACanaryThatFallsSilentWhileCatchingUpLetsNoOtherHostGo(t *testing.T) {
+	s := newScene(t, "web1", "pi1", "pi2")
+	sha := s.approve(good, "pi")
+	for range 10 {
+		s.now = s.now.Add(time.Minute)
+		s.tick(s.lead)
+	}
+	s.minutes(3)
+	canary := s.touchedBy(sha)[0]
+	s.member(canary).offline = true
+	s.rounds(30, ttl/3)
+	s.wantTouched(sha, 1)
+	s.must(s.steerMember(spool.WordPause, string(canary), root))
+	s.minutes(5)
+	s.wantTouched(sha, 2)
+}
+
 func TestAutoModeAsksBeforeItRollsOutAgainWhatFailedWhileCatchingUp(t *testing.T) {
 	s := newScene(t, "web1")
 	s.edit("web1", func(r *gate.Rules) { r.Recipe.OnFailure = install.FailurePause })
