@@ -43,7 +43,7 @@ func (l *Lead) heldBack(host Host) bool {
 // has gone on without them.
 func (l *Lead) Stumbled() (hosts []Host) {
 	for host, seat := range l.Seats {
-		if seat.State == Failed && seat.Excused == "" && seat.Move == l.standingMove(seat) && seat.Passed != seat.Attempt+1 {
+		if l.failedOn(seat) && seat.Excused == "" && seat.Passed != seat.Stumble {
 			hosts = append(hosts, host)
 		}
 	}
@@ -51,21 +51,27 @@ func (l *Lead) Stumbled() (hosts []Host) {
 	return hosts
 }
 
+// failedOn holds whatever the host has reported since.
+func (l *Lead) failedOn(seat *Seat) bool { return seat.Stumble == l.standingMove(seat).Attempt+1 }
+
 // GoOnCatchingUp lets the others catch up without those hosts, and lists them.
 func (l *Lead) GoOnCatchingUp() []Host {
 	hosts := l.Stumbled()
 	for _, host := range hosts {
-		l.Seats[host].pass()
+		l.Seats[host].Passed = l.Seats[host].Stumble
 	}
 	return hosts
 }
-
-func (s *Seat) pass() { s.Passed = s.Attempt + 1 }
 
 // ChooseCanary comes before Give. One that does not start within the grace gives way
 // to the next. One that has started never does: its silence may be the commit's doing.
 func (l *Lead) ChooseCanary(now time.Time) {
 	c := &l.CatchUp
+	for _, seat := range l.Seats {
+		if seat.State == Failed && seat.Move == l.standingMove(seat) {
+			seat.Stumble = seat.Attempt + 1
+		}
+	}
 	if failed := l.Stumbled(); len(failed) > 0 {
 		if c.Canary != failed[0] {
 			*c = CatchUp{true, failed[0], now}

@@ -153,6 +153,9 @@ func (l *Lead) Forget(serial uint64, now time.Time) {
 	l.Serial = max(l.Serial, serial, millis(now)) + 1
 	l.Lost, l.Sent, l.Standing, l.Back, l.Rollout = true, Sent{}, Target{}, Target{}, nil
 	l.CatchUp = CatchUp{}
+	for _, seat := range l.Seats {
+		seat.Stumble = 0
+	}
 }
 
 // nextAttempt is above the attempts of every order so far, also of those that a

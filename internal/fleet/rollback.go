@@ -22,7 +22,7 @@ func (l *Lead) RollBack(goal repo.SHA, terms Terms, question spool.QuestionID, n
 	for _, host := range l.hosts() {
 		seat := l.Seats[host]
 		if finishedSince {
-			seat.Again, seat.Passed = 0, 0
+			seat.Again, seat.Passed, seat.Stumble = 0, 0, 0
 		}
 		if cover := seat.takeCover(question); question != 0 {
 			seat.Cover = cover

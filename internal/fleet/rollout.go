@@ -202,7 +202,9 @@ func (l *Lead) resume(blamed func(*Place)) {
 func (l *Lead) TryStandingAgain() (hosts []Host) {
 	moves, sources := l.moves()
 	for _, host := range l.hosts() {
-		if seat := l.Seats[host]; sources[host] == FromStanding && seat.Move == moves[host] && seat.State.Bad() && seat.Unseen == "" {
+		seat := l.Seats[host]
+		bad := sources[host] == FromStanding && seat.Move == moves[host] && seat.State.Bad() && seat.Unseen == ""
+		if bad || l.failedOn(seat) && seat.Excused == "" && !l.Standing.IsZero() {
 			seat.Again, seat.Cover.No, hosts = l.nextAttempt(), seat.No.ID, append(hosts, host)
 		}
 	}

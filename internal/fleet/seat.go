@@ -33,8 +33,10 @@ type Seat struct {
 	Asked []Asked `json:"-"`
 	// BackFiles is a shape that Try again has covered, for the rollback alone.
 	BackFiles Sum `json:"back_files,omitempty"`
-	// Passed is one above the failed attempt that the owner went on without.
-	Passed uint64 `json:"passed,omitempty"`
+	// Stumble is one above the attempt in which the standing order failed on it, and
+	// Passed one above the failed attempt that the owner went on without.
+	Stumble uint64 `json:"stumble,omitempty"`
+	Passed  uint64 `json:"passed,omitempty"`
 	// Again, if higher, stands in for the standing order's attempt.
 	Again uint64 `json:"again,omitempty"`
 	// Reached says that it was ordered to a commit past the standing one.

@@ -25,6 +25,14 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 )
 
+// In this story, the host that failed while catching up gets another order, and then
+// reports on that.
+func TestAFailureWhileCatchingUpOutlastsTheHostsNextReport(t *testing.T) {
+	if w := seeded(716).perform(); w.broken != "" {
+		t.Fatal(w.broken)
+	}
+}
+
 func TestSeededSchedulesKeepTheFleetsPromises(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(800)) // the live heap is tiny
 	reached := map[string]int{}

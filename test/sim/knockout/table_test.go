@@ -12,7 +12,7 @@ func table() []knockout {
 		{"State.remember", doesNothing, "TestAMissedKeepMakesAutoModeAsk"},
 		{"Offer.Live", saysYes, "TestAnApprovalCountsOnlyInTime"},
 		{"Tx.WithdrawAll", doesNothing, "TestAnApplyVoidsEveryOlderQuestion"},
-		{"Tx.revert", doesNothing, "TestOnlyKeepCancelsTheDeadline"},
+		{"Progress.NeedsKeep", doesNothing, "TestOnlyKeepCancelsTheDeadline"},
 		{"Driver.NextAsk", doesNothing, "TestTheDailyLimitHoldsInBothModes"},
 		{"Mark.Blocks", doesNothing, "TestAFailedCommitGetsItsTriesAndNoMore"},
 		{"Role.Confined", doesNothing, "TestNothingRunsAsRootBeforeTheTap"},
