@@ -64,8 +64,9 @@ func TestE2EThreeBareHostsBecomeAFleetOverGitea(t *testing.T) {
 	}
 	rollOut := func(t *testing.T, sha, until string) {
 		lead.Bot.Tap(work.Ask(t, sha), "Apply")
-		lead.Until(t, "pullgate status prod | grep 'web. .* ordered'")
-		poll() // the only one: from here on, the pace starts every run
+		lead.Said(t, sha[:12], "Members done")
+		poll() // which may join a run from before the tap, and so find no order yet
+		poll() // the last one: from here on, the pace starts every run
 		lead.Said(t, until, sha)
 	}
 	for _, s := range []*site.Site{lead, members["web1"], members["web2"]} {
